@@ -1,0 +1,215 @@
+"""Columns with few values, bins or levels, as one small code a cell."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from fasttree.kernels.common cimport bit_length, scramble
+from fasttree.kernels.memory cimport address
+from fasttree.kernels.source cimport Cells, read_column
+from fasttree.kernels.table cimport CODE8, CODE16, Column, Table, inspect
+from fasttree.kernels.team cimport OUT_OF_MEMORY, Crew, Team, fail, run, stopped
+
+cdef enum:
+    BLOCK = 256  # rows read at once: few enough to stay in cache from one column to the next
+    BLOCKS_PER_ITEM = 16
+    LANES = 8
+    WIDEST_GROUP = 16
+
+cdef struct Survey:
+    Crew* crew
+    const Cells* cells
+    const int32_t* columns
+    Py_ssize_t n_columns
+    Py_ssize_t group
+    int limit
+    int32_t* n_distinct
+    double* distinct
+
+cdef struct Encoding:
+    const Cells* cells
+    Column* table
+    const int32_t* columns
+    Py_ssize_t n_columns
+    int64_t first_row
+
+ctypedef fused Code:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef int32_t note_distinct(
+    const double* values, Py_ssize_t n, uint64_t* seen, int bits, double* distinct, int32_t count,
+    int limit,
+) noexcept nogil:
+    """Add to a hash set whose free slots hold all ones; stop on passing the limit."""
+    cdef Py_ssize_t i
+    cdef uint64_t slot, pattern = 0
+    cdef double value
+    for i in range(n):
+        value = values[i] + 0.0
+        if value != value:
+            continue
+        memcpy(&pattern, &value, 8)
+        slot = ((pattern ^ (pattern >> 32)) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+        while seen[slot] != pattern:
+            if seen[slot] == 0xFFFFFFFFFFFFFFFFULL:
+                if count == limit:
+                    return count + 1
+                seen[slot] = pattern
+                distinct[count] = value
+                count += 1
+            else:
+                slot = (slot + 1) & ((1ULL << bits) - 1)
+    return count
+
+
+cdef void survey_group(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Survey* job = <Survey*>context
+    cdef double values[BLOCK]
+    cdef Py_ssize_t j, n, start = 0, first = item * job.group
+    cdef Py_ssize_t n_open = min(job.group, job.n_columns - first), end = first + n_open
+    cdef int bits = bit_length(job.limit) + (3 if job.limit < 4096 else 1)
+    cdef uint64_t* seen = <uint64_t*>malloc(n_open * (sizeof(uint64_t) << bits))
+    if seen == NULL:
+        fail(job.crew, OUT_OF_MEMORY)
+        return
+    memset(seen, 0xFF, n_open * (sizeof(uint64_t) << bits))
+    while start < job.cells.n_rows and n_open > 0 and not stopped(job.crew, worker):
+        n = min(<Py_ssize_t>BLOCK, job.cells.n_rows - start)
+        for j in range(first, end):
+            if job.n_distinct[j] <= job.limit:
+                read_column(job.cells, job.columns[j], start, n, values, 1)
+                job.n_distinct[j] = note_distinct(
+                    values, n, seen + ((j - first) << bits), bits, job.distinct + j * job.limit,
+                    job.n_distinct[j], job.limit,
+                )
+                n_open -= job.n_distinct[j] > job.limit
+        start += n
+    free(seen)
+
+
+def distinct_values(Table table not None, columns, int limit, Team team not None):
+    """For each column its sorted distinct values, or None where there are more than `limit`."""
+    cdef Survey job
+    counts = np.zeros(len(columns), dtype=np.int32)
+    distinct = np.empty((len(columns), limit))
+    job.crew = &team.crew
+    job.cells = &table.source.cells
+    job.columns = table.listed(columns)
+    job.n_columns = len(columns)
+    job.group = max(1, min(<Py_ssize_t>WIDEST_GROUP, job.n_columns // (2 * team.crew.size)))
+    job.limit = limit
+    job.n_distinct = <int32_t*>address(counts, "int32", 0)
+    job.distinct = <double*>address(distinct, "float64", 0)
+    with nogil:
+        run(job.crew, survey_group, &job, (job.n_columns + job.group - 1) // job.group)
+    team.check()
+    return [
+        np.sort(distinct[j, :count]) if count <= limit else None
+        for j, count in enumerate(counts.tolist())
+    ]
+
+
+cdef inline void find_bins(
+    const double* uppers, uint32_t n_codes, const double* values, Py_ssize_t n, uint32_t* codes
+) noexcept nogil:
+    """For each value, the first bin whose upper end reaches it; the last bin if none does."""
+    cdef uint32_t found[LANES]
+    cdef uint32_t step, left
+    cdef Py_ssize_t start = 0
+    cdef int lane
+    while start < n:  # several searches side by side hide each other's latency
+        for lane in range(LANES):
+            found[lane] = 0
+        left = n_codes
+        while left > 1:
+            step = left >> 1
+            for lane in range(LANES):
+                found[lane] += step & -<uint32_t>(uppers[found[lane] + step - 1] < values[start + lane])
+            left -= step
+        for lane in range(LANES):
+            codes[start + lane] = found[lane]
+        start += LANES
+
+
+cdef inline void store_codes(
+    Code* out, const Column* column, const double* values, const uint32_t* codes, Py_ssize_t n,
+    int64_t first_row,
+) noexcept nogil:
+    cdef Py_ssize_t i, stride = column.stride
+    cdef uint32_t code, missing = column.missing
+    cdef bint halved = column.halved
+    for i in range(n):
+        code = codes[i] if values[i] == values[i] else missing
+        if halved:
+            code = 2 * code + <uint32_t>(scramble(first_row + i + 1) >> 63)
+        out[i * stride] = <Code>code
+
+
+cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Encoding* job = <Encoding*>context
+    cdef double values[BLOCK]
+    cdef uint32_t codes[BLOCK]
+    cdef Column* column
+    cdef char* out
+    cdef Py_ssize_t i, j, n, start = item * BLOCK * BLOCKS_PER_ITEM
+    cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
+    memset(values, 0, sizeof(values))
+    while start < end:
+        n = min(<Py_ssize_t>BLOCK, end - start)
+        for j in range(job.n_columns):
+            column = &job.table[job.columns[j]]
+            read_column(job.cells, job.columns[j], start, n, values, 1)
+            inspect(column, values, n)
+            if column.categorical:
+                for i in range(n):
+                    codes[i] = <uint32_t>values[i] if 0 <= values[i] < column.missing else column.missing
+            else:
+                find_bins(column.values, column.missing, values, n, codes)
+            out = column.codes + start * column.stride * column.storage
+            if column.storage == CODE8:
+                store_codes(<uint8_t*>out, column, values, codes, n, job.first_row + start)
+            elif column.storage == CODE16:
+                store_codes(<uint16_t*>out, column, values, codes, n, job.first_row + start)
+            else:
+                store_codes(<uint32_t*>out, column, values, codes, n, job.first_row + start)
+        start += n
+
+
+def encode(Table table not None, codings, bint by_row, Team team not None, int64_t first_row=0):
+    """Store the columns that `codings` describe, row by row or column by column.
+
+    A coding has `column`, `n_codes`, `uppers` (None for levels), `binned` and `halved`.
+    `first_row` numbers the rows, which decides the half that each is in.
+    """
+    cdef Column* column
+    cdef char* codes
+    cdef Encoding job
+    cdef Py_ssize_t place, size
+    by_size = {1: [], 2: [], 4: []}
+    for coding in codings:
+        bins = (coding.n_codes + 1) << coding.halved
+        by_size[1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4].append(coding)
+    columns = np.array([coding.column for coding in codings], dtype=np.int32)
+    job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row)
+    for size, alike in by_size.items():
+        codes = <char*>table.keep(np.empty(table.n_rows * len(alike) * size, dtype=np.uint8))
+        for place, coding in enumerate(alike):
+            column = &table.columns[<Py_ssize_t>coding.column]
+            column.storage = size
+            column.codes = codes + place * size * (1 if by_row else table.n_rows)
+            column.stride = len(alike) if by_row else 1
+            column.missing = coding.n_codes
+            column.categorical = coding.uppers is None
+            column.binned = coding.binned
+            column.halved = coding.halved
+            if not column.categorical:
+                address(coding.uppers, "float64", coding.n_codes)
+                column.values = <const double*>table.keep(coding.uppers)
+    with nogil:
+        run(&team.crew, encode_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
+    team.check()

@@ -1,0 +1,177 @@
+"""The entry to the growing kernels: one tree from a prepared table, or its root's column scores."""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+
+import numpy as np
+
+from fasttree.kernels.assemble cimport assemble
+from fasttree.kernels.binary cimport summarise_record, use_binary_splits
+from fasttree.kernels.branches cimport c45_epsilon
+from fasttree.kernels.common cimport C45, CART, HAS_GAPS, scramble
+from fasttree.kernels.count cimport plan_histograms
+from fasttree.kernels.criteria cimport Node, Target
+from fasttree.kernels.growth cimport (
+    Candidate,
+    Growth,
+    Open,
+    Record,
+    equip_workers,
+    new_records,
+    push_open,
+    release_workers,
+    view_rows,
+)
+from fasttree.kernels.memory cimport address
+from fasttree.kernels.multiway cimport score_columns, use_multiway_splits
+from fasttree.kernels.schedule cimport grow_open_nodes
+from fasttree.kernels.search cimport Search, first_best, threshold_of
+from fasttree.kernels.table cimport SORTED, SPARSE, Table
+from fasttree.kernels.team cimport REFUSED, Team
+
+
+class TreeTooLargeError(ValueError):
+    """Its argument is the column whose split would pass a limit."""
+
+
+cdef int read_target(Target* out, object target, Py_ssize_t n_rows) except -1:
+    out.criterion = target.criterion
+    out.n_outputs = target.n_outputs
+    out.n_classes = target.n_classes
+    out.n_values = out.n_outputs * max(out.n_classes, 1)
+    out.row_mask = target.row_mask
+    out.label_shift = target.label_shift
+    out.label_table = <const int32_t*>address(target.label_table, "int32", out.n_classes > 0)
+    out.labels = <const int32_t*>address(target.labels, "int32", n_rows * out.n_outputs)
+    out.y = <const double*>address(target.y, "float64", n_rows * out.n_outputs)
+    out.y_ranks = <const uint32_t*>address(target.y_ranks, "uint32", n_rows * out.n_outputs)
+    return 0
+
+
+cdef class Grower:
+    """Grows one tree on the rows in `tags`, which must be in rising order and get reordered.
+
+    `target` is a `learn.target.Target` and `limits` a `learn.limits.Limits`.
+    """
+
+    cdef Growth growth
+    cdef Team team
+    cdef tuple held
+    cdef Record* root
+    cdef Py_ssize_t n
+
+    def __cinit__(
+        self, Table table not None, target, tags, weights, bint whole, bint count_classes,
+        int learner, limits, Team team not None,
+    ):
+        cdef Growth* growth = &self.growth
+        cdef Py_ssize_t c
+        cdef bint has_gaps = False
+        bin_start = np.empty(table.n_columns, dtype=np.int64)
+        self.team = team
+        self.held = (table, target, tags, weights, limits, bin_start)
+        self.n = len(tags)
+        if self.n == 0:
+            raise ValueError("there are no rows to grow a tree on")
+        growth.crew = &team.crew
+        growth.cells = &table.source.cells
+        growth.columns = table.columns
+        growth.n_columns = table.n_columns
+        growth.learner = learner
+        growth.limits = limits.for_kernel()
+        growth.directions = <const int8_t*>address(limits.directions, "int8", table.n_columns)
+        growth.tags = <uint32_t*>address(tags, "uint32", 1)
+        growth.weights = <const double*>address(weights, "float64", table.n_rows)
+        growth.whole = whole
+        growth.bin_start = <int64_t*>address(bin_start, "int64", 0)
+        for c in range(table.n_columns):
+            if table.columns[c].storage == 0:
+                raise ValueError(f"column {c} has not been prepared")
+            growth.has_sorted |= table.columns[c].storage == SORTED
+            growth.has_sparse |= table.columns[c].storage == SPARSE
+            has_gaps |= (table.columns[c].facts & HAS_GAPS) != 0
+        if growth.has_sparse:
+            growth.tag_of_row = <const uint32_t*>address(target.tag_of_row, "uint32", table.n_rows)
+
+        read_target(&growth.target, target, table.n_rows)
+        growth.target.negligible = c45_epsilon() if learner == C45 else 0
+        growth.target.weighted = weights is not None or (learner != CART and has_gaps)
+        growth.target.bin_width = growth.target.n_values + (growth.target.n_classes == 0) + growth.target.weighted
+        growth.has_extra = count_classes or growth.target.n_classes == 0
+        growth.record_size = sizeof(Record) + 8 * growth.target.n_values * (1 + growth.has_extra)
+        growth.n_nodes = 1
+        plan_histograms(growth, self.n)
+        if learner == CART:
+            use_binary_splits(growth)
+        else:
+            use_multiway_splits(growth)
+        if not equip_workers(growth):
+            raise MemoryError("fasttree ran out of memory")
+
+    def __dealloc__(self):
+        release_workers(&self.growth)
+
+    cdef Open* open_root(self, uint64_t seed) noexcept nogil:
+        cdef Growth* growth = &self.growth
+        cdef Node rows
+        cdef Open* open_node
+        self.root = new_records(growth, growth.workers, 1)
+        if self.root == NULL:
+            return NULL
+        view_rows(growth, growth.workers, growth.tags, self.n, &rows)
+        summarise_record(growth, growth.workers, &rows, self.root)
+        open_node = push_open(growth, growth.workers, NULL, self.root)
+        if open_node != NULL:
+            open_node.n = self.n
+            open_node.seed = scramble(seed + 1)
+        return open_node
+
+    cdef void close_root(self, Open* open_node) noexcept nogil:
+        self.growth.workers.stack.size = 0
+        self.growth.close(&self.growth, open_node)
+
+    def grow(self, uint64_t seed):
+        """The tree, as a dictionary of arrays."""
+        cdef Open* open_node
+        with nogil:
+            open_node = self.open_root(seed)
+            if open_node != NULL and self.growth.can_split(&self.growth, self.root, 0):
+                grow_open_nodes(&self.growth)
+            elif open_node != NULL:
+                self.close_root(open_node)
+        self.team.check()
+        if self.team.crew.status & REFUSED:
+            raise TreeTooLargeError(self.growth.refused_column)
+        return assemble(&self.growth, self.root)
+
+    def score(self):
+        """For ID3's root, a row for each column: the fall in loss, the split information and the threshold."""
+        cdef Search search
+        cdef Open* open_node
+        cdef const Candidate* candidate
+        cdef Py_ssize_t i
+        with nogil:
+            open_node = self.open_root(0)
+            if open_node != NULL:
+                score_columns(&search, &self.growth, self.growth.workers, open_node, False, True)
+                for i in range(search.n_candidates):
+                    lowest_tied_threshold(&search, &search.candidates[i])
+                self.close_root(open_node)
+        self.team.check()
+        scores = np.zeros((self.growth.n_columns, 3))
+        for i in range(self.growth.n_columns):
+            candidate = &search.candidates[i]
+            scores[i] = 0, 0, NAN
+            if candidate.loss < INFINITY:
+                scores[i, 0] = max(search.node.loss - candidate.loss, 0.0)
+                scores[i, 1] = candidate.split_information
+                if not self.growth.columns[i].categorical:
+                    scores[i, 2] = threshold_of(&self.growth, candidate)
+        return scores
+
+
+cdef void lowest_tied_threshold(const Search* search, Candidate* candidate) noexcept nogil:
+    cdef Search alone = search[0]
+    alone.candidates = candidate
+    alone.n_candidates = 1
+    first_best(&alone)

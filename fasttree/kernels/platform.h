@@ -1,0 +1,35 @@
+/* What C offers only per compiler or per CPU: atomics, prefetch, a clock, run-time dispatch. */
+#ifndef FASTTREE_PLATFORM_H
+#define FASTTREE_PLATFORM_H
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <time.h>
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+#define ft_fetch_add(cell, amount) _InterlockedExchangeAdd64((volatile __int64 *)(cell), (amount))
+#define ft_fetch_or(cell, bits) _InterlockedOr64((volatile __int64 *)(cell), (bits))
+#define ft_load(cell) (*(volatile int64_t *)(cell))
+#define ft_prefetch(address) ((void)(address))
+#define ft_unlikely(condition) (condition)
+static inline int ft_bit_length(uint32_t x) {
+    unsigned long top;
+    return _BitScanReverse(&top, x) ? (int)top + 1 : 0;
+}
+static inline double ft_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
+#else
+#define ft_fetch_add(cell, amount) __atomic_fetch_add((cell), (amount), __ATOMIC_SEQ_CST)
+#define ft_fetch_or(cell, bits) __atomic_fetch_or((cell), (bits), __ATOMIC_SEQ_CST)
+#define ft_load(cell) __atomic_load_n((cell), __ATOMIC_ACQUIRE)
+#define ft_prefetch(address) __builtin_prefetch(address)
+#define ft_unlikely(condition) __builtin_expect(!!(condition), 0)
+static inline int ft_bit_length(uint32_t x) { return x ? 32 - __builtin_clz(x) : 0; }
+static inline double ft_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+#endif
+
+#endif

@@ -1,0 +1,377 @@
+"""Prediction by one tree or many: blocks of rows are copied into a tile and walked down each tree."""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from fasttree.kernels.common cimport prefetch
+from fasttree.kernels.memory cimport Buffer, address, append, release
+from fasttree.kernels.routing cimport read_routing
+from fasttree.kernels.source cimport Cells, Source, clear_tile, prefetch_rows, read_tile, view_matrix
+from fasttree.kernels.team cimport OUT_OF_MEMORY, REFUSED, Crew, Team, fail, run, stopped
+from fasttree.kernels.walk cimport Layout, Part, Step, lay_out, spread, walk
+
+cdef enum:  # what a pass writes for each row
+    LEAVES   # its leaf in each tree
+    LOOK_UP  # the row of a table that belongs to its leaf
+    AVERAGE  # the mean over the trees of its leaves' values
+    PARTS    # every leaf that it reaches, with its share
+
+cdef enum:
+    TILE_FOR_A_TREE = 1 << 11    # doubles; stays in the first-level cache
+    TILE_FOR_A_FOREST = 1 << 16  # large, so that each tree is fetched for many rows
+    SHORT_ROW = 1024
+    TREES_SIDE_BY_SIDE = 64
+
+cdef struct Values:
+    const char* data
+    bint narrow  # uint32 rather than double
+
+cdef struct Visit:
+    int64_t row
+    int64_t node
+    double share
+
+cdef struct Pass:
+    Crew* crew
+    const Layout* layouts
+    const Values* values
+    Py_ssize_t n_trees
+    Py_ssize_t n_values
+    Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
+    const Cells* cells
+    int mode
+    char* out
+    const char* table
+    Py_ssize_t row_size
+    Py_ssize_t tile_rows
+    Py_ssize_t item_rows
+    Buffer* visits  # one for each item
+
+ctypedef fused Value:
+    uint32_t
+    double
+
+
+class InfiniteValueError(ValueError):
+    pass
+
+
+cdef inline void add_values(const Pass* job, const Value* values, double share, double* out) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double total = 0 if job.n_classes else 1
+    for k in range(job.n_classes):
+        total += values[k]
+    for k in range(job.n_values):
+        out[k] += share * (values[k] / total)
+
+
+cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out) noexcept nogil:
+    if job.values[tree].narrow:
+        add_values(job, <const uint32_t*>job.values[tree].data + leaf * job.n_values, share, out)
+    else:
+        add_values(job, <const double*>job.values[tree].data + leaf * job.n_values, share, out)
+
+
+cdef inline void add_leaves(
+    const Pass* job, const Value* values, const uint32_t* leaves, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double first, second
+    if job.n_classes == 2 and job.n_values == 2:
+        for i in range(n):
+            first, second = values[2 * <Py_ssize_t>leaves[i]], values[2 * <Py_ssize_t>leaves[i] + 1]
+            out[2 * i] += first / (first + second)
+            out[2 * i + 1] += second / (first + second)
+        return
+    for i in range(n):
+        if i + 8 < n:
+            prefetch(values + leaves[i + 8] * job.n_values)
+        add_values(job, values + leaves[i] * job.n_values, 1, out + i * job.n_values)
+
+
+cdef void write_whole_rows(
+    const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, size = job.row_size
+    cdef char* out = job.out + start * size
+    if job.mode == LEAVES:
+        for i in range(n):
+            (<int64_t*>out)[i * job.n_trees + tree] = leaves[i]
+    elif job.mode == AVERAGE and job.values[tree].narrow:
+        add_leaves(job, <const uint32_t*>job.values[tree].data, leaves, n, <double*>out)
+    elif job.mode == AVERAGE:
+        add_leaves(job, <const double*>job.values[tree].data, leaves, n, <double*>out)
+    elif size == 8:  # a constant size makes the copy one instruction
+        for i in range(n):
+            memcpy(out + 8 * i, job.table + 8 * <Py_ssize_t>leaves[i], 8)
+    else:
+        for i in range(n):
+            memcpy(out + size * i, job.table + size * leaves[i], size)
+
+
+cdef bint write_parts(
+    const Pass* job, Py_ssize_t tree, const double* cells, uint32_t node, Py_ssize_t row, Buffer* scratch
+) noexcept nogil:
+    cdef Py_ssize_t i, n = spread(&job.layouts[tree], cells, node, scratch)
+    cdef const Part* parts = <const Part*>scratch.data
+    cdef Part largest = Part(node, 0)
+    cdef Visit* visits
+    if n < 0:
+        return False
+    if job.mode == PARTS:
+        visits = <Visit*>append(&job.visits[row // job.item_rows], n * sizeof(Visit))
+        for i in range(n if visits != NULL else 0):
+            visits[i] = Visit(row, parts[i].node, parts[i].share)
+        return visits != NULL
+    for i in range(n):
+        if job.mode == AVERAGE:
+            add_leaf(job, tree, parts[i].node, parts[i].share, <double*>(job.out + row * job.row_size))
+        elif parts[i].share > largest.share or (parts[i].share == largest.share and parts[i].node < largest.node):
+            largest = parts[i]
+    if job.mode != AVERAGE:
+        node = <uint32_t>largest.node
+        write_whole_rows(job, tree, &node, row, 1)
+    return True
+
+
+cdef bint has_infinity(const Cells* cells, const double* tile, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int found = 0
+    for i in range(n * cells.n_columns):
+        found |= abs(tile[i]) > 1.7976931348623157e308
+    return found
+
+
+cdef int predict_tile(
+    const Pass* job, Py_ssize_t start, Py_ssize_t n, double* tile, uint32_t* nodes, Buffer* scratch
+) noexcept nogil:
+    """Returns the reason to stop, or 0."""
+    cdef Py_ssize_t i, tree, width = job.cells.n_columns
+    cdef bint finite = read_tile(job.cells, start, n, tile)
+    cdef double* means = <double*>(job.out + start * job.row_size)
+    if not finite and has_infinity(job.cells, tile, n):
+        return REFUSED
+    prefetch_rows(job.cells, start + n, n)
+    if job.mode == AVERAGE:
+        memset(means, 0, n * job.row_size)
+    for tree in range(job.n_trees):
+        walk(&job.layouts[tree], tile, width, n, finite, nodes, nodes + n)
+        if job.mode != PARTS and (not job.layouts[tree].blends or finite and job.layouts[tree].numeric):
+            write_whole_rows(job, tree, nodes, start, n)
+            continue
+        for i in range(n):
+            if not write_parts(job, tree, tile + i * width, nodes[i], start + i, scratch):
+                return OUT_OF_MEMORY
+    if job.mode == AVERAGE and job.n_trees > 1:
+        for i in range(n * job.n_values):
+            means[i] /= job.n_trees
+    clear_tile(job.cells, start, n, tile)
+    return 0
+
+
+cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Pass* job = <const Pass*>context
+    cdef Py_ssize_t start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
+    cdef double* tile = <double*>calloc(job.tile_rows * (job.cells.n_columns + 1) + 1, 8)
+    cdef Buffer scratch = Buffer(NULL, 0, 0)
+    cdef int failure = OUT_OF_MEMORY if tile == NULL else 0
+    while start < end and not failure:
+        failure = predict_tile(
+            job, start, min(job.tile_rows, end - start), tile,
+            <uint32_t*>(tile + job.tile_rows * job.cells.n_columns), &scratch,
+        )
+        start += job.tile_rows
+        if job.layouts[0].blends and stopped(job.crew, worker):
+            break
+    if failure:
+        fail(job.crew, failure)
+    release(&scratch)
+    free(tile)
+
+
+cdef void average_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
+    """Walk trees, rather than rows, side by side. The trees must be numeric and the row finite."""
+    cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
+    cdef const Step* step
+    cdef Py_ssize_t i, n, first = 0
+    cdef uint32_t moved, node
+    memset(out, 0, job.row_size)
+    while first < job.n_trees:
+        n = min(<Py_ssize_t>TREES_SIDE_BY_SIDE, job.n_trees - first)
+        memset(nodes, 0, sizeof(nodes))
+        moved = 1
+        while moved:
+            moved = 0
+            for i in range(n):
+                step = job.layouts[first + i].steps + nodes[i]
+                node = step.child + (row[step.feature] > step.test.threshold)
+                moved |= node ^ nodes[i]
+                nodes[i] = node
+        for i in range(n):
+            add_leaf(job, first + i, nodes[i], 1, out)
+        first += n
+    for i in range(job.n_values):
+        out[i] /= job.n_trees
+
+
+cdef class Predictor:
+    """The prediction layout of some checked trees, with a matrix of `values` by node for each.
+
+    With `n_classes`, values are class weights and are turned into probabilities. It never changes
+    once made, so any number of threads may use it.
+    """
+
+    cdef Layout* layouts
+    cdef Values* values
+    cdef Pass plan
+    cdef Py_ssize_t n_columns
+    cdef bint numeric
+    cdef list held
+
+    def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns):
+        cdef Layout* layout
+        cdef Py_ssize_t i, n_nodes
+        self.layouts = <Layout*>calloc(len(trees), sizeof(Layout))
+        self.values = <Values*>calloc(len(trees), sizeof(Values))
+        if self.layouts == NULL or self.values == NULL:
+            raise MemoryError()
+        self.plan.layouts = self.layouts
+        self.plan.values = self.values
+        self.plan.n_trees = len(trees)
+        self.plan.n_values = values[0].shape[1]
+        self.plan.n_classes = min(n_classes, self.plan.n_values)
+        self.n_columns = n_columns
+        self.numeric = True
+        self.held = []
+        for i, tree in enumerate(trees):
+            layout = &self.layouts[i]
+            read_routing(&layout.routing, tree)
+            n_nodes = layout.routing.n_nodes
+            if tree.feature.max() >= n_columns:
+                raise ValueError("a tree tests a column that the table does not have")
+            steps = np.empty(2 * n_nodes, dtype=np.uint64)
+            rows = np.ascontiguousarray(tree.rows, dtype=np.float64)
+            layout.steps = <Step*>address(steps, "uint64", 0)
+            lay_out(layout, <const double*>address(rows, "float64", n_nodes))
+            shares = tree.shares() if layout.blends else None
+            layout.shares = <const double*>address(shares, "float64", n_nodes)
+            self.values[i].narrow = values[i].dtype == np.uint32
+            self.values[i].data = <const char*>address(
+                values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
+            )
+            self.numeric &= layout.numeric
+            self.held.append((tree, steps, shares, values[i]))
+
+    def __dealloc__(self):
+        free(self.layouts)
+        free(self.values)
+
+    cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
+        """Fill in `job`, and return the number of items."""
+        cdef Py_ssize_t n_rows = source.cells.n_rows, n_trees = self.plan.n_trees
+        if source.cells.n_columns != self.n_columns:
+            raise ValueError(f"expected {self.n_columns} columns, not {source.cells.n_columns}")
+        job[0] = self.plan
+        job.crew = &team.crew
+        job.cells = &source.cells
+        job.mode = mode
+        job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // self.n_columns
+        if source.cells.fields != NULL:  # reading a column has a cost of its own
+            job.tile_rows = max(job.tile_rows, 128)
+        job.tile_rows = min(job.tile_rows, 4096, n_rows // (2 * team.crew.size) + 8)
+        job.tile_rows = max(job.tile_rows & ~7, 8)
+        job.item_rows = job.tile_rows * max(1, min(16384 // n_trees, n_rows // (4 * team.crew.size)) // job.tile_rows)
+        return (n_rows + job.item_rows - 1) // job.item_rows
+
+    cdef int run_pass(self, Pass* job, Py_ssize_t n_items, Team team) except -1:
+        with nogil:
+            run(job.crew, predict_item, job, n_items)
+        team.check()
+        if team.crew.status & REFUSED:
+            raise InfiniteValueError()
+        return 0
+
+    cdef object fill(self, object out, Source source, int mode, object table, Team team):
+        cdef Pass job
+        cdef Py_ssize_t n_items = self.plan_pass(&job, source, mode, team)
+        if n_items > 0:
+            job.row_size = out.nbytes // len(out)
+            job.out = <char*>address(out.view(np.uint8), "uint8", 0)
+            if table is not None:
+                job.table = <const char*>address(
+                    table.view(np.uint8), "uint8", job.row_size * self.layouts[0].routing.n_nodes
+                )
+            self.run_pass(&job, n_items, team)
+        return out
+
+    def leaves(self, Source source not None, Team team not None):
+        """(rows, trees): each row's leaf, or for a divided row the one with its largest share."""
+        return self.fill(np.empty((source.n_rows, self.plan.n_trees), dtype=np.int64), source, LEAVES, None, team)
+
+    def look_up(self, Source source not None, table, Team team not None):
+        """`table[leaves]` for one tree. The table must hold no Python objects."""
+        if self.plan.n_trees != 1 or table.dtype.hasobject:
+            raise ValueError("a look-up takes one tree and a table of plain values")
+        out = np.empty((source.n_rows, *table.shape[1:]), dtype=table.dtype)
+        return self.fill(out, source, LOOK_UP, table, team)
+
+    def average(self, Source source not None, Team team not None):
+        return self.fill(np.empty((source.n_rows, self.plan.n_values)), source, AVERAGE, None, team)
+
+    def parts(self, Source source not None, Team team not None):
+        """For one tree, (row, leaf, share) for every leaf that each row reaches, in row order."""
+        cdef Pass job
+        cdef Py_ssize_t i, n_items = self.plan_pass(&job, source, PARTS, team)
+        job.row_size = 0
+        job.visits = <Buffer*>calloc(n_items + 1, sizeof(Buffer))
+        if job.visits == NULL:
+            raise MemoryError()
+        try:
+            self.run_pass(&job, n_items, team)
+            data = b"".join([job.visits[i].data[:job.visits[i].size] for i in range(n_items) if job.visits[i].size])
+        finally:
+            for i in range(n_items):
+                release(&job.visits[i])
+            free(job.visits)
+        visits = np.frombuffer(data, dtype=[("row", "i8"), ("leaf", "i8"), ("share", "f8")])
+        return visits["row"].copy(), visits["leaf"].copy(), visits["share"].copy()
+
+    cdef bint read_one_row(self, object matrix, double* row):
+        cdef Py_buffer view
+        cdef Cells cells
+        if not self.numeric or self.n_columns > SHORT_ROW:
+            return False
+        try:
+            PyObject_GetBuffer(matrix, &view, PyBUF_RECORDS_RO)
+        except (TypeError, ValueError):  # dates, for one
+            return False
+        cdef bint usable = (
+            view_matrix(&view, &cells) and cells.n_rows == 1 and cells.n_columns == self.n_columns
+            and read_tile(&cells, 0, 1, row)
+        )
+        PyBuffer_Release(&view)
+        return usable
+
+    def leaf_of_one_row(self, matrix):
+        """The short path for a finite NumPy row and a numeric tree; -1 for anything else."""
+        cdef double row[SHORT_ROW]
+        cdef uint32_t node, active
+        if not self.read_one_row(matrix, row):
+            return -1
+        walk(self.layouts, row, self.n_columns, 1, True, &node, &active)
+        return node
+
+    def average_of_one_row(self, matrix):
+        """The short path for a finite NumPy row and numeric trees; None for anything else."""
+        cdef double row[SHORT_ROW]
+        cdef Pass job = self.plan
+        if not self.read_one_row(matrix, row):
+            return None
+        out = np.empty((1, job.n_values))
+        job.row_size = 8 * job.n_values
+        average_one_row(&job, row, <double*>address(out, "float64", 0))
+        return out

@@ -1,0 +1,189 @@
+"""Columns with many values, sorted once: kept as entries, or turned into ranks."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from fasttree.kernels.common cimport Entry, key_of, make_entry
+from fasttree.kernels.memory cimport address
+from fasttree.kernels.sort cimport missing_key, sort_values
+from fasttree.kernels.source cimport Cells, read_column
+from fasttree.kernels.table cimport CODE32, SORTED, SPARSE, Column, Table, inspect
+from fasttree.kernels.team cimport Crew, Team, run
+
+cdef enum:
+    BLOCK = 512
+    BLOCKS_PER_ITEM = 8
+    PADDING = 24  # keeps the same row of different columns out of the same cache set
+
+cdef struct Sorting:
+    const Cells* cells
+    Column* table
+    const int32_t* columns
+    Py_ssize_t n_columns
+    const uint32_t* tags
+    uint32_t row_mask
+    char* scratch
+    Py_ssize_t scratch_size  # for each worker
+
+
+cdef void transpose_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Sorting* job = <Sorting*>context
+    cdef Column* column
+    cdef Py_ssize_t j, n, start = item * BLOCK * BLOCKS_PER_ITEM
+    cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
+    while start < end:
+        n = min(<Py_ssize_t>BLOCK, end - start)
+        for j in range(job.n_columns):
+            column = &job.table[job.columns[j]]
+            read_column(job.cells, job.columns[j], start, n, <double*>column.entries + start, 1)
+            inspect(column, <double*>column.entries + start, n)
+        start += n
+
+
+cdef void presort_column(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Sorting* job = <Sorting*>context
+    cdef Column* column = &job.table[job.columns[item]]
+    cdef Py_ssize_t n = job.cells.n_rows
+    cdef Entry* spare = <Entry*>(job.scratch + worker * job.scratch_size)
+    if sort_values(column.entries, spare, <uint32_t*>(spare + n), job.tags, job.row_mask, n) == spare:
+        memcpy(column.entries, spare, n * sizeof(Entry))
+
+
+cdef void rank_column(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Sorting* job = <Sorting*>context
+    cdef Column* column = &job.table[job.columns[item]]
+    cdef Py_ssize_t i, n = job.cells.n_rows
+    cdef Entry* entries = <Entry*>(job.scratch + worker * job.scratch_size)
+    cdef double* values = <double*>(entries + 2 * n)
+    cdef uint32_t* ranks = <uint32_t*>column.codes
+    cdef uint32_t rank = 0
+    read_column(job.cells, job.columns[item], 0, n, <double*>entries, 1)
+    inspect(column, <double*>entries, n)
+    if column.values != NULL:
+        memcpy(values, entries, n * sizeof(double))
+    entries = sort_values(entries, entries + n, ranks, NULL, 0xFFFFFFFFU, n)
+    for i in range(n):
+        rank += i > 0 and key_of(entries[i]) != key_of(entries[i - 1])
+        ranks[<uint32_t>entries[i]] = rank
+        if column.values != NULL:
+            (<double*>column.values)[rank] = values[<uint32_t>entries[i]] + 0.0
+    column.missing = rank + (key_of(entries[n - 1]) != missing_key())
+
+
+cdef object start_sorting(Sorting* job, Table table, object columns, Crew* crew, int bytes_per_row):
+    """Fill in `job`, and return the workers' scratch memory for the caller to hold."""
+    job.cells = &table.source.cells
+    job.table = table.columns
+    job.columns = table.listed(columns)
+    job.n_columns = len(columns)
+    job.scratch_size = (table.n_rows + 2 & ~1) * bytes_per_row
+    scratch = np.empty(min(crew.size, job.n_columns) * job.scratch_size, dtype=np.uint8)
+    job.scratch = <char*>address(scratch, "uint8", 0)
+    return scratch
+
+
+def presort(Table table not None, columns, tags, uint32_t row_mask, Team team not None):
+    """Store these columns as sorted entries, for one tree over all rows, which have these tags."""
+    cdef Sorting job
+    cdef Column* column
+    cdef Py_ssize_t j, length = table.n_rows + PADDING
+    _scratch = start_sorting(&job, table, columns, &team.crew, 12)
+    job.tags = <const uint32_t*>address(tags, "uint32", table.n_rows)
+    job.row_mask = row_mask
+    cdef Entry* entries = <Entry*>table.keep(np.empty(job.n_columns * length, dtype=np.uint64))
+    for j in range(job.n_columns):
+        column = &table.columns[job.columns[j]]
+        column.storage = SORTED
+        column.missing = missing_key()
+        column.entries = entries + j * length
+    with nogil:
+        run(&team.crew, transpose_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
+        run(&team.crew, presort_column, &job, job.n_columns)
+    team.check()
+
+
+def rank(Table table not None, columns, bint keep_values, Team team not None):
+    """Store these columns as ranks, which any number of trees can share."""
+    cdef Sorting job
+    cdef Column* column
+    cdef Py_ssize_t j, length = table.n_rows + PADDING
+    cdef double* values = NULL
+    _scratch = start_sorting(&job, table, columns, &team.crew, 24 if keep_values else 16)
+    cdef uint32_t* ranks = <uint32_t*>table.keep(np.empty(job.n_columns * length, dtype=np.uint32))
+    if keep_values:
+        values = <double*>table.keep(np.empty(job.n_columns * length))
+    for j in range(job.n_columns):
+        column = &table.columns[job.columns[j]]
+        column.storage = CODE32
+        column.codes = <char*>(ranks + j * length)
+        column.stride = 1
+        column.values = values + j * length if keep_values else NULL
+    with nogil:
+        run(&team.crew, rank_column, &job, job.n_columns)
+    team.check()
+
+
+cdef struct SparseRanking:
+    Column* table
+    Py_ssize_t n_columns
+    const int64_t* starts
+    const int32_t* rows
+    const double* data
+    Entry* entries
+    double* values
+    Entry* scratch
+    Py_ssize_t scratch_size
+
+
+cdef void rank_sparse_columns(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef SparseRanking* job = <SparseRanking*>context
+    cdef Entry* scratch = job.scratch + worker * job.scratch_size
+    cdef const Entry* in_order
+    cdef const double* data
+    cdef double* values
+    cdef Column* column
+    cdef Py_ssize_t c, i, place, n
+    cdef uint32_t rank
+    for c in range(item * BLOCK, min((item + 1) * BLOCK, job.n_columns)):
+        column = &job.table[c]
+        data = job.data + job.starts[c]
+        values = job.values + job.starts[c] + c
+        n = column.n_entries = job.starts[c + 1] - job.starts[c]
+        column.storage = SPARSE
+        column.entries = job.entries + job.starts[c]
+        column.values = values
+        inspect(column, data, n)
+        memcpy(scratch, data, 8 * n)
+        scratch[n] = 0  # zero is ranked too, whether or not a row has it
+        in_order = sort_values(scratch, scratch + n + 1, <uint32_t*>(scratch + 2 * n + 2), NULL, 0xFFFFFFFFU, n + 1)
+        rank = 0
+        for i in range(n + 1):
+            rank += i > 0 and key_of(in_order[i]) != key_of(in_order[i - 1])
+            place = <uint32_t>in_order[i]
+            values[rank] = data[place] if place < n else 0
+            if place < n:
+                column.entries[place] = make_entry(rank, job.rows[job.starts[c] + place])
+            else:
+                column.zero = rank
+        column.missing = rank + (key_of(in_order[n]) != missing_key())
+
+
+def rank_sparse(Table table not None, starts, rows, data, Team team not None):
+    """Store every column from a matrix compressed by column, with rows in order and no stored zero."""
+    cdef SparseRanking job
+    job.table = table.columns
+    job.n_columns = table.n_columns
+    job.starts = <const int64_t*>address(starts, "int64", table.n_columns + 1)
+    cdef Py_ssize_t size = job.starts[table.n_columns]
+    job.rows = <const int32_t*>address(rows, "int32", size)
+    job.data = <const double*>address(data, "float64", size)
+    job.entries = <Entry*>table.keep(np.empty(size + 1, dtype=np.uint64))
+    job.values = <double*>table.keep(np.empty(size + table.n_columns))
+    job.scratch_size = 3 * (np.diff(starts).max() + 1)
+    scratch = np.empty(team.crew.size * job.scratch_size, dtype=np.uint64)
+    job.scratch = <Entry*>address(scratch, "uint64", 0)
+    with nogil:
+        run(&team.crew, rank_sparse_columns, &job, (table.n_columns - 1) // BLOCK + 1)
+    team.check()

@@ -1,0 +1,448 @@
+"""The scan: move sorted rows, or bins, to the left one by one and find the cut of least loss.
+
+A *tally* keeps the left side's sums and answers, in constant time and without dividing, whether
+the cut here is *promising*: whether it might beat the best so far. It may err only towards yes.
+`consider` then computes the loss itself, by one formula whatever the tally, so results depend
+neither on the tally nor on how good the best so far was.
+
+`scratch` holds 2 * n_values doubles. Missing values come after the known ones, and are tried on
+the right and then on the left.
+"""
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, uint32_t
+
+from fasttree.kernels.common cimport ENTROPY, key_of, unlikely
+from fasttree.kernels.criteria cimport (
+    N_ENTROPY_TERMS,
+    add_row,
+    bin_rows,
+    bin_weight,
+    class_loss,
+    entropy_terms,
+    label_of,
+    log2,
+    split_loss,
+)
+
+cdef enum:
+    BLOCK = 16
+    CLIMB = 12  # this many promising cuts suggest a long slope towards the best one
+
+cdef struct TwoClasses:
+    double weight
+    double total  # of the rarer class, so that the other is not lost in rounding
+    double mean
+    uint32_t flip
+
+cdef struct OneNumber:
+    double weight
+    double total
+    double mean
+
+cdef struct GiniClasses:
+    double weight
+    double squares  # sum of left^2
+    double cross    # sum of left * mean
+    double norm     # sum of mean^2
+    double slack
+
+cdef struct EntropyClasses:
+    double weight
+    double terms  # sum over classes of w log w, left and right
+    const double* table
+
+cdef struct AnySums:
+    double weight
+
+ctypedef fused Tally:
+    TwoClasses
+    OneNumber
+    GiniClasses
+    EntropyClasses
+    AnySums
+
+ctypedef fused BinTally:
+    TwoClasses
+    OneNumber
+    AnySums
+
+
+cdef void start_cut(Cut* cut, double ceiling) noexcept nogil:
+    cut.ceiling = ceiling
+    cut.step = 0
+    cut.first_only = cut.close = cut.missing_left = False
+    cut.direction = 0
+    cut.first = 1
+    cut.last = 0x7FFFFFFF
+    cut.loss = INFINITY
+
+
+cdef bint keeps_order(const Node* node, int direction, double left, double right) noexcept nogil:
+    """Whether children with these predictions obey a monotonic constraint."""
+    return (
+        node.lower <= min(left, right) and max(left, right) <= node.upper
+        and (right - left) * direction >= 0
+    )
+
+
+cdef inline bint large_enough(const Node* node, double left_weight, double left_rows) noexcept nogil:
+    return (
+        min(left_rows, node.rows - left_rows) >= node.min_rows
+        and (node.min_weight <= 0 or min(left_weight, node.weight - left_weight) >= node.min_weight)
+    )
+
+
+cdef bint accept(
+    const Node* node, Cut* cut, double loss, double left_weight, double left_rows
+) noexcept nogil:
+    """Make this the best cut if it is one."""
+    if not (loss < cut.ceiling and large_enough(node, left_weight, left_rows)):
+        return False
+    cut.close = cut.loss - loss <= node.tolerance
+    cut.loss = loss
+    cut.ceiling = loss - cut.step
+    cut.left_weight = left_weight
+    cut.left_rows = left_rows
+    return True
+
+
+cdef bint consider(
+    const Node* node, Cut* cut, const double* left, double left_weight, double left_rows
+) noexcept nogil:
+    cdef int k = node.target.n_values - 1  # the positive class, or the one output
+    cdef double centre
+    if not large_enough(node, left_weight, left_rows):
+        return False
+    if cut.direction != 0:
+        centre = 0 if node.target.n_classes else node.centre[0]
+        if not keeps_order(
+            node, cut.direction, centre + left[k] / left_weight,
+            centre + (node.sums[k] - left[k]) / (node.weight - left_weight),
+        ):
+            return False
+    return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
+
+
+cdef inline double entropy_term(const Node* node, const double* table, double weight) noexcept nogil:
+    if node.whole and weight < N_ENTROPY_TERMS:
+        return table[<int>weight]
+    return weight * log2(weight) if weight > 0 else 0
+
+
+cdef inline void reset(Tally* tally, const Node* node, double* left) noexcept nogil:
+    cdef int j, k
+    tally.weight = 0
+    if Tally is TwoClasses:
+        tally.flip = node.sums[0] < node.sums[1]
+        tally.total = 0
+        tally.mean = node.sums[1 - tally.flip] / node.weight
+    elif Tally is OneNumber:
+        tally.total = 0
+        tally.mean = node.means[0]
+    else:
+        for j in range(node.n_present):
+            left[node.present[j]] = 0
+    if Tally is GiniClasses:
+        tally.squares = tally.cross = tally.norm = 0
+        tally.slack = 1e-11 * node.weight * node.weight
+        for j in range(node.n_present):
+            k = node.present[j]
+            tally.norm += node.means[k] * node.means[k]
+    elif Tally is EntropyClasses:
+        tally.table = entropy_terms()
+        tally.terms = 0
+        for j in range(node.n_present):
+            k = node.present[j]
+            left[node.target.n_values + k] = entropy_term(node, tally.table, node.sums[k])
+            tally.terms += left[node.target.n_values + k]
+
+
+cdef inline void step(Tally* tally, const Node* node, uint32_t tag, double* left) noexcept nogil:
+    cdef double term, weight = node.weights[tag & node.weight_mask]
+    cdef int k
+    tally.weight += weight
+    if Tally is TwoClasses:
+        tally.total += weight * <int32_t>((tag >> 31) ^ tally.flip)
+    elif Tally is OneNumber:
+        tally.total += weight * (node.target.y[tag] - node.centre[0])
+    elif Tally is GiniClasses:
+        k = label_of(node.target, tag)
+        tally.squares += weight * (2 * left[k] + weight)
+        tally.cross += weight * node.means[k]
+        left[k] += weight
+    elif Tally is EntropyClasses:
+        k = label_of(node.target, tag)
+        left[k] += weight
+        term = (
+            entropy_term(node, tally.table, left[k])
+            + entropy_term(node, tally.table, node.sums[k] - left[k])
+        )
+        tally.terms += term - left[node.target.n_values + k]
+        left[node.target.n_values + k] = term
+    else:
+        add_row(node, tag, left)
+
+
+cdef inline double bar_for(Tally* tally, const Node* node, double ceiling) noexcept nogil:
+    """What `promising` compares with, lowered by more than rounding can matter."""
+    cdef double slack = 8 * node.tolerance + 64 * node.target.negligible * node.n_present
+    cdef double scale = node.weight
+    if Tally is TwoClasses:
+        scale *= node.scales[0] + node.scales[1]
+    elif Tally is OneNumber:
+        scale *= node.scales[0]
+    if Tally is EntropyClasses:
+        return ceiling + slack + 1e-9 * node.weight
+    else:
+        return max(node.loss - ceiling - slack, 0.0) * (1 - 1e-9) / scale
+
+
+cdef inline bint promising(
+    Tally* tally, const Node* node, const double* left, double bar, double span
+) noexcept nogil:
+    cdef double gap, spread = 0
+    cdef int j, k
+    if Tally is GiniClasses:
+        spread = (
+            tally.squares + tally.slack + tally.weight * (tally.weight * tally.norm - 2 * tally.cross)
+        )
+    elif Tally is AnySums:
+        for j in range(node.n_present):
+            k = node.present[j]
+            gap = left[k] - tally.weight * node.means[k]
+            spread += node.scales[k] * gap * gap
+    elif Tally is not EntropyClasses:
+        gap = tally.total - tally.weight * tally.mean
+        spread = gap * gap
+    if Tally is EntropyClasses:
+        return bar >= (
+            entropy_term(node, tally.table, tally.weight)
+            + entropy_term(node, tally.table, node.weight - tally.weight) - tally.terms
+        )
+    else:
+        return spread >= bar * tally.weight * (span - tally.weight)
+
+
+cdef inline void write_sums(Tally* tally, double* left) noexcept nogil:
+    if Tally is TwoClasses:
+        left[1 - tally.flip] = tally.total
+        left[tally.flip] = max(tally.weight - tally.total, 0.0)
+    elif Tally is OneNumber:
+        left[0] = tally.total
+
+
+cdef inline bint skip_block(
+    TwoClasses* tally, const Node* node, const Entry* entries, double bar, double span, double ceiling
+) noexcept nogil:
+    """Take BLOCK rows at once, if no cut among them can be promising."""
+    cdef TwoClasses after = tally[0]
+    cdef double side[2]
+    cdef double loss
+    cdef uint32_t ones = 0
+    cdef int i
+    if node.weight_mask == 0:
+        for i in range(BLOCK):
+            ones += <uint32_t>entries[i] >> 31
+        after.weight += BLOCK
+        after.total += <int32_t>(BLOCK - ones if tally.flip else ones)
+    else:
+        for i in range(BLOCK):
+            step(&after, node, <uint32_t>entries[i], NULL)
+    # The gap is widest if all of one class come first.
+    cdef double rare = after.total - tally.total
+    cdef double gap = max(
+        after.total - (tally.weight + rare) * tally.mean,
+        (after.weight - rare) * tally.mean - tally.total,
+    )
+    if gap * gap >= bar * min(
+        tally.weight * (span - tally.weight), after.weight * (span - after.weight)
+    ):
+        if node.target.criterion != ENTROPY or node.n < 512:
+            return False
+        # The chi-square bound is loose by half. More rows never lower a loss, so the sides without
+        # the block give another.
+        write_sums(tally, side)
+        loss = class_loss(node, side)
+        write_sums(&after, side)
+        for i in range(2):
+            side[i] = max(node.sums[i] - side[i], 0.0)
+        if loss + class_loss(node, side) <= ceiling + 1e-9 * node.weight + 256 * node.target.negligible:
+            return False
+    tally[0] = after
+    return True
+
+
+cdef inline bint sweep(
+    Tally* tally, const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left, Py_ssize_t leap,
+) noexcept nogil:
+    """Try the cuts after 1 to `last` entries, with the `missing` ones on the left.
+
+    On a long slope nearly every cut is the best yet. With a `leap`, the sweep then only samples
+    the rest, and returns False: the caller sweeps again, under the ceiling that this gave.
+    """
+    cdef Py_ssize_t i, end, resume = cut.first
+    cdef int n_considered = 0
+    reset(tally, node, left)
+    cdef double bar = bar_for(tally, node, cut.ceiling), span = node.weight * (1 - 1e-12)
+    for i in range(n_missing):
+        step(tally, node, <uint32_t>missing[i], left)
+    i = 0
+    while i < last:
+        end = last
+        if Tally is TwoClasses:
+            if i + BLOCK <= last:
+                end = i + BLOCK
+                if skip_block(tally, node, entries + i, bar, span, cut.ceiling):
+                    i = end
+        while i < end:
+            step(tally, node, <uint32_t>entries[i], left)
+            i += 1
+            if Tally is EntropyClasses or Tally is AnySums:
+                if key_of(entries[i - 1]) == key_of(entries[i]):
+                    continue
+            if unlikely(promising(tally, node, left, bar, span)):
+                if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
+                    continue
+                write_sums(tally, left)
+                if consider(node, cut, left, tally.weight, i + n_missing):
+                    cut.position = i
+                    cut.missing_left = n_missing > 0
+                    if cut.first_only:
+                        return True
+                    bar = bar_for(tally, node, cut.ceiling)
+                n_considered += leap > 0
+                if n_considered >= CLIMB:
+                    resume = i + leap
+    return n_considered < CLIMB
+
+
+cdef inline void sweep_with(
+    Tally* tally, const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left,
+) noexcept nogil:
+    cdef Cut before
+    cdef Py_ssize_t leap = 0
+    if last > 128 and cut.step == 0 and not cut.first_only:
+        leap = <Py_ssize_t>sqrt(<double>last)
+        before = cut[0]
+    while not sweep(tally, node, entries, last, missing, n_missing, cut, left, leap):
+        before.ceiling = min(before.ceiling, cut.loss + 2 * node.tolerance + 1e-300)
+        cut[0] = before
+        leap = 0
+
+
+cdef void sweep_entries(
+    const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left,
+) noexcept nogil:
+    cdef TwoClasses two
+    cdef OneNumber one
+    cdef GiniClasses gini
+    cdef EntropyClasses entropy
+    cdef AnySums general
+    if node.target.n_outputs > 1:
+        sweep_with(&general, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.n_classes == 0:
+        sweep_with(&one, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.n_classes == 2 and node.n_present == 2:
+        sweep_with(&two, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.criterion == ENTROPY:
+        sweep_with(&entropy, node, entries, last, missing, n_missing, cut, left)
+    else:
+        sweep_with(&gini, node, entries, last, missing, n_missing, cut, left)
+
+
+cdef void scan_entries(
+    const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n, Cut* cut, double* scratch
+) noexcept nogil:
+    cdef double ceiling = cut.ceiling
+    sweep_entries(node, entries, min(n_known, n - 1, cut.last), NULL, 0, cut, scratch)
+    if n_known < n:
+        if cut.first_only:
+            cut.ceiling = ceiling
+        sweep_entries(
+            node, entries, last_with_missing_left(cut, n_known), entries + n_known, n - n_known, cut,
+            scratch,
+        )
+
+
+cdef inline double absorb(
+    BinTally* tally, const Node* node, const double* cell, double* left
+) noexcept nogil:
+    """Move a bin to the left, and return its number of rows."""
+    cdef double weight, rows
+    cdef int j
+    if BinTally is TwoClasses:
+        weight = cell[0] + cell[1]
+        tally.total += cell[1 - tally.flip]
+        rows = cell[2] if node.target.weighted else weight
+    elif BinTally is OneNumber:
+        weight = cell[1]
+        tally.total += cell[0]
+        rows = cell[node.target.bin_width - 1]
+    else:
+        rows = bin_rows(node, cell)
+        if rows == 0:
+            return 0
+        weight = bin_weight(node, cell) if node.target.weighted else rows
+        for j in range(node.n_present):
+            left[node.present[j]] += cell[node.present[j]]
+    tally.weight += weight
+    return rows
+
+
+cdef inline void sweep_bins_with(
+    BinTally* tally, const Node* node, const double* bins, Py_ssize_t last, const double* missing,
+    Cut* cut, double* left,
+) noexcept nogil:
+    cdef Py_ssize_t i, width = node.target.bin_width
+    cdef double rows, left_rows = 0
+    reset(tally, node, left)
+    cdef double bar = bar_for(tally, node, cut.ceiling), span = node.weight * (1 - 1e-12)
+    if missing != NULL:
+        left_rows = absorb(tally, node, missing, left)
+    for i in range(last):
+        rows = absorb(tally, node, bins + i * width, left)
+        left_rows += rows
+        if BinTally is AnySums:
+            if rows == 0:
+                continue
+        if unlikely(promising(tally, node, left, bar, span) & (rows > 0)):
+            write_sums(tally, left)
+            if left_rows >= node.rows:
+                return
+            if consider(node, cut, left, tally.weight, left_rows):
+                cut.position = i + 1
+                cut.missing_left = missing != NULL
+                if cut.first_only:
+                    return
+                bar = bar_for(tally, node, cut.ceiling)
+
+
+cdef void sweep_bins(
+    const Node* node, const double* bins, Py_ssize_t last, const double* missing, Cut* cut, double* left
+) noexcept nogil:
+    cdef TwoClasses two
+    cdef OneNumber one
+    cdef AnySums general
+    if node.target.n_outputs == 1 and node.target.n_classes == 0:
+        sweep_bins_with(&one, node, bins, last, missing, cut, left)
+    elif node.target.n_outputs == 1 and node.target.n_classes == 2 and node.n_present == 2:
+        sweep_bins_with(&two, node, bins, last, missing, cut, left)
+    else:
+        sweep_bins_with(&general, node, bins, last, missing, cut, left)
+
+
+cdef void scan_bins(
+    const Node* node, const double* bins, Py_ssize_t n_known, const double* missing, Cut* cut,
+    double* scratch,
+) noexcept nogil:
+    """Like `scan_entries`. Bins may be empty; `missing` is NULL if no value is."""
+    cdef double ceiling = cut.ceiling
+    sweep_bins(node, bins, n_known if missing != NULL else n_known - 1, NULL, cut, scratch)
+    if missing != NULL:
+        if cut.first_only:
+            cut.ceiling = ceiling
+        sweep_bins(node, bins, last_with_missing_left(cut, n_known), missing, cut, scratch)

@@ -1,0 +1,33 @@
+from libc.stdint cimport int32_t, int64_t
+
+cdef struct Field:
+    const char* data
+    Py_ssize_t stride
+    int dtype
+
+cdef struct Cells:
+    Py_ssize_t n_rows
+    Py_ssize_t n_columns
+    Field* fields            # one for each column, or NULL for a matrix:
+    Field first              # its first column,
+    Py_ssize_t column_stride  # and the bytes from one column to the next
+    const int64_t* picked    # the rows in use, or NULL for all
+    # A sparse matrix, compressed by row, has `starts`; its values are `first`.
+    const int64_t* starts
+    const int32_t* indices
+
+cdef bint view_matrix(Py_buffer* view, Cells* cells) noexcept
+cdef void read_column(
+    const Cells* cells, Py_ssize_t column, Py_ssize_t start, Py_ssize_t n, double* out,
+    Py_ssize_t out_stride,
+) noexcept nogil
+cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
+cdef void prefetch_rows(const Cells* cells, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
+cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil
+cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil
+
+cdef class Source:
+    cdef Cells cells
+    cdef readonly object data
+    cdef readonly object picked

@@ -1,0 +1,85 @@
+/* Inner loops with an AVX2 form, chosen at run time. Both forms give the same bits.
+ * Setting FASTTREE_NO_AVX2 in the environment forces the portable one. */
+#ifndef FASTTREE_VECTOR_H
+#define FASTTREE_VECTOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#define FT_AVX2 __attribute__((target("avx2,popcnt")))
+#define FT_BODY static inline __attribute__((always_inline))
+static inline int ft_use_avx2(void) {
+    static int known = -1;
+    int answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (answer < 0) {
+        answer = __builtin_cpu_supports("avx2") && !getenv("FASTTREE_NO_AVX2");
+        __atomic_store_n(&known, answer, __ATOMIC_RELAXED);
+    }
+    return answer;
+}
+/* Compiles name_body twice, and defines name to choose between the two. */
+#define FT_DISPATCH(type, name, parameters, arguments)                               \
+    FT_AVX2 static inline type name##_avx2 parameters { return name##_body arguments; } \
+    static inline type name parameters {                                             \
+        return ft_use_avx2() ? name##_avx2 arguments : name##_body arguments;        \
+    }
+#else
+#define FT_BODY static inline
+#define FT_DISPATCH(type, name, parameters, arguments) \
+    static inline type name parameters { return name##_body arguments; }
+#endif
+
+/* Copies floats to doubles, and says whether all are finite. */
+FT_BODY int ft_widen_floats_body(const float *values, ptrdiff_t n, double *out) {
+    uint32_t bits, carries = 0;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        memcpy(&bits, values + i, 4);
+        carries |= (bits & 0x7F800000u) + 0x00800000u;
+        out[i] = values[i];
+    }
+    return !(carries >> 31);
+}
+FT_DISPATCH(int, ft_widen_floats, (const float *values, ptrdiff_t n, double *out), (values, n, out))
+
+/* Sorts up to 64 entries whose keys, less `lowest`, fit 25 bits: each goes to the place given by
+ * the number of smaller ones. That is quadratic, but has no branch to mispredict. */
+FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowest, uint64_t *out) {
+    int32_t keys[64 + 8];
+    int padded = (n + 7) & ~7;
+    for (int i = 0; i < n; i++) keys[i] = (int32_t)(((uint32_t)(entries[i] >> 32) - lowest) << 6) | i;
+    for (int i = n; i < n + 8; i++) keys[i] = INT32_MAX;
+    for (int first = 0; first < padded; first += 8) {
+        int32_t smaller[8] = {0};
+        for (int j = 0; j < n; j++)
+            for (int lane = 0; lane < 8; lane++) smaller[lane] += keys[j] < keys[first + lane];
+        for (int lane = 0; lane < 8 && first + lane < n; lane++)
+            out[smaller[lane]] = entries[first + lane];
+    }
+    return 0;
+}
+FT_DISPATCH(int, ft_place_entries, (const uint64_t *entries, int n, uint32_t lowest, uint64_t *out),
+            (entries, n, lowest, out))
+
+/* Keeps in place the entries whose row has its bit set, and copies the others to `right`, which has
+ * room for 8 more. Starts at entry i with n_left kept so far, and returns the number kept. */
+FT_BODY ptrdiff_t ft_partition_from(uint64_t *entries, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
+                                    const uint32_t *goes_left, uint32_t row_mask, uint64_t *right) {
+    for (; i < n; i++) {
+        uint64_t entry = entries[i];
+        uint32_t row = (uint32_t)entry & row_mask;
+        entries[n_left] = right[i - n_left] = entry;
+        n_left += (goes_left[row >> 5] >> (row & 31)) & 1;
+    }
+    return n_left;
+}
+
+static inline ptrdiff_t ft_partition_entries(uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
+                                             uint32_t row_mask, uint64_t *right) {
+    return ft_partition_from(entries, 0, 0, n, goes_left, row_mask, right);
+}
+
+#endif

@@ -1,0 +1,34 @@
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from fasttree.kernels.memory cimport Buffer
+from fasttree.kernels.routing cimport Routing
+
+cdef union Test:
+    double threshold
+    uint64_t right_levels  # a bit for each level below 63; the top bit for all the others
+
+cdef struct Step:  # a node as prediction reads it; a leaf is its own child, and sends everything left
+    Test test
+    uint32_t feature
+    uint32_t child
+
+cdef struct Layout:
+    Routing routing
+    Step* steps
+    bint numeric      # thresholds only
+    bint blends
+    int first_steps   # how far all rows go before any is checked for having arrived
+    const double* shares  # of its parent's weight, for each node of a tree that blends
+
+cdef struct Part:  # of a row, in one leaf
+    Py_ssize_t node
+    double share
+
+cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil
+cdef void walk(
+    const Layout* layout, const double* tile, Py_ssize_t width, Py_ssize_t n, bint finite,
+    uint32_t* nodes, uint32_t* active,
+) noexcept nogil
+cdef Py_ssize_t spread(
+    const Layout* layout, const double* row, Py_ssize_t node, Buffer* parts
+) noexcept nogil
