@@ -1,0 +1,1 @@
+"""Tables, targets and files, as typed columns and a schema. Private."""

@@ -1,0 +1,267 @@
+"""One column of any library, as NumPy values and a kind."""
+
+import datetime
+import decimal
+import numbers
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.alerts import warn
+from fasttree.data.schema import MICROSECONDS_A_DAY, TEMPORAL, Kind, Level
+
+_EXACT_INTEGERS = 2**53
+_TICKS_A_MICROSECOND = {"ns": 1000, "ps": 10**6, "fs": 10**9, "as": 10**12}
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """`values` are numbers, or datetime64 or timedelta64, or for a category positions in `levels`
+    with -1 for a gap. Levels may be unused or repeated, and None among them is a gap too."""
+
+    name: str
+    kind: Kind
+    values: NDArray[Any]
+    levels: tuple[Level | None, ...] = ()
+    missing: NDArray[np.bool_] | None = None  # gaps that the values' type cannot hold
+    timezone: str | None = None
+
+    def take(self, rows: NDArray[np.intp]) -> "RawColumn":
+        return replace(self, values=self.values[rows], missing=None if self.missing is None else self.missing[rows])
+
+    def gaps(self) -> NDArray[np.bool_]:
+        if self.kind == "category":
+            return np.array([level is None for level in (*self.levels, None)])[self.values]
+        gaps = np.isnat(self.values) if self.kind in TEMPORAL else self.values != self.values
+        return gaps if self.missing is None else gaps | self.missing
+
+
+def readable(values: NDArray[Any]) -> NDArray[Any]:
+    """The array itself if the kernels can read its numbers in place, or else a copy that they can."""
+    if values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8):
+        return values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
+    if not (values.dtype.isnative and values.flags.aligned):
+        return values.astype(values.dtype.newbyteorder("="))
+    return values
+
+
+def _is_gap(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
+        return True
+    if isinstance(value, decimal.Decimal):
+        return value.is_nan()
+    return isinstance(value, float | np.floating | np.datetime64 | np.timedelta64) and bool(value != value)
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, numbers.Real | decimal.Decimal | np.bool_) and kind is not np.timedelta64
+
+
+def _is_temporal(kind: type) -> bool:
+    return issubclass(kind, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64)
+
+
+def as_level(value: Any) -> Level | None:
+    """A value as plain data: text, a number or a boolean; None for a gap."""
+    if type(value) is str:
+        return value
+    if _is_gap(value):
+        return None
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if _is_number(type(value)):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime.datetime) and value.tzinfo is None and value.time() == datetime.time():
+        value = value.date()
+    return str(value)
+
+
+def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
+    items = values.tolist()
+    types = set(map(type, items))
+    if any(issubclass(kind, str | bytes) for kind in types) and all(kind.__hash__ for kind in types):
+        places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+        return RawColumn(name, "category", codes, tuple(map(as_level, places)))
+    if types <= {float, type(None)}:
+        return RawColumn(name, "number", values.astype(np.float64))
+
+    missing = np.fromiter(map(_is_gap, items), np.bool_, len(items))
+    known = values[~missing]
+    types = set(map(type, known))
+    if types and all(map(_is_temporal, types)):
+        import pyarrow as pa
+
+        if any(issubclass(kind, datetime.datetime) for kind in types):  # Arrow would cut them to dates
+            items = [
+                datetime.datetime.combine(item, datetime.time()) if type(item) is datetime.date else item
+                for item in items
+            ]
+        try:
+            return from_arrow(name, pa.array([None if gap else item for item, gap in zip(items, missing, strict=True)]))
+        except (pa.ArrowException, TypeError) as error:
+            raise TypeError(f"Column {name!r} mixes dates and times of different kinds: {error}") from None
+    if not all(map(_is_number, types)):
+        row = next(row for row, item in enumerate(items) if not missing[row] and not _is_number(type(item)))
+        raise TypeError(
+            f"Column {name!r} holds a {type(items[row]).__name__} in row {row}. Each cell of the argument must be "
+            "a string, a number, a date or missing, and dates cannot be mixed with numbers."
+        )
+    integral = all(issubclass(kind, numbers.Integral | np.bool_) for kind in types)
+    filled = np.zeros(len(items), np.int64 if integral and types else np.float64)
+    try:
+        filled[~missing] = known
+    except OverflowError:
+        filled = np.zeros(len(items))
+        filled[~missing] = [min(max(item, -sys.float_info.max), sys.float_info.max) for item in known]
+        _warn_if_merged(name, len(set(known)), filled[~missing])
+    boolean = bool(types) and types <= {bool, np.bool_}
+    return RawColumn(name, "boolean" if boolean else "number", filled, missing=missing if missing.any() else None)
+
+
+def from_numpy(name: str, values: NDArray[Any]) -> RawColumn:
+    if isinstance(values, np.ma.MaskedArray):
+        mask = np.ma.getmaskarray(values)
+        if values.dtype.kind in "biuf":
+            return replace(from_numpy(name, values.data), missing=mask)
+        return _from_objects(name, np.where(mask, np.array(None), values.data.astype(object)))
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return RawColumn(name, "boolean" if kind == "b" else "number", readable(values))
+    if kind in "Mm":
+        return RawColumn(name, "datetime" if kind == "M" else "duration", readable(values))
+    if kind in "OUST":
+        return _from_objects(name, values.astype(object, copy=False))
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers, which have no order.")
+    raise TypeError(f"Column {name!r} has the type {values.dtype}, which is not numbers, text or dates.")
+
+
+def from_arrow(name: str, array: Any) -> RawColumn:
+    import pyarrow as pa
+
+    types = pa.types
+    if isinstance(array, pa.ChunkedArray):
+        if types.is_string(array.type) and array.nbytes >= 2**31:
+            array = array.cast(pa.large_string())
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if types.is_dictionary(kind):
+        # The indices are read apart from the levels, since converting the two together makes a level of null.
+        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        return RawColumn(name, "category", codes, tuple(map(as_level, array.dictionary.to_pylist())))
+    if "string" in str(kind) or "binary" in str(kind):
+        if not types.is_nested(kind):
+            return from_arrow(
+                name, (array.cast(pa.large_binary()) if "view" in str(kind) else array).dictionary_encode()
+            )
+    elif types.is_null(kind) or types.is_decimal(kind):
+        return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
+    elif types.is_floating(kind):
+        return from_numpy(name, array.to_numpy(zero_copy_only=False))
+    elif types.is_integer(kind) or types.is_boolean(kind):
+        missing = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+        filled = array if missing is None else array.fill_null(False if types.is_boolean(kind) else 0)
+        return replace(from_numpy(name, filled.to_numpy(zero_copy_only=False)), missing=missing)
+    elif types.is_time(kind):
+        ticks = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+        return RawColumn(name, "time", ticks.to_numpy(zero_copy_only=False))
+    elif types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
+        return replace(from_numpy(name, array.to_numpy(zero_copy_only=False)), timezone=getattr(kind, "tz", None))
+    raise TypeError(f"Column {name!r} has the type {kind}, which is not numbers, text or dates. Drop or convert it.")
+
+
+def from_pandas(name: str, series: Any) -> RawColumn:
+    if isinstance(series.dtype, np.dtype):
+        return from_numpy(name, series.to_numpy())
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.CategoricalDtype):
+        return RawColumn(name, "category", series.array.codes, tuple(map(as_level, series.array.categories.tolist())))
+    if isinstance(series.dtype, pandas.SparseDtype):
+        return from_numpy(name, np.asarray(series))
+    if isinstance(series.dtype, pandas.PeriodDtype):
+        return from_numpy(name, series.dt.start_time.to_numpy())
+    if isinstance(series.dtype, pandas.IntervalDtype):
+        return from_pandas(name, series.astype("category"))
+    import pyarrow as pa
+
+    return from_arrow(name, pa.array(series))
+
+
+def _warn_if_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) -> None:
+    if len(np.unique(doubles)) < n_distinct:
+        warn(
+            f"Column {name!r} holds values too close together for float64 to tell apart, so no split can separate "
+            "them. Subtract an offset from the column, or list it in categorical_features."
+        )
+
+
+def exceeds_doubles(values: NDArray[Any]) -> bool:
+    """Whether some integer is too large for float64 to be sure to hold it."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or values.size == 0:
+        return False
+    return max(int(values.max()), -int(values.min())) > _EXACT_INTEGERS
+
+
+def _microseconds(values: NDArray[Any]) -> NDArray[np.float64]:
+    unit, count = np.datetime_data(values.dtype)
+    if unit in _TICKS_A_MICROSECOND and count == 1:
+        whole, rest = np.divmod(values.view(np.int64), _TICKS_A_MICROSECOND[unit])
+        doubles = whole + rest / _TICKS_A_MICROSECOND[unit]
+    else:
+        doubles = values.astype(f"{values.dtype.kind}8[us]").view(np.int64).astype(np.float64)
+    doubles[np.isnat(values)] = np.nan
+    return doubles
+
+
+def as_numbers(column: RawColumn, *, training: bool = False) -> NDArray[Any]:
+    """An ordered column as the kernels read it. In training, warn if that merges distinct values."""
+    values = column.values
+    if column.kind in TEMPORAL:
+        doubles = _microseconds(values)
+        known = doubles == doubles
+        finer = np.datetime_data(values.dtype)[0] in _TICKS_A_MICROSECOND and np.any(
+            values[known].view(np.int64) % 1000
+        )
+        if training and (finer or np.any(abs(doubles) > _EXACT_INTEGERS)):
+            _warn_if_merged(column.name, len(np.unique(values[known])), doubles[known])
+        return doubles
+    if training and exceeds_doubles(values):
+        _warn_if_merged(column.name, len(np.unique(values)), values.astype(np.float64))
+    return values if column.missing is None else np.where(column.missing, np.nan, values)
+
+
+def holds_only_days(microseconds: NDArray[np.float64]) -> bool:
+    days = microseconds / MICROSECONDS_A_DAY
+    return bool(np.array_equal(np.rint(days) * MICROSECONDS_A_DAY, microseconds, equal_nan=True))
+
+
+def as_category(column: RawColumn) -> RawColumn:
+    """Any column with its distinct values as levels."""
+    if column.kind == "category":
+        return column
+    known = ~column.gaps()
+    distinct, places = np.unique(column.values[known], return_inverse=True)
+    codes = np.full(len(known), -1, np.int32)
+    codes[known] = places
+    if distinct.dtype.kind == "f" and np.isinf(distinct).any():
+        raise infinity_error(column.name, int(np.argmax(np.isinf(column.values))))
+    if column.kind == "boolean":
+        distinct = distinct.astype(bool)
+    elif distinct.dtype.kind == "m":
+        distinct = distinct.astype("timedelta64[us]").astype(object)
+    elif distinct.dtype.kind == "f" and np.all((distinct == np.rint(distinct)) & (abs(distinct) < _EXACT_INTEGERS)):
+        distinct = distinct.astype(np.int64)  # whole numbers that a gap turned into floats
+    return RawColumn(column.name, "category", codes, tuple(map(as_level, distinct)))
+
+
+def infinity_error(name: str, row: int) -> ValueError:
+    return ValueError(f"Column {name!r} contains infinity, in row {row}. Use NaN for a missing value, or clip it.")

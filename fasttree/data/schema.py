@@ -1,0 +1,72 @@
+"""What a model knows about its columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "boolean", "category", "date", "datetime", "time", "duration"]
+Level = str | bool | int | float
+
+TEMPORAL = ("date", "datetime", "time", "duration")
+MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class Column(NamedTuple):
+    """Kernels see every column as numbers, with NaN for a gap.
+
+    A boolean is 0 or 1, and a category is the position of its level. The four temporal kinds are in
+    microseconds: since 1970 in UTC, since midnight, or of length. A "date" is a "datetime" that was
+    midnight in every training row.
+    """
+
+    name: str
+    kind: Kind = "number"
+    levels: tuple[Level, ...] = ()  # sorted: numbers, then text by code point
+    timezone: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    columns: tuple[Column, ...]
+    named: bool  # otherwise the names are made up, and tables are matched by position
+    had_gaps: NDArray[np.bool_]  # by column, in the training rows
+    whole: NDArray[np.bool_]  # likewise: every value was a whole number
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def name_array(self) -> NDArray[np.object_]:
+        return np.array(self.names, dtype=object)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether a matrix of numbers can go to the kernels as it is."""
+        return all(column.kind in ("number", "boolean") for column in self.columns)
+
+    @cached_property
+    def _places(self) -> dict[int, dict[Level | None, int]]:
+        return {}
+
+    def level_places(self, position: int) -> dict[Level | None, int]:
+        if position not in self._places:
+            self._places[position] = places_of(self.columns[position].levels)
+        return self._places[position]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Schema, (self.columns, self.named, self.had_gaps, self.whole)
+
+    def with_facts(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
+        return replace(self, had_gaps=had_gaps, whole=whole)
+
+
+def level_order(level: Level) -> tuple[bool, Level]:
+    return isinstance(level, str), level
+
+
+def places_of(levels: tuple[Level, ...]) -> dict[Level | None, int]:
+    return {level: place for place, level in enumerate(levels)}

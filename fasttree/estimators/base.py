@@ -1,0 +1,184 @@
+"""What every estimator shares: parameters, fitted state and prediction."""
+
+import inspect
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from fasttree.data.encoding import follow_schema
+from fasttree.data.tables import as_table
+from fasttree.estimators import parameters
+from fasttree.estimators.persistence import Persistent
+from fasttree.kernels.source import Source
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.recipe import Recipe
+from fasttree.model.model import Model
+from fasttree.model.unknown import refuse_unknowns
+
+_CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+
+
+@cache
+def parameter_names(estimator_class: type) -> tuple[str, ...]:
+    """scikit-learn inspects the signature anew on every call, which takes longer than a small fit."""
+    signature = inspect.signature(estimator_class.__init__)  # type: ignore[misc]
+    named = (p for p in signature.parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+    return tuple(sorted(p.name for p in named if p.name != "self"))
+
+
+class Estimator(Persistent, BaseEstimator):
+    """All that `fit` learns is a Model and a few `_facts`. `_adopt` derives the rest from them, and is
+    the only place that changes an estimator, so a fit that fails leaves it as it was."""
+
+    _rules: ClassVar[Mapping[str, list[parameters.Rule]]]
+    _learner: ClassVar[str] = "cart"
+    _classifies: ClassVar[bool]
+    _model: Model
+    _facts: dict[str, Any]
+
+    class_weight: Any = None  # regressors have it too, as scikit-learn's do
+    n_jobs: int | None
+    verbose: int
+    on_unknown: str
+    random_state: Any
+    categorical_features: Any
+
+    def _store(self, owner: type, arguments: Mapping[str, Any]) -> None:
+        """Keep the arguments of `owner.__init__`, from its `locals()`, as attributes."""
+        for name in parameter_names(owner):
+            setattr(self, name, arguments[name])
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return list(parameter_names(cls))
+
+    def _setting(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name, default)
+
+    def _check_parameters(self) -> None:
+        values = {name: value for name, value in vars(self).items() if name in self._rules}
+        parameters.check_parameters(type(self).__name__, values, self._rules)
+
+    def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int = 1) -> Recipe:
+        setting = self._setting
+        criterion = setting("criterion", "entropy")
+        n_columns = len(dataset.schema.columns)
+        return Recipe(
+            learner=self._learner,
+            criterion=_CRITERION_ALIASES.get(criterion, criterion),
+            random_splits=random_splits,
+            max_depth=setting("max_depth"),
+            min_samples_split=parameters.count_or_fraction(setting("min_samples_split")),
+            min_samples_leaf=parameters.count_or_fraction(setting("min_samples_leaf")),
+            min_weight_fraction_leaf=float(setting("min_weight_fraction_leaf")),
+            max_features=min(parameters.count_features(setting("max_features"), n_columns), n_columns),
+            max_leaf_nodes=setting("max_leaf_nodes"),
+            min_impurity_decrease=float(setting("min_impurity_decrease")),
+            directions=parameters.monotonic_directions(
+                setting("monotonic_cst"), dataset.schema, dataset.y.shape[1], dataset.n_classes
+            ),
+            max_bins=setting("max_bins") and int(setting("max_bins")),
+            guard_levels=setting("categorical_split") == "auto",
+            n_trees=n_trees,
+        )
+
+    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+        """The fitted attributes. Facts whose names end in an underscore are among them."""
+        state = {name: value for name, value in facts.items() if name.endswith("_")}
+        state.update(_model=model, _facts=facts, n_features_in_=len(model.schema.columns), n_outputs_=model.n_outputs)
+        if model.schema.named:
+            state["feature_names_in_"] = model.schema.name_array
+        if len(model.classes) == 1:
+            state.update(classes_=model.classes[0], n_classes_=len(model.classes[0]))
+        elif model.classes:
+            state.update(classes_=list(model.classes), n_classes_=np.array(list(map(len, model.classes))))
+        return state
+
+    def _adopt(self, model: Model, facts: dict[str, Any]) -> Self:
+        derived = self._derived(model, facts)
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_") or name.startswith("_")}
+        self.__dict__ = kept | derived  # one step, so that even Ctrl-C leaves the old state or the new
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = self._learner == "cart" and self._setting("max_bins") is None
+        tags.target_tags.multi_output = self._learner == "cart" and self._setting("pruning") != "error_based"
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
+
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.") from None
+
+    def _encode(self, model: Model, X: Any) -> Source:
+        table = as_table(X)
+        source = follow_schema(model.schema, table, type(self).__name__)
+        if self.on_unknown != "route":
+            parameters.check_parameters(type(self).__name__, {"on_unknown": self.on_unknown}, self._rules)
+            refuse_unknowns(model, table, self.n_jobs)
+        return source
+
+    def _predictions(self, X: Any) -> NDArray[np.float64]:
+        model = self._fitted()
+        short = model.predictions_of_one_row(X) if type(X) is np.ndarray else None
+        return model.predictions(self._encode(model, X), self.n_jobs) if short is None else short
+
+    def _predict(self, X: Any) -> NDArray[Any]:
+        model = self._fitted()
+        short = model.predict_one_row(X) if type(X) is np.ndarray else None
+        return model.predict(self._encode(model, X), self.n_jobs) if short is None else short
+
+    def _leaves(self, X: Any) -> NDArray[np.int64]:
+        model = self._fitted()
+        return model.leaves(self._encode(model, X), self.n_jobs)
+
+    def _paths(self, X: Any) -> list[Any]:
+        """For each tree, a sparse (rows, nodes) matrix that marks the nodes on each row's path."""
+        from scipy.sparse import csr_matrix
+
+        model = self._fitted()
+        paths = model.paths(self._encode(model, X), self.n_jobs)
+        return [
+            csr_matrix((np.ones(len(nodes), dtype=np.intp), nodes, starts), shape=(len(starts) - 1, tree.n_nodes))
+            for tree, (starts, nodes) in zip(model.trees, paths, strict=True)
+        ]
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the fall in impurity; for a column with many levels, of the cross-fitted fall."""
+        return self._fitted().importances()
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _rules = parameters.CLASSIFIER_RULES
+    _classifies = True
+
+    def _by_output(self, predictions: NDArray[np.float64]) -> Any:
+        model = self._fitted()
+        if len(model.classes) == 1:
+            return predictions
+        return [np.ascontiguousarray(model.probabilities(predictions, k)) for k in range(len(model.classes))]
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`; minus infinity where that is 0."""
+        with np.errstate(divide="ignore"):
+            return self._by_output(np.log(self._predictions(X)))
+
+
+class Regressor(RegressorMixin, Estimator):
+    _rules = parameters.REGRESSOR_RULES
+    _classifies = False

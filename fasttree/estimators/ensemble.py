@@ -1,0 +1,253 @@
+"""What every forest shares."""
+
+import copy
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import check_random_state
+
+from fasttree.data import targets
+from fasttree.data.alerts import warn
+from fasttree.data.encoding import follow_schema
+from fasttree.data.tables import as_column, as_table
+from fasttree.estimators import parameters
+from fasttree.estimators.base import Classifier, Estimator, parameter_names
+from fasttree.estimators.single import SingleTree
+from fasttree.kernels.team import Team
+from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.forest import Bagging, ForestLearner, out_of_bag
+from fasttree.learn.grow import prepare
+from fasttree.model.model import Model
+from fasttree.model.threads import team_for
+
+_NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
+
+
+class Forest(Estimator):
+    """Its facts hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
+
+    _tree_class: ClassVar[type[SingleTree]]
+    n_estimators: int
+    bootstrap: bool
+    max_samples: int | float | None
+    oob_score: Any
+    warm_start: bool
+    ccp_alpha: float
+    estimators_: list[SingleTree]
+    _members: list[SingleTree]  # `estimators_` as it was when the model was made from it
+
+    @property
+    def estimator(self) -> SingleTree:
+        return self._tree_class()
+
+    @property
+    def estimator_params(self) -> tuple[str, ...]:
+        """The parameters that the forest hands to each tree."""
+        own = parameter_names(type(self))
+        return tuple(name for name in parameter_names(self._tree_class) if name in own and name not in _NOT_FOR_TREES)
+
+    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+        template = self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
+        tree_facts = {
+            "max_features_": parameters.count_features(self._setting("max_features"), len(model.schema.columns))
+        }
+        members = []
+        for tree, seed in zip(model.trees, facts["seeds"].tolist(), strict=True):
+            member = object.__new__(self._tree_class)
+            member.__dict__ = vars(template) | {"random_state": seed}
+            members.append(member._adopt(replace(model, trees=(tree,)), tree_facts))
+        state = super()._derived(model, facts)
+        return {**state, "estimator_": self.estimator, "estimators_": members, "_members": copy.copy(members)}
+
+    def _fitted(self) -> Model:
+        model = super()._fitted()
+        return model if self.estimators_ == self._members else self._follow_edits(model)
+
+    def _follow_edits(self, model: Model) -> Model:
+        """Programs thin or join forests by changing `estimators_`."""
+        models = [getattr(member, "_model", None) for member in self.estimators_]
+        if not models or not all(other is not None and model.is_alike(other) for other in models):
+            raise ValueError(
+                "estimators_ must hold fasttree trees, fitted on the forest's columns, levels and classes."
+            )
+        seeds = [
+            member.random_state if parameters.is_integer(member.random_state) else 0 for member in self.estimators_
+        ]
+        self._model = replace(model, trees=tuple(member._model.trees[0] for member in self.estimators_))
+        self._facts = {**self._facts, "seeds": np.array(seeds, dtype=np.int64)}
+        self._members = copy.copy(self.estimators_)
+        return self._model
+
+    def _bagging(self, dataset: Dataset) -> Bagging:
+        if not self.bootstrap:
+            if self.max_samples is not None or self.oob_score:
+                name = "oob_score" if self.oob_score else "max_samples"
+                raise ValueError(f"{name} is only available if bootstrap=True.")
+            return Bagging(dataset.n_rows, None, None, dataset.kept)
+        n_draws = dataset.n_rows if self.max_samples is None else self.max_samples
+        if parameters.is_fraction(n_draws):
+            total = dataset.row_weights().sum()
+            n_draws = max(int(n_draws * total), 1)
+            if n_draws < max(10, dataset.n_rows ** (1 / 3)):
+                warn(
+                    f"max_samples={self.max_samples} of a total weight of {total:g} is only {n_draws} row(s) for each "
+                    "tree. Give max_samples as an integer."
+                )
+        if n_draws >= 2**31:
+            raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {2**31 - 1:,}.")
+        return Bagging(dataset.n_rows, int(n_draws), dataset.weights, dataset.kept)
+
+    def _like_earlier(self, dataset: Dataset, X: Any, earlier: Model) -> Dataset:
+        """A warm start's rows, with the numbers that the existing trees use for levels and classes."""
+        if dataset.y.shape[1] != earlier.n_outputs:
+            raise ValueError(f"y has {dataset.y.shape[1]} output(s), but the forest has {earlier.n_outputs}.")
+        if dataset.schema.columns != earlier.schema.columns:
+            source = follow_schema(earlier.schema, X, type(self).__name__)
+            known = {column.name: set(column.levels) for column in earlier.schema.columns}
+            for column in dataset.schema.columns:
+                if not set(column.levels) <= known.get(column.name, set(column.levels)):
+                    warn(f"Column {column.name!r} has levels that the first fit did not see. They count as missing.")
+            source = source if dataset.kept is None else source.take(dataset.kept)
+            dataset = replace(dataset, source=source, schema=earlier.schema)
+        if not dataset.classes:
+            return dataset
+        outputs = []
+        for now, before, labels in zip(dataset.classes, earlier.classes, dataset.y.T, strict=True):
+            places = targets.known_labels(as_column("y", now), before)
+            if places.min() < 0:
+                raise ValueError(f"warm_start cannot add the class {now[places < 0].tolist()[0]!r}. Fit a new forest.")
+            outputs.append(places[labels])
+        return replace(dataset, y=np.stack(outputs, axis=1), classes=earlier.classes)
+
+    def _draw_seeds(self, earlier: Model | None) -> NDArray[np.int64]:
+        n_earlier = 0 if earlier is None else len(earlier.trees)
+        if self.n_estimators < n_earlier:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to len(estimators_)={n_earlier} when "
+                "warm_start==True"
+            )
+        if self.n_estimators == n_earlier:
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
+        # A generator carries on where it was; an integer starts the same sequence again.
+        skipped = n_earlier if parameters.is_integer(self.random_state) else 0
+        size = skipped + self.n_estimators - n_earlier
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=size, dtype=np.int64)[skipped:]
+        return seeds if earlier is None else np.concatenate([self._facts["seeds"], seeds])
+
+    def _out_of_bag(
+        self, model: Model, dataset: Dataset, bagging: Bagging, seeds: list[int], n_rows: int, team: Team
+    ) -> dict[str, Any]:
+        predictions = out_of_bag(model, dataset, bagging, seeds, team)
+        scored = ~np.isnan(predictions[:, 0])
+        if not scored.all():
+            warn(
+                f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~scored)} of the rows. Their "
+                "predictions are NaN, and the score is over the rest. Use more trees."
+            )
+        predictions[scored] = model.settle_ties(predictions[scored])
+        actual = dataset.y[scored]
+        if model.classes:
+            actual = np.stack([known[labels] for known, labels in zip(model.classes, actual.T, strict=True)], axis=1)
+        score = self.oob_score if callable(self.oob_score) else _exact_matches if model.classes else r2_score
+        facts: dict[str, Any] = {"oob_score_": np.nan}
+        if scored.any():
+            facts["oob_score_"] = score(
+                actual[:, 0] if model.n_outputs == 1 else actual, model.labels(predictions[scored])
+            )
+        if dataset.kept is not None:  # rows of weight 0 took no part
+            predictions, of_kept = np.full((n_rows, predictions.shape[1]), np.nan), predictions
+            predictions[dataset.kept] = of_kept
+        if not model.classes:
+            return {**facts, "oob_prediction_": model.labels(predictions)}
+        by_output = predictions.reshape(n_rows, model.n_outputs, -1).transpose(0, 2, 1)
+        return {**facts, "oob_decision_function_": predictions if model.n_outputs == 1 else by_output.copy()}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees; with `warm_start`, only those that the forest still lacks.
+
+        X is an array, a list of rows, a sparse matrix, or a pandas, polars or Arrow table; text, dates
+        and gaps need no encoding. Rows of weight 0 are dropped.
+        """
+        self._check_parameters()
+        balance_each = self.class_weight == "balanced_subsample" and self.bootstrap
+        class_weight = None if balance_each else "balanced" if isinstance(self.class_weight, str) else self.class_weight
+        table = as_table(X)
+        dataset = make_dataset(
+            table,
+            y,
+            sample_weight,
+            classify=self._classifies,
+            categorical_features=self.categorical_features,
+            class_weight=class_weight,
+            balance_by_weight=True,
+        )
+        earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None
+        if earlier is not None:
+            dataset = self._like_earlier(dataset, table, earlier)
+        trees = [] if earlier is None else list(earlier.trees)
+        recipe = self._recipe(
+            dataset, random_splits=self.estimator._setting("splitter") == "random", n_trees=self.n_estimators
+        )
+        costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
+        bagging = self._bagging(dataset)
+        seeds = self._draw_seeds(earlier)
+        facts = {"seeds": seeds, "bagging": bagging.fields()}
+        with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns) * self.n_estimators) as team:
+            prepared = prepare(dataset, recipe, team, one_tree=False)
+            learner = ForestLearner(dataset, prepared, bagging, balance_each, self.ccp_alpha)
+            trees += learner.grow(seeds[len(trees) :].tolist(), team, self.verbose)
+            schema = prepared.schema
+            if earlier is not None:
+                schema = schema.with_facts(
+                    schema.had_gaps | earlier.schema.had_gaps, schema.whole & earlier.schema.whole
+                )
+            model = Model(schema, tuple(trees), dataset.classes, costs)
+            if self.oob_score:
+                facts |= self._out_of_bag(model, dataset, bagging, seeds.tolist(), table.n_rows, team)
+        return self._adopt(model, facts)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The trees' mean value; or by their mean probabilities, the most probable or least costly class."""
+        return self._predict(X)
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """(rows, trees): the number of each row's leaf in each tree."""
+        return self._leaves(X)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
+        """A sparse matrix that marks each row's nodes in all trees, and where each tree's columns start."""
+        from scipy.sparse import hstack
+
+        paths = self._paths(X)
+        return hstack(paths).tocsr(), np.cumsum([0, *(path.shape[1] for path in paths)])
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """The rows that each tree drew, worked out again from its seed."""
+        self._fitted()
+        bagging = Bagging(**self._facts["bagging"])
+        return [bagging.user_rows(seed) for seed in self._facts["seeds"].tolist()]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __bool__(self) -> bool:
+        return True  # or `if forest:` would ask an unfitted one for its length
+
+
+def _exact_matches(actual: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return accuracy_score(actual, predicted) if actual.ndim == 1 else float(np.all(actual == predicted, axis=1).mean())
+
+
+class ForestClassifier(Classifier, Forest):
+    _rules = parameters.FOREST_CLASSIFIER_RULES
+
+    def predict_proba(self, X: Any) -> Any:
+        """(rows, classes): the mean over the trees of the class shares. A list of these for several outputs."""
+        return self._by_output(self._predictions(X))

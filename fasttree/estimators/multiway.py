@@ -1,0 +1,95 @@
+"""ID3 and C4.5: trees with a branch for each level, which divide a row that has a gap."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.exceptions import DataConversionWarning
+
+from fasttree.data.alerts import warn
+from fasttree.estimators.single import SingleTreeClassifier
+from fasttree.learn.dataset import Dataset
+
+
+class MultiwayClassifier(SingleTreeClassifier):
+    def _check_target(self, dataset: Dataset, y: Any) -> None:
+        if dataset.y.shape[1] > 1:
+            raise ValueError(
+                f"y should be a 1d array: {type(self).__name__} takes one output, not {dataset.y.shape[1]}."
+            )
+        if len(getattr(y, "shape", ())) == 2:
+            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+
+
+class ID3Classifier(MultiwayClassifier):
+    """Quinlan's ID3: the column of highest information gain, with a branch for each of its levels.
+
+    A numeric column splits at its best midpoint. Zero gain does not stop growth. A row with a gap goes
+    down every branch by its share, and `min_samples_split` and `min_samples_leaf` count it by that
+    fraction; two branches must reach `min_samples_leaf`. A branch with no rows predicts as its parent.
+    DecisionTreeClassifier describes the other parameters; `random_state` only picks held-out rows.
+    """
+
+    _learner = "id3"
+
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        categorical_features: Any = "from_dtype",
+        pruning: str | None = None,
+        pruning_metric: str = "auto",
+        cv: Any = 5,
+        validation_fraction: float = 0.25,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        random_state: Any = None,
+        on_unknown: str = "route",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(ID3Classifier, locals())
+
+
+class C45Classifier(MultiwayClassifier):
+    """Quinlan's C4.5 as Weka's J48 runs it: gain ratio, the MDL correction and error-based pruning.
+
+    `confidence` is J48's -C, `min_samples_leaf` its -M (a weight that two branches must reach),
+    `subtree_raising=False` its -S and `pruning=None` its -U. Weights count as numbers of rows.
+    DecisionTreeClassifier describes the other parameters; `random_state` only picks held-out rows.
+    """
+
+    _learner = "c45"
+
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 2,
+        min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        categorical_features: Any = "from_dtype",
+        pruning: str | None = "error_based",
+        pruning_metric: str = "auto",
+        cv: Any = 5,
+        validation_fraction: float = 0.25,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        random_state: Any = None,
+        on_unknown: str = "route",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(C45Classifier, locals())

@@ -1,0 +1,172 @@
+"""What each constructor parameter may be. A name means the same in every estimator that has it."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.alerts import did_you_mean
+from fasttree.data.schema import Schema
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+class ParameterError(ValueError, TypeError):
+    pass
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_fraction(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, Integral)
+
+
+def _integer(least: int, most: float = math.inf) -> Rule:
+    wording = f"an integer of at least {least}" if most == math.inf else f"an integer from {least} to {most:,}"
+    return lambda value: is_integer(value) and least <= value <= most, wording
+
+
+def _number(least: float, most: float, ends: str = "[]") -> Rule:
+    def holds(value: Any) -> bool:
+        if not (is_integer(value) or is_fraction(value)):
+            return False
+        return (least <= value if ends[0] == "[" else least < value) and (
+            value <= most if ends[1] == "]" else value < most
+        )
+
+    return holds, f"a number in {ends[0]}{least}, {most}{ends[1]}"
+
+
+def _float(least: float, most: float, ends: str) -> Rule:
+    holds, wording = _number(least, most, ends)
+    return lambda value: is_fraction(value) and holds(value), wording.replace("a number", "a float")
+
+
+def one_of(*words: str) -> Rule:
+    return lambda value: isinstance(value, str) and value in words, ", ".join(map(repr, words))
+
+
+def _instance(kind: Any, wording: str) -> Rule:
+    return lambda value: isinstance(value, kind) and not isinstance(value, str), wording
+
+
+_NONE: Rule = (lambda value: value is None, "None")
+_FLAG = _instance(bool | np.bool_, "True or False")
+_WEIGHT_TABLES = [_NONE, _instance(Mapping | list, "a dictionary of class to weight, a list of them")]
+
+RULES: dict[str, list[Rule]] = {
+    "bootstrap": [_FLAG],
+    "categorical_split": [one_of("auto", "exact")],
+    "ccp_alpha": [_number(0, math.inf, "[)")],
+    "class_weight": [*_WEIGHT_TABLES, one_of("balanced")],
+    "confidence": [_number(0, 1, "()")],
+    "costs": [_NONE, _instance(Mapping, "a dictionary of (actual, predicted) to cost")],
+    "cv": [_integer(2), (lambda value: hasattr(value, "get_n_splits"), "a splitter"), _instance(Iterable, "splits")],
+    "max_bins": [_NONE, _integer(2, 65535)],
+    "max_depth": [_NONE, _integer(1)],
+    "max_features": [_NONE, _integer(1), _float(0, 1, "(]"), one_of("sqrt", "log2")],
+    "max_leaf_nodes": [_NONE, _integer(2)],
+    "max_samples": [_NONE, _integer(1), _float(0, math.inf, "()")],
+    "min_impurity_decrease": [_number(0, math.inf, "[)")],
+    "min_samples_leaf": [_integer(1), _float(0, 1, "()")],
+    "min_samples_split": [_integer(2), _float(0, 1, "(]")],
+    "min_weight_fraction_leaf": [_number(0, 0.5)],
+    "n_estimators": [_integer(1)],
+    "n_jobs": [_NONE, (lambda value: is_integer(value) and value != 0, "an integer other than 0")],
+    "on_unknown": [one_of("route", "error")],
+    "oob_score": [_FLAG, (callable, "a function of (y_true, y_pred)")],
+    "pruning": [_NONE, one_of("pre", "reduced_error", "error_based", "cv", "cv_1se")],
+    "pruning_metric": [one_of("auto", "error", "brier", "log_loss", "cost")],
+    "random_state": [_NONE, _integer(0, 2**32 - 1), _instance(np.random.RandomState, "a numpy.random.RandomState")],
+    "splitter": [one_of("best", "random")],
+    "subtree_raising": [_FLAG],
+    "validation_fraction": [_number(0, 1, "()")],
+    "verbose": [_integer(0), _FLAG],
+    "warm_start": [_FLAG],
+}
+CLASSIFIER_RULES = {**RULES, "criterion": [one_of("gini", "entropy", "log_loss")]}
+FOREST_CLASSIFIER_RULES = {
+    **CLASSIFIER_RULES,
+    "class_weight": [*_WEIGHT_TABLES, one_of("balanced", "balanced_subsample")],
+}
+REGRESSOR_RULES = {
+    **RULES,
+    "criterion": [one_of("squared_error", "friedman_mse", "absolute_error", "poisson")],
+    "pruning": [_NONE, one_of("pre", "reduced_error", "cv", "cv_1se")],
+    "pruning_metric": [one_of("auto")],
+}
+
+
+def check_parameters(owner: str, parameters: Mapping[str, Any], rules: Mapping[str, list[Rule]]) -> None:
+    for name, value in parameters.items():
+        if name in rules and not any(holds(value) for holds, _ in rules[name]):
+            *others, last = (wording for _, wording in rules[name])
+            allowed = f"{', '.join(others)} or {last}" if others else last
+            raise ParameterError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead.")
+
+
+def count_or_fraction(value: Any) -> int | float:
+    return int(value) if is_integer(value) else float(value)
+
+
+def count_features(max_features: Any, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if is_integer(max_features):
+        return int(max_features)
+    if isinstance(max_features, str):
+        return max(1, math.isqrt(n_columns) if max_features == "sqrt" else n_columns.bit_length() - 1)
+    return max(1, int(max_features * n_columns))
+
+
+def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_classes: int) -> NDArray[np.int8] | None:
+    if constraints is None:
+        return None
+    if n_outputs > 1:
+        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+    if n_classes > 2:
+        raise ValueError("Monotonicity constraints are not supported with multiclass classification.")
+    if isinstance(constraints, Mapping):
+        for name in constraints:
+            if name not in schema.names:
+                hint = did_you_mean(str(name), schema.names)
+                raise ValueError(f"monotonic_cst names {name!r}, which is not a column of X.{hint}")
+        constraints = [constraints.get(name, 0) for name in schema.names]
+    directions = np.asarray(constraints)
+    if directions.shape != (len(schema.columns),):
+        raise ValueError(
+            f"monotonic_cst has shape {directions.shape} but the input data X has {len(schema.columns)} features."
+        )
+    if not all(direction in (-1, 0, 1) for direction in directions.tolist()):
+        raise ValueError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {directions}.")
+    for column, direction in zip(schema.columns, directions, strict=True):
+        if direction and column.kind == "category":
+            raise ValueError(
+                f"monotonic_cst constrains column {column.name!r}, whose levels have no order. Set it to 0."
+            )
+    return directions.astype(np.int8) if directions.any() and n_classes != 1 else None
+
+
+def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ...]) -> NDArray[np.float64] | None:
+    """[actual, predicted]. A mistake that is not listed costs 1, and a right answer 0."""
+    if costs is None:
+        return None
+    if len(classes) > 1:
+        raise ValueError("costs cannot be used with several outputs.")
+    names = classes[0].tolist()
+    matrix = 1 - np.eye(len(names))
+    for pair, cost in costs.items():
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise ValueError(f"Each key of costs must be a pair (actual, predicted), not {pair!r}.")
+        for label in pair:
+            if label not in names:
+                raise ValueError(f"costs names {label!r}, which is not among the classes {names[:20]}.")
+        if not (isinstance(cost, Real) and math.isfinite(cost)):
+            raise ValueError(f"The cost of {pair!r} must be a finite number, not {cost!r}.")
+        matrix[names.index(pair[0]), names.index(pair[1])] = cost
+    return matrix

@@ -1,0 +1,5 @@
+"""Saving, loading and pickling estimators."""
+
+
+class Persistent:
+    pass

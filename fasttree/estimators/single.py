@@ -1,0 +1,171 @@
+"""What every single tree shares, whatever its algorithm."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch, check_random_state, metadata_routing
+
+from fasttree.data.alerts import warn
+from fasttree.estimators import held_out, parameters
+from fasttree.estimators.base import Classifier, Estimator
+from fasttree.estimators.tree_view import TreeView
+from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.pruning import weakest_links
+from fasttree.learn.single import Learner, Pruning
+from fasttree.model.model import Model
+from fasttree.model.threads import team_for
+
+_ON_HELD_OUT_ROWS = ("pre", "reduced_error")
+_BY_CROSS_VALIDATION = ("cv", "cv_1se")
+
+
+class SingleTree(Estimator):
+    pruning: str | None
+    pruning_metric: str
+    ccp_alpha: float
+    cv: Any
+    validation_fraction: float
+
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    def _check_target(self, dataset: Dataset, y: Any) -> None:
+        """Refuse targets that the algorithm cannot take."""
+
+    def _metric(self) -> str:
+        has_costs = self._setting("costs") is not None
+        if self.pruning_metric == "cost" and not has_costs:
+            raise ValueError("pruning_metric='cost' needs costs={(actual, predicted): cost}.")
+        if self.pruning_metric != "auto" or not self._classifies:
+            return self.pruning_metric
+        return "brier" if self.pruning in _BY_CROSS_VALIDATION else "cost" if has_costs else "error"
+
+    def _check_error_based(self, dataset: Dataset) -> None:
+        if dataset.y.shape[1] > 1 or self._setting("monotonic_cst") is not None:
+            raise ValueError(
+                "pruning='error_based' works for one output and no monotonic_cst. Choose another pruning method."
+            )
+        if self._setting("confidence") > 0.5:
+            warn("With a confidence above 0.5, errors are taken as they were in training, and little is pruned.")
+
+    def _plan_pruning(
+        self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], ccp_alpha: float
+    ) -> tuple[Dataset, Pruning]:
+        """The rows to grow on, and how to prune."""
+        method, given = self.pruning, any(part is not None for part in validation)
+        if given and method not in _ON_HELD_OUT_ROWS:
+            raise ValueError(f"X_val and y_val are used by pruning='pre' and 'reduced_error' only, not by {method!r}.")
+        rows, folds = None, []
+        if given:
+            rows = held_out.given_rows(dataset, *validation, type(self).__name__)
+        elif method in _ON_HELD_OUT_ROWS:
+            dataset, rows = held_out.set_aside(dataset, self.validation_fraction, self.random_state)
+        elif method in _BY_CROSS_VALIDATION:
+            if ccp_alpha > 0:
+                raise ValueError(
+                    f"pruning={method!r} chooses ccp_alpha itself. Leave ccp_alpha at 0, or pruning at None."
+                )
+            folds = held_out.make_folds(dataset, self.cv, X, y, self.random_state)
+        elif method == "error_based":
+            self._check_error_based(dataset)
+        confidence, raising = self._setting("confidence", 0.25), self._setting("subtree_raising", True)
+        return dataset, Pruning(method, self._metric(), confidence, bool(raising), ccp_alpha, rows, folds)
+
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any], *, whole_path: bool = False
+    ) -> tuple[Model, dict[str, Any]]:
+        """With `whole_path`, stop before cost-complexity pruning."""
+        self._check_parameters()
+        dataset = make_dataset(
+            X,
+            y,
+            sample_weight,
+            classify=self._classifies,
+            categorical_features=self.categorical_features,
+            class_weight=self.class_weight,
+            nominal_booleans=self._learner != "cart",
+        )
+        self._check_target(dataset, y)
+        n_columns = len(dataset.schema.columns)
+        recipe = self._recipe(dataset, random_splits=self._setting("splitter") == "random")
+        if whole_path and self.pruning in _BY_CROSS_VALIDATION:
+            plan = Pruning()
+        else:
+            dataset, plan = self._plan_pruning(dataset, X, y, validation, 0 if whole_path else self.ccp_alpha)
+        seed = 0
+        if recipe.random_splits or recipe.max_features != n_columns:
+            given = self.random_state
+            seed = int(given if parameters.is_integer(given) else check_random_state(given).randint(2**31 - 1))
+        costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
+        with team_for(self.n_jobs, dataset.n_rows * n_columns) as team:
+            learner = Learner(recipe, seed, team, costs, self.verbose)
+            model = learner.learn(dataset, plan)
+        return model, {
+            "max_features_": parameters.count_features(self._setting("max_features"), n_columns),
+            **learner.results,
+        }
+
+    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+        return {**super()._derived(model, facts), "tree_": TreeView(model)}
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Grow the tree, and prune it as the parameters say.
+
+        X is an array, a list of rows, or a pandas, polars or Arrow table; text, dates and gaps need no
+        encoding. Rows of weight 0 are dropped. `X_val`, `y_val` and `sample_weight_val` are the held-out
+        rows for `pruning="pre"` and `"reduced_error"`. Input is checked whatever `check_input` says,
+        since the checks are part of reading it.
+        """
+        return self._adopt(*self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val)))
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The value or the class for each row: the most probable, or with `costs` the least costly."""
+        return self._predict(X)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The number of each row's leaf; for a row that a gap divides, the leaf with its largest share."""
+        return self._leaves(X)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
+        return self._paths(X)[0]
+
+    def get_depth(self) -> int:
+        return int(self._fitted().trees[0].depths().max())
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, empty branches included."""
+        return self._fitted().trees[0].n_leaves
+
+    def cost_complexity_pruning_path(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Bunch:
+        """`ccp_alphas` at which the tree loses a subtree, and the total leaf `impurities` after each."""
+        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), whole_path=True)
+        path = weakest_links(model.trees[0]).path
+        return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+
+class SingleTreeClassifier(Classifier, SingleTree):
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """(rows, classes): the class shares in each row's leaf. A list of these for several outputs."""
+        return self._by_output(self._predictions(X))

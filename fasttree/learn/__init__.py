@@ -1,0 +1,1 @@
+"""Growing and pruning: prepares buffers, calls kernels, hands work to threads. Private."""

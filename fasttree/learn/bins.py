@@ -1,0 +1,57 @@
+"""The bins of a numeric column with more distinct values than `max_bins`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.kernels.source import Source
+
+_SAMPLE_ROWS = 50_000
+_SAMPLE_ROWS_A_BIN = 50
+
+
+def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.intp]:
+    """One row from each of many equal stretches of the table, the same for every seed."""
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins)
+    if n_rows <= 2 * size:
+        return np.arange(n_rows)
+    ends = np.arange(size + 1) * n_rows // size
+    jitter = (np.arange(size) * 2654435761 % 2**32) / 2**32  # a fixed stride would be fooled by periodic rows
+    return ends[:-1] + (np.diff(ends) * jitter).astype(np.intp)
+
+
+def bin_uppers(values: NDArray[np.float64], counts: NDArray[Any], max_bins: int) -> NDArray[np.float64]:
+    """The upper ends of up to `max_bins` bins of about equal count, for sorted distinct values.
+
+    Each end but the last, which is the largest value, lies midway between two values.
+    """
+    last = np.arange(len(values) - 1)
+    if len(values) > max_bins:
+        # A value that fills more than a bin counts as one bin, which leaves the rest to the others.
+        size = counts.sum() / max_bins
+        heavy = counts > size
+        while heavy.any() and heavy.sum() < max_bins:
+            size = counts[~heavy].sum() / (max_bins - heavy.sum())
+            if np.array_equal(heavy, heavy := counts > size):
+                break
+        running = np.cumsum(np.minimum(counts, size))
+        middles = running - np.diff(running, prepend=0) / 2
+        last = np.unique(np.searchsorted(middles, np.arange(1, max_bins) * (running[-1] / max_bins))) - 1
+        last = last[(last >= 0) & (last < len(values) - 1)]
+    low, high = values[last], values[last + 1]
+    middle = low / 2 + high / 2
+    return np.append(np.where((low <= middle) & (middle < high), middle, low), values[-1])
+
+
+def sampled_uppers(source: Source, column: int, rows: NDArray[np.intp], max_bins: int) -> NDArray[np.float64]:
+    values = source.take(rows).column(column)
+    known = values[np.isfinite(values)]
+    if len(known) < len(values) / 8:  # mostly gaps: the sample would say too little
+        values = source.column(column)
+        known = values[np.isfinite(values)]
+    distinct, counts = np.unique(known + 0.0, return_counts=True)
+    if len(distinct) < max_bins and len(values) < source.n_rows:  # the sample missed rare values
+        values = source.column(column)
+        distinct, counts = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
+    return bin_uppers(distinct, counts, max_bins)

@@ -1,0 +1,87 @@
+"""Training rows: encoded columns, targets and weights."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data import targets
+from fasttree.data.encoding import check_size, learn_schema
+from fasttree.data.schema import Schema
+from fasttree.data.tables import as_table
+from fasttree.kernels.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: Source
+    schema: Schema
+    y: NDArray[Any]  # (rows, outputs): positions in `classes` as int32, or float64 targets
+    classes: tuple[NDArray[Any], ...]  # none for regression
+    weights: NDArray[np.float64] | None  # all above 0; None if all are 1
+    kept: NDArray[np.intp] | None = None  # which of the user's rows these are, unless all
+    class_factors: list[NDArray[np.float64]] | None = None  # by output and class; already in `weights`
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_classes(self) -> int:
+        return max(map(len, self.classes), default=0)
+
+    def row_weights(self) -> NDArray[np.float64]:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def take(self, rows: NDArray[np.intp]) -> "Dataset":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, source=self.source.take(rows), y=self.y[rows], weights=weights, kept=None)
+
+
+def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]:
+    columns, dtype = targets.target_columns(y, n_rows)
+    if len(columns[0].values) == 0:
+        raise ValueError("y has no rows.")
+    classes, labels = zip(*(targets.encode_labels(column, dtype) for column in columns), strict=True)
+    return classes, labels[0][:, None] if len(labels) == 1 else np.stack(labels, axis=1)
+
+
+def make_dataset(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    classify: bool,
+    categorical_features: Any,
+    class_weight: Any = None,
+    balance_by_weight: bool = False,
+    nominal_booleans: bool = False,
+) -> Dataset:
+    """Check and encode what `fit` was given, without the rows of weight 0."""
+    table = as_table(X)
+    check_size(table)
+    classes: tuple[NDArray[Any], ...] = ()
+    target: NDArray[Any]
+    if classify:
+        classes, target = encode_classes(y, table.n_rows)
+        targets.check_class_count(max(map(len, classes)), table.n_rows)
+    else:
+        target = targets.numeric_targets(targets.target_columns(y, table.n_rows)[0])
+    weights = targets.check_weights(sample_weight, table.n_rows)
+    factors = None
+    if class_weight == "balanced":
+        factors = targets.balancing_factors(target, weights if balance_by_weight or weights is None else weights > 0)
+    elif class_weight is not None:
+        factors = targets.listed_factors(class_weight, classes)
+    if factors is not None:
+        combined = targets.row_factors(factors, target) * (1 if weights is None else weights)
+        weights = targets.check_weights(combined, table.n_rows, "sample_weight times class_weight")
+    kept = None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        weights, target = weights[kept], target[kept]
+    if weights is not None and np.all(weights == 1):
+        weights = None
+    source, schema = learn_schema(table, categorical_features, kept, nominal_booleans)
+    return Dataset(source, schema, target, classes, weights, kept, factors)

@@ -1,0 +1,127 @@
+"""Growing one tree."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.schema import Schema
+from fasttree.kernels.constants import LEARNERS, SUBSET
+from fasttree.kernels.grow import Grower, TreeTooLargeError
+from fasttree.kernels.table import Table
+from fasttree.kernels.team import Team
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.recipe import MAX_ROW_COPIES, Recipe, limits_for, node_limit
+from fasttree.learn.table import prepare_table
+from fasttree.learn.target import Target, make_target, safe_exponent
+from fasttree.model.tree import Tree, narrowed
+
+
+def are_whole(weights: NDArray[np.float64] | None) -> bool:
+    return weights is None or bool(np.all(weights == np.rint(weights)) and weights.sum() < 2**53)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that one tree grows on."""
+
+    tags: NDArray[np.uint32]  # the tree reorders them
+    weights: NDArray[np.float64] | None  # by row of the table
+    whole: bool
+    count_classes: bool  # the weights are not counts of rows, so keep those too
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """What any number of trees can be grown from."""
+
+    recipe: Recipe
+    table: Table
+    schema: Schema
+    target: Target
+
+    def all_rows(self, weights: NDArray[np.float64] | None, *, reusable: bool = True) -> Sample:
+        tags = self.target.tag_of_row
+        in_use = reusable or self.table.source.is_sparse
+        return Sample(tags.copy() if in_use else tags, weights, are_whole(weights), weights is not None)
+
+    def grower(self, sample: Sample, team: Team) -> tuple[Grower, int]:
+        """The kernel, and the power of two that its weights were divided by."""
+        target, weights = self.target, sample.weights
+        exponent = 0 if weights is None or sample.whole else safe_exponent(weights.max())
+        if weights is not None and not sample.whole:
+            weights = np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
+        total_weight = len(sample.tags) if weights is None else float(weights.sum())
+        n_values = target.n_outputs * max(target.n_classes, 1)
+        loss_unit = float(np.ldexp(float(target.n_outputs), min(-target.impurity_exponent, 1000)))
+        limits = limits_for(self.recipe, self.table.n_rows, n_values, total_weight, loss_unit)
+        count_classes = sample.count_classes or self.recipe.directions is not None
+        learner = LEARNERS[self.recipe.learner]
+        grower = Grower(self.table, target, sample.tags, weights, sample.whole, count_classes, learner, limits, team)
+        return grower, exponent
+
+    def grow(self, sample: Sample, seed: int, team: Team) -> Tree:
+        grower, exponent = self.grower(sample, team)
+        try:
+            arrays = grower.grow(seed)
+        except TreeTooLargeError as error:
+            raise self._too_large(error.args[0]) from None
+        del grower
+        return tree_of(arrays, self.recipe, self.target, exponent, weighted=sample.weights is not None)
+
+    def _too_large(self, position: int) -> ValueError:
+        n_classes, column = self.target.n_classes, self.schema.columns[position]
+        limit = node_limit(self.recipe, self.target.n_outputs * max(n_classes, 1))
+        mend = "limit the tree with max_depth or min_samples_leaf"
+        if self.recipe.learner == "cart":
+            return ValueError(
+                f"With {max(n_classes, self.target.n_outputs):,} classes or outputs, a tree of more than {limit:,} nodes "
+                f"would take too much of this machine's memory. If y is a quantity, use a regressor; or {mend}."
+            )
+        levels = f", which has {len(column.levels):,} levels," if column.levels else ""
+        return ValueError(
+            f"Splitting column {column.name!r}{levels} would pass the limit of {limit:,} nodes, or of "
+            f"{MAX_ROW_COPIES:,} copies of rows with a gap. Drop the column, or {mend}."
+        )
+
+
+def _gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
+    nodes = np.flatnonzero(arrays["route"] & SUBSET)
+    loss, left = arrays["loss"], arrays["first_child"][nodes]
+    fall, gain = loss[nodes] - loss[left] - loss[left + 1], arrays["gain"][nodes]
+    guarded = (np.abs(gain - fall) > 1e-8 * loss[nodes]) & (fall > 0)
+    if not guarded.any():
+        return None
+    scale = np.ones(len(loss))
+    scale[nodes[guarded]] = gain[guarded] / fall[guarded]
+    return scale
+
+
+def tree_of(arrays: dict[str, Any], recipe: Recipe, target: Target, weight_exponent: int, *, weighted: bool) -> Tree:
+    """The Tree for a kernel's arrays, in the user's units."""
+    statistics: dict[str, Any] = {"rows": narrowed(arrays["rows"]), "gain_scale": _gain_scale(arrays)}
+    if target.n_classes:
+        statistics["value"] = narrowed(_scaled(arrays["value"], weight_exponent))
+        if arrays["class_rows"] is not None:
+            statistics["class_rows"] = narrowed(arrays["class_rows"])
+    else:
+        statistics["value"] = _scaled(arrays["value"], target.y_exponent)
+        if weighted:
+            statistics["stored_weight"] = _scaled(arrays["weight"], weight_exponent)
+    if not target.n_classes or recipe.directions is not None:  # constraints may have moved the class weights
+        impurity = arrays["loss"] / arrays["weight"]
+        impurity /= target.n_outputs
+        statistics["stored_impurity"] = _scaled(impurity, target.impurity_exponent)
+    routing = {name: arrays[name] for name in ("feature", "first_child", "threshold", "route", "subsets")}
+    return Tree(recipe.criterion, target.n_outputs, target.n_classes, **routing, **statistics)
+
+
+def _scaled(values: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
+    return np.ldexp(values, exponent) if exponent else values
+
+
+def prepare(dataset: Dataset, recipe: Recipe, team: Team, *, one_tree: bool) -> Prepared:
+    target = make_target(dataset, recipe.criterion)
+    table, schema = prepare_table(dataset, target, recipe, team, one_tree=one_tree)
+    return Prepared(recipe, table, schema, target)

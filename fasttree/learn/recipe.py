@@ -1,0 +1,88 @@
+"""How to grow a tree, with an estimator's parameters already checked."""
+
+import math
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_MULTIWAY_NODES = 20_000_000
+MAX_ROW_COPIES = 200_000_000  # rows with a gap, times the branches that they must be grown in, at one split
+_UNLIMITED = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    learner: str = "cart"
+    criterion: str = "gini"
+    random_splits: bool = False
+    max_depth: int | None = None
+    min_samples_split: int | float = 2  # a float is a fraction of the rows
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    directions: NDArray[np.int8] | None = None  # monotonic constraints
+    max_bins: int | None = None
+    guard_levels: bool = True
+    n_trees: int = 1  # that must fit in memory together
+
+
+class Limits(NamedTuple):
+    """A recipe's stopping rules for one tree, in the kernels' units."""
+
+    max_depth: int
+    min_rows_split: float
+    min_rows_leaf: float
+    min_weight_leaf: float
+    min_gain: float
+    max_leaves: int
+    max_nodes: int
+    max_copies: int
+    max_features: int
+    random_splits: bool
+    directions: NDArray[np.int8] | None
+
+    def for_kernel(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+@cache
+def _memory_size() -> int:
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    except (AttributeError, OSError, ValueError):
+        return 16 << 30
+
+
+def node_limit(recipe: Recipe, n_values: int) -> int:
+    """The most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
+    affordable = _memory_size() // 2 // (n_values * (32 + 4 * recipe.n_trees))
+    if recipe.learner != "cart":
+        return min(affordable, MAX_MULTIWAY_NODES)
+    return affordable if n_values > 16 else 0
+
+
+def _rows(minimum: int | float, n_rows: int) -> int:
+    return math.ceil(minimum * n_rows) if isinstance(minimum, float) else minimum
+
+
+def limits_for(recipe: Recipe, n_rows: int, n_values: int, total_weight: float, loss_unit: float) -> Limits:
+    """`loss_unit` is the kernels' loss for an impurity of 1 and a weight of 1."""
+    return Limits(
+        max_depth=min(recipe.max_depth or _UNLIMITED, _UNLIMITED),
+        min_rows_split=max(2, _rows(recipe.min_samples_split, n_rows)),
+        min_rows_leaf=_rows(recipe.min_samples_leaf, n_rows),
+        min_weight_leaf=recipe.min_weight_fraction_leaf * total_weight * (1 - 1e-12),
+        min_gain=recipe.min_impurity_decrease and recipe.min_impurity_decrease * total_weight * loss_unit,
+        max_leaves=min(recipe.max_leaf_nodes or 0, _UNLIMITED),
+        max_nodes=node_limit(recipe, n_values),
+        max_copies=MAX_ROW_COPIES,
+        max_features=recipe.max_features or _UNLIMITED,
+        random_splits=recipe.random_splits,
+        directions=recipe.directions,
+    )

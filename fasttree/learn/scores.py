@@ -1,0 +1,138 @@
+"""Impurities of a column of labels, and how much each column of a table tells about them."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.targets import check_weights
+from fasttree.kernels.constants import CRITERIA
+from fasttree.kernels.criteria import class_impurity
+from fasttree.learn.dataset import Dataset, encode_classes, make_dataset
+from fasttree.learn.grow import prepare
+from fasttree.learn.recipe import Recipe
+from fasttree.model.threads import team_for
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def _one_output(labels: NDArray[Any]) -> NDArray[Any]:
+    if labels.shape[1] != 1:
+        raise ValueError(f"y must be one column of labels, not {labels.shape[1]}.")
+    return labels[:, 0]
+
+
+def _class_shares(y: Any, sample_weight: Any) -> NDArray[np.float64]:
+    labels = _one_output(encode_classes(y, None)[1])
+    totals = np.bincount(labels, check_weights(sample_weight, len(labels)))
+    return (totals / totals.sum())[None]
+
+
+def entropy(y: Any, *, sample_weight: Any = None) -> float:
+    """The entropy of a column of labels, in bits."""
+    return float(class_impurity(_class_shares(y, sample_weight), CRITERIA["entropy"])[0])
+
+
+def gini(y: Any, *, sample_weight: Any = None) -> float:
+    """The chance that two labels drawn from `y` differ."""
+    return float(class_impurity(_class_shares(y, sample_weight), CRITERIA["gini"])[0])
+
+
+def classification_error(y: Any, *, sample_weight: Any = None) -> float:
+    """The share of labels that are not the most common one."""
+    return float(1 - _class_shares(y, sample_weight).max())
+
+
+class _Scores(NamedTuple):
+    gain: NDArray[np.float64]
+    ratio: NDArray[np.float64]
+    threshold: NDArray[np.float64]
+    impurity: float  # of all rows
+
+
+def _dataset(X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> Dataset:
+    dataset = make_dataset(
+        X, y, sample_weight, classify=True, categorical_features=categorical_features, nominal_booleans=True
+    )
+    _one_output(dataset.y)
+    return dataset
+
+
+def _score(dataset: Dataset, criterion: str) -> _Scores:
+    """What ID3 works out at its root."""
+    with team_for(None, dataset.n_rows * dataset.source.n_columns) as team:
+        prepared = prepare(dataset, Recipe("id3", criterion), team, one_tree=True)
+        grower, exponent = prepared.grower(prepared.all_rows(dataset.weights), team)
+        fall, split_information, threshold = grower.score().T
+    totals = np.bincount(dataset.y[:, 0], np.ldexp(dataset.row_weights(), -exponent))
+    impurity = float(class_impurity(totals[None], CRITERIA[criterion])[0])
+    gain = fall / totals.sum()
+    ratio = np.divide(gain, split_information, out=np.zeros(len(gain)), where=split_information > 0)
+    return _Scores(gain, ratio, threshold, impurity)
+
+
+def information_gain(
+    X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
+) -> NDArray[np.float64]:
+    """For each column, the fall in entropy when it is split: by level, or at its best threshold.
+
+    With gaps it is the gain over the known rows, times their share. Higher is better.
+    """
+    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").gain
+
+
+def conditional_entropy(
+    X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
+) -> NDArray[np.float64]:
+    """For each column, the entropy of `y` less the column's information gain. Lower is better."""
+    scores = _score(_dataset(X, y, sample_weight, categorical_features), "entropy")
+    return np.maximum(scores.impurity - scores.gain, 0)
+
+
+def gain_ratio(
+    X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
+) -> NDArray[np.float64]:
+    """For each column, its information gain over the entropy of its branches' sizes. Higher is better.
+
+    Gaps count as one more branch. A column that cannot be split scores 0.
+    """
+    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").ratio
+
+
+def _gini_index(dataset: Dataset) -> NDArray[np.float64]:
+    scores = _score(dataset, "gini")
+    return np.maximum(scores.impurity - scores.gain, 0)
+
+
+def gini_index(
+    X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
+) -> NDArray[np.float64]:
+    """For each column, the mean Gini impurity of its branches. Lower is better.
+
+    With gaps it is the impurity of `y` less the fall over the known rows times their share.
+    """
+    return _gini_index(_dataset(X, y, sample_weight, categorical_features))
+
+
+def rank_features(X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype") -> "pa.Table":
+    """An Arrow table of `column`, `gain`, `gain_ratio`, `gini_index`, `threshold` and `levels`, by falling gain.
+
+    `threshold` is the best by gain, in microseconds for dates and times, and null for a categorical
+    column. `levels` is null for a numeric one.
+    """
+    import pyarrow as pa
+
+    dataset = _dataset(X, y, sample_weight, categorical_features)
+    scores, columns = _score(dataset, "entropy"), dataset.schema.columns
+    table = pa.table(
+        {
+            "column": dataset.schema.names,
+            "gain": scores.gain,
+            "gain_ratio": scores.ratio,
+            "gini_index": _gini_index(dataset),
+            "threshold": pa.array(scores.threshold.copy(), from_pandas=True),
+            "levels": pa.array([len(c.levels) if c.kind == "category" else None for c in columns], pa.int64()),
+        }
+    )
+    return table.take(np.argsort(-scores.gain.round(12), kind="stable"))

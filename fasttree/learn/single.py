@@ -1,0 +1,112 @@
+"""Learning one tree: grow, then prune."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.alerts import warn
+from fasttree.kernels.team import Team
+from fasttree.learn import c45, pruning
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.grow import prepare
+from fasttree.learn.progress import progress_bar
+from fasttree.learn.recipe import Recipe
+from fasttree.model.model import Model
+from fasttree.model.tree import Tree
+
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+_ROUNDING_TIE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Pruning:
+    method: str | None = None
+    metric: str = "error"
+    confidence: float = 0.25
+    subtree_raising: bool = True
+    ccp_alpha: float = 0.0
+    held_out: Dataset | None = None
+    folds: Sequence[Fold] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    recipe: Recipe
+    seed: int
+    team: Team
+    costs: NDArray[np.float64] | None = None
+    verbose: int = 0
+    results: dict[str, Any] = field(default_factory=dict)  # what pruning by cross-validation found
+
+    def grow(self, dataset: Dataset, *, warn_of_units: bool = True) -> Model:
+        prepared = prepare(dataset, self.recipe, self.team, one_tree=True)
+        is_c45 = self.recipe.learner == "c45"
+        if is_c45 and warn_of_units:
+            c45.warn_of_tiny_units(prepared)
+        with progress_bar(self.team, self.verbose, dataset.n_rows, "row"):
+            tree = prepared.grow(prepared.all_rows(dataset.weights, reusable=False), self.seed, self.team)
+        # Fractional weights leave rounding errors that would decide between tied classes.
+        tie = (
+            c45.CLASS_TIE
+            if is_c45
+            else _ROUNDING_TIE
+            if tree.value.dtype.kind == "f" or self.recipe.learner == "id3"
+            else 0
+        )
+        return Model(prepared.schema, (c45.collapse(tree) if is_c45 else tree,), dataset.classes, self.costs, tie)
+
+    def learn(self, dataset: Dataset, plan: Pruning) -> Model:
+        if self.recipe.learner == "c45" or plan.method == "error_based":
+            least_leaf = self.recipe.min_samples_leaf if self.recipe.learner == "c45" else 2
+            dataset = c45.with_weights_as_counts(dataset, max(2 * least_leaf, 2))
+        model = self.grow(dataset)
+        tree = self._prune(model, dataset, plan)
+        if tree.n_nodes == 1 < model.trees[0].n_nodes:
+            by_error = plan.metric == "error" and plan.method != "error_based"
+            hint = " Error rate does that when one class is common; try pruning_metric='brier'." if by_error else ""
+            warn(f"pruning={plan.method!r} left only the root, so every row gets the same prediction.{hint}")
+        if plan.ccp_alpha > 0:
+            tree = pruning.weakest_links(tree).at(plan.ccp_alpha)
+        return replace(model, trees=(tree,))
+
+    def _prune(self, model: Model, dataset: Dataset, plan: Pruning) -> Tree:
+        tree = model.trees[0]
+        if plan.method == "error_based":
+            return pruning.error_pruned(tree, dataset, plan.confidence, plan.subtree_raising, self.team)
+        if plan.held_out is not None:
+            losses = pruning.held_out_losses(model, plan.held_out, plan.metric, self.team.size)
+            return (pruning.pre_pruned if plan.method == "pre" else pruning.reduced_error_pruned)(tree, losses)
+        return tree if plan.method is None else self._cross_validate(tree, dataset, plan)
+
+    def _cross_validate(self, tree: Tree, dataset: Dataset, plan: Pruning) -> Tree:
+        links = pruning.weakest_links(tree)
+        # Each tree of the path is tried at the geometric middle of the alphas that give it.
+        steps = np.unique(links.path.alphas)
+        alphas = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), 2 * steps[-1])
+        losses = np.empty((len(plan.folds), len(alphas)))
+        weights = np.empty(len(plan.folds))
+        for f, (train, test) in enumerate(plan.folds):
+            model, held_out = self.grow(dataset.take(train), warn_of_units=False), dataset.take(test)
+            as_leaf = pruning.held_out_losses(model, held_out, plan.metric, self.team.size)
+            weights[f] = held_out.row_weights().sum()
+            losses[f] = pruning.weakest_links(model.trees[0]).totals(as_leaf / weights[f], alphas)
+        loss = np.average(losses, axis=0, weights=weights)
+        unit = np.abs(loss).max() or 1.0  # squares of very large losses would overflow
+        spread = (losses / unit).std(axis=0, ddof=1) * unit if len(losses) > 1 else np.zeros(len(alphas))
+        standard_error = spread / np.sqrt(len(losses))
+        best = np.flatnonzero(loss <= loss.min() + _ROUNDING_TIE * unit)[-1]
+        if plan.method == "cv_1se":
+            best = np.flatnonzero(loss <= loss[best] + standard_error[best] + _ROUNDING_TIE * unit)[-1]
+        leaves = np.rint(links.totals(np.ones(tree.n_nodes), alphas)).astype(np.int64)
+        self.results["ccp_alpha_"] = float(alphas[best])
+        self.results["cv_results_"] = {
+            "alpha": alphas,
+            "leaves": leaves,
+            "loss": loss,
+            "standard_error": standard_error,
+        }
+        return links.at(alphas[best])

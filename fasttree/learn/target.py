@@ -1,0 +1,56 @@
+"""Targets in the form that the kernels read. kernels/common.pxd says what a tag is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.kernels.constants import CRITERIA
+from fasttree.learn.dataset import Dataset
+
+
+def safe_exponent(largest: float) -> int:
+    """The power of two to divide by so that products of four such numbers stay in range; mostly 0."""
+    return 0 if 2.0**-64 < largest < 2.0**64 else int(np.frexp(largest)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    criterion: int
+    n_outputs: int
+    n_classes: int
+    tag_of_row: NDArray[np.uint32]
+    row_mask: int = 0xFFFFFFFF
+    label_shift: int = 0
+    label_table: NDArray[np.int32] | None = None
+    labels: NDArray[np.int32] | None = None
+    y: NDArray[np.float64] | None = None
+    y_ranks: NDArray[np.uint32] | None = None
+    y_exponent: int = 0  # `y` is the user's divided by 2 to this power
+
+    @property
+    def impurity_exponent(self) -> int:
+        return self.y_exponent * (2 if self.criterion == CRITERIA["squared_error"] else 1)
+
+
+def make_target(dataset: Dataset, criterion: str) -> Target:
+    n_rows, n_outputs = dataset.y.shape
+    n_classes = dataset.n_classes
+    tags = np.arange(n_rows, dtype=np.uint32)
+    y = np.ascontiguousarray(dataset.y)
+    if not n_classes:
+        if criterion == "poisson" and (y.min() < 0 or not y.any()):
+            raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
+        ranks = None
+        if criterion == "absolute_error":
+            ranks = np.stack([np.unique(output, return_inverse=True)[1] for output in y.T], axis=1).astype(np.uint32)
+        exponent = safe_exponent(max(y.max(), -y.min()))
+        y = np.ldexp(y, -exponent) if exponent else y
+        return Target(CRITERIA[criterion], n_outputs, 0, tags, y=y, y_ranks=ranks, y_exponent=exponent)
+
+    shift = 32 - max(1, (n_classes - 1).bit_length())
+    if n_outputs > 1 or n_rows > 1 << shift:
+        return Target(CRITERIA[criterion], n_outputs, n_classes, tags, label_table=y, labels=y)
+    tags |= y[:, 0].view(np.uint32) << np.uint32(shift)
+    identity = np.arange(n_classes, dtype=np.int32)
+    return Target(CRITERIA[criterion], 1, n_classes, tags, (1 << shift) - 1, shift, identity)
