@@ -1,0 +1,1 @@
+# Offers nothing to Python; absolute.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; assemble.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; binary.pxd declares what other kernels use.

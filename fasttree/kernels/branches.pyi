@@ -1,0 +1,1 @@
+# Offers nothing to Python; branches.pxd declares what other kernels use.

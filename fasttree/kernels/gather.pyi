@@ -1,0 +1,1 @@
+# Offers nothing to Python; gather.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; growth.pxd declares what other kernels use.

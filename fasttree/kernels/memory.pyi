@@ -1,0 +1,1 @@
+# Offers nothing to Python; memory.pxd declares what other kernels use.

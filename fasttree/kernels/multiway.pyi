@@ -1,0 +1,1 @@
+# Offers nothing to Python; multiway.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; partition.pxd declares what other kernels use.

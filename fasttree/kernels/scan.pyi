@@ -1,0 +1,1 @@
+# Offers nothing to Python; scan.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; schedule.pxd declares what other kernels use.

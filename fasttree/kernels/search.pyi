@@ -1,0 +1,1 @@
+# Offers nothing to Python; search.pxd declares what other kernels use.

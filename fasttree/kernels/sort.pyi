@@ -1,0 +1,1 @@
+# Offers nothing to Python; sort.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; subsets.pxd declares what other kernels use.

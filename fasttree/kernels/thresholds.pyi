@@ -1,0 +1,1 @@
+# Offers nothing to Python; thresholds.pxd declares what other kernels use.

@@ -1,0 +1,1 @@
+# Offers nothing to Python; walk.pxd declares what other kernels use.
