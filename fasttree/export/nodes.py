@@ -1,0 +1,92 @@
+"""What a node of a single tree holds and predicts, in figures and in words."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.export import values
+from fasttree.export.wording import Wording
+from fasttree.kernels import topology
+from fasttree.model.model import Model
+
+
+def as_plain(label: Any) -> Any:
+    """One row of `Model.labels` as Python objects; a tuple for several outputs."""
+    if isinstance(label, np.ndarray):
+        return tuple(map(as_plain, label))
+    if isinstance(label, np.datetime64 | np.timedelta64):  # in nanoseconds, `item` would give an integer
+        label = label.astype(f"{label.dtype.kind}8[us]") if np.datetime_data(label.dtype)[0] == "ns" else label
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def bracketed(items: list[str]) -> str:
+    return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
+
+
+class Nodes:
+    """Counts are of rows, whatever their weights; predictions are those of `predict`, costs included."""
+
+    def __init__(self, model: Model, wording: Wording) -> None:
+        self.model, self.tree, self.wording = model, model.trees[0], wording
+
+    @cached_property
+    def counts(self) -> NDArray[np.float64]:
+        """(nodes, outputs, classes)."""
+        tree = self.tree
+        counts = tree.value if tree.class_rows is None else tree.class_rows
+        return counts.astype(np.float64).reshape(tree.n_nodes, tree.n_outputs, tree.n_classes)
+
+    @cached_property
+    def rows(self) -> NDArray[np.float64]:
+        return self.counts[:, 0].sum(axis=1) if self.model.classes else self.tree.rows.astype(np.float64)
+
+    @cached_property
+    def decisions(self) -> NDArray[np.intp]:
+        """(nodes, outputs): the position of the predicted class."""
+        model = self.model
+        shares = (model.probabilities(model.node_predictions, k) for k in range(model.n_outputs))
+        return np.stack(list(map(model.decide, shares)), axis=1)
+
+    @cached_property
+    def _leaves_below(self) -> NDArray[np.float64]:
+        return topology.subtree_sums(self.tree, np.ones(self.tree.n_nodes))
+
+    def by_class(self, table: NDArray[Any], node: int) -> list[list[float]]:
+        """For each output, a node's entries in a table shaped like `Tree.value`, without the padding."""
+        padded = table[node].reshape(self.tree.n_outputs, -1).tolist()
+        return [row[: len(known)] for row, known in zip(padded, self.model.classes, strict=True)]
+
+    def prediction(self, node: int) -> str:
+        if not self.model.classes:
+            return bracketed([self.wording.number(value) for value in self.tree.value[node].tolist()])
+        return bracketed([names[k] for names, k in zip(self.wording.classes, self.decisions[node], strict=True)])
+
+    def support(self, node: int) -> str:
+        """Such as "161 of 170": the rows of the predicted class, and all rows."""
+        if not self.rows[node]:
+            return "no rows"
+        if len(self.model.classes) != 1:
+            return values.counted(self.rows[node], "row", "rows")
+        return f"{values.count(self.counts[node, 0, self.decisions[node, 0]])} of {values.count(self.rows[node])}"
+
+    def plain_lines(self, node: int) -> list[str]:
+        """Such as "161 of 170 Survived". Where weights or costs overrule the majority, it says so."""
+        prediction, support = self.prediction(node), self.support(node)
+        if not self.model.classes:
+            return [f"about {prediction}", support]
+        if len(self.model.classes) > 1 or not self.rows[node]:
+            return [prediction, support]
+        counts = self.counts[node, 0]
+        overruled = counts[self.decisions[node, 0]] < counts.max() * (1 - 1e-6)
+        return [f"treat as {prediction}"] * bool(overruled) + [f"{support} {prediction}"]
+
+    def summary(self, node: int) -> str:
+        if self.wording.plain:
+            return ": ".join(self.plain_lines(node))
+        return f"{'class' if self.model.classes else 'value'}: {self.prediction(node)} ({self.support(node)})"
+
+    def left_out(self, node: int) -> str:
+        """What is below an inner node at which an export stops."""
+        return f"{int(self._leaves_below[node]):,} leaves left out"

@@ -1,0 +1,60 @@
+"""A tree as indented text."""
+
+from typing import Any
+
+from fasttree.export.arguments import check_count, fitted_tree, takes_decision_tree
+from fasttree.export.conditions import walk
+from fasttree.export.nodes import Nodes, bracketed
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+
+
+def _weights(nodes: Nodes, node: int) -> str:
+    outputs = nodes.by_class(nodes.tree.value, node)
+    return bracketed([f"[{', '.join(map(nodes.wording.number, weights))}]" for weights in outputs])
+
+
+@takes_decision_tree
+def export_text(
+    model: Any,
+    *,
+    feature_names: Names = None,
+    class_names: Names = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int | None = None,
+    show_weights: bool = False,
+    style: str = "standard",
+    level_names: LevelNames = None,
+    max_levels: int | None = MAX_LEVELS,
+) -> str:
+    """One line for each branch and leaf of a tree, laid out as scikit-learn does.
+
+    The splits of nodes down to `max_depth` are shown, the root being at 0; None shows all. Thresholds
+    are exact unless `decimals` is given. `feature_names` and `class_names` are lists, or dictionaries
+    that rename some; `level_names` is `{column: {level: label}}`. `style="plain"` is for lay readers.
+    """
+    fitted = fitted_tree(model)
+    check_count("max_depth", max_depth)
+    check_count("spacing", spacing, 1, optional=False)
+    wording = Wording(
+        fitted,
+        style=style,
+        feature_names=feature_names,
+        class_names=class_names,
+        level_names=level_names,
+        decimals=decimals,
+        max_levels=max_levels,
+    )
+    nodes, lines = Nodes(fitted, wording), []
+    indent, twig = "|" + " " * spacing, "|" + "-" * spacing
+    for visit in walk(nodes.tree, None if max_depth is None else max_depth + 1):
+        if visit.branch is not None:
+            lines.append(f"{indent * (visit.depth - 1)}{twig} {wording.condition(visit.branch)}\n")
+        if visit.is_end:
+            text = nodes.summary(visit.node)
+            if show_weights and fitted.classes:
+                text = f"weights: {_weights(nodes, visit.node)} {text}"
+            if nodes.tree.children(visit.node):
+                text = f"truncated branch, {nodes.left_out(visit.node)}; {text}"
+            lines.append(f"{indent * visit.depth}{twig} {text}\n")
+    return "".join(lines)

@@ -1,0 +1,159 @@
+"""Conditions and labels in the user's own names, levels and dates."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from fasttree.data.alerts import did_you_mean
+from fasttree.data.schema import TEMPORAL
+from fasttree.export import values
+from fasttree.export.arguments import check_choice, check_count
+from fasttree.export.conditions import Condition
+from fasttree.model.model import Model
+
+Names = Iterable[Any] | Mapping[Any, Any] | None
+LevelNames = Mapping[str, Mapping[Any, Any]] | None
+
+MAX_LEVELS = 10
+_FEW_LEVELS = 4  # so many read better as a list than as "not in" a shorter one
+
+
+def _as_text(value: Any) -> str:
+    return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str) -> list[str]:
+    """A label for each of `known`, from a list of them all or a mapping of some."""
+    if given is None or isinstance(given, Mapping):
+        given, present = given or {}, set(known)
+        for key in given:
+            if key not in present:
+                hint = did_you_mean(str(key), [item for item in known if isinstance(item, str)])
+                raise ValueError(f"{parameter} names {key!r}, which is not among the model's {noun}.{hint}")
+        return [_as_text(given.get(item, item)) for item in known]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise TypeError(f"{parameter} must be a list or a dictionary, not {given!r}.")
+    labels = list(map(_as_text, given))
+    if len(labels) != len(known):
+        raise ValueError(f"{parameter} has {len(labels)} item(s), but the model has {len(known)} {noun}.")
+    return labels
+
+
+def _quoted(level: str) -> str:
+    """In quotes if it could not otherwise be told from its neighbours in a list."""
+    unclear = level != level.strip() or level in ("", "missing") or any(mark in level for mark in ",{}")
+    return f'"{level}"' if unclear else level
+
+
+class Wording:
+    def __init__(
+        self,
+        model: Model,
+        *,
+        style: str = "standard",
+        feature_names: Names = None,
+        class_names: Names | bool = None,
+        level_names: LevelNames = None,
+        decimals: int | None = None,
+        max_levels: int | None = MAX_LEVELS,
+        line_breaks: bool = False,
+    ) -> None:
+        check_choice("style", style, ("standard", "plain"))
+        check_count("decimals", decimals)
+        check_count("max_levels", max_levels, 1)
+        self.schema, self.plain, self.decimals = model.schema, style == "plain", decimals
+        self._max_levels, self._line_breaks = max_levels, line_breaks
+        self.columns = self._shown(_renamed("feature_names", feature_names, self.schema.names, "columns"))
+        if isinstance(class_names, bool):  # scikit-learn's switch for showing classes, which are always shown
+            class_names = None
+        if class_names is not None and len(model.classes) > 1:
+            raise ValueError("class_names cannot be used with several outputs.")
+        self.classes = [
+            self._shown(_renamed("class_names", class_names, list(known), "classes")) for known in model.classes
+        ]
+        self._levels: dict[int, list[str]] = {}
+        if not isinstance(level_names, Mapping | None):
+            raise TypeError(f"level_names must be a dictionary of column to {{level: label}}, not {level_names!r}.")
+        _renamed("level_names", level_names, self.schema.names, "columns")
+        for name, given in (level_names or {}).items():
+            self._name_levels(self.schema.names.index(name), given)
+
+    def _shown(self, texts: Iterable[str]) -> list[str]:
+        return [values.printable(text, line_breaks=self._line_breaks) for text in texts]
+
+    def _name_levels(self, position: int, given: Names) -> list[str]:
+        column = self.schema.columns[position]
+        if column.kind not in ("category", "boolean"):
+            raise ValueError(
+                f"level_names names column {column.name!r}, which has no levels. List it in categorical_features."
+            )
+        known = (False, True) if column.kind == "boolean" else column.levels
+        labels = _renamed("level_names", given, known, f"levels of {column.name!r}")
+        self._levels[position] = self._shown(map(_quoted, labels))
+        return self._levels[position]
+
+    def number(self, number: float) -> str:
+        """A figure that no row is compared with."""
+        return values.rounded(number, self.decimals)
+
+    def _listed(self, position: int, levels: list[int]) -> str:
+        labels = self._levels.get(position) or self._name_levels(position, None)
+        shown = [labels[level] for level in levels[: self._max_levels]]
+        if len(levels) == 1:
+            return shown[0]
+        if len(shown) < len(levels):
+            shown.append(f"... {len(levels) - len(shown):,} more")
+        return "{" + ", ".join(shown) + "}"
+
+    def _on_levels(self, condition: Condition, passing: list[int], n_levels: int) -> str | None:
+        name = self.columns[condition.column]
+        if not passing:
+            return None
+        if len(passing) == n_levels > 1 and not condition.gaps:
+            return f"{name} is not missing"
+        if condition.only or not condition.levels or len(passing) <= max(len(condition.levels), _FEW_LEVELS):
+            levels, one, many = passing, "is" if self.plain else "=", "is one of" if self.plain else "in"
+        else:
+            levels = sorted(condition.levels)
+            one, many = ("is not", "is none of") if self.plain else ("!=", "not in")
+        return f"{name} {one if len(levels) == 1 else many} {self._listed(condition.column, levels)}"
+
+    def _threshold(self, position: int, threshold: float) -> str:
+        column = self.schema.columns[position]
+        if column.kind in TEMPORAL:
+            return values.temporal(column, threshold)
+        if self.plain and self.schema.whole[position]:
+            return values.exact(math.floor(threshold))
+        return values.exact(threshold) if self.decimals is None else f"{threshold:.{self.decimals}f}"
+
+    def _on_numbers(self, condition: Condition) -> str | None:
+        position, name = condition.column, self.columns[condition.column]
+        if condition.low >= condition.high:
+            return None
+        low, high = (self._threshold(position, end) if math.isfinite(end) else None for end in condition[1:3])
+        if low is None:
+            return f"{name} is not missing" if high is None else f"{name} <= {high}"
+        if high is None:
+            return f"{name} > {low}"
+        whole = self.plain and self.schema.whole[position] and self.schema.columns[position].kind == "number"
+        if whole and math.floor(condition.high) - math.floor(condition.low) == 1:
+            return f"{name} = {high}"
+        return f"{low} < {name} <= {high}"
+
+    def condition(self, condition: Condition) -> str:
+        column = self.schema.columns[condition.column]
+        if column.kind == "category":
+            text = self._on_levels(condition, condition.passing_levels(len(column.levels)), len(column.levels))
+        elif column.kind == "boolean":
+            text = self._on_levels(condition, [truth for truth in (0, 1) if condition.low < truth <= condition.high], 2)
+        else:
+            text = self._on_numbers(condition)
+        if text is None:
+            return f"{self.columns[condition.column]} {'is missing' if condition.gaps else 'has no possible value'}"
+        if not (condition.saw_gaps and condition.gaps):
+            return text
+        return f"{text} or missing" + (f" ({values.percent(condition.gaps)})" if condition.divides else "")
+
+    def conditions(self, path: Mapping[int, Condition]) -> tuple[str, ...]:
+        """One for each column, in the order in which they are first tested."""
+        return tuple(map(self.condition, path.values()))
