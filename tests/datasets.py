@@ -31,7 +31,6 @@ def public_table(name):
         dtype=dict.fromkeys(text, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return frame.drop(columns=[entry["target"], *entry["ignore"]]), frame[entry["target"]]
 

@@ -65,7 +65,7 @@ class Estimator(Persistent, BaseEstimator):
         values = {name: value for name, value in vars(self).items() if name in self._rules}
         parameters.check_parameters(type(self).__name__, values, self._rules)
 
-    def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int = 1) -> Recipe:
+    def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> Recipe:
         setting = self._setting
         criterion = setting("criterion", "entropy")
         n_columns = len(dataset.schema.columns)

@@ -99,7 +99,7 @@ cdef Candidate* best_candidate(Search* search, bint parallel) noexcept nogil:
     cdef Growth* growth = search.growth
     cdef Candidate* winner = NULL
     cdef Py_ssize_t n_wanted = growth.limits.max_features
-    if n_wanted >= growth.n_columns and not growth.limits.random_splits:
+    if n_wanted >= growth.n_columns and not growth.limits.shuffle_columns:
         list_columns(search)
         if not count_listed(search, parallel):
             return NULL

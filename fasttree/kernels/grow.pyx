@@ -15,7 +15,6 @@ from fasttree.kernels.growth cimport (
     Candidate,
     Growth,
     Open,
-    Record,
     equip_workers,
     new_records,
     push_open,
@@ -53,12 +52,6 @@ cdef class Grower:
 
     `target` is a `learn.target.Target` and `limits` a `learn.limits.Limits`.
     """
-
-    cdef Growth growth
-    cdef Team team
-    cdef tuple held
-    cdef Record* root
-    cdef Py_ssize_t n
 
     def __cinit__(
         self, Table table not None, target, tags, weights, bint whole, bint count_classes,

@@ -99,6 +99,7 @@ cdef struct Limits:
     int64_t max_copies  # of rows with a gap, at one split
     int max_features
     bint random_splits
+    bint shuffle_columns  # even if all are searched, so that ties fall at random
 
 cdef struct Growth:
     Crew* crew

@@ -15,7 +15,7 @@ from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
 
 _TIE = 1e-11
-_LEAST_PROBABILITY = 1e-15  # for log loss, which would be infinite at 0
+_LEAST_PROBABILITY = 2.0**-52  # for log loss, which would be infinite at 0
 
 
 class Path(NamedTuple):

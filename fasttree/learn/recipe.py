@@ -29,7 +29,7 @@ class Recipe:
     directions: NDArray[np.int8] | None = None  # monotonic constraints
     max_bins: int | None = None
     guard_levels: bool = True
-    n_trees: int = 1  # that must fit in memory together
+    n_trees: int | None = None  # of a forest
 
 
 class Limits(NamedTuple):
@@ -45,6 +45,7 @@ class Limits(NamedTuple):
     max_copies: int
     max_features: int
     random_splits: bool
+    shuffle_columns: bool
     directions: NDArray[np.int8] | None
 
     def for_kernel(self) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def _memory_size() -> int:
 
 def node_limit(recipe: Recipe, n_values: int) -> int:
     """The most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
-    affordable = _memory_size() // 2 // (n_values * (32 + 4 * recipe.n_trees))
+    affordable = _memory_size() // 2 // (n_values * (32 + 4 * (recipe.n_trees or 1)))
     if recipe.learner != "cart":
         return min(affordable, MAX_MULTIWAY_NODES)
     return affordable if n_values > 16 else 0
@@ -84,5 +85,6 @@ def limits_for(recipe: Recipe, n_rows: int, n_values: int, total_weight: float, 
         max_copies=MAX_ROW_COPIES,
         max_features=recipe.max_features or _UNLIMITED,
         random_splits=recipe.random_splits,
+        shuffle_columns=recipe.random_splits or recipe.n_trees is not None,
         directions=recipe.directions,
     )
