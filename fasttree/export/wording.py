@@ -45,6 +45,15 @@ def _quoted(level: str) -> str:
     return f'"{level}"' if unclear else level
 
 
+def grouped(conditions: Sequence[str]) -> list[str]:
+    """Ready to be joined by "and": one that has an "or" is put in brackets."""
+    return [f"({text})" if " or " in text and len(conditions) > 1 else text for text in conditions]
+
+
+def joined(conditions: Sequence[str]) -> str:
+    return " and ".join(grouped(conditions))
+
+
 class Wording:
     def __init__(
         self,
@@ -57,12 +66,13 @@ class Wording:
         decimals: int | None = None,
         max_levels: int | None = MAX_LEVELS,
         line_breaks: bool = False,
+        at_most: str = "<=",
     ) -> None:
         check_choice("style", style, ("standard", "plain"))
         check_count("decimals", decimals)
         check_count("max_levels", max_levels, 1)
         self.schema, self.plain, self.decimals = model.schema, style == "plain", decimals
-        self._max_levels, self._line_breaks = max_levels, line_breaks
+        self._max_levels, self._line_breaks, self._at_most = max_levels, line_breaks, at_most
         self.columns = self._shown(_renamed("feature_names", feature_names, self.schema.names, "columns"))
         if isinstance(class_names, bool):  # scikit-learn's switch for showing classes, which are always shown
             class_names = None
@@ -102,8 +112,8 @@ class Wording:
         if len(levels) == 1:
             return shown[0]
         if len(shown) < len(levels):
-            shown.append(f"... {len(levels) - len(shown):,} more")
-        return "{" + ", ".join(shown) + "}"
+            shown.append(f"{'' if self.plain else '... '}{len(levels) - len(shown):,} more")
+        return f"{', '.join(shown[:-1])} or {shown[-1]}" if self.plain else "{" + ", ".join(shown) + "}"
 
     def _on_levels(self, condition: Condition, passing: list[int], n_levels: int) -> str | None:
         name = self.columns[condition.column]
@@ -112,10 +122,11 @@ class Wording:
         if len(passing) == n_levels > 1 and not condition.gaps:
             return f"{name} is not missing"
         if condition.only or not condition.levels or len(passing) <= max(len(condition.levels), _FEW_LEVELS):
-            levels, one, many = passing, "is" if self.plain else "=", "is one of" if self.plain else "in"
+            levels = passing
+            one, many = ("is", "is") if self.plain else ("=", "in")
         else:
             levels = sorted(condition.levels)
-            one, many = ("is not", "is none of") if self.plain else ("!=", "not in")
+            one, many = ("is not", "is anything but") if self.plain else ("!=", "not in")
         return f"{name} {one if len(levels) == 1 else many} {self._listed(condition.column, levels)}"
 
     def _threshold(self, position: int, threshold: float) -> str:
@@ -132,13 +143,13 @@ class Wording:
             return None
         low, high = (self._threshold(position, end) if math.isfinite(end) else None for end in condition[1:3])
         if low is None:
-            return f"{name} is not missing" if high is None else f"{name} <= {high}"
+            return f"{name} is not missing" if high is None else f"{name} {self._at_most} {high}"
         if high is None:
             return f"{name} > {low}"
         whole = self.plain and self.schema.whole[position] and self.schema.columns[position].kind == "number"
         if whole and math.floor(condition.high) - math.floor(condition.low) == 1:
             return f"{name} = {high}"
-        return f"{low} < {name} <= {high}"
+        return f"{low} < {name} {self._at_most} {high}"
 
     def condition(self, condition: Condition) -> str:
         column = self.schema.columns[condition.column]

@@ -1,0 +1,74 @@
+"""Charts of a model's importances and of its pruning."""
+
+from typing import Any
+
+import numpy as np
+
+from fasttree.export import canvas, palette, values
+from fasttree.export.arguments import check_count, fitted_model, fitted_tree
+from fasttree.export.wording import Names, Wording
+from fasttree.learn.pruning import weakest_links
+from fasttree.model.model import Model
+
+_LOSSES = {"brier": "Brier score", "log_loss": "log loss", "error": "error rate"}
+
+
+def ranked_importances(model: Model, wording: Wording) -> list[tuple[str, float]]:
+    importances = model.importances()
+    return [(wording.columns[c], float(importances[c])) for c in np.argsort(-importances, kind="stable")]
+
+
+def plot_importances(model: Any, *, max_columns: int | None = 20, feature_names: Names = None, ax: Any = None) -> Any:
+    """Draw `feature_importances_` of a tree or a forest as bars, largest first, and return the axes."""
+    fitted = fitted_model(model)
+    check_count("max_columns", max_columns, 1)
+    canvas.require_matplotlib()
+    ranked = ranked_importances(fitted, Wording(fitted, feature_names=feature_names, line_breaks=True))
+    names, shares = zip(*ranked[:max_columns], strict=True)
+    ax = canvas.waiting_axes(ax) or canvas.new_axes(6.4, min(1 + 0.3 * len(names), 120))
+    bars = ax.barh(range(len(names)), shares, color=palette.MAIN)
+    ax.bar_label(bars, list(map(values.percent, shares)), padding=3, color=palette.INK)
+    ax.set_yticks(range(len(names)), names, **canvas.text_style(names))
+    caption, rest = "share of the fall in impurity", ranked[len(names) :]
+    if rest:
+        caption += f" ({len(rest):,} more left out, with {values.percent(sum(share for _, share in rest))} in all)"
+    ax.set(xlabel=caption, xlim=(0, 1.12 * shares[0] or 1), ylim=(len(names) - 0.4, -0.6), xticks=[])
+    ax.spines[["top", "right", "bottom"]].set_visible(False)
+    return ax
+
+
+def plot_pruning(model: Any, *, ax: Any = None) -> Any:
+    """Draw loss against the number of leaves along the cost-complexity path, and return the axes.
+
+    After `pruning="cv"` or `"cv_1se"` that is the cross-validated loss, with its standard error. For any
+    other tree it is the training impurity of the smaller trees that `ccp_alpha` would give.
+    """
+    tree = fitted_tree(model).trees[0]
+    canvas.require_matplotlib()
+    ax = canvas.waiting_axes(ax) or canvas.new_axes(6.4, 4)
+    results = getattr(model, "cv_results_", None)
+    if results is None:
+        links = weakest_links(tree)
+        steps = np.unique(links.path.alphas)
+        alphas = np.append((steps[:-1] + steps[1:]) / 2, 2 * steps[-1])
+        leaves, loss = (links.totals(as_leaf, alphas) for as_leaf in (np.ones(tree.n_nodes), tree.risks()))
+        name = f"training impurity ({tree.criterion.replace('_', ' ')})"
+    else:
+        leaves, loss, error = results["leaves"], results["loss"], results["standard_error"]
+        metric = model._metric() if tree.n_classes else tree.criterion
+        name = f"cross-validated {_LOSSES.get(metric, metric.replace('_', ' '))}"
+        ax.fill_between(
+            leaves, loss - error, loss + error, color=palette.MAIN, alpha=0.18, lw=0, label="± 1 standard error"
+        )
+    ax.plot(leaves, loss, color=palette.MAIN, marker="o" if len(leaves) <= 80 else "", markersize=3.5, label=name)
+    chosen = values.counted(tree.n_leaves, "leaf", "leaves")
+    ax.axvline(tree.n_leaves, color=palette.COLOURS[0], linestyle="--", label=f"this tree: {chosen}")
+    if max(leaves) > 30:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="leaves", ylabel=name)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(framealpha=1, edgecolor="none")
+    return ax

@@ -1,0 +1,119 @@
+"""Why a tree gave each row its prediction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasttree.data.encoding import find_columns
+from fasttree.data.schema import Schema
+from fasttree.data.tables import InputTable, as_table
+from fasttree.export.arguments import fitted_tree
+from fasttree.export.conditions import Condition, walk
+from fasttree.export.nodes import as_plain, bracketed
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
+from fasttree.kernels import topology
+from fasttree.kernels.source import Source
+
+_CELLS_A_BLOCK = 2**20
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The `conditions` that a row met on its way to the leaf `rule_id`, and its `prediction`.
+
+    Where ID3 or C4.5 `divided` the row at a gap, the leaf is the one with the largest part of it, and the
+    prediction is still the blend of all parts.
+    """
+
+    conditions: tuple[str, ...]
+    prediction: Any
+    rule_id: int
+    divided: bool
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _unknown_cells(schema: Schema, table: InputTable, source: Source) -> Iterator[dict[int, bool]]:
+    """For each row, the columns in which it has no usable value, and whether that is a gap or an unseen level."""
+    positions = find_columns(schema, table, "the model")
+    gaps = {
+        c: table.read(positions[c], column.name).gaps()
+        for c, column in enumerate(schema.columns)
+        if column.kind == "category"
+    }
+    step = max(1, _CELLS_A_BLOCK // source.n_columns)
+    for start in range(0, source.n_rows, step):
+        block = np.isnan(source.rows(start, start + step))
+        found: list[dict[int, bool]] = [{} for _ in range(len(block))]
+        for row, column in np.argwhere(block).tolist():
+            found[row][column] = column not in gaps or bool(gaps[column][start + row])
+        yield from found
+
+
+def _as_met(wording: Wording, condition: Condition, text: str, is_gap: bool | None) -> str:
+    """A rule's words for a condition, unless they do not cover the gap or unseen level that passed it."""
+    if is_gap is None or (is_gap and condition.saw_gaps and not condition.divides):
+        return text
+    return f"{wording.columns[condition.column]} {'is missing' if is_gap else 'has an unseen level'}"
+
+
+def explain(
+    model: Any,
+    X: Any,
+    *,
+    style: str = "standard",
+    feature_names: Names = None,
+    class_names: Names = None,
+    level_names: LevelNames = None,
+    decimals: int | None = None,
+    max_levels: int | None = MAX_LEVELS,
+) -> list[Explanation]:
+    """An `Explanation` for each row of X. The other arguments are as in `export_text`."""
+    fitted = fitted_tree(model)
+    wording = Wording(
+        fitted,
+        style=style,
+        feature_names=feature_names,
+        class_names=class_names,
+        level_names=level_names,
+        decimals=decimals,
+        max_levels=max_levels,
+    )
+    tree, table = fitted.trees[0], as_table(X)
+    source = model._encode(fitted, table)
+    leaves, labels = fitted.leaves(source, model.n_jobs)[:, 0], fitted.predict(source, model.n_jobs)
+    visited = np.flatnonzero(topology.subtree_sums(tree, np.bincount(leaves, minlength=tree.n_nodes)))
+    paths = {visit.node: visit.path for visit in walk(tree, among=set(visited.tolist())) if visit.is_end}
+    rules = {leaf: wording.conditions(path) for leaf, path in paths.items()}
+    names = [
+        dict(zip(map(as_plain, known), shown, strict=True))
+        for known, shown in zip(fitted.classes, wording.classes, strict=True)
+    ]
+
+    def describe(leaf: int, unknown: dict[int, bool], prediction: Any) -> Explanation:
+        path = paths[leaf]
+        conditions = tuple(
+            _as_met(wording, condition, text, unknown.get(condition.column))
+            for condition, text in zip(path.values(), rules[leaf], strict=True)
+        )
+        divided = fitted.blends and not unknown.keys().isdisjoint(path)
+        outputs = prediction if isinstance(prediction, tuple) else (prediction,)
+        shown = bracketed([names[k][output] if names else wording.number(output) for k, output in enumerate(outputs)])
+        reason = f"because {joined(conditions)}" if conditions else "as for every row"
+        return Explanation(
+            conditions, prediction, leaf, divided, f"{shown}, {reason}" + " (blended with other branches)" * divided
+        )
+
+    made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
+    explanations = []
+    for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(fitted.schema, table, source), strict=True):
+        prediction = as_plain(label)
+        key = (leaf, prediction, *unknown.items())
+        if key not in made:
+            made[key] = describe(leaf, unknown, prediction)
+        explanations.append(made[key])
+    return explanations

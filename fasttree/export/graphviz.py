@@ -1,0 +1,87 @@
+"""A tree in Graphviz's DOT language."""
+
+import os
+from typing import Any, TextIO
+
+from fasttree.export import palette
+from fasttree.export.arguments import fitted_tree, takes_decision_tree
+from fasttree.export.boxes import Boxes, either_rounding
+from fasttree.export.nodes import Nodes
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.model.atomic import write_atomically
+
+# Graphviz reads both backslash escapes and HTML entities in a quoted string.
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "&": "&amp;"})
+_LONGEST_STRING = 2000  # its scanner stops at 16,384 bytes, but joins strings with +
+
+
+def _quoted(text: str) -> str:
+    pieces = (text[start : start + _LONGEST_STRING] for start in range(0, len(text) or 1, _LONGEST_STRING))
+    return " + ".join(f'"{piece.translate(_ESCAPES)}"' for piece in pieces)
+
+
+@takes_decision_tree
+def export_graphviz(
+    model: Any,
+    out_file: str | os.PathLike[str] | TextIO | None = None,
+    *,
+    max_depth: int | None = None,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
+    label: str = "all",
+    filled: bool = False,
+    leaves_parallel: bool = False,
+    impurity: bool | None = None,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rotate: bool = False,
+    rounded: bool = False,
+    special_characters: bool = False,
+    precision: int | None = None,
+    fontname: str = "helvetica",
+    style: str = "standard",
+    level_names: LevelNames = None,
+    decimals: int | None = None,
+    max_levels: int | None = MAX_LEVELS,
+) -> Any:
+    """The tree as DOT text; or None, having written that to `out_file`, a path or an open text file.
+
+    The arguments down to `fontname` are scikit-learn's, but thresholds are exact unless `precision` or
+    `decimals` is given. The rest are as in `export_text`.
+    """
+    fitted = fitted_tree(model)
+    wording = Wording(
+        fitted,
+        style=style,
+        feature_names=feature_names,
+        class_names=class_names,
+        level_names=level_names,
+        decimals=either_rounding(precision, decimals),
+        max_levels=max_levels,
+        line_breaks=True,
+        at_most="≤" if special_characters else "<=",
+    )
+    boxes = list(Boxes(Nodes(fitted, wording), max_depth, label, filled, impurity, node_ids, proportion))
+    shared = f'color="{palette.LINE}", fontcolor="{palette.INK}", fontname={_quoted(fontname)}'
+    lines = [
+        "digraph Tree {",
+        f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}];",
+        f'node [shape=box, style="filled{", rounded" if rounded else ""}", {shared}];',
+        f"edge [{shared}];",
+    ]
+    for visit, branch, text, fill in boxes:
+        lines.append(f'{visit.node} [label={_quoted(text)}, fillcolor="{fill}"];')
+        if visit.branch is not None:
+            lines.append(f"{visit.parent} -> {visit.node} [label={_quoted(branch)}];")
+    if leaves_parallel:
+        lines.append(f"{{rank=same; {'; '.join(str(box.visit.node) for box in boxes if box.visit.is_end)}}}")
+    dot = "\n".join([*lines, "}\n"])
+    if out_file is None:
+        return dot
+    if isinstance(out_file, str | os.PathLike):
+        write_atomically(out_file, [dot.encode()])
+    elif hasattr(out_file, "write"):
+        out_file.write(dot)
+    else:
+        raise TypeError(f"out_file must be None, a path or an open text file, not {out_file!r}.")
+    return None

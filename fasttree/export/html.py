@@ -1,0 +1,119 @@
+"""A tree as one web page that needs no other file."""
+
+import base64
+import hashlib
+import html
+import json
+from importlib import resources
+from string import Template
+from typing import Any
+
+from fasttree.export import palette, values
+from fasttree.export.arguments import fitted_tree
+from fasttree.export.charts import ranked_importances
+from fasttree.export.conditions import walk
+from fasttree.export.nodes import Nodes
+from fasttree.export.rules import Rulebook
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
+
+
+def _part(name: str) -> str:
+    return resources.files("fasttree.export").joinpath(name).read_text(encoding="utf-8")
+
+
+def _allowed(source: str) -> str:
+    """For the page's security policy, under which nothing else may run or load."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
+    """In reading order: id, depth, condition, summary, and [class, rows] for each class that has any."""
+    wording, impurities, rows = nodes.wording, nodes.tree.impurities(), []
+    for visit in walk(nodes.tree, max_depth):
+        node, summary = visit.node, nodes.summary(visit.node)
+        if not wording.plain:
+            summary += f", {nodes.tree.criterion} {wording.number(impurities[node])}"
+        if visit.is_end and nodes.tree.children(node):
+            summary += f" [{nodes.left_out(node)}]"
+        counts = nodes.by_class(nodes.counts, node)[0] if len(nodes.model.classes) == 1 else []
+        bar = [[position, float(values.count(count))] for position, count in enumerate(counts) if count]
+        rows.append(
+            [node, visit.depth, "All rows" if visit.branch is None else wording.condition(visit.branch), summary, bar]
+        )
+    return rows
+
+
+def _rule_table(book: Rulebook) -> dict[str, Any]:
+    """Conditions are numbers in `phrases`, since each recurs in many rules. A cell is (text, sort key)."""
+    nodes, wording = book.nodes, book.nodes.wording
+    sets = {"Training rows": book.training} | ({} if book.held_out is None else {"Held-out rows": book.held_out})
+    phrases: dict[str, int] = {}
+    rows = []
+    for end in book.ends:
+        conditions = [phrases.setdefault(text, len(phrases)) for text in grouped(wording.conditions(end.path))]
+        order = nodes.decisions[end.node, 0] if nodes.model.classes else nodes.tree.value[end.node, 0]
+        cells = [(nodes.prediction(end.node), float(order))]
+        cells += [(figures.describe(end.node, wording), float(figures.rows[end.node])) for figures in sets.values()]
+        rows.append([end.node, conditions, cells])
+    return {"headings": ["Then", *sets], "phrases": list(phrases), "rows": rows}
+
+
+def export_html(
+    model: Any,
+    *,
+    title: str | None = None,
+    X: Any = None,
+    y: Any = None,
+    max_depth: int | None = None,
+    style: str = "standard",
+    feature_names: Names = None,
+    class_names: Names = None,
+    level_names: LevelNames = None,
+    decimals: int | None = None,
+    max_levels: int | None = MAX_LEVELS,
+) -> str:
+    """A page with the tree, which folds, its rules and its importances. Write it as UTF-8.
+
+    The arguments are as in `export_rules`.
+    """
+    fitted = fitted_tree(model)
+    wording = Wording(
+        fitted,
+        style=style,
+        feature_names=feature_names,
+        class_names=class_names,
+        level_names=level_names,
+        decimals=decimals,
+        max_levels=max_levels,
+        line_breaks=True,
+    )
+    nodes, tree = Nodes(fitted, wording), fitted.trees[0]
+    rules = _rule_table(Rulebook(model, nodes, max_depth, X, y))
+    classes = wording.classes[0] if len(fitted.classes) == 1 else []
+    ranked = ranked_importances(fitted, wording)
+    data = {
+        "classes": [[name, palette.class_colour(position)] for position, name in enumerate(classes)],
+        "nodes": _tree_rows(nodes, max_depth),
+        "rules": rules,
+        "importances": [[name, share, values.percent(share)] for name, share in ranked if share > 0],
+    }
+    facts = [
+        values.counted(nodes.rows[0], "training row", "training rows"),
+        values.counted(tree.n_leaves, "leaf", "leaves"),
+        f"depth {tree.depths().max()}"
+        + (f", shown to depth {max_depth}" if len(rules["rows"]) < tree.n_leaves else ""),
+    ]
+    if fitted.costs is not None:
+        facts.append("each prediction is the class of least expected cost")
+    unused = len(ranked) - len(data["importances"])
+    measure = "how much of the tree's sorting it does" if wording.plain else "its share of the fall in impurity"
+    script, sheet = _part("page.js"), _part("page.css")
+    return Template(_part("page.html")).substitute(
+        title=html.escape(values.printable("Decision tree" if title is None else str(title))),
+        facts=" · ".join(facts),
+        importance=f"For each column, {measure}." + f" Left out, with none: {unused:,}." * bool(unused),
+        policy=f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(sheet)}",
+        sheet=sheet,
+        script=script,
+        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+    )

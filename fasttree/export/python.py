@@ -1,0 +1,88 @@
+"""A model as Python source that needs no package."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from fasttree.data.schema import Schema
+from fasttree.export import standalone
+from fasttree.export.arguments import fitted_model, refuses_unknowns
+from fasttree.export.decisions import cost_tolerance, tested_columns
+from fasttree.export.nodes import as_plain
+from fasttree.kernels.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.model.tree import Tree
+
+_HEADING = '''"""A model exported by fasttree. `predict(row)` takes a mapping of column name to value."""
+
+'''
+_PREDICT = '''
+
+def predict(row):
+    """The prediction for a mapping of column name to value. None and NaN are missing values."""
+    return _MODEL.predict(row)
+'''
+_PREDICT_PROBA = '''
+
+def predict_proba(row):
+    """The probability of each class, in the order of CLASSES."""
+    return _MODEL.predict_proba(row)
+'''
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, float) and math.isinf(value):
+        return "math.inf" if value > 0 else "-math.inf"
+    for kind in (bool, int, float, str):  # a subclass's own repr could be any text
+        if isinstance(value, kind):
+            return kind.__repr__(value)
+    return repr(value)
+
+
+def _items(values: Any) -> str:
+    return ", ".join(map(_literal, values))
+
+
+def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
+    predictions, shares = tree.predictions().tolist(), tree.shares().tolist()
+    arrays = (tree.feature, tree.first_child, tree.threshold, tree.route)
+    for node, (position, first, threshold, route) in enumerate(zip(*(array.tolist() for array in arrays), strict=True)):
+        if first < 0:
+            yield f'        ("leaf", {tuple(predictions[node])}),  # {node}'
+            continue
+        column = schema.columns[position]
+        gap = tuple(shares[child] for child in tree.children(node)) if route & BLEND else int(not route & MISSING_LEFT)
+        if route & MULTIWAY:
+            test, operand = "each", "None"
+        elif route & SUBSET:
+            test, operand = "in", f"{{{_items(column.levels[level] for level in tree.listed_levels(node))}}}"
+        else:
+            test, operand = "<=", _literal(threshold)
+        yield f'        ("{test}", {_literal(column.name)}, {operand}, {first}, {gap}),  # {node}'
+
+
+def export_python(model: Any, *, on_unknown: str | None = None) -> str:
+    """Source that defines `predict(row)`, and for a classifier `predict_proba(row)`, for a tree or a forest.
+
+    A row maps column names to values. `on_unknown` is "route" or "error"; None takes the estimator's.
+    """
+    fitted = fitted_model(model)
+    strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema
+    source = inspect.getsource(standalone)
+    lines = [_HEADING + source[source.index("import ") :], "", "COLUMNS = {"]
+    for position in tested_columns(fitted):
+        name, kind, levels, _ = schema.columns[position]
+        lines.append(f'    {_literal(name)}: ("{kind}", {bool(schema.had_gaps[position])}, [{_items(levels)}]),')
+    lines += ["}", "TREES = ["]
+    for tree in fitted.trees:
+        lines += ["    [", *_node_lines(tree, schema), "    ],"]
+    classes = ", ".join(f"[{_items(map(as_plain, known))}]" for known in fitted.classes)
+    several = len(fitted.classes) != 1
+    lines += [
+        "]",
+        f"CLASSES = [{classes}]" if several else f"CLASSES = {classes}",
+        f"COSTS = {None if fitted.costs is None else fitted.costs.tolist()}  # [actual][predicted]",
+        f"_MODEL = _Model(COLUMNS, TREES, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
+        f"ties={(float(fitted.class_tie), cost_tolerance(fitted))}, strict={strict})\n",
+    ]
+    return "\n".join(lines) + _PREDICT + (_PREDICT_PROBA if fitted.classes else "")

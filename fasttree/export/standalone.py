@@ -1,0 +1,155 @@
+"""The code that `export_python` copies, from its imports down. It may use the standard library only."""
+
+import datetime
+import math
+from typing import Any
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
+
+
+def _from_numpy(value: Any) -> Any:
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    if kind in ("M", "m"):
+        value = value.astype(f"{kind}8[us]")
+    return value if kind is None else value.item()
+
+
+def _level(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, datetime.datetime) and value.tzinfo is None and value.time() == datetime.time():
+        value = value.date()
+    if isinstance(value, (str, int)):
+        return value
+    return float(value) if hasattr(value, "__float__") else str(value)
+
+
+def _microseconds(value: Any) -> float:
+    """Since 1970 in UTC, since midnight, or of length."""
+    nanoseconds = getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date(1970, 1, 1), value, None)
+    if isinstance(value, datetime.date):
+        offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+        moment = datetime.datetime(*value.timetuple()[:6], getattr(value, "microsecond", 0))
+        value = moment - datetime.datetime(1970, 1, 1) - (offset or datetime.timedelta())
+    return (value.days * 86400 + value.seconds) * 10**6 + value.microseconds + nanoseconds / 1000
+
+
+def _as_number(name: str, kind: str, value: Any) -> float:
+    expected = {"date": datetime.date, "datetime": datetime.date, "time": datetime.time, "duration": datetime.timedelta}
+    if not (isinstance(value, expected[kind]) if kind in expected else hasattr(value, "__float__")):
+        raise ValueError(f"Column {name!r} needs a {kind}, not {value!r}.")
+    number = _microseconds(value) if kind in expected else float(value)
+    if math.isinf(number):
+        raise ValueError(f"Column {name!r} contains infinity. Use None for a missing value.")
+    return number
+
+
+class _Model:
+    """`columns` maps each name to (kind, whether training saw gaps, levels). A tree is a list of nodes:
+
+    - ("leaf", values): the class shares or the predicted numbers.
+    - ("<=", column, threshold, first child, gap): the first child takes `x <= threshold`; the next, the rest.
+    - ("in", column, levels, first child, gap): these levels take the child that a gap does not.
+    - ("each", column, None, first child, gap): a child for each level of the column.
+
+    `gap` is the branch, 0 or 1, for a missing value or an unseen level; or the part of the row for each.
+    """
+
+    def __init__(self, columns: Any, trees: Any, classes: Any, costs: Any, ties: Any, strict: bool) -> None:
+        self.columns, self.trees, self.classes, self.costs = columns, trees, classes, costs
+        (self.class_tie, self.cost_tie), self.strict = ties, strict
+        self.places = {name: {level: k for k, level in enumerate(column[2])} for name, column in columns.items()}
+
+    def _read(self, row: Any) -> Any:
+        """Each column's number or level, or None; and what is wrong with those that training never saw."""
+        cells: Any = dict.fromkeys(self.columns)
+        unknown = {}
+        for name, (kind, had_gaps, _) in self.columns.items():
+            try:
+                value = row[name]
+            except (KeyError, IndexError):
+                raise ValueError(f"The row lacks the column {name!r}. Give None for a missing value.") from None
+            if _is_gap(value):
+                if not had_gaps:
+                    unknown[name] = f"a gap in column {name!r}, which had none in training"
+            elif kind != "category":
+                cells[name] = _as_number(name, kind, _from_numpy(value))
+            elif (level := _level(_from_numpy(value))) in self.places[name]:
+                cells[name] = level
+            else:
+                unknown[name] = f"the level {level!r} in column {name!r}, which training did not see"
+        return cells, unknown if self.strict else {}
+
+    def _leaves(self, tree: Any, cells: Any, unknown: Any) -> Any:
+        """(node, part of the row) for each leaf that the row reaches."""
+        parts, done = [(0, 1.0)], 0
+        while done < len(parts):
+            node, part = parts[done]
+            if tree[node][0] == "leaf":
+                done += 1
+                continue
+            test, name, operand, first, gap = tree[node]
+            cell = cells[name]
+            if name in unknown:
+                raise ValueError(f"The row has {unknown[name]}, and its prediction depends on it.")
+            if cell is None and isinstance(gap, tuple):
+                parts[done] = parts[-1]
+                parts[-1:] = [(first + branch, part * share) for branch, share in enumerate(gap) if share > 0]
+                continue
+            if cell is None:
+                branch = gap
+            elif test == "<=":
+                branch = 0 if cell <= operand else 1
+            elif test == "in":
+                branch = 1 - gap if cell in operand else gap
+            else:
+                branch = self.places[name][cell]
+            parts[done] = (first + branch, part)
+        return parts
+
+    def _mean(self, row: Any) -> Any:
+        cells, unknown = self._read(row)
+        totals: Any = None
+        for tree in self.trees:
+            for node, part in self._leaves(tree, cells, unknown):
+                values = tree[node][1]
+                totals = totals or [0.0] * len(values)
+                for k, value in enumerate(values):
+                    totals[k] += part * value
+        return [total / len(self.trees) for total in totals]
+
+    def _shares(self, row: Any) -> Any:
+        """For each output, the class shares, with those that tie for the highest made equal."""
+        means, outputs = self._mean(row), []
+        width = len(means) // len(self.classes)
+        for output, classes in enumerate(self.classes):
+            shares = means[output * width : output * width + len(classes)]
+            least = max(shares) - self.class_tie
+            tied = [share for share in shares if share >= least] if self.class_tie else []
+            outputs.append([sum(tied) / len(tied) if tied and share >= least else share for share in shares])
+        return outputs
+
+    def _decide(self, shares: Any) -> int:
+        if self.costs is None:
+            return int(shares.index(max(shares)))
+        expected = [0.0] * len(shares)
+        for actual, costs in enumerate(self.costs):
+            for predicted, cost in enumerate(costs):
+                expected[predicted] += shares[actual] * cost
+        most = min(expected) + self.cost_tie
+        return next(predicted for predicted, cost in enumerate(expected) if cost <= most)
+
+    def predict(self, row: Any) -> Any:
+        if self.classes:
+            outputs = [self.classes[k][self._decide(shares)] for k, shares in enumerate(self._shares(row))]
+        else:
+            outputs = self._mean(row)
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def predict_proba(self, row: Any) -> Any:
+        outputs = self._shares(row)
+        return outputs if len(outputs) > 1 else outputs[0]
