@@ -1,0 +1,362 @@
+"""Columns of text cells as numbers, dates, booleans or levels: guessing the kind, or following a model."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fasttree.data.layout import PADDING, shown
+from fasttree.data.read_options import ReadOptions
+from fasttree.data.schema import Column
+from fasttree.data.spelled_dates import date_readings, plain_date_type, time_readings
+from fasttree.data.spelled_numbers import number_readings, plain_number_type, where
+
+_SAMPLE = 500
+_FEW_VALUES = 10  # a column with no more loses little by being categorical
+_STRAY_SHARE = 0.05
+_MOST_LEVELS_COMPARED = 2000
+_TRUE_AND_FALSE = {"true": True, "false": False}
+_TRUTHS = _TRUE_AND_FALSE | {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
+_SHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
+_GAPS_AMONG_FIGURES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none")
+_CONVENTIONS = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
+
+
+class _Figures(NamedTuple):
+    """A kind of cell that has a value, and perhaps two ways to read it, between which `option` chooses."""
+
+    noun: str
+    readings: Callable[[pa.Array, str | None], tuple[dict[str, pa.Array], list[str]]]
+    option: str = ""
+
+
+_NUMBERS = _Figures("number", number_readings, "decimal")
+_DATES = _Figures("date", date_readings, "date_order")
+_TIMES = _Figures("time", time_readings)
+_BY_KIND = {"number": _NUMBERS, "date": _DATES, "datetime": _DATES, "time": _TIMES}
+
+
+class _UndecidedError(Exception):
+    """The column can be read in two ways, and other columns may tell which is right."""
+
+
+def _without(cells: pa.Array, words: list[str]) -> pa.Array:
+    return _unless(pc.is_in(cells, pa.array(words, pa.string())), cells)
+
+
+def _unless(unwanted: pa.Array, cells: pa.Array) -> pa.Array:
+    return where(pc.invert(unwanted), cells) if pc.any(unwanted).as_py() else cells
+
+
+def _tidied(cells: pa.Array, gap_words: list[str]) -> pa.Array:
+    cells = pc.utf8_trim(cells, PADDING)
+    if pc.all(pc.string_is_ascii(cells)).as_py() is False:
+        cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+    return _without(cells, gap_words)
+
+
+def _first(marked: pa.Array) -> int:
+    return pc.index(marked, True).as_py()
+
+
+def _loosely(level: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".。").split())
+
+
+@dataclass
+class _Cells:
+    """One column of one batch. Work is done on its distinct spellings, and then spread over the rows."""
+
+    name: str
+    raw: pa.ChunkedArray
+    gap_words: list[str]
+    first_row: int
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def spellings(self) -> pa.Array:
+        """In the order of their first rows."""
+        return pc.unique(self.raw)
+
+    @cached_property
+    def tidy(self) -> pa.Array:
+        return _tidied(self.spellings, self.gap_words)
+
+    @cached_property
+    def _places(self) -> pa.ChunkedArray:
+        return pc.index_in(self.raw, self.spellings, skip_nulls=False)
+
+    @cached_property
+    def sample(self) -> pa.Array:
+        """Filled cells from all parts of the column."""
+        step = max(1, len(self.raw) // _SAMPLE)
+        picked = [chunk.take(np.arange(0, len(chunk), step)) for chunk in self.raw.chunks]
+        cells = _tidied(pa.chunked_array(picked, self.raw.type).combine_chunks(), self.gap_words).drop_null()
+        return cells if step == 1 or len(cells) > _SAMPLE // 10 else self.tidy.drop_null()[:_SAMPLE]
+
+    def spread(self, by_spelling: pa.Array) -> pa.ChunkedArray:
+        return self.raw if by_spelling.equals(self.spellings) else by_spelling.take(self._places)
+
+    def count(self, marked: pa.Array) -> int:
+        return pc.sum(self.spread(marked)).as_py() or 0
+
+    def row_of(self, spelling: int) -> int:
+        return self.first_row + pc.index(self._places, spelling).as_py()
+
+
+class CellReader:
+    """Reads the batches of one file, and remembers how it writes its numbers and dates."""
+
+    def __init__(self, options: ReadOptions, locate: Callable[[int], str], usual_decimal: str | None) -> None:
+        self._options, self._locate, self._usual_decimal = options, locate, usual_decimal
+        self.conventions: dict[str, str] = {}  # by column, where its own cells prove one
+        self.remarks: dict[str, list[str]] = {}  # by column: how it was read, where that is not plain
+        self.notices: dict[tuple[str, str], None] = {}  # (column, message), each once and in order
+
+    def plain_type(self, cells: list[str]) -> pa.DataType | None:
+        """The type of filled cells that pyarrow's own conversion reads rightly."""
+        kind = plain_number_type(cells) or plain_date_type(cells) if cells else None
+        return None if kind == pa.float64() and self._options.decimal == "," else kind
+
+    def read(self, table: pa.Table, wanted: Mapping[str, Column | None], first_row: int = 0) -> pa.Table:
+        """Each wanted column as its Column says; where that is None, as its cells suggest."""
+        columns = [_Cells(name, table[name], self._options.gap_words, first_row) for name in wanted]
+
+        def attempt(cells: _Cells, last: bool = False) -> pa.ChunkedArray | None:
+            with suppress(_UndecidedError):
+                return self._convert(cells, wanted[cells.name], last)
+            return None
+
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            arrays = list(pool.map(attempt, columns))
+        arrays = [attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)]
+        self.notices.update(((cells.name, notice), None) for cells in columns for notice in cells.notices)
+        return pa.table(arrays, names=list(wanted))
+
+    def _convert(self, cells: _Cells, column: Column | None, last: bool) -> pa.ChunkedArray:
+        if not pa.types.is_string(cells.raw.type):
+            if pa.types.is_floating(cells.raw.type):
+                self.conventions[cells.name] = "."
+            return cells.raw
+        if column is None:
+            return self._guess(cells, last)
+        levels = column.levels
+        if column.kind == "boolean" or (levels and all(isinstance(level, bool) for level in levels)):
+            return self._truths(cells)
+        if column.kind == "category" and (not levels or isinstance(levels[-1], str)):
+            return self._known_levels(cells, column) if levels else self._levels(cells)
+        if column.kind == "duration":
+            raise ValueError(f"Column {cells.name!r} held durations in training, which only Parquet can give.")
+        figures = _BY_KIND.get(column.kind, _NUMBERS)
+        plain = self._plain(cells, figures)
+        if plain is not None:
+            return plain
+        values, strays, remarks = self._figures(cells, figures, last)
+        if strays.true_count:
+            place, word = self._first_stray(cells, strays)
+            raise ValueError(
+                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs a {figures.noun} there. "
+                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
+            )
+        return self._accept(cells, figures, values, remarks)
+
+    def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
+        """The short way, for a column as programs write it."""
+        kind = self.plain_type(cells.sample.to_pylist())
+        if kind is None or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
+            return None
+        if kind == pa.float64() and self.conventions.setdefault(cells.name, ".") != ".":
+            return None
+        if figures is None and kind == pa.int64() and pc.any(pc.match_substring_regex(cells.raw, "^0.")).as_py():
+            return None
+        try:
+            return _without(cells.raw, cells.gap_words).cast(kind)
+        except pa.ArrowInvalid:
+            return None
+
+    def _guess(self, cells: _Cells, last: bool) -> pa.ChunkedArray:
+        if len(cells.sample) == 0:
+            return pa.chunked_array([pa.nulls(len(cells.raw), pa.float64())])
+        plain = self._plain(cells, None)
+        if plain is not None:
+            return plain
+        figures = self._likeliest(cells.sample)
+        if figures is None:
+            words = pc.ascii_lower(cells.sample[:1]).to_pylist()
+            if words[0] in _TRUE_AND_FALSE and set(pc.ascii_lower(cells.tidy).to_pylist()) <= {None, *_TRUE_AND_FALSE}:
+                return self._truths(cells)
+            return self._levels(cells)
+        values, strays, remarks = self._figures(cells, figures, last)
+        if strays.true_count:
+            return self._mixed(cells, figures, values, strays)
+        if figures is _NUMBERS:
+            if not pa.types.is_integer(values.type) and pc.all(pc.ascii_is_decimal(cells.tidy)).as_py():
+                cells.notices.append(f"Column {cells.name!r} has more digits than a number holds, so it is read as text.")
+                return self._levels(cells)
+            padded = _first(pc.match_substring_regex(cells.tidy, r"^0\d+$"))
+            if padded >= 0:
+                cells.notices.append(
+                    f"Column {cells.name!r} has zero-padded digits, such as {shown(cells.tidy[padded].as_py())}, and is "
+                    f"read as numbers. If they are codes, give {self._options.hint('categorical', cells.name)}."
+                )
+        return self._accept(cells, figures, values, remarks)
+
+    def _likeliest(self, sample: pa.Array) -> _Figures | None:
+        """The kind that half of the cells have, or that many different ones have beside a few words."""
+        if not pc.any(pc.match_substring_regex(sample, r"\pN")).as_py():
+            return None
+        sample = self._without_gaps(sample)
+        for figures in (_NUMBERS, _DATES, _TIMES):
+            values = min(figures.readings(sample, None)[0].values(), key=lambda values: values.null_count)
+            if figures is _DATES and self._options.date_order and values.null_count:
+                values = figures.readings(sample, self._options.date_order)[0][self._options.date_order]
+            n_values, n_words = (pc.count_distinct(part).as_py() for part in (values, sample.filter(values.is_null())))
+            n_read, n_filled = len(values) - values.null_count, len(sample) - sample.null_count
+            if n_read and (2 * n_read >= n_filled or n_values > max(_FEW_VALUES, n_words)):
+                return figures
+        return None
+
+    def _without_gaps(self, cells: pa.Array) -> pa.Array:
+        """Among numbers and dates, more spellings can only mean a gap than among words."""
+        words = pa.array([word for word in _GAPS_AMONG_FIGURES if word not in self._options.not_missing], pa.string())
+        return _unless(pc.or_(pc.is_in(pc.ascii_lower(cells), words), pc.match_substring_regex(cells, _SHEET_ERROR)), cells)
+
+    def _figures(self, cells: _Cells, figures: _Figures, last: bool) -> tuple[pa.Array, pa.Array, list[str]]:
+        """By spelling, the values and which are strays; and remarks on how they were read."""
+        filled = self._without_gaps(cells.tidy)
+        given = getattr(self._options, figures.option, None)
+        readings, remarks = figures.readings(filled, given)
+        known = self.conventions.get(cells.name)
+        fewest = min(values.null_count for values in readings.values())
+        best = [known] if known in readings else [way for way in readings if readings[way].null_count == fewest]
+        if len(best) > 1 and not readings[best[0]].equals(readings[best[1]]):
+            if not last:
+                raise _UndecidedError
+            best = [self._settle(cells, figures, readings)]
+        elif len(best) == 1 and len(readings) > 1:
+            self.conventions[cells.name] = best[0]
+        if len(best) == 1 and best[0] in _CONVENTIONS and best[0] != "." and not given:
+            self.remarks[cells.name] = [_CONVENTIONS[best[0]]]
+        values = readings[best[0]]
+        return values, pc.and_(filled.is_valid(), values.is_null()), remarks
+
+    def _settle(self, cells: _Cells, figures: _Figures, readings: dict[str, pa.Array]) -> str:
+        """Choose between two readings that both fit: by the file's other columns, or by firm custom."""
+        (one, first), (other, second) = readings.items()
+        at = max(_first(pc.not_equal(first.cast(pa.string()), second.cast(pa.string())).fill_null(False)), 0)
+        cell = cells.tidy[at].as_py() or ""
+        proven = set(self.conventions.values()) & set(readings)
+        has_point = figures is _NUMBERS and "." in cell
+        if has_point and self._usual_decimal == "." and proven != {","}:
+            return "."
+        if len(proven) == 1:
+            (way,) = proven
+            if way != "." or not has_point:
+                cells.notices.append(
+                    f"Column {cells.name!r} could be read in two ways, and follows the file's other columns "
+                    f"({_CONVENTIONS[way]}). {self._options.hint(figures.option)} settles it."
+                )
+            return way
+        if figures is _DATES and re.match(r"\d+\.\d+\.\d{4}", cell):
+            return "dmy"
+        raise ValueError(
+            f"{self._locate(cells.row_of(at))}: {shown(cell)} in column {cells.name!r} is ambiguous. Give "
+            f"{self._options.hint(figures.option, one)} if it is {first[at].cast(pa.string())}, or "
+            f"{self._options.hint(figures.option, other)} if it is {second[at].cast(pa.string())}."
+        )
+
+    def _accept(self, cells: _Cells, figures: _Figures, values: pa.Array, remarks: list[str]) -> pa.ChunkedArray:
+        if remarks:
+            cells.notices.append(f"Column {cells.name!r} is read as {figures.noun}s: {'; '.join(remarks)}.")
+        error = _first(pc.match_substring_regex(cells.tidy, _SHEET_ERROR))
+        if error >= 0:
+            cells.notices.append(f"Column {cells.name!r} holds the spreadsheet error {cells.tidy[error]}, read as a gap.")
+        if figures is _NUMBERS and self._options.missing:  # -999 marks a gap however it is spelt
+            marks = next(iter(number_readings(pa.array(self._options.missing), self._options.decimal)[0].values()))
+            doubles = values.cast(pa.float64(), safe=False)
+            values = _unless(pc.is_in(doubles, marks.drop_null().cast(pa.float64(), safe=False)), values)
+        return cells.spread(values)
+
+    def _first_stray(self, cells: _Cells, strays: pa.Array) -> tuple[str, str]:
+        at = _first(strays)
+        return self._locate(cells.row_of(at)), cells.tidy[at].as_py()
+
+    def _mixed(self, cells: _Cells, figures: _Figures, values: pa.Array, strays: pa.Array) -> pa.ChunkedArray:
+        """A few words among many values are a fault, to be settled. Many words make a column of text."""
+        place, word = self._first_stray(cells, strays)
+        n_strays, n_values, hint = cells.count(strays), cells.count(values.is_valid()), self._options.hint
+        found = f"{place}: column {cells.name!r} holds {shown(word)} among {n_values:,} {figures.noun}s"
+        if n_strays > 1:
+            found += f" (with {n_strays - 1:,} more such cell{'s' * (n_strays > 2)})"
+        as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")
+        if n_strays <= max(1, _STRAY_SHARE * n_values) and pc.count_distinct(values).as_py() > _FEW_VALUES:
+            raise ValueError(
+                f"{found}. Mend it, give {as_gap} if it marks a gap, or give "
+                f"{hint('categorical', cells.name)} to read the column as text."
+            )
+        cells.notices.append(f"{found}, so the column is read as text. If that marks a gap, give {as_gap}.")
+        self.remarks.pop(cells.name, None)
+        return self._levels(cells)
+
+    def _truths(self, cells: _Cells) -> pa.ChunkedArray:
+        words = _TRUTHS | {"1": True, "0": False, "1.0": True, "0.0": False}
+        values = pa.array(words.values()).take(pc.index_in(pc.ascii_lower(cells.tidy), pa.array(list(words))))
+        strays = pc.and_(cells.tidy.is_valid(), values.is_null())
+        if strays.true_count:
+            place, word = self._first_stray(cells, strays)
+            raise ValueError(
+                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs true or false there. "
+                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
+            )
+        return cells.spread(values)
+
+    def _levels(self, cells: _Cells) -> pa.ChunkedArray:
+        if len(cells.sample) > _SAMPLE // 2 and pc.count_distinct(cells.sample).as_py() > 0.95 * len(cells.sample):
+            # Names or free text: finding the distinct cells would cost more than it saves.
+            return pa.chunked_array([_tidied(chunk, cells.gap_words) for chunk in cells.raw.chunks], pa.string())
+        if len(cells.tidy) > _MOST_LEVELS_COMPARED:
+            return cells.spread(cells.tidy)
+        levels = cells.tidy.to_pylist()
+        alike: dict[str, list[str]] = {}
+        for level in dict.fromkeys(filter(None, levels)):
+            alike.setdefault(_loosely(level), []).append(level)
+        twins = next((group for group in alike.values() if len(group) > 1), None)
+        if twins and set(alike) in ({"yes", "no"}, {"y", "n"}):
+            usual = {
+                key: max(group, key=lambda level: cells.count(pc.equal(cells.tidy, level)))
+                for key, group in alike.items()
+            }
+            return cells.spread(pa.array([level and usual[_loosely(level)] for level in levels], pa.string()))
+        if twins:
+            cells.notices.append(
+                f"Column {cells.name!r} has both {shown(twins[0])} and {shown(twins[1])}, which count as different "
+                "levels. If they mean the same, spell them alike."
+            )
+        return cells.spread(cells.tidy)
+
+    def _known_levels(self, cells: _Cells, column: Column) -> pa.ChunkedArray:
+        """A model's level is never a gap, and is found in spite of spaces, a whole number's ".0" or a boolean's case."""
+        known = {level for level in column.levels if isinstance(level, str)}
+        spellings = cells.spellings.to_pylist()
+        if known.issuperset(spellings):
+            return cells.raw
+        truths = all(level.lower() in _TRUTHS for level in known)
+
+        def key(level: str) -> str:
+            level = unicodedata.normalize("NFC", level.strip(PADDING))
+            return level.lower() if truths else re.sub(r"^(-?\d+)\.0+$", r"\1", level)
+
+        by_key = {key(level): level for level in sorted(known, reverse=True)}
+        levels = [
+            cell if cell is None or cell in known else tidy if tidy in known else by_key.get(key(cell), tidy)
+            for cell, tidy in zip(spellings, cells.tidy.to_pylist(), strict=True)
+        ]
+        return cells.spread(pa.array(levels, pa.string()))

@@ -1,0 +1,67 @@
+"""What a user can settle about a file that does not speak for itself."""
+
+import codecs
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+GAP_WORDS = ("NA", "N/A", "n/a", "?", "null", "NULL", "Null", "NaN", "nan", "#N/A", "<NA>", "\\N")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`read_table` describes the fields."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    as_flags: bool = False  # messages name options as the command line spells them
+
+    def __post_init__(self) -> None:
+        mark = self.separator_mark
+        if mark is not None and not (len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'):
+            raise self._refusal("separator", f"{', '.join(SEPARATORS)} or one ASCII character")
+        if self.decimal not in (None, ".", ","):
+            raise self._refusal("decimal", "'.' or ','")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise self._refusal("date_order", "dmy, mdy or ymd")
+        if self.header_line is not None and not (isinstance(self.header_line, int) and self.header_line >= 0):
+            raise self._refusal("header_line", "a line number, or 0 for a file with no column names")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except LookupError:
+                raise self._refusal("encoding", "the name of a text encoding, such as utf-8 or shift_jis") from None
+
+    def _refusal(self, option: str, allowed: str) -> ValueError:
+        return ValueError(f"{self.hint(option)} must be {allowed}, not {getattr(self, option)!r}.")
+
+    @property
+    def separator_mark(self) -> str | None:
+        return self.separator and {**SEPARATORS, "\\t": "\t"}.get(self.separator, self.separator)
+
+    @cached_property
+    def gap_words(self) -> list[str]:
+        return ["", *(word for word in (*GAP_WORDS, *self.missing) if word not in self.not_missing)]
+
+    def hint(self, option: str, value: str | int | None = None) -> str:
+        """An option as the user would type it."""
+        if self.as_flags:
+            return flag(option, value)
+        listed = option in ("missing", "not_missing", "categorical")
+        return option if value is None else f"{option}={[value] if listed else value!r}"
+
+
+def flag(option: str, value: str | int | None = None) -> str:
+    name = "--" + option.replace("_", "-")
+    if value is None:
+        return name
+    text = str(value)
+    return f"{name}{'=' if text.startswith('-') else ' '}{text if text.isalnum() else shlex.quote(text)}"

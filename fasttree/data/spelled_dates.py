@@ -1,0 +1,130 @@
+"""Dates and times as people write them."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fasttree.data.spelled_numbers import in_ascii
+
+_MONTHS = (  # not the calendar module's, which follow the locale
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTH_NUMBERS = {name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r" ?(?P<half>[ap]m)? ?(?:(?P<utc>z|utc|gmt)?(?:(?P<ahead>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)"
+)
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/. 年]|\. )"
+    r"(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<second_gap>[-/. 月]|[,.] )"
+    rf"(?P<last>\d{{1,4}})日?(?:(?:t|,? +){_CLOCK})?$"
+)
+_CENTURY_PIVOT = 69  # as POSIX has it: 68 is 2068, and 69 is 1969
+
+Parts = dict[str, pa.Array]
+
+
+def _parts(cells: pa.Array, pattern: str) -> tuple[Parts, NDArray[np.bool_]]:
+    found = pc.extract_regex(pc.ascii_lower(in_ascii(cells)), pattern)
+    parts = {field.name: part.fill_null("") for field, part in zip(found.type, found.flatten(), strict=True)}
+    return parts, _numpy(found.is_valid())
+
+
+def _numpy(array: pa.Array) -> NDArray[Any]:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _integers(part: pa.Array) -> NDArray[np.int64]:
+    return _numpy(pc.if_else(pc.ascii_is_decimal(part), part, "0").cast(pa.int64()))
+
+
+def _lengths(part: pa.Array) -> NDArray[np.int32]:
+    return _numpy(pc.binary_length(part))
+
+
+def _named_months(part: pa.Array) -> NDArray[np.int64]:
+    return _numpy(pa.array(_MONTH_NUMBERS.values()).take(pc.index_in(part, pa.array(list(_MONTH_NUMBERS)))).fill_null(0))
+
+
+def _clock(parts: Parts) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """Microseconds since midnight (in UTC, where a zone is given), which are valid, and which have a zone."""
+    hour, minute, second = (_integers(parts[name]) for name in ("hour", "minute", "second"))
+    halved = _lengths(parts["half"]) > 0
+    valid = (hour <= np.where(halved, 12, 23)) & (minute < 60) & (second < 60)
+    hour = np.where(halved, hour % 12 + 12 * _numpy(pc.equal(parts["half"], "pm")), hour)
+    offset = 60 * _integers(parts["zone_hour"]) + _integers(parts["zone_minute"])
+    minutes = 60 * hour + minute - np.where(_numpy(pc.equal(parts["ahead"], "-")), -offset, offset)
+    fraction = _integers(pc.utf8_slice_codeunits(pc.utf8_rpad(parts["fraction"], 6, "0"), 0, 6))
+    zoned = _lengths(parts["utc"]) + _lengths(parts["ahead"]) > 0
+    return (60 * minutes + second) * 10**6 + fraction, valid, zoned
+
+
+def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    return days, (year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+
+
+def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Array], list[str]]:
+    """The values under each possible order of day and month, null where a cell is no date; and remarks for the user.
+
+    A year of four digits in front, or a month's name, settles a cell whatever the order.
+    """
+    parts, matched = _parts(cells, _DATE)
+    first, middle, last = (_integers(parts[name]) for name in ("first", "middle", "last"))
+    name_first, name_middle = _named_months(parts["first"]), _named_months(parts["middle"])
+    first_length, last_length = _lengths(parts["first"]), _lengths(parts["last"])
+    named = (name_first > 0) | (name_middle > 0)
+    long_year_first = (first_length == 4) & (first > 0)
+    dotted, spaced = (_numpy(pc.equal(parts["gap"], gap)) for gap in ". ")
+    even = _numpy(pc.or_(pc.equal(parts["gap"], parts["second_gap"]), pc.equal(parts["gap"], "年")))
+    short_year = ~long_year_first & (last_length == 2)
+    version = dotted & short_year & ((first_length < 2) | (_lengths(parts["middle"]) < 2))  # such as 1.2.10
+    matched = matched & (named | (even & ~spaced & ~version)) & (long_year_first | short_year | (last_length == 4))
+    clock, valid_clock, zoned = _clock(parts)
+    has_zone = bool(zoned[matched].any())
+    matched &= valid_clock & (zoned == has_zone)
+    readings = {}
+    for candidate in [order] if order else ["dmy", "mdy"]:
+        year_first = long_year_first | (short_year & (candidate == "ymd") & (name_first == 0))
+        month_first = (name_first > 0) | (~year_first & ~named & (candidate == "mdy"))
+        year = np.where(year_first, first, last)
+        year = year + short_year * np.where(year < _CENTURY_PIVOT, 2000, 1900)
+        month = np.where(month_first, first + name_first, middle + name_middle)
+        days, valid = _days(year, month, np.where(year_first, last, np.where(month_first, middle, first)))
+        valid &= matched & (year_first | named | (candidate != "ymd"))
+        if _lengths(parts["hour"]).any():
+            moments = days.astype("datetime64[us]").view(np.int64) + clock
+            readings[candidate] = pa.array(moments, pa.timestamp("us", "UTC" if has_zone else None), mask=~valid)
+        else:
+            readings[candidate] = pa.array(days, mask=~valid)
+    remarks = []
+    if (short_year & matched).any():
+        place = "first" if order == "ymd" else "last"
+        remarks.append(f"the {place} two digits are the year, from {1900 + _CENTURY_PIVOT} to {1999 + _CENTURY_PIVOT}")
+    return readings, remarks
+
+
+def time_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.Array], list[str]]:
+    parts, matched = _parts(cells, f"^{_CLOCK}$")
+    clock, valid, zoned = _clock(parts)
+    return {"": pa.array(clock, pa.time64("us"), mask=~(matched & valid & ~zoned))}, []
+
+
+def plain_date_type(cells: list[str]) -> pa.DataType | None:
+    """The type, if these are all in ISO 8601's form."""
+    day, clock = r"[12]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+    for pattern, kind in (
+        (day, pa.date32()),
+        (day + clock, pa.timestamp("us")),
+        (day + clock + r"(Z|[+-]\d\d:\d\d)", pa.timestamp("us", "UTC")),
+    ):
+        if all(re.fullmatch(pattern, cell) for cell in cells):
+            return kind
+    return None
