@@ -27,6 +27,7 @@ _TRUE_AND_FALSE = {"true": True, "false": False}
 _TRUTHS = _TRUE_AND_FALSE | {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
 _SHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 _GAPS_AMONG_FIGURES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none")
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|day|datum|timestamp)(\b|_))|[a-z]Date$|日期")
 _CONVENTIONS = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
 
 
@@ -69,6 +70,12 @@ def _first(marked: pa.Array) -> int:
 
 def _loosely(level: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".。").split())
+
+
+def _holds_serial_dates(name: str, values: pa.ChunkedArray) -> bool:
+    if values.type not in (pa.int64(), pa.float64()) or not _DATE_NAME.search(name):
+        return False
+    return all(20_000 <= (end.as_py() or 0) <= 60_000 for end in pc.min_max(values).values())  # 1954 to 2064
 
 
 @dataclass
@@ -137,7 +144,15 @@ class CellReader:
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             arrays = list(pool.map(attempt, columns))
-        arrays = [attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)]
+        arrays = [
+            attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)
+        ]
+        for cells, array in zip(columns, arrays, strict=True):
+            if wanted[cells.name] is None and _holds_serial_dates(cells.name, array):
+                cells.notices.append(
+                    f"Column {cells.name!r} may hold a spreadsheet's serial numbers for dates, and is read as numbers. "
+                    "Their order is right; to see dates, format the cells as dates before saving."
+                )
         self.notices.update(((cells.name, notice), None) for cells in columns for notice in cells.notices)
         return pa.table(arrays, names=list(wanted))
 
@@ -199,13 +214,15 @@ class CellReader:
             return self._mixed(cells, figures, values, strays)
         if figures is _NUMBERS:
             if not pa.types.is_integer(values.type) and pc.all(pc.ascii_is_decimal(cells.tidy)).as_py():
-                cells.notices.append(f"Column {cells.name!r} has more digits than a number holds, so it is read as text.")
+                cells.notices.append(
+                    f"Column {cells.name!r} has more digits than a number holds, so it is read as text."
+                )
                 return self._levels(cells)
             padded = _first(pc.match_substring_regex(cells.tidy, r"^0\d+$"))
             if padded >= 0:
                 cells.notices.append(
-                    f"Column {cells.name!r} has zero-padded digits, such as {shown(cells.tidy[padded].as_py())}, and is "
-                    f"read as numbers. If they are codes, give {self._options.hint('categorical', cells.name)}."
+                    f"Column {cells.name!r} has zero-padded digits, such as {shown(cells.tidy[padded].as_py())}, and "
+                    f"is read as numbers. If they are codes, give {self._options.hint('categorical', cells.name)}."
                 )
         return self._accept(cells, figures, values, remarks)
 
@@ -227,7 +244,9 @@ class CellReader:
     def _without_gaps(self, cells: pa.Array) -> pa.Array:
         """Among numbers and dates, more spellings can only mean a gap than among words."""
         words = pa.array([word for word in _GAPS_AMONG_FIGURES if word not in self._options.not_missing], pa.string())
-        return _unless(pc.or_(pc.is_in(pc.ascii_lower(cells), words), pc.match_substring_regex(cells, _SHEET_ERROR)), cells)
+        return _unless(
+            pc.or_(pc.is_in(pc.ascii_lower(cells), words), pc.match_substring_regex(cells, _SHEET_ERROR)), cells
+        )
 
     def _figures(self, cells: _Cells, figures: _Figures, last: bool) -> tuple[pa.Array, pa.Array, list[str]]:
         """By spelling, the values and which are strays; and remarks on how they were read."""
@@ -278,7 +297,9 @@ class CellReader:
             cells.notices.append(f"Column {cells.name!r} is read as {figures.noun}s: {'; '.join(remarks)}.")
         error = _first(pc.match_substring_regex(cells.tidy, _SHEET_ERROR))
         if error >= 0:
-            cells.notices.append(f"Column {cells.name!r} holds the spreadsheet error {cells.tidy[error]}, read as a gap.")
+            cells.notices.append(
+                f"Column {cells.name!r} holds the spreadsheet error {cells.tidy[error]}, read as a gap."
+            )
         if figures is _NUMBERS and self._options.missing:  # -999 marks a gap however it is spelt
             marks = next(iter(number_readings(pa.array(self._options.missing), self._options.decimal)[0].values()))
             doubles = values.cast(pa.float64(), safe=False)
@@ -297,12 +318,14 @@ class CellReader:
         if n_strays > 1:
             found += f" (with {n_strays - 1:,} more such cell{'s' * (n_strays > 2)})"
         as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")
-        if n_strays <= max(1, _STRAY_SHARE * n_values) and pc.count_distinct(values).as_py() > _FEW_VALUES:
+        n_different = pc.count_distinct(values).as_py()
+        if n_strays <= max(1, _STRAY_SHARE * n_values) and n_different > _FEW_VALUES:
             raise ValueError(
                 f"{found}. Mend it, give {as_gap} if it marks a gap, or give "
                 f"{hint('categorical', cells.name)} to read the column as text."
             )
-        cells.notices.append(f"{found}, so the column is read as text. If that marks a gap, give {as_gap}.")
+        if n_strays <= max(2, n_values / 5) or n_different > _FEW_VALUES / 2:  # not such as 2, 3, 4 and "more"
+            cells.notices.append(f"{found}, so the column is read as text. If that marks a gap, give {as_gap}.")
         self.remarks.pop(cells.name, None)
         return self._levels(cells)
 
@@ -343,7 +366,7 @@ class CellReader:
         return cells.spread(cells.tidy)
 
     def _known_levels(self, cells: _Cells, column: Column) -> pa.ChunkedArray:
-        """A model's level is never a gap, and is found in spite of spaces, a whole number's ".0" or a boolean's case."""
+        """A model's level is never a gap, and is found despite spaces, a whole number's ".0" or a boolean's case."""
         known = {level for level in column.levels if isinstance(level, str)}
         spellings = cells.spellings.to_pylist()
         if known.issuperset(spellings):

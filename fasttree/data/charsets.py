@@ -55,7 +55,9 @@ def _looks_western(sample: bytes) -> bool:
         start, end = run.span()
         signs = run[0].decode("cp1252", "replace")
         beside = sample[max(start - 1, 0) : start] + sample[end : end + 1]
-        in_word = len(signs) <= 3 and signs.isalpha() and (beside.isalpha() or (beside.islower() and signs[1:].islower()))
+        in_word = (
+            len(signs) <= 3 and signs.isalpha() and (beside.isalpha() or (beside.islower() and signs[1:].islower()))
+        )
         total += len(signs)
         fitting += len(signs) if len(signs) == 1 or in_word or signs in ("\xa0€", "€\xa0", "\xa0°") else 0
     return 2 * fitting > total

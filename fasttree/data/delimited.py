@@ -107,7 +107,9 @@ class Delimited:
         with open(self._path, encoding="utf-8-sig", newline="") as file:
             for line in islice(iter(lambda: file.readline(_LONGEST_LINE), ""), min(first_line - 1, 2**62), None):
                 if len(line) == _LONGEST_LINE:
-                    raise ValueError(f"{self._label} is not a table: it has a line of over {_LONGEST_LINE:,} characters.")
+                    raise ValueError(
+                        f"{self._label} is not a table: it has a line of over {_LONGEST_LINE:,} characters."
+                    )
                 yield line
 
     def _head_lines(self, first_line: int) -> list[str]:
@@ -177,7 +179,10 @@ class Delimited:
                 text = cells.buffers()[2]
                 if text is not None and np.frombuffer(text, np.uint8).min(initial=255) <= ord("\r"):
                     broken = cells.filter(pc.match_substring_regex(cells, "[\r\n]"))
-                    if len(broken) and pc.max(pc.count_substring(broken, self.separator)).as_py() >= len(table.schema) - 1:
+                    if (
+                        len(broken)
+                        and pc.max(pc.count_substring(broken, self.separator)).as_py() >= len(table.schema) - 1
+                    ):
                         raise pa.ArrowInvalid("a cell may hold whole rows")
         return table
 

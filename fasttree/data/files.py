@@ -26,7 +26,7 @@ def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
 
@@ -183,7 +183,7 @@ class TableFile:
         for name, column in wanted.items():
             values, levels = batch[name], () if column is None else column.levels
             as_text = column is not None and column.kind == "category" and (not levels or isinstance(levels[-1], str))
-            if column is not None and as_text != _is_text(values.type) and not pa.types.is_nested(values.type):
+            if column is not None and as_text != is_text(values.type) and not pa.types.is_nested(values.type):
                 values = values.cast(pa.string())
                 values = self._cells.read(pa.table({name: values}), {name: column}, first_row)[name]
             columns[name] = values

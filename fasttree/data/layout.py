@@ -94,6 +94,16 @@ def _header_position(rows: list[list[str]], lines: list[int]) -> int:
     return 0 if is_data and not _are_rising_integers(rows[first]) else first
 
 
+def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
+    """Whether the first row has short words above columns of figures, and nothing that the rows below have."""
+    if len(rows) < 4 or options.header_line is not None or _data_like_cells(rows[0], rows[1:]):
+        return False
+    filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
+    over_figures = [rows[0][c] for c in filled if all(_is_figure(_cell(row, c)) for row in rows[1:6])]
+    is_short = all(len(cell) <= 12 for cell in over_figures) and bool(set(over_figures) - {"-"})
+    return is_short and (len(set(over_figures)) > 1 or len(over_figures) == len(filled) < len(rows[0]))
+
+
 def _are_rising_integers(row: Sequence[str]) -> bool:
     """As in a header of years or positions."""
     figures = [cell for cell in row if _is_figure(cell)]
@@ -139,6 +149,9 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
             f"{label}: {unit} {line} was taken for the column names, but looks like data. If the file has no "
             f"names, give {options.hint('header_line', 0)}."
         )
+    if _is_units_row(rows[at + 1 :], options):
+        at += 1
+        notices.append(f"{label}: skipped {unit} {records[at].line}, which looks like a row of units, not of data.")
     taken = set(header)
     names = []
     for c, name in enumerate(header):

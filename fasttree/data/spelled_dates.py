@@ -49,7 +49,9 @@ def _lengths(part: pa.Array) -> NDArray[np.int32]:
 
 
 def _named_months(part: pa.Array) -> NDArray[np.int64]:
-    return _numpy(pa.array(_MONTH_NUMBERS.values()).take(pc.index_in(part, pa.array(list(_MONTH_NUMBERS)))).fill_null(0))
+    return _numpy(
+        pa.array(_MONTH_NUMBERS.values()).take(pc.index_in(part, pa.array(list(_MONTH_NUMBERS)))).fill_null(0)
+    )
 
 
 def _clock(parts: Parts) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:

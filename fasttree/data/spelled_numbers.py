@@ -81,7 +81,9 @@ def _values(digits: pa.Array, mark: str, percent: bool) -> pa.Array:
     plain = pc.utf8_ltrim(pc.replace_substring(plain, mark, "."), "+")
     if percent:  # moving the point in the text rounds once, where dividing would round twice
         shifted = pc.replace_substring_regex(plain, r"^([-\d.]+)$", r"\1e-2")
-        return pc.if_else(pc.equal(shifted, plain), pc.divide(plain.cast(pa.float64()), 100), shifted.cast(pa.float64()))
+        return pc.if_else(
+            pc.equal(shifted, plain), pc.divide(plain.cast(pa.float64()), 100), shifted.cast(pa.float64())
+        )
     if pc.all(pc.match_substring_regex(plain, r"^-?\d+$")).as_py():
         try:
             return plain.cast(pa.int64())

@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from contextlib import ExitStack
-from typing import Literal
+from typing import IO, Literal
 
 Format = Literal["text", "parquet", "workbook"]
 
@@ -25,10 +25,10 @@ def scratch_path(cleanup: ExitStack) -> str:
     return os.path.join(cleanup.enter_context(folder), "table")
 
 
-def _copied(stream: object, cleanup: ExitStack) -> str:
+def _copied(stream: IO[bytes], cleanup: ExitStack) -> str:
     path = scratch_path(cleanup)
     with open(path, "wb") as copy:
-        shutil.copyfileobj(stream, copy, 2**20)  # type: ignore[misc]
+        shutil.copyfileobj(stream, copy, 2**20)
     return path
 
 

@@ -1,0 +1,56 @@
+"""The `fasttree` command. Nothing heavy is imported until the arguments are known to be good."""
+
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fasttree.cli.arguments import UsageError, flag_of, parse
+from fasttree.cli.console import Console
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED, TERMINATED = 1, 2, 130, 141, 143
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows, columns or trees."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), str(error))
+    return f"Unexpected {type(error).__name__}: {error}. Set FASTTREE_TRACEBACK=1 to see where."
+
+
+def _run(argv: Sequence[str], console: Console) -> None:
+    arguments = parse(argv)
+    if arguments is None:
+        return
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # other packages' deprecations are nothing that a user here can mend
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: console.note(str(message))
+        import_module(f"fasttree.cli.{arguments.command}").run(arguments, console)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Without `argv`, this is the process's whole work."""
+    if argv is None:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # so that unfinished files are removed
+    console = Console()
+    try:
+        _run(sys.argv[1:] if argv is None else argv, console)
+        console.finish()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return PIPE_CLOSED
+    except Exception as error:
+        if os.environ.get("FASTTREE_TRACEBACK"):
+            raise
+        console.fail(_explained(error))
+        return MISUSED if isinstance(error, UsageError) else FAILED
+    return 0

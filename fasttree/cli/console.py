@@ -1,0 +1,84 @@
+"""Results go to standard output; notes, errors and progress to standard error."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+
+def _printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    from fasttree.export.values import printable  # it needs NumPy, which a usage error should not wait for
+
+    return printable(text)
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], n_left: int = 1) -> list[str]:
+    """Indented lines of a table. The first `n_left` columns are flush left, and the rest flush right."""
+    rows = [list(map(_printable, row)) for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + gap if c < n_left else gap + cell for c, (cell, gap) in enumerate(zip(row, gaps, strict=True))]
+        lines.append(("  " + "   ".join(cells)).rstrip())
+    return lines
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+class Console:
+    """Notes wait until the end, where a long report does not push them out of sight and an error stands alone."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self.shows_progress = sys.stderr is not None and sys.stderr.isatty()
+
+    def note(self, *messages: str) -> None:
+        self.notes += [message for message in dict.fromkeys(messages) if message not in self.notes]
+
+    def write(self, content: str | bytes | memoryview) -> None:
+        """Text is in the terminal's encoding on a terminal, and otherwise in UTF-8 whatever the locale."""
+        if isinstance(content, str) and sys.stdout.isatty():
+            sys.stdout.write(content.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+            sys.stdout.flush()
+            return
+        rest = memoryview(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
+        while rest:  # unbuffered output may take only a part
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+
+    def report(self, *sections: Iterable[str]) -> None:
+        texts = ("".join(f"{_printable(line)}\n" for line in section) for section in sections)
+        self.write("\n".join(filter(None, texts)))
+
+    def report_json(self, facts: dict[str, Any]) -> None:
+        self.write(json.dumps({**facts, "notes": self.notes}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+    def progress(self, title: str, unit: str, total: int | None = None) -> Any:
+        from tqdm import tqdm
+
+        hidden = not self.shows_progress
+        return tqdm(desc=title, unit=f" {unit}", total=total, disable=hidden, leave=False, delay=0.3, file=sys.stderr)
+
+    def _tell(self, kind: str, message: str) -> None:
+        if sys.stderr is not None:
+            with suppress(OSError):
+                print(f"fasttree: {kind}: {_printable(' '.join(message.splitlines()))}", file=sys.stderr)
+
+    def finish(self) -> None:
+        sys.stdout.flush()
+        for message in self.notes:
+            self._tell("note", message)
+
+    def fail(self, message: str) -> None:
+        self._tell("error", message)

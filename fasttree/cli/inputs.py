@@ -1,0 +1,102 @@
+"""Opening the files that the flags name, and the rows in them that have a target."""
+
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fasttree.cli.console import counted
+from fasttree.data.columns import as_category, from_arrow
+from fasttree.data.encoding import used_levels
+from fasttree.data.files import TableFile, open_table
+from fasttree.data.read_options import ReadOptions
+from fasttree.data.schema import Level
+
+READING_FLAGS = ("separator", "decimal", "encoding", "header_line", "date_order", "sheet", "missing", "not_missing")
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: pa.Table
+    y: pa.ChunkedArray
+    weights: NDArray[np.float64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: NDArray[np.intp]) -> "Rows":
+        return Rows(self.X.take(rows), self.y.take(rows), None if self.weights is None else self.weights[rows])
+
+
+def open_data(
+    path: str, arguments: Namespace, remembered: Mapping[str, Any] | None = None, *, keep_blank_rows: bool = False
+) -> AbstractContextManager[TableFile]:
+    """`remembered` has the words for gaps that training was given, which hold for new rows too."""
+    given = {name: getattr(arguments, name) for name in READING_FLAGS}
+    for name in ("missing", "not_missing"):
+        given[name] = (*(remembered or {}).get(name, ()), *given[name])
+    return open_table(path, ReadOptions(**given, as_flags=True), keep_blank_rows=keep_blank_rows)
+
+
+def listed_columns(file: TableFile, given: Sequence[str], flag: str) -> list[str]:
+    """Commas separate names, unless the whole is a name."""
+    names = [name for text in given for name in ([text] if file.match(text) else filter(None, text.split(",")))]
+    return list(dict.fromkeys(file.find(name, f" for {flag}") for name in names))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def gaps(values: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return pc.is_null(values, nan_is_null=True).to_numpy()
+
+
+def levels_of(values: pa.ChunkedArray) -> tuple[Level, ...]:
+    return used_levels(as_category(from_arrow("", pc.unique(values))))
+
+
+def refuse_infinity(file: TableFile, table: pa.Table, first_row: int = 0) -> None:
+    """The estimators would too, but could not name the line."""
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        if values.type in (pa.float32(), pa.float64()) and (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
+            raise ValueError(
+                f"{file.locate(first_row + row)}: column {name!r} holds infinity, which no threshold can be set by. "
+                "Mend the cell, or give --missing inf to read it as a gap."
+            )
+
+
+def usable_rows(
+    file: TableFile, table: pa.Table, target: str, weight: str | None
+) -> tuple[NDArray[np.intp], list[str]]:
+    """The rows that have a target and some weight, and notes on the others."""
+    if table.num_rows == 0:
+        raise ValueError(f"{file.label} has column names but no rows.")
+    usable, notes = ~gaps(table[target]), []
+    if not usable.any():
+        raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
+    if not usable.all():
+        notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).")
+    if weight is not None:
+        if not is_numeric(table[weight].type):
+            raise ValueError(f"--weight needs a column of numbers, and {weight!r} is not one.")
+        weights = as_doubles(table[weight])
+        bad = usable & ~(weights >= 0)
+        if bad.any():
+            raise ValueError(f"{file.locate(int(bad.argmax()))}: the weight ({weight}) is missing or negative.")
+        if not weights[usable].any():
+            raise ValueError(f"The weight ({weight}) is 0 in every row of {file.label}.")
+        if not weights[usable].all():
+            notes.append(f"Dropped {counted(int((weights[usable] == 0).sum()), 'row')} of weight 0.")
+        usable &= weights > 0
+    return np.flatnonzero(usable), notes
+
+
+def as_doubles(values: pa.ChunkedArray) -> NDArray[np.float64]:
+    return values.cast(pa.float64(), safe=False).to_numpy()

@@ -1,0 +1,87 @@
+"""Flags that name classes, columns and levels: costs and display labels."""
+
+import math
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fasttree.cli.arguments import UsageError
+from fasttree.cli.saved import classes_of
+from fasttree.data.schema import Level
+from fasttree.model.model import Model
+
+WORDING_FLAGS = ("style", "column_label", "level_label", "class_label")
+
+
+def _cuts(text: str, mark: str) -> Iterator[tuple[str, str]]:
+    """Every way to cut at a mark, since names may hold it too."""
+    return ((text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == mark)
+
+
+def named(text: str, known: Sequence[Level]) -> Level | None:
+    """The one of `known` that a user's text stands for, exactly or but for letter case and spaces."""
+    loosely = [item for item in known if str(item).strip().casefold() == text.strip().casefold()]
+    exactly = [item for item in loosely if str(item) == text]
+    return (exactly or loosely)[0] if exactly or len(loosely) == 1 else None
+
+
+def not_among(flag: str, text: str, form: str, noun: str, known: Sequence[Level]) -> ValueError:
+    listed = ", ".join(map(str, known[:20])) + ", ..." * (len(known) > 20)
+    return ValueError(f"{flag} {text}: expected {form}. The {noun} are: {listed or 'none'}.")
+
+
+def parse_costs(given: Sequence[str], classes: Sequence[Level]) -> dict[tuple[Level, Level], float]:
+    costs = {}
+    for text in given:
+        pair, _, figure = text.rpartition("=")
+        try:
+            cost = float(figure)
+        except ValueError:
+            cost = math.nan
+        if ":" not in pair or not math.isfinite(cost):
+            raise UsageError(f"--cost {text}: expected ACTUAL:PREDICTED=COST, such as bad:good=5.")
+        for left, right in _cuts(pair, ":"):
+            actual, predicted = named(left, classes), named(right, classes)
+            if actual is not None and predicted is not None:
+                costs[actual, predicted] = cost
+                break
+        else:
+            raise not_among("--cost", text, "two classes, as ACTUAL:PREDICTED=COST", "classes", classes)
+    return costs
+
+
+def _labels(flag: str, given: Sequence[str], noun: str, known: Sequence[Level]) -> dict[Level, str]:
+    labels = {}
+    for text in given:
+        found = [(item, label) for name, label in _cuts(text, "=") if (item := named(name, known)) is not None]
+        if not found:
+            raise not_among(flag, text, f"one of the model's {noun}, then = and its label", noun, known)
+        labels[found[-1][0]] = found[-1][1]
+    return labels
+
+
+def _level_labels(given: Sequence[str], model: Model) -> dict[Level, dict[Level, str]]:
+    levels = {c.name: (False, True) if c.kind == "boolean" else c.levels for c in model.schema.columns}
+    names = [name for name in levels if levels[name]]
+    labels: dict[Level, dict[Level, str]] = {}
+    for text in given:
+        found = [(column, rest) for name, rest in _cuts(text, ":") if (column := named(name, names)) is not None]
+        if not found:
+            raise not_among("--level-label", text, "COL:LEVEL=TEXT", "categorical columns", names)
+        column, rest = found[-1]
+        labels.setdefault(column, {}).update(_labels("--level-label", [rest], "levels", levels[str(column)]))
+    return labels
+
+
+def wording(arguments: Namespace, model: Model, target: str | None, default_style: str) -> dict[str, Any]:
+    """The arguments that the exports share."""
+    style, classes = arguments.style or default_style, classes_of(model)
+    class_names = _labels("--class-label", arguments.class_label, "classes", classes)
+    if style == "plain" and target is not None and classes and not isinstance(classes[0], str):
+        class_names = {label: f"{target} = {label}" for label in classes} | class_names  # not "161 of 170 1"
+    return {
+        "style": style,
+        "feature_names": _labels("--column-label", arguments.column_label, "columns", model.schema.names),
+        "level_names": _level_labels(arguments.level_label, model),
+        "class_names": [class_names.get(label, label) for label in classes] if class_names else None,
+    }

@@ -1,0 +1,78 @@
+"""`fasttree predict`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+import fasttree
+from fasttree.cli import output
+from fasttree.cli.console import Console, counted
+from fasttree.cli.inputs import listed_columns, open_data
+from fasttree.cli.saved import ModelInput, classes_of, origin_of
+from fasttree.data.encoding import follow_schema
+from fasttree.data.files import TableFile
+from fasttree.estimators.ensemble import Forest
+from fasttree.export.wording import joined
+
+
+def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:
+    model, columns = estimator._fitted(), {}
+    if X.num_rows:
+        predictions = model.predictions(follow_schema(model.schema, X), arguments.n_jobs)
+    else:
+        predictions = np.empty((0, model.trees[0].value.shape[1]))
+    for k in range(model.n_outputs):
+        suffix = f"_{k + 1}" * (model.n_outputs > 1)
+        if not model.classes:
+            columns["prediction" + suffix] = pa.array(predictions[:, k].copy(), mask=unknown)
+            continue
+        classes, shares = classes_of(model, k), model.probabilities(predictions, k)
+        columns["prediction" + suffix] = pa.array(classes).take(pa.array(model.decide(shares), mask=unknown))
+        for c, label in enumerate(classes if arguments.proba else ()):
+            columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
+    if arguments.explain:
+        explanations = fasttree.explain(estimator, X) if X.num_rows else []
+        columns["rule_id"] = pa.array([each.rule_id for each in explanations], pa.int64(), mask=unknown)
+        reasons = [joined(each.conditions) for each in explanations]
+        columns["explanation"] = pa.array(reasons, pa.string(), mask=unknown)
+    return columns
+
+
+def _predicted(
+    file: TableFile, estimator: Any, policy: str, arguments: Namespace, console: Console
+) -> Iterator[pa.Table]:
+    kept = listed_columns(file, arguments.keep, "--keep")
+    reader, n_done, n_unknown = ModelInput(file, estimator._fitted(), kept), 0, 0
+    with console.progress("Predicting", "rows") as bar:
+        for batch in file.batches([*reader.names, *kept]):
+            X = reader.features(file.convert(batch, reader.wanted, n_done), n_done)
+            unknown = reader.unknown_rows(X, policy if X.num_rows else "route", arguments.n_jobs, n_done)
+            results = _results(estimator, X, unknown, arguments)
+            for name in results.keys() & set(kept):
+                raise ValueError(f"--keep {name}: the output has a column of that name. Rename it in {file.label}.")
+            yield pa.table({name: batch[name] for name in kept} | results)
+            n_done, n_unknown = n_done + batch.num_rows, n_unknown + int(unknown.sum())
+            bar.update(batch.num_rows)
+    console.note(*reader.notes(policy))
+    if n_unknown:
+        console.note(f"Left {counted(n_unknown, 'row')} of {n_done:,} without a prediction, for an unknown value.")
+    if n_done == 0:
+        console.note(f"{file.label} has column names but no rows.")
+
+
+def run(arguments: Namespace, console: Console) -> None:
+    output.check_destination(arguments.output, [arguments.data, arguments.model])
+    estimator = fasttree.load(arguments.model)
+    if arguments.proba and not estimator._fitted().classes:
+        raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
+    if arguments.explain and isinstance(estimator, Forest):
+        raise ValueError("--explain follows a row down a single tree, and this model is a forest.")
+    policy = arguments.on_unknown or estimator.on_unknown
+    estimator.set_params(on_unknown="route", n_jobs=arguments.n_jobs)._check_parameters()
+    with open_data(arguments.data, arguments, origin_of(estimator), keep_blank_rows=True) as file:
+        tables = _predicted(file, estimator, policy, arguments, console)
+        output.write(arguments.output, output.encoded(tables, arguments.output), console)

@@ -1,0 +1,136 @@
+"""A saved model, and rows read the way that its training rows were."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fasttree.cli.console import Console, counted
+from fasttree.cli.inputs import Rows, as_doubles, gaps, open_data, refuse_infinity, usable_rows
+from fasttree.data.alerts import did_you_mean
+from fasttree.data.columns import as_level
+from fasttree.data.files import TableFile
+from fasttree.data.layout import shown
+from fasttree.data.schema import Column, Level
+from fasttree.model.model import Model
+from fasttree.model.unknown import unknown_columns
+
+_ORIGIN = "trained_from"
+_EXAMPLES = 3
+
+
+def remember_origin(estimator: Any, target: str, arguments: Namespace) -> None:
+    origin = {"target": target, "missing": list(arguments.missing), "not_missing": list(arguments.not_missing)}
+    estimator._adopt(estimator._fitted(), {**estimator._facts, _ORIGIN: origin})
+
+
+def origin_of(estimator: Any) -> dict[str, Any]:
+    """What `train` was told about its file; nothing for a model saved from Python."""
+    return estimator._facts.get(_ORIGIN, {})
+
+
+def classes_of(model: Model, output: int = 0) -> list[Level]:
+    return [level for level in map(as_level, model.classes[output]) if level is not None] if model.classes else []
+
+
+class ModelInput:
+    """Turns a file's batches into tables for a model, and keeps count of what training did not see."""
+
+    def __init__(self, file: TableFile, model: Model, others: Collection[str] = ()) -> None:
+        """`others` are the file's columns that have another part, which matters where the model has no names."""
+        self._file, self._model, schema = file, model, model.schema
+        rest = [name for name in file.names if name not in others]
+        if schema.named or all(map(file.match, schema.names)):
+            self.names = [file.find(name, ", which the model needs") for name in schema.names]
+        elif len(rest) == len(schema.names):
+            self.names = rest
+        else:
+            raise ValueError(
+                f"The model was fitted on {counted(len(schema.names), 'column')} without names, which are matched by "
+                f"position, but {file.label} has {len(rest):,}."
+            )
+        self.wanted: dict[str, Column | None] = dict(zip(self.names, schema.columns, strict=True))
+        self._unseen: Counter[int] = Counter()
+        self._new_gaps: Counter[int] = Counter()
+        self._examples: dict[int, dict[Any, None]] = {}
+        self._tested = sorted({int(c) for tree in model.trees for c in np.unique(tree.feature) if c >= 0})
+
+    def features(self, converted: pa.Table, first_row: int = 0) -> pa.Table:
+        X = converted.select(self.names)
+        refuse_infinity(self._file, X, first_row)
+        schema = self._model.schema
+        for c in self._tested:
+            if not schema.had_gaps[c]:
+                self._new_gaps[c] += int(gaps(X.column(c)).sum())
+        for c, column in enumerate(schema.columns):
+            if column.kind == "category":
+                known = schema.level_places(c)
+                for found in pc.value_counts(X.column(c)).to_pylist():
+                    if (level := as_level(found["values"])) is not None and level not in known:
+                        self._unseen[c] += found["counts"]
+                        if len(examples := self._examples.setdefault(c, {})) <= _EXAMPLES:
+                            examples[level] = None
+        return X.rename_columns(schema.names)
+
+    def unknown_rows(self, X: pa.Table, policy: str, n_jobs: int | None, first_row: int = 0) -> NDArray[np.bool_]:
+        """The rows that get no prediction. Under the policy "error", there are none."""
+        if policy == "route":
+            return np.zeros(X.num_rows, dtype=bool)
+        columns = unknown_columns(self._model, X, n_jobs)
+        if policy == "error" and (columns >= 0).any():
+            row = int((columns >= 0).argmax())
+            name, level = self.names[columns[row]], as_level(X.column(int(columns[row]))[row].as_py())
+            problem = "is empty, as it never was" if level is None else f"holds {shown(str(level))}, a level unseen"
+            raise ValueError(
+                f"{self._file.locate(first_row + row)}: column {name!r} {problem} in training, and the prediction "
+                "depends on it. Mend the row, or give --on-unknown route to treat it as any missing value."
+            )
+        return columns >= 0
+
+    def notes(self, policy: str) -> list[str]:
+        notes = self._file.new_notices()
+        fate = " They are routed as missing values; see --on-unknown." if policy == "route" else ""
+        for c, count in self._unseen.items():
+            levels = list(map(str, self._examples[c]))
+            listed = ", ".join(map(shown, levels[:_EXAMPLES])) + ", ..." * (len(levels) > _EXAMPLES)
+            known = [level for level in self._model.schema.columns[c].levels[:1000] if isinstance(level, str)]
+            notes.append(
+                f"Column {self.names[c]!r} has unseen levels in {counted(count, 'row')}: {listed}."
+                f"{did_you_mean(levels[0], known)}{fate}"
+            )
+        notes += (
+            f"Column {self.names[c]!r} had no gaps in training, but has them in {counted(count, 'row')}.{fate}"
+            for c, count in self._new_gaps.items()
+            if count
+        )
+        return notes
+
+
+def read_labelled(
+    path: str, estimator: Any, arguments: Namespace, console: Console, policy: str = "route", weight: str | None = None
+) -> Rows:
+    """A file's rows with their known answers."""
+    model, origin = estimator._fitted(), origin_of(estimator)
+    if model.n_outputs > 1:
+        raise ValueError(f"The model has {model.n_outputs} outputs, and the command line scores only one.")
+    name = arguments.target or origin.get("target")
+    if name is None:
+        raise ValueError("The model was saved from Python, and does not know its target's name. Give --target.")
+    with open_data(path, arguments, origin) as file:
+        target = file.find(name, ", the target")
+        weight = weight and file.find(weight, " for --weight")
+        reader = ModelInput(file, model, [target, weight or target])
+        classes = tuple(classes_of(model))
+        truth = Column(target, "category", classes) if classes else Column(target)
+        table = file.read(({weight: Column(weight)} if weight else {}) | {target: truth} | reader.wanted)
+        usable, notes = usable_rows(file, table, target, weight)
+        refuse_infinity(file, table.select([target, weight or target]))
+        X = reader.features(table)
+        reader.unknown_rows(X, policy, estimator.n_jobs)
+        console.note(*reader.notes(policy), *notes)
+    return Rows(X, table[target], as_doubles(table[weight]) if weight else None).take(usable)

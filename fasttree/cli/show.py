@@ -1,0 +1,117 @@
+"""`fasttree show`."""
+
+import io
+import os
+import sys
+from argparse import Namespace
+from typing import Any
+
+import fasttree
+from fasttree.cli import output
+from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
+from fasttree.cli.console import Console
+from fasttree.cli.inputs import READING_FLAGS
+from fasttree.cli.labels import WORDING_FLAGS, named, not_among, wording
+from fasttree.cli.saved import classes_of, origin_of, read_labelled
+from fasttree.estimators.ensemble import Forest
+from fasttree.export.arguments import optional_package
+
+_EXTENSIONS = {name: name for name in FORMATS} | {"txt": "text", "gv": "dot", "htm": "html", "py": "python"}
+_FOR_READERS = ("text", "rules", "dot", "svg", "png", "html")
+_FORMATS_OF = {
+    **dict.fromkeys(("max_depth", *WORDING_FLAGS), _FOR_READERS),
+    "data": ("rules", "html"),
+    "title": ("html",),
+    **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
+    "on_unknown": ("python", "sql", "onnx"),
+}
+_POLICIES = {"python": ("route", "error"), "sql": ("route", "null"), "onnx": ("route",)}
+
+
+def _format(arguments: Namespace) -> str:
+    extension = os.path.splitext(arguments.output or "")[1][1:].lower()
+    if arguments.format is None and extension and extension not in _EXTENSIONS:
+        raise UsageError(f"No format goes by the extension .{extension}. Give --format: {', '.join(FORMATS)}.")
+    chosen = arguments.format or _EXTENSIONS.get(extension, "text")
+    if arguments.format is None and chosen == "text" and arguments.data:
+        chosen = "rules"
+    for name, formats in _FORMATS_OF.items():
+        if chosen not in formats:
+            refuse_given(arguments, [name], f"is for --format {', '.join(formats)}, not {chosen}")
+    if arguments.data is None:
+        refuse_given(arguments, ["target", *READING_FLAGS], "needs --data")
+    if arguments.on_unknown not in (None, *_POLICIES.get(chosen, ())):
+        raise UsageError(f"--format {chosen} takes --on-unknown {' or '.join(_POLICIES[chosen])}.")
+    if chosen in ("png", "onnx") and arguments.output in (None, "-") and sys.stdout.isatty():
+        raise UsageError(f"--format {chosen} is not text. Name a file with -o.")
+    return chosen
+
+
+def _chosen_tree(estimator: Any, number: int | None, needs_one: bool) -> Any:
+    if not isinstance(estimator, Forest):
+        if number is not None:
+            raise ValueError("--tree is for a forest, and this model is a single tree.")
+        return estimator
+    n_trees = len(estimator.estimators_)
+    if (number is None and needs_one) or (number or 1) > n_trees:
+        raise ValueError(f"This model is a forest. Choose one of its trees with --tree N, from 1 to {n_trees}.")
+    return estimator if number is None else estimator.estimators_[number - 1]
+
+
+def _picture(tree: Any, kind: str, **settings: Any) -> bytes:
+    optional_package("matplotlib", "plot").use("Agg")
+    pyplot, content = optional_package("matplotlib.pyplot", "plot"), io.BytesIO()
+    figure = fasttree.plot_tree(tree, filled=True, **settings)[0].figure
+    try:
+        figure.savefig(content, format=kind)
+    finally:
+        pyplot.close(figure)
+    return content.getvalue()
+
+
+def _sql(estimator: Any, arguments: Namespace) -> str:
+    settings = {"on_unknown": arguments.on_unknown}
+    if arguments.dialect is not None:
+        settings["dialect"] = arguments.dialect
+    if arguments.sql_output is not None:
+        settings["output"] = arguments.sql_output.replace("-", "_")
+    if arguments.of_class is not None:
+        classes = classes_of(estimator._fitted())
+        settings["of_class"] = named(arguments.of_class, classes)
+        if settings["of_class"] is None:
+            raise not_among("--of-class", arguments.of_class, "a class", "classes", classes)
+    return fasttree.export_sql(estimator, **settings)
+
+
+def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
+    shown = _chosen_tree(estimator, arguments.tree, kind in _FOR_READERS)
+    if kind == "sql":
+        return _sql(shown, arguments)
+    if kind not in _FOR_READERS:
+        return getattr(fasttree, f"export_{kind}")(shown, on_unknown=arguments.on_unknown)
+    depth = arguments.max_depth
+    settings = wording(arguments, shown._fitted(), origin_of(estimator).get("target"), "standard")
+    settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches
+    if arguments.data is not None:
+        rows = read_labelled(arguments.data, estimator, arguments, console)
+        settings |= {"X": rows.X, "y": rows.y}
+        shown.on_unknown = "route"
+    if kind in ("svg", "png"):
+        return _picture(shown, kind, **settings)
+    if kind == "dot":
+        return fasttree.export_graphviz(shown, filled=True, **settings)
+    if kind == "html":
+        return fasttree.export_html(shown, title=arguments.title, **settings)
+    return str(getattr(fasttree, f"export_{kind}")(shown, **settings))
+
+
+def run(arguments: Namespace, console: Console) -> None:
+    kind = _format(arguments)
+    output.check_destination(arguments.output, [arguments.model, arguments.data])
+    content = _render(fasttree.load(arguments.model), kind, arguments, console)
+    if isinstance(content, str) and not content.endswith("\n"):
+        content += "\n"
+    if arguments.output in (None, "-"):
+        console.write(content)
+    else:
+        output.write(arguments.output, [content.encode() if isinstance(content, str) else content], console)
