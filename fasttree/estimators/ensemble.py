@@ -228,7 +228,7 @@ class Forest(Estimator):
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows that each tree drew, worked out again from its seed."""
         self._fitted()
-        if self._facts["bagging"] is None:
+        if self._facts.get("bagging") is None:
             raise AttributeError("A forest that was grown on a cluster does not keep the rows that each tree drew.")
         bagging = Bagging(**self._facts["bagging"])
         return [bagging.user_rows(seed) for seed in self._facts["seeds"].tolist()]

@@ -23,6 +23,7 @@ from fasttree.kernels.growth cimport (
     view_rows,
 )
 from fasttree.kernels.partition cimport partition_rows, partition_sorted
+from fasttree.kernels.random_split cimport draw_threshold
 from fasttree.kernels.search cimport (
     Search,
     draw_columns,
@@ -35,7 +36,7 @@ from fasttree.kernels.search cimport (
 )
 from fasttree.kernels.subsets cimport search_subsets
 from fasttree.kernels.team cimport OUT_OF_MEMORY, fail
-from fasttree.kernels.thresholds cimport draw_threshold, search_thresholds
+from fasttree.kernels.thresholds cimport search_thresholds
 
 
 cdef void summarise_record(Growth* growth, Worker* worker, Node* rows, Record* record) noexcept nogil:
@@ -136,7 +137,7 @@ cdef bint find_split(Growth* growth, Worker* worker, Open* open_node, bint paral
     split.n_branches = 2
     split.gain = max(search.node.loss - winner.loss, 0.0)
     split.route = SAW_MISSING if winner.has_missing else 0
-    if winner.missing_left if winner.has_missing else 2 * winner.left_rows > open_node.n:
+    if winner.missing_left if winner.has_missing else 2 * winner.left_rows > search.node.rows:
         split.route |= MISSING_LEFT
     if growth.columns[winner.column].categorical:
         split.route |= SUBSET
@@ -209,6 +210,7 @@ cdef void divide(Growth* growth, Worker* worker, Open* parent, bint parallel) no
     if growth.has_sorted and (opened[0] != NULL or opened[1] != NULL):
         partition_sorted(growth, worker, parent, n_left, parallel)
     if opened[large] != NULL:
+        rows[1 - large].sums = sums_of(nth_record(growth, children, 1 - large))
         hand_down_histograms(growth, worker, parent, opened[large], opened[1 - large], &rows[1 - large], parallel)
 
 

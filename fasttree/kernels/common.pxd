@@ -16,6 +16,7 @@ cdef extern from "platform.h" nogil:
     void prefetch "ft_prefetch"(const void* address)
     bint unlikely "ft_unlikely"(bint condition)
     int bit_length "ft_bit_length"(uint32_t x)
+    int lowest_bit "ft_lowest_bit"(uint64_t x)
     double seconds "ft_seconds"()
 
 cdef enum:  # criteria

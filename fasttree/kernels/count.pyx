@@ -5,11 +5,11 @@ take at most two bytes for each of its cells. Open nodes share no rows, so that 
 for any depth and number of classes, and by a rule that does not depend on threads.
 """
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from fasttree.kernels.common cimport ABSOLUTE_ERROR, CART, POISSON, prefetch
+from fasttree.kernels.common cimport ABSOLUTE_ERROR, CART, HAS_GAPS, POISSON, lowest_bit, prefetch
 from fasttree.kernels.criteria cimport Target, add_to_bin, label_of
 from fasttree.kernels.growth cimport bit_at, constant_bits, extra_of
 from fasttree.kernels.table cimport CODE8, CODE16, Column
@@ -19,6 +19,8 @@ cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
     BATCH = 64              # columns counted in one pass over the rows
     AHEAD = 16
+    BLOCK = 128
+    FLAGS = 0               # a way to count, beside CODE8 and CODE16
 
 cdef struct Batch:
     int n
@@ -61,7 +63,7 @@ cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
 cdef inline void count_batch(
     Code _kind, const Node* node, const Batch* batch, Py_ssize_t stride
 ) noexcept nogil:
-    cdef const Target* target = node.target
+    cdef Target target = node.target[0]
     cdef Py_ssize_t i, offset, slot, width = target.bin_width, last = width - 1
     cdef int j, n = batch.n
     cdef uint32_t tag, row_mask = target.row_mask
@@ -87,7 +89,7 @@ cdef inline void count_batch(
                 if target.weighted:
                     cell[2] += 1
             continue
-        slot = label_of(target, tag)
+        slot = label_of(&target, tag)
         if target.weighted:
             for j in range(n):
                 cell = batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width
@@ -98,25 +100,67 @@ cdef inline void count_batch(
                 batch.bins[j][(<const Code*>batch.codes[j])[offset] * width + slot] += 1
 
 
+cdef void count_flags(const Node* node, const Batch* batch, Py_ssize_t stride) noexcept nogil:
+    """Columns of two codes, such as one-hot ones: add up only the rows with a 1, and take the rest
+    from the node's sums. These must be exact."""
+    cdef uint32_t tags[BLOCK + 1]
+    cdef uint64_t flags[BLOCK + 1]
+    cdef Py_ssize_t i, offset, n_flagged, start = 0, width = node.target.bin_width
+    cdef uint32_t row_mask = node.target.row_mask
+    cdef uint64_t ones
+    cdef int j, n = batch.n
+    while start < node.n:
+        n_flagged = 0
+        for i in range(start, min(start + BLOCK, node.n)):
+            if i + AHEAD < node.n:
+                prefetch(batch.codes[0] + (node.tags[i + AHEAD] & row_mask) * stride)
+                prefetch(batch.codes[n - 1] + (node.tags[i + AHEAD] & row_mask) * stride)
+            offset = (node.tags[i] & row_mask) * stride
+            ones = 0
+            for j in range(n):
+                ones = 2 * ones + batch.codes[j][offset]
+            tags[n_flagged] = node.tags[i]
+            flags[n_flagged] = ones
+            n_flagged += ones != 0
+        for i in range(n_flagged):
+            ones = flags[i]
+            while ones:
+                add_to_bin(node, tags[i], batch.bins[n - 1 - lowest_bit(ones)] + width)
+                ones &= ones - 1
+        start += BLOCK
+    for j in range(n):
+        for i in range(width):
+            batch.bins[j][i] = (node.sums[i] if i < node.target.n_values else node.n) - batch.bins[j][width + i]
+
+
+cdef inline int way_to_count(const Node* node, const Column* column) noexcept nogil:
+    cdef bint exact_sums = node.sums != NULL and node.whole and node.target.n_classes > 0
+    if exact_sums and n_bins(column) == 3 and not column.facts & HAS_GAPS:
+        return FLAGS
+    return column.storage
+
+
 cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     cdef Counting* job = <Counting*>context
     cdef const Growth* growth = job.growth
     cdef const Column* column
     cdef Batch batch
     cdef Py_ssize_t j, stride = 1, end = job.n_columns * (part + 1) // job.n_parts
-    cdef int storage
-    for storage in range(CODE8, CODE16 + 1):
+    cdef int way
+    for way in range(FLAGS, CODE16 + 1):
         batch.n = 0
         for j in range(job.n_columns * part // job.n_parts, end):
             column = &growth.columns[job.columns[j]]
-            if column.storage == storage:
+            if way_to_count(job.node, column) == way:
                 stride = column.stride
                 batch.codes[batch.n] = column.codes
                 batch.bins[batch.n] = job.bins + growth.bin_start[job.columns[j]]
                 memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.target.bin_width)
                 batch.n += 1
             if batch.n == BATCH or (batch.n > 0 and j == end - 1):
-                if storage == CODE8:
+                if way == FLAGS:
+                    count_flags(job.node, &batch, stride)
+                elif way == CODE8:
                     count_batch(<uint8_t>0, job.node, &batch, stride)
                 else:
                     count_batch(<uint16_t>0, job.node, &batch, stride)

@@ -139,10 +139,10 @@ cdef void weigh_classes(const Node* node, Summary* summary, const double* sums) 
 cdef void summarise_classes(
     const Node* node, Summary* summary, double* sums, double* class_rows
 ) noexcept nogil:
-    cdef const Target* target = node.target
+    cdef Target target = node.target[0]
     cdef Node view = node[0]
     cdef Py_ssize_t i, ones = 0
-    cdef uint32_t tag
+    cdef double weight, first = 0, second = 0
     cdef int k, label
     for k in range(target.n_values):
         sums[k] = 0
@@ -151,18 +151,22 @@ cdef void summarise_classes(
             class_rows[k] = 0
     if target.n_values == 2 and target.n_outputs == 1 and node.weight_mask == 0:
         for i in range(node.n):
-            ones += node.tags[i] >> target.label_shift
+            ones += node.tags[i] >> 31
         sums[0] = node.n - ones
         sums[1] = ones
-        if class_rows != NULL:
-            class_rows[0] = sums[0]
-            class_rows[1] = sums[1]
-    elif target.n_outputs == 1 and class_rows != NULL:
+    elif target.n_values == 2 and target.n_outputs == 1:
         for i in range(node.n):
-            tag = node.tags[i]
-            label = label_of(target, tag)
-            sums[label] += node.weights[tag & node.weight_mask]
-            class_rows[label] += 1
+            label = node.tags[i] >> 31
+            weight = node.weights[node.tags[i] & node.weight_mask]
+            first += weight * (1 - label)
+            second += weight * label
+            ones += label
+        sums[0], sums[1] = first, second
+    elif target.n_outputs == 1:
+        for i in range(node.n):
+            sums[label_of(&target, node.tags[i])] += node.weights[node.tags[i] & node.weight_mask]
+        for i in range(node.n if class_rows != NULL else 0):
+            class_rows[label_of(&target, node.tags[i])] += 1
     else:
         for i in range(node.n):
             add_row(node, node.tags[i], sums)
@@ -171,6 +175,8 @@ cdef void summarise_classes(
             view.weight_mask = node.fraction_mask
             for i in range(node.n):
                 add_row(&view, node.tags[i], class_rows)
+    if class_rows != NULL and target.n_values == 2 and target.n_outputs == 1:
+        class_rows[0], class_rows[1] = node.n - ones, ones
     weigh_classes(node, summary, sums)
 
 

@@ -15,7 +15,7 @@ from fasttree.kernels.team cimport OUT_OF_MEMORY, Crew, Team, fail, run, stopped
 cdef enum:
     BLOCK = 256  # rows read at once: few enough to stay in cache from one column to the next
     BLOCKS_PER_ITEM = 16
-    LANES = 8
+    CELLS = 1024
     WIDEST_GROUP = 16
 
 cdef struct Survey:
@@ -28,12 +28,19 @@ cdef struct Survey:
     int32_t* n_distinct
     double* distinct
 
+cdef struct Grid:  # equal cells over a column's bins, which tell a search where to start
+    double lowest
+    double scale
+    uint32_t span  # the most bins that a cell touches
+    uint16_t first[CELLS]
+
 cdef struct Encoding:
     const Cells* cells
     Column* table
     const int32_t* columns
     Py_ssize_t n_columns
     int64_t first_row
+    Grid* grids
 
 ctypedef fused Code:
     uint8_t
@@ -114,26 +121,44 @@ def distinct_values(Table table not None, columns, int limit, Team team not None
     ]
 
 
+cdef inline int cell_of(const Grid* grid, double value) noexcept nogil:
+    cdef double cell = (value - grid.lowest) * grid.scale
+    cell = cell if cell > 0 else 0
+    return <int>(cell if cell < CELLS - 1 else CELLS - 1)
+
+
+cdef void make_grid(const Column* column, Grid* grid) noexcept nogil:
+    cdef Py_ssize_t cell, first, n_edges = max(<Py_ssize_t>column.missing - 1, 0), edge = 0
+    grid.lowest = grid.scale = 0
+    grid.span = 1
+    if n_edges > 1 and 1e-300 < column.values[n_edges - 1] - column.values[0] < 1e300:
+        grid.lowest = column.values[0]
+        grid.scale = (CELLS - 1) / (column.values[n_edges - 1] - column.values[0])
+    for cell in range(CELLS):
+        first = edge
+        while edge < n_edges and cell_of(grid, column.values[edge]) == cell:
+            edge += 1
+        grid.first[cell] = <uint16_t>first
+        grid.span = max(grid.span, <uint32_t>(edge - first + 1))
+    for cell in range(CELLS):  # a search must not pass the last bin
+        grid.first[cell] = <uint16_t>min(<Py_ssize_t>grid.first[cell], n_edges + 1 - grid.span)
+
+
 cdef inline void find_bins(
-    const double* uppers, uint32_t n_codes, const double* values, Py_ssize_t n, uint32_t* codes
+    const double* uppers, const Grid* grid, const double* values, Py_ssize_t n, uint32_t* codes
 ) noexcept nogil:
     """For each value, the first bin whose upper end reaches it; the last bin if none does."""
-    cdef uint32_t found[LANES]
-    cdef uint32_t step, left
-    cdef Py_ssize_t start = 0
-    cdef int lane
-    while start < n:  # several searches side by side hide each other's latency
-        for lane in range(LANES):
-            found[lane] = 0
-        left = n_codes
-        while left > 1:
-            step = left >> 1
-            for lane in range(LANES):
-                found[lane] += step & -<uint32_t>(uppers[found[lane] + step - 1] < values[start + lane])
-            left -= step
-        for lane in range(LANES):
-            codes[start + lane] = found[lane]
-        start += LANES
+    cdef uint32_t step, left = grid.span
+    cdef Py_ssize_t i
+    for i in range(n):
+        codes[i] = cell_of(grid, values[i])
+    for i in range(n):
+        codes[i] = grid.first[codes[i]]
+    while left > 1:  # all values take each step of a binary search together, which hides its latency
+        step = left >> 1
+        for i in range(n):
+            codes[i] += step & -<uint32_t>(uppers[codes[i] + step - 1] < values[i])
+        left -= step
 
 
 cdef inline void store_codes(
@@ -158,7 +183,6 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
     cdef char* out
     cdef Py_ssize_t i, j, n, start = item * BLOCK * BLOCKS_PER_ITEM
     cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
-    memset(values, 0, sizeof(values))
     while start < end:
         n = min(<Py_ssize_t>BLOCK, end - start)
         for j in range(job.n_columns):
@@ -168,8 +192,11 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
             if column.categorical:
                 for i in range(n):
                     codes[i] = <uint32_t>values[i] if 0 <= values[i] < column.missing else column.missing
+            elif column.missing == 2:
+                for i in range(n):
+                    codes[i] = values[i] > column.values[0]
             else:
-                find_bins(column.values, column.missing, values, n, codes)
+                find_bins(column.values, &job.grids[j], values, n, codes)
             out = column.codes + start * column.stride * column.storage
             if column.storage == CODE8:
                 store_codes(<uint8_t*>out, column, values, codes, n, job.first_row + start)
@@ -195,7 +222,9 @@ def encode(Table table not None, codings, bint by_row, Team team not None, int64
         bins = (coding.n_codes + 1) << coding.halved
         by_size[1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4].append(coding)
     columns = np.array([coding.column for coding in codings], dtype=np.int32)
-    job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row)
+    grids = np.empty((len(columns), sizeof(Grid) // 8), dtype=np.uint64)
+    job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row, NULL)
+    job.grids = <Grid*>address(grids, "uint64", 0)
     for size, alike in by_size.items():
         codes = <char*>table.keep(np.empty(table.n_rows * len(alike) * size, dtype=np.uint8))
         for place, coding in enumerate(alike):
@@ -208,8 +237,13 @@ def encode(Table table not None, codings, bint by_row, Team team not None, int64
             column.binned = coding.binned
             column.halved = coding.halved
             if not column.categorical:
+                if coding.n_codes > 1 << 16:
+                    raise ValueError("a numeric column has at most 65,536 bins")
                 address(coding.uppers, "float64", coding.n_codes)
                 column.values = <const double*>table.keep(coding.uppers)
     with nogil:
+        for place in range(job.n_columns):
+            if not job.table[job.columns[place]].categorical:
+                make_grid(&job.table[job.columns[place]], &job.grids[place])
         run(&team.crew, encode_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
     team.check()

@@ -5,10 +5,10 @@ out the crew is stopped and the result is NULL, or no groups.
 """
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memmove, memset
 
 from fasttree.kernels.common cimport HAS_GAPS, key_of, make_entry
-from fasttree.kernels.criteria cimport add_to_bin, bin_rows
+from fasttree.kernels.criteria cimport Target, add_to_bin, bin_rows
 from fasttree.kernels.growth cimport bit_at, room
 from fasttree.kernels.sort cimport sort_entries
 from fasttree.kernels.table cimport CODE8, CODE16, CODE32, code_at, n_bins
@@ -115,6 +115,16 @@ cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize
     return low
 
 
+cdef void count_column(const Node* shared, const Column* column, double* bins) noexcept nogil:
+    cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
+    cdef Node node = shared[0]
+    cdef Column local = column[0]
+    cdef Py_ssize_t i
+    node.target = &target
+    for i in range(node.n):
+        add_to_bin(&node, node.tags[i], bins + code_at(&local, node.tags[i] & target.row_mask) * target.bin_width)
+
+
 cdef Py_ssize_t gather_groups(
     const Growth* growth, Worker* worker, const Node* node, const Column* column, const double* bins
 ) noexcept nogil:
@@ -122,18 +132,23 @@ cdef Py_ssize_t gather_groups(
     for each in `worker.groups`. They come from the column's histogram `bins`, unless that is NULL.
     """
     cdef Py_ssize_t i, n = 0, width = node.target.bin_width
-    cdef Py_ssize_t most = n_bins(column) if bins != NULL else min(n_bins(column), node.n)
+    cdef bint dense = bins != NULL or n_bins(column) * width <= 4 * node.n
+    cdef Py_ssize_t most = n_bins(column) if dense else min(n_bins(column), node.n)
     cdef uint32_t* codes = <uint32_t*>room(growth, &worker.group_codes, 4 * most)
     cdef double* groups = <double*>room(growth, &worker.groups, 8 * most * width)
     cdef int32_t* slots = worker.slot_of_code
     cdef uint32_t code, row_mask = node.target.row_mask
     if codes == NULL or groups == NULL:
         return 0
-    if bins != NULL:
+    if dense:
+        if bins == NULL:
+            memset(groups, 0, 8 * most * width)
+            count_column(node, column, groups)
+            bins = groups
         for i in range(most):
             if bin_rows(node, bins + i * width) > 0:
                 codes[n] = <uint32_t>i
-                memcpy(groups + n * width, bins + i * width, 8 * width)
+                memmove(groups + n * width, bins + i * width, 8 * width)
                 n += 1
         return n
 

@@ -9,7 +9,8 @@ from libc.string cimport memcpy
 from fasttree.kernels.common cimport MISSING_LEFT, Entry, key_of, prefetch
 from fasttree.kernels.gather cimport count_known
 from fasttree.kernels.growth cimport Split, bit_at, constant_bits, put_bit, room
-from fasttree.kernels.table cimport CODE8, CODE16, SORTED, SPARSE, Column
+from fasttree.kernels.source cimport read_rows
+from fasttree.kernels.table cimport CODE8, CODE16, RAW, SORTED, SPARSE, Column
 from fasttree.kernels.team cimport run
 
 cdef extern from "vector.h" nogil:
@@ -50,6 +51,21 @@ cdef inline Py_ssize_t partition_by_code(
             n_left += listed[code >> halved] ^ missing_left
         else:
             n_left += (code <= low) | (code == also_left)
+    return n_left
+
+
+cdef Py_ssize_t partition_by_value(const Growth* growth, const Open* open_node, uint32_t* tags, uint32_t* right) noexcept nogil:
+    cdef const Split* split = &open_node.record.split
+    cdef bint missing_left = (split.route & MISSING_LEFT) != 0
+    cdef double values[256]
+    cdef Py_ssize_t i, size, start = 0, n_left = 0
+    while start < open_node.n:
+        size = min(open_node.n - start, 256)
+        read_rows(growth.cells, split.column, tags + start, growth.target.row_mask, size, values)
+        for i in range(size):
+            tags[n_left] = right[start + i - n_left] = tags[start + i]
+            n_left += (values[i] <= split.threshold) | (missing_left & (values[i] != values[i]))
+        start += size
     return n_left
 
 
@@ -99,6 +115,8 @@ cdef Py_ssize_t partition_rows(const Growth* growth, Worker* worker, const Open*
             tag = tags[i]
             tags[n_left] = right[i - n_left] = tag
             n_left += bit_at(worker.goes_left, tag & row_mask)
+    elif column.storage == RAW:
+        n_left = partition_by_value(growth, open_node, tags, right)
     elif column.storage == CODE8:
         n_left = partition_by_code(<const uint8_t*>column.codes, column, open_node, listed, row_mask, tags, right)
     elif column.storage == CODE16:

@@ -17,6 +17,11 @@ static inline int ft_bit_length(uint32_t x) {
     unsigned long top;
     return _BitScanReverse(&top, x) ? (int)top + 1 : 0;
 }
+static inline int ft_lowest_bit(uint64_t x) {
+    unsigned long lowest;
+    _BitScanForward64(&lowest, x);
+    return (int)lowest;
+}
 static inline double ft_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 #else
 #define ft_fetch_add(cell, amount) __atomic_fetch_add((cell), (amount), __ATOMIC_SEQ_CST)
@@ -25,6 +30,7 @@ static inline double ft_seconds(void) { return (double)clock() / CLOCKS_PER_SEC;
 #define ft_prefetch(address) __builtin_prefetch(address)
 #define ft_unlikely(condition) __builtin_expect(!!(condition), 0)
 static inline int ft_bit_length(uint32_t x) { return x ? 32 - __builtin_clz(x) : 0; }
+#define ft_lowest_bit(x) __builtin_ctzll(x)
 static inline double ft_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

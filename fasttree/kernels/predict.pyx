@@ -22,8 +22,8 @@ cdef enum:  # what a pass writes for each row
 
 cdef enum:
     TILE_FOR_A_TREE = 1 << 11    # doubles; stays in the first-level cache
-    TILE_FOR_A_FOREST = 1 << 16  # large, so that each tree is fetched for many rows
-    SHORT_ROW = 1024
+    TILE_FOR_A_FOREST = 1 << 18  # large, so that each tree is fetched for many rows
+    SHORT_ROW = 4096
     TREES_SIDE_BY_SIDE = 64
 
 cdef struct Values:
@@ -83,13 +83,13 @@ cdef inline void add_leaves(
     cdef double first, second
     if job.n_classes == 2 and job.n_values == 2:
         for i in range(n):
+            prefetch(values + 2 * <Py_ssize_t>leaves[min(i + 24, n - 1)])
             first, second = values[2 * <Py_ssize_t>leaves[i]], values[2 * <Py_ssize_t>leaves[i] + 1]
             out[2 * i] += first / (first + second)
             out[2 * i + 1] += second / (first + second)
         return
     for i in range(n):
-        if i + 8 < n:
-            prefetch(values + leaves[i + 8] * job.n_values)
+        prefetch(values + leaves[min(i + 24, n - 1)] * job.n_values)
         add_values(job, values + leaves[i] * job.n_values, 1, out + i * job.n_values)
 
 
@@ -282,7 +282,7 @@ cdef class Predictor:
         job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // self.n_columns
         if source.cells.fields != NULL:  # reading a column has a cost of its own
             job.tile_rows = max(job.tile_rows, 128)
-        job.tile_rows = min(job.tile_rows, 4096, n_rows // (2 * team.crew.size) + 8)
+        job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.crew.size) + 8)
         job.tile_rows = max(job.tile_rows & ~7, 8)
         job.item_rows = job.tile_rows * max(1, min(16384 // n_trees, n_rows // (4 * team.crew.size)) // job.tile_rows)
         return (n_rows + job.item_rows - 1) // job.item_rows

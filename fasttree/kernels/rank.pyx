@@ -7,9 +7,9 @@ import numpy as np
 
 from fasttree.kernels.common cimport Entry, key_of, make_entry
 from fasttree.kernels.memory cimport address
-from fasttree.kernels.sort cimport missing_key, sort_values
+from fasttree.kernels.sort cimport fit_floats, missing_key, sort_floats, sort_values
 from fasttree.kernels.source cimport Cells, read_column
-from fasttree.kernels.table cimport CODE32, SORTED, SPARSE, Column, Table, inspect
+from fasttree.kernels.table cimport CODE32, RAW, SORTED, SPARSE, Column, Table, inspect
 from fasttree.kernels.team cimport Crew, Team, run
 
 cdef enum:
@@ -30,6 +30,8 @@ cdef struct Sorting:
 
 cdef void transpose_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Sorting* job = <Sorting*>context
+    cdef double unkept[BLOCK]
+    cdef double* values
     cdef Column* column
     cdef Py_ssize_t j, n, start = item * BLOCK * BLOCKS_PER_ITEM
     cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
@@ -37,8 +39,9 @@ cdef void transpose_rows(void* context, Py_ssize_t item, int worker) noexcept no
         n = min(<Py_ssize_t>BLOCK, end - start)
         for j in range(job.n_columns):
             column = &job.table[job.columns[j]]
-            read_column(job.cells, job.columns[j], start, n, <double*>column.entries + start, 1)
-            inspect(column, <double*>column.entries + start, n)
+            values = &unkept[0] if column.storage == RAW else <double*>column.entries + start
+            read_column(job.cells, job.columns[j], start, n, values, 1)
+            inspect(column, values, n)
         start += n
 
 
@@ -47,7 +50,12 @@ cdef void presort_column(void* context, Py_ssize_t item, int worker) noexcept no
     cdef Column* column = &job.table[job.columns[item]]
     cdef Py_ssize_t n = job.cells.n_rows
     cdef Entry* spare = <Entry*>(job.scratch + worker * job.scratch_size)
-    if sort_values(column.entries, spare, <uint32_t*>(spare + n), job.tags, job.row_mask, n) == spare:
+    column.float_keys = fit_floats(column.entries, n)
+    cdef const Entry* in_order = (
+        sort_floats(column.entries, spare, job.tags, n) if column.float_keys
+        else sort_values(column.entries, spare, <uint32_t*>(spare + n), job.tags, job.row_mask, n)
+    )
+    if in_order == spare:
         memcpy(column.entries, spare, n * sizeof(Entry))
 
 
@@ -104,14 +112,45 @@ def presort(Table table not None, columns, tags, uint32_t row_mask, Team team no
     team.check()
 
 
-def rank(Table table not None, columns, bint keep_values, Team team not None):
+def leave_raw(Table table not None, columns, Team team not None):
+    """Only inspect these columns: a random split needs no order."""
+    cdef Sorting job
+    cdef Py_ssize_t j
+    start_sorting(&job, table, columns, &team.crew, 0)
+    for j in range(job.n_columns):
+        table.columns[job.columns[j]].storage = RAW
+        table.columns[job.columns[j]].missing = 2  # after the keys of the two sides
+    with nogil:
+        run(&team.crew, transpose_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
+    team.check()
+
+
+cdef struct Turning:
+    const uint32_t* by_column
+    uint32_t* by_row
+    Py_ssize_t length
+    Py_ssize_t n_rows
+    Py_ssize_t n_columns
+
+
+cdef void turn_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Turning* job = <const Turning*>context
+    cdef Py_ssize_t j, row
+    for j in range(job.n_columns):
+        for row in range(item * BLOCK, min((item + 1) * BLOCK, job.n_rows)):
+            job.by_row[row * job.n_columns + j] = job.by_column[j * job.length + row]
+
+
+def rank(Table table not None, columns, bint keep_values, bint by_row, Team team not None):
     """Store these columns as ranks, which any number of trees can share."""
+    cdef Turning turning
     cdef Sorting job
     cdef Column* column
     cdef Py_ssize_t j, length = table.n_rows + PADDING
     cdef double* values = NULL
     _scratch = start_sorting(&job, table, columns, &team.crew, 24 if keep_values else 16)
-    cdef uint32_t* ranks = <uint32_t*>table.keep(np.empty(job.n_columns * length, dtype=np.uint32))
+    by_column = np.empty(job.n_columns * length, dtype=np.uint32)
+    cdef uint32_t* ranks = <uint32_t*>(address(by_column, "uint32", 0) if by_row else table.keep(by_column))
     if keep_values:
         values = <double*>table.keep(np.empty(job.n_columns * length))
     for j in range(job.n_columns):
@@ -122,6 +161,13 @@ def rank(Table table not None, columns, bint keep_values, Team team not None):
         column.values = values + j * length if keep_values else NULL
     with nogil:
         run(&team.crew, rank_column, &job, job.n_columns)
+    if by_row:
+        turning = Turning(ranks, <uint32_t*>table.keep(np.empty_like(by_column)), length, table.n_rows, job.n_columns)
+        for j in range(job.n_columns):
+            table.columns[job.columns[j]].codes = <char*>(turning.by_row + j)
+            table.columns[job.columns[j]].stride = job.n_columns
+        with nogil:
+            run(&team.crew, turn_rows, &turning, (table.n_rows - 1) // BLOCK + 1)
     team.check()
 
 

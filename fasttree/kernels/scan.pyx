@@ -12,9 +12,10 @@ the right and then on the left.
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from fasttree.kernels.common cimport ENTROPY, key_of, unlikely
+from fasttree.kernels.common cimport ENTROPY, key_of, prefetch, unlikely
 from fasttree.kernels.criteria cimport (
     N_ENTROPY_TERMS,
+    Target,
     add_row,
     bin_rows,
     bin_weight,
@@ -27,6 +28,7 @@ from fasttree.kernels.criteria cimport (
 
 cdef enum:
     BLOCK = 16
+    FEW_CLASSES = 256
     CLIMB = 12  # this many promising cuts suggest a long slope towards the best one
 
 cdef struct TwoClasses:
@@ -39,6 +41,7 @@ cdef struct OneNumber:
     double weight
     double total
     double mean
+    double centre
 
 cdef struct GiniClasses:
     double weight
@@ -140,6 +143,7 @@ cdef inline void reset(Tally* tally, const Node* node, double* left) noexcept no
     elif Tally is OneNumber:
         tally.total = 0
         tally.mean = node.means[0]
+        tally.centre = node.centre[0]
     else:
         for j in range(node.n_present):
             left[node.present[j]] = 0
@@ -165,7 +169,7 @@ cdef inline void step(Tally* tally, const Node* node, uint32_t tag, double* left
     if Tally is TwoClasses:
         tally.total += weight * <int32_t>((tag >> 31) ^ tally.flip)
     elif Tally is OneNumber:
-        tally.total += weight * (node.target.y[tag] - node.centre[0])
+        tally.total += weight * (node.target.y[tag] - tally.centre)
     elif Tally is GiniClasses:
         k = label_of(node.target, tag)
         tally.squares += weight * (2 * left[k] + weight)
@@ -241,6 +245,8 @@ cdef inline bint skip_block(
     cdef double loss
     cdef uint32_t ones = 0
     cdef int i
+    prefetch(entries + 16 * BLOCK)
+    prefetch(entries + 16 * BLOCK + 8)
     if node.weight_mask == 0:
         for i in range(BLOCK):
             ones += <uint32_t>entries[i] >> 31
@@ -273,8 +279,46 @@ cdef inline bint skip_block(
     return True
 
 
+cdef inline Py_ssize_t leap_classes(
+    GiniClasses* tally, const Node* node, const Entry* entries, Py_ssize_t n, double* left, double bar, double span
+) noexcept nogil:
+    """Take as many unweighted rows as are sure to hold no promising cut, and return their number.
+
+    A row moves the vector of gaps by less than the square root of 2.
+    """
+    cdef uint32_t counts[2][FEW_CLASSES]
+    cdef Py_ssize_t i, stride, done = 0
+    cdef double length, margin
+    cdef int j, k
+    while True:
+        length = sqrt(max(
+            tally.squares + tally.slack + tally.weight * (tally.weight * tally.norm - 2 * tally.cross), 0.0
+        ))
+        margin = sqrt(bar * tally.weight * (span - tally.weight)) - length
+        stride = min(<Py_ssize_t>(0.7 * margin), n - done)
+        if stride >= BLOCK:  # the bar is lowest at one end of the stride
+            margin = sqrt(max(bar * (tally.weight + stride) * (span - tally.weight - stride), 0.0)) - length
+            stride = min(stride, <Py_ssize_t>(0.7 * margin)) & ~1
+        if stride < 8 + node.n_present:
+            return done
+        for j in range(node.n_present):
+            counts[0][node.present[j]] = counts[1][node.present[j]] = 0
+        for i in range(done, done + stride - 1, 2):
+            counts[0][label_of(node.target, <uint32_t>entries[i])] += 1
+            counts[1][label_of(node.target, <uint32_t>entries[i + 1])] += 1
+        stride &= ~1
+        done += stride
+        tally.weight += stride
+        tally.squares = tally.cross = 0
+        for j in range(node.n_present):
+            k = node.present[j]
+            left[k] += counts[0][k] + counts[1][k]
+            tally.squares += left[k] * left[k]
+            tally.cross += left[k] * node.means[k]
+
+
 cdef inline bint sweep(
-    Tally* tally, const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Tally* spare, const Node* shared, const Entry* entries, Py_ssize_t last, const Entry* missing,
     Py_ssize_t n_missing, Cut* cut, double* left, Py_ssize_t leap,
 ) noexcept nogil:
     """Try the cuts after 1 to `last` entries, with the `missing` ones on the left.
@@ -284,6 +328,13 @@ cdef inline bint sweep(
     """
     cdef Py_ssize_t i, end, resume = cut.first
     cdef int n_considered = 0
+    # Copies whose addresses go to no other function can stay in registers.
+    cdef Tally own_tally
+    cdef Tally* tally = &own_tally
+    cdef Target target = shared.target[0]
+    cdef Node own_node = shared[0]
+    cdef const Node* node = &own_node
+    own_node.target = &target
     reset(tally, node, left)
     cdef double bar = bar_for(tally, node, cut.ceiling), span = node.weight * (1 - 1e-12)
     for i in range(n_missing):
@@ -294,9 +345,18 @@ cdef inline bint sweep(
         if Tally is TwoClasses:
             if i + BLOCK <= last:
                 end = i + BLOCK
-                if skip_block(tally, node, entries + i, bar, span, cut.ceiling):
+                if skip_block(tally, shared, entries + i, bar, span, cut.ceiling):
                     i = end
+        elif Tally is GiniClasses:
+            if node.weight_mask == 0 and last - i >= 8 * BLOCK and node.target.n_classes <= FEW_CLASSES:
+                spare[0] = own_tally
+                i += leap_classes(spare, shared, entries + i, last - i, left, bar, span)
+                own_tally = spare[0]
+                end = min(last, i + 2 * BLOCK)
         while i < end:
+            if Tally is OneNumber:
+                if i + 32 < end:
+                    prefetch(&node.target.y[<uint32_t>entries[i + 32]])
             step(tally, node, <uint32_t>entries[i], left)
             i += 1
             if Tally is EntropyClasses or Tally is AnySums:
@@ -306,7 +366,7 @@ cdef inline bint sweep(
                 if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
                     continue
                 write_sums(tally, left)
-                if consider(node, cut, left, tally.weight, i + n_missing):
+                if consider(shared, cut, left, tally.weight, i + n_missing):
                     cut.position = i
                     cut.missing_left = n_missing > 0
                     if cut.first_only:

@@ -136,9 +136,13 @@ cdef void work_in_pool(void* context, Py_ssize_t item, int number) noexcept nogi
 
 cdef void grow_in_pool(Growth* growth) noexcept nogil:
     cdef Worker* leader = growth.workers
-    cdef Pool pool = Pool(
-        growth, PyThread_allocate_lock(), PyThread_allocate_lock(), leader.stack, 0, height(&leader.stack), 0
-    )
+    cdef Pool pool
+    pool.growth = growth
+    pool.lock = PyThread_allocate_lock()
+    pool.held = PyThread_allocate_lock()
+    pool.nodes = leader.stack
+    pool.n_nodes = height(&leader.stack)
+    pool.n_busy = pool.n_idle = 0
     leader.stack = Buffer(NULL, 0, 0)
     if pool.lock != NULL and pool.held != NULL:
         PyThread_acquire_lock(pool.held, WAIT_LOCK)

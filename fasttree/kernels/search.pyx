@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from fasttree.kernels.common cimport draw_below, scramble
 from fasttree.kernels.growth cimport bit_at, constant_bits, put_bit
+from fasttree.kernels.sort cimport float_of
 from fasttree.kernels.source cimport read_cell
 from fasttree.kernels.table cimport Column
 from fasttree.kernels.team cimport run, stopped
@@ -164,6 +165,8 @@ cdef double threshold_of(const Growth* growth, const Candidate* candidate) noexc
         return candidate.threshold
     if candidate.high_key == column.missing:
         return INFINITY
+    if column.float_keys:
+        return midpoint(float_of(candidate.low_key), float_of(candidate.high_key))
     if column.values == NULL:
         return midpoint(
             read_cell(growth.cells, candidate.low_tag & row_mask, candidate.column),

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 cdef struct Field:
     const char* data
@@ -25,6 +25,9 @@ cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* 
 cdef void prefetch_rows(const Cells* cells, Py_ssize_t start, Py_ssize_t n) noexcept nogil
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil
+cdef void read_rows(
+    const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
+) noexcept nogil
 cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil
 
 cdef class Source:

@@ -4,7 +4,7 @@ NaN is a missing value, and a categorical column holds the numbers of its levels
 """
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport calloc, free, llabs
 from libc.string cimport memcpy
 
@@ -158,6 +158,20 @@ cdef void read_column(
     else:
         field.data += start * field.stride
         read_field(field, NULL, n, out, out_stride)
+
+
+cdef void read_rows(
+    const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
+) noexcept nogil:
+    """One column of a dense table, at the rows that these tags name."""
+    cdef int64_t rows[256]
+    cdef Py_ssize_t i, size, start = 0
+    while start < n:
+        size = min(n - start, 256)
+        for i in range(size):
+            rows[i] = stored_row(cells, tags[start + i] & row_mask)
+        read_field(field_of(cells, column), rows, size, out + start, 1)
+        start += size
 
 
 cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:

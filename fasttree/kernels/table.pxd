@@ -9,6 +9,7 @@ cdef enum:  # how a column is stored
     CODE32 = 4
     SORTED = 8  # sorted entries, which growing one tree partitions and so uses up
     SPARSE = 16  # entries, in the order of their rows, for those that are not zero
+    RAW = 32    # not stored: random splits read the source
 
 cdef struct Column:
     int storage
@@ -22,6 +23,7 @@ cdef struct Column:
     Py_ssize_t n_entries  # SPARSE only,
     uint32_t zero         # with the code of 0
     const double* values  # the highest value of each code; NULL: read the source
+    bint float_keys       # SORTED: a key is a float32, reordered
     int64_t facts
 
 cdef class Table:

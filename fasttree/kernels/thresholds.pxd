@@ -1,10 +1,19 @@
 from fasttree.kernels.common cimport Entry
+from fasttree.kernels.criteria cimport Node
 from fasttree.kernels.growth cimport Candidate, Worker
+from fasttree.kernels.scan cimport Cut, start_cut
 from fasttree.kernels.search cimport Search
 
 
 cdef void search_thresholds(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
-cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
+cdef void add_zeros(const Node* node, const double* bins, Py_ssize_t n_bins, double* zeros) noexcept nogil
+
+
+cdef inline void aim(const Search* search, const Worker* worker, Py_ssize_t column, Cut* cut) noexcept nogil:
+    start_cut(cut, search.enough if search.settling else worker.best_loss)
+    cut.first_only = search.settling
+    if search.growth.directions != NULL:
+        cut.direction = search.growth.directions[column]
 
 
 cdef inline void note_neighbours(Candidate* candidate, const Entry* entries, Py_ssize_t position) noexcept nogil:

@@ -1,25 +1,18 @@
-"""CART's split of a numeric column: the best threshold, or a random one."""
+"""CART's split of a numeric column: the best threshold."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from fasttree.kernels.absolute cimport scan_absolute
-from fasttree.kernels.common cimport ABSOLUTE_ERROR, draw, draw_unit, key_of, make_entry, scramble
+from fasttree.kernels.common cimport ABSOLUTE_ERROR, key_of
 from fasttree.kernels.count cimport is_counted
-from fasttree.kernels.criteria cimport Node, add_to_bin, bin_rows, bin_weight
+from fasttree.kernels.criteria cimport add_to_bin, bin_rows
 from fasttree.kernels.gather cimport count_known, gather_entries, gather_nonzero
 from fasttree.kernels.growth cimport Growth, room
-from fasttree.kernels.scan cimport Cut, consider, scan_bins, scan_entries, start_cut
+from fasttree.kernels.scan cimport scan_bins, scan_entries
 from fasttree.kernels.sort cimport sort_entries
 from fasttree.kernels.table cimport SORTED, SPARSE, Column
-
-
-cdef inline void aim(const Search* search, const Worker* worker, Py_ssize_t column, Cut* cut) noexcept nogil:
-    start_cut(cut, search.enough if search.settling else worker.best_loss)
-    cut.first_only = search.settling
-    if search.growth.directions != NULL:
-        cut.direction = search.growth.directions[column]
 
 
 cdef inline bint found(const Cut* cut, Candidate* candidate) noexcept nogil:
@@ -152,86 +145,3 @@ cdef void search_thresholds(Search* search, Worker* worker, Candidate* candidate
             return
         entries = sort_entries(entries, entries + n, n)
     search_entries(search, worker, column, entries, candidate)
-
-
-cdef uint32_t last_code_below(const double* values, uint32_t low, uint32_t high, double threshold) noexcept nogil:
-    """The last code from `low` up to but not `high` whose value is at most the threshold."""
-    cdef uint32_t step, left = high - low
-    while left > 1:
-        step = left >> 1
-        low += step & -<uint32_t>(values[low + step] <= threshold)
-        left -= step
-    return low
-
-
-cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    """A threshold drawn evenly between the node's extremes, and a random side for missing values."""
-    cdef const Column* column = &search.growth.columns[candidate.column]
-    cdef const Node* node = &search.node
-    cdef Py_ssize_t i, n = node.n, n_missing = 0, width = node.target.bin_width
-    cdef uint32_t key, low = column.missing, high = 0, missing = column.missing
-    cdef uint64_t state = scramble(search.open_node.seed ^ scramble(candidate.column + 1))
-    cdef Entry* entries
-    cdef Cut cut
-    if column.storage == SPARSE and node.target.criterion != ABSOLUTE_ERROR:
-        entries = gather_nonzero(search.growth, worker, search.owner, node, column, &n)
-    else:
-        entries = gather_entries(search.growth, worker, node, column)
-    if entries == NULL:
-        return
-    if n < node.n:
-        low = high = column.zero
-    for i in range(n):
-        key = key_of(entries[i])
-        low = min(low, key)
-        high = max(high, key if key != missing else 0)
-        n_missing += key == missing
-    candidate.has_missing = n_missing > 0
-    if low == missing or (low == high and n_missing == 0):
-        candidate.constant = True
-        return
-
-    cdef double share = draw_unit(&state)
-    candidate.low_key = low
-    candidate.threshold = INFINITY
-    if low < high:
-        candidate.missing_left = n_missing > 0 and draw(&state) & 1
-        candidate.threshold = column.values[low] * (1 - share) + column.values[high] * share
-        if not column.values[low] <= candidate.threshold < column.values[high]:
-            candidate.threshold = column.values[low]
-        candidate.low_key = last_code_below(column.values, low, high, candidate.threshold)
-        if column.binned:
-            candidate.threshold = column.values[candidate.low_key]
-
-    low = candidate.low_key
-    missing = missing if candidate.missing_left else low  # one more key that goes left
-    aim(search, worker, candidate.column, &cut)
-    if node.target.criterion == ABSOLUTE_ERROR:
-        for i in range(n):
-            key = key_of(entries[i])
-            entries[i] = make_entry(key > low and key != missing, <uint32_t>entries[i])
-        scan_absolute(search.growth, worker, node, sort_entries(entries, entries + n, n), n, &cut)
-    else:
-        weigh_sides(node, entries, n, low, missing, n < node.n and column.zero <= low, &cut, worker.scratch)
-    candidate.loss = cut.loss
-    candidate.left_rows = cut.left_rows
-
-
-cdef void weigh_sides(
-    const Node* node, Entry* entries, Py_ssize_t n, uint32_t low, uint32_t also_left, bint zeros_left,
-    Cut* cut, double* scratch,
-) noexcept nogil:
-    """Consider sending left the keys up to `low`, the key `also_left`, and perhaps the other rows."""
-    cdef Py_ssize_t i, n_kept = 0, width = node.target.bin_width
-    cdef uint32_t key
-    for i in range(n):  # keep the side without the rows that have no entry
-        key = key_of(entries[i])
-        entries[n_kept] = entries[i]
-        n_kept += ((key <= low) | (key == also_left)) != zeros_left
-    memset(scratch, 0, 16 * width)
-    for i in range(n_kept):
-        add_to_bin(node, <uint32_t>entries[i], scratch)
-    if zeros_left:
-        add_zeros(node, scratch, 1, scratch + width)
-        scratch += width
-    consider(node, cut, scratch, bin_weight(node, scratch), bin_rows(node, scratch))

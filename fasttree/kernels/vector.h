@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "platform.h"
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #define FT_AVX2 __attribute__((target("avx2,popcnt")))
@@ -45,6 +47,20 @@ FT_BODY int ft_widen_floats_body(const float *values, ptrdiff_t n, double *out) 
 }
 FT_DISPATCH(int, ft_widen_floats, (const float *values, ptrdiff_t n, double *out), (values, n, out))
 
+FT_BODY int ft_key_range_body(const uint64_t *entries, ptrdiff_t n, uint32_t *lowest, uint32_t *highest) {
+    uint32_t low = UINT32_MAX, high = 0;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        uint32_t key = (uint32_t)(entries[i] >> 32);
+        low = key < low ? key : low;
+        high = key > high ? key : high;
+    }
+    *lowest = low;
+    *highest = high;
+    return 0;
+}
+FT_DISPATCH(int, ft_key_range, (const uint64_t *entries, ptrdiff_t n, uint32_t *lowest, uint32_t *highest),
+            (entries, n, lowest, highest))
+
 /* Sorts up to 64 entries whose keys, less `lowest`, fit 25 bits: each goes to the place given by
  * the number of smaller ones. That is quadratic, but has no branch to mispredict. */
 FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowest, uint64_t *out) {
@@ -77,8 +93,39 @@ FT_BODY ptrdiff_t ft_partition_from(uint64_t *entries, ptrdiff_t i, ptrdiff_t n_
     return n_left;
 }
 
+#ifdef FT_AVX2
+/* For each mask of four entries, the 32-bit lanes that move the marked ones to the front. */
+static const int32_t ft_to_front[16][8] = {
+    {0}, {0, 1}, {2, 3}, {0, 1, 2, 3}, {4, 5}, {0, 1, 4, 5}, {2, 3, 4, 5}, {0, 1, 2, 3, 4, 5},
+    {6, 7}, {0, 1, 6, 7}, {2, 3, 6, 7}, {0, 1, 2, 3, 6, 7}, {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7},
+    {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
+
+FT_AVX2 static inline ptrdiff_t ft_partition_avx2(uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
+                                                  uint32_t row_mask, uint64_t *right) {
+    ptrdiff_t i = 0, n_left = 0;
+    for (; i + 4 <= n; i += 4) {
+        __m256i four = _mm256_loadu_si256((const __m256i *)(entries + i));
+        uint32_t words[4];
+        ft_prefetch(entries + i + 128);
+        for (int lane = 0; lane < 4; lane++) words[lane] = goes_left[((uint32_t)entries[i + lane] & row_mask) >> 5];
+        __m256i marks = _mm256_cvtepu32_epi64(_mm_setr_epi32(words[0], words[1], words[2], words[3]));
+        __m256i to_top = _mm256_sub_epi64(_mm256_set1_epi64x(63), _mm256_and_si256(four, _mm256_set1_epi64x(31)));
+        int mask = _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_sllv_epi64(marks, to_top)));
+        __m256i lefts = _mm256_loadu_si256((const __m256i *)ft_to_front[mask]);
+        __m256i rights = _mm256_loadu_si256((const __m256i *)ft_to_front[mask ^ 15]);
+        _mm256_storeu_si256((__m256i *)(entries + n_left), _mm256_permutevar8x32_epi32(four, lefts));
+        _mm256_storeu_si256((__m256i *)(right + i - n_left), _mm256_permutevar8x32_epi32(four, rights));
+        n_left += __builtin_popcount(mask);
+    }
+    return ft_partition_from(entries, i, n_left, n, goes_left, row_mask, right);
+}
+#endif
+
 static inline ptrdiff_t ft_partition_entries(uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
                                              uint32_t row_mask, uint64_t *right) {
+#ifdef FT_AVX2
+    if (n >= 16 && ft_use_avx2()) return ft_partition_avx2(entries, n, goes_left, row_mask, right);
+#endif
     return ft_partition_from(entries, 0, 0, n, goes_left, row_mask, right);
 }
 

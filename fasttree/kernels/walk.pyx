@@ -1,18 +1,19 @@
 """Rows of a tile down one tree.
 
-One row's walk is a chain of dependent loads, so several rows walk side by side, without branches.
+One row's walk is a chain of dependent loads, so many rows take each step together, without branches,
+and ask for their next node well before they need it.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
-from fasttree.kernels.common cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET, unlikely
+from fasttree.kernels.common cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET, prefetch, unlikely
 from fasttree.kernels.memory cimport reserve
 from fasttree.kernels.routing cimport branch_of, n_children
 
 cdef enum:
-    LANES = 8
-    LATER_STEPS = 3
+    TOGETHER = 128  # rows; few enough for their values to stay in the first-level cache
+    SMALL_TREE = 2048  # nodes that stay there too
 
 
 cdef uint64_t right_levels(const Routing* routing, Py_ssize_t node) noexcept nogil:
@@ -50,47 +51,46 @@ cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil:
         layout.blends |= (routing.route[node] & BLEND) != 0
         passes += rows_in_node[node]
     passes /= rows_in_node[0]  # the mean depth of a training row
-    layout.first_steps = <int>(min(passes, 64.0) + 0.9) if passes > 0 else 1
+    layout.first_steps = <int>(min(passes, 64.0) + 0.2) if passes > 0 else 0
 
 
 cdef inline uint32_t numeric_step(const Step* steps, uint32_t node, const double* row) noexcept nogil:
     return steps[node].child + (row[steps[node].feature] > steps[node].test.threshold)
 
 
-cdef void walk_numeric(
+cdef inline void walk_numeric(
     const Layout* layout, const double* tile, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes,
     uint32_t* active,
 ) noexcept nogil:
     cdef const Step* steps = layout.steps
-    cdef uint32_t lanes[LANES]
     cdef uint32_t node, row
-    cdef Py_ssize_t i, n_left, n_active = 0, start = 0
-    cdef int lane, _
-    while start + LANES <= n:
-        for lane in range(LANES):
-            lanes[lane] = 0
-        for _ in range(layout.first_steps):
-            for lane in range(LANES):
-                lanes[lane] = numeric_step(steps, lanes[lane], tile + (start + lane) * width)
-        for lane in range(LANES):
-            nodes[start + lane] = lanes[lane]
-            active[n_active] = <uint32_t>(start + lane)
-            n_active += steps[lanes[lane]].child != lanes[lane]
-        start += LANES
-    for i in range(start, n):
-        nodes[i] = 0
+    cdef Py_ssize_t i, n_left, n_active = 0
+    cdef int depth = 2
+    cdef const double* values
+    for i in range(n):
+        nodes[i] = numeric_step(steps, numeric_step(steps, 0, tile + i * width), tile + i * width)
+    while depth + 1 < layout.first_steps and (depth < 8 or layout.routing.n_nodes <= SMALL_TREE):
+        for i in range(n):
+            values = tile + i * width
+            nodes[i] = numeric_step(steps, numeric_step(steps, nodes[i], values), values)
+        depth += 2
+    while depth < layout.first_steps:
+        for i in range(n):
+            nodes[i] = numeric_step(steps, nodes[i], tile + i * width)
+            prefetch(steps + nodes[i])
+        depth += 1
+    for i in range(n):
         active[n_active] = <uint32_t>i
-        n_active += 1
+        n_active += steps[nodes[i]].child != nodes[i]
     while n_active > 0:
         n_left = 0
         for i in range(n_active):
             row = active[i]
-            node = nodes[row]
-            for _ in range(LATER_STEPS):
-                node = numeric_step(steps, node, tile + row * width)
-            nodes[row] = node
+            node = numeric_step(steps, nodes[row], tile + row * width)
+            prefetch(steps + node)
             active[n_left] = row
-            n_left += steps[node].child != node
+            n_left += node != nodes[row]
+            nodes[row] = node
         n_active = n_left
 
 
@@ -120,7 +120,10 @@ cdef void walk(
     cdef Py_ssize_t i, n_left, n_active = n
     cdef uint32_t row, node
     if finite and layout.numeric:
-        walk_numeric(layout, tile, width, n, nodes, active)
+        i = 0
+        while i < n:
+            walk_numeric(layout, tile + i * width, width, min(n - i, <Py_ssize_t>TOGETHER), nodes + i, active)
+            i += TOGETHER
         return
     for i in range(n):
         nodes[i] = 0
@@ -131,7 +134,8 @@ cdef void walk(
             row = active[i]
             node = any_step(layout, nodes[row], tile + row * width)
             active[n_left] = row
-            n_left += (node != nodes[row]) & (layout.steps[node].child != node)
+            prefetch(layout.steps + node)
+            n_left += node != nodes[row]
             nodes[row] = node
         n_active = n_left
 

@@ -19,6 +19,8 @@ from fasttree.learn.target import Target
 
 FEW_LEVELS = 10  # up to this many, every subset is tried and none needs guarding
 _FEW_VALUES = 255
+_SOME_VALUES = 8191
+_SHORT_ROW = 256  # bytes. Stored row by row, such rows stay in cache all through a small subtree.
 _COLUMNS_A_SURVEY = 2**22  # times the limit on values
 
 
@@ -56,6 +58,8 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
     codings = level_codings(dataset.schema, searching and recipe.guard_levels)
     numeric = np.setdiff1d(np.arange(n_columns), [coding.column for coding in codings]).astype(np.int32)
     limit = min(recipe.max_bins or _FEW_VALUES, source.n_rows)
+    if not (presorted or recipe.max_bins or recipe.random_splits):  # two-byte codes can be counted; ranks cannot
+        limit = max(limit, min(source.n_rows // 8, _SOME_VALUES))
     if presorted and not recipe.max_bins:
         limit = min(limit, max(2, source.n_rows // (16 * max(target.n_classes, 2))))
         limit = 2 if recipe.criterion == "absolute_error" else limit
@@ -75,11 +79,14 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
         codings += [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many, uppers, strict=True)]
         many = []
     if codings:
-        encode.encode(table, sorted(codings), all_columns, team)
+        encode.encode(table, sorted(codings), all_columns or len(codings) <= _SHORT_ROW, team)
+    columns = np.array(many, dtype=np.int32)
     if many and presorted:
-        rank.presort(table, np.array(many, dtype=np.int32), target.tag_of_row, target.row_mask, team)
+        rank.presort(table, columns, target.tag_of_row, target.row_mask, team)
+    elif many and recipe.random_splits:
+        rank.leave_raw(table, columns, team)
     elif many:
-        rank.rank(table, np.array(many, dtype=np.int32), recipe.random_splits or recipe.learner == "c45", team)
+        rank.rank(table, columns, recipe.learner == "c45", 4 * len(many) <= _SHORT_ROW, team)
 
 
 def prepare_table(

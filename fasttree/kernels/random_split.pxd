@@ -1,0 +1,5 @@
+from fasttree.kernels.growth cimport Candidate, Worker
+from fasttree.kernels.search cimport Search
+
+
+cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil

@@ -1,0 +1,1 @@
+# Offers nothing to Python; random_split.pxd declares what other kernels use.
