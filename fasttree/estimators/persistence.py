@@ -45,7 +45,7 @@ def _fitted_state(estimator: "Estimator") -> dict[str, Any]:
 def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
     """A kernel draws `estimators_samples_` from these."""
     require(array_entry(facts, "seeds", "iu", [len(model.trees)]).min() >= 0, "a seed is negative")
-    if "bagging" not in facts:
+    if entry(facts, "bagging", dict | None) is None:  # a forest from a cluster has none
         return
     bagging = entry(facts, "bagging", dict)
     n_rows, n_draws = entry(bagging, "n_rows", int), entry(bagging, "n_draws", int | None)

@@ -1,0 +1,344 @@
+"""Exported Python, SQL and ONNX are run, and must give what the estimator gives."""
+
+import datetime
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pyarrow as pa
+import pytest
+from awkward import CART, KINDS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, program, seeds
+from hypothesis import given, settings, strategies
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fasttree
+from fasttree.export.dialects import DIALECTS
+from fasttree.model.unknown import unknown_columns
+
+
+def records(X):
+    return X.astype(object).where(X.notna(), None).to_dict("records")
+
+
+def in_python(model, **options):
+    namespace = {}
+    exec(fasttree.export_python(model, **options), namespace)
+    return namespace
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def as_stored(cell):
+    if isinstance(cell, datetime.timedelta):
+        return f"{cell // datetime.timedelta(microseconds=1)} microseconds"
+    return cell.isoformat() if isinstance(cell, datetime.datetime | datetime.time) else cell
+
+
+def in_sqlite(expressions, X):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE t ({', '.join(map(quoted, X.columns))})")
+        rows = [list(map(as_stored, row.values())) for row in records(X)]
+        database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * X.shape[1])})", rows)
+        return [[row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY rowid")] for sql in expressions]
+
+
+def in_duckdb(expressions, X):
+    # A gap among floats stays NaN, which DuckDB tells from NULL.
+    table = pa.table({name: pa.array(X[name].to_numpy() if X[name].dtype == float else X[name]) for name in X.columns})
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.register("t", table.append_column("place", pa.array(range(len(X)))))
+        return [
+            [row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY place").fetchall()]
+            for sql in expressions
+        ]
+
+
+@pytest.fixture(scope="module")
+def in_postgresql():
+    """Runs queries on a server of its own, which listens only on a socket in a temporary folder."""
+    folder = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).resolve().parent
+    owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # the server refuses to run as root
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        setup = [folder / "initdb", "-N", "-A", "trust", "-U", "test", "-E", "UTF8", "--no-locale", f"{home}/data"]
+        subprocess.run(setup, check=True, cwd=home, **owner, **quiet)
+        start = [folder / "postgres", "-D", f"{home}/data", "-k", home, "-h", "", "-F", "-c", "jit=off"]
+        client = [folder / "psql", "-h", home, "-U", "test", "-XAtq", "-v", "ON_ERROR_STOP=1", "postgres"]
+
+        def ask(script):
+            environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
+            return subprocess.run(client, input=script, capture_output=True, encoding="utf-8", env=environment)
+
+        def run(expressions, X):
+            types = {"double": "float8", "bool": "boolean", "time": "time", "duration": "interval"}
+            columns = []
+            for name in X.columns:
+                kind = pa.array(X[name]).type
+                spelt = "timestamptz" if getattr(kind, "tz", None) else "timestamp" * pa.types.is_timestamp(kind)
+                spelt = spelt or next((sql for start, sql in types.items() if str(kind).startswith(start)), "text")
+                columns.append(f"{quoted(name)} {spelt}")
+            cells = [[as_stored(cell) for cell in (place, *row.values())] for place, row in enumerate(records(X))]
+            rows = ", ".join(f"({', '.join('NULL' if c is None else f'$q${c}$q$' for c in row)})" for row in cells)
+            script = f"CREATE TEMP TABLE t (place int, {', '.join(columns)}); INSERT INTO t VALUES {rows};"
+            answer = ask(
+                script + "".join(f"SELECT to_json(array_agg({sql} ORDER BY place)) FROM t;" for sql in expressions)
+            )
+            assert answer.returncode == 0, answer.stderr
+            return list(map(json.loads, answer.stdout.splitlines()))
+
+        with subprocess.Popen(start, cwd=home, **owner, **quiet) as server:
+            try:
+                while ask("SELECT 1").returncode:
+                    assert server.poll() is None, "the server did not start"
+                    time.sleep(0.05)
+                yield run
+            finally:
+                server.terminate()
+
+
+def in_onnx(model, X, **options):
+    exported = fasttree.export_onnx(model, **options)
+    onnx.checker.check_model(exported, full_check=True)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 2
+    session = onnxruntime.InferenceSession(exported, settings, providers=["CPUExecutionProvider"])
+    if [feed.name for feed in session.get_inputs()] == ["X"]:
+        return session.run(None, {"X": pd.DataFrame(X).to_numpy(float, na_value=np.nan)})
+    feeds = {}
+    for feed in session.get_inputs():
+        cells = pa.array(X[feed.name])
+        if feed.type == "tensor(string)":
+            feeds[feed.name] = np.array(["<gap>" if cell is None else cell for cell in cells.to_pylist()], dtype=object)
+            continue
+        if pa.types.is_temporal(cells.type):
+            unit = pa.duration("us") if pa.types.is_duration(cells.type) else pa.timestamp("us")
+            cells = (cells if pa.types.is_time(cells.type) else cells.cast(unit)).cast(pa.int64())
+        feeds[feed.name] = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return session.run(None, feeds)
+
+
+@given(seeds)
+def test_python_agrees(seed):
+    model, _, _, _, probes = fitted_case(seed, outputs=(1, 1, 2))
+    code = in_python(model)
+    for rows in (records(probes), probes.to_dict("records")):  # gaps as None; and as NaN, NA and NaT
+        assert list(map(code["predict"], rows)) == model.predict(probes).tolist()
+    if hasattr(model, "predict_proba") and model.n_outputs_ == 1:
+        assert_allclose(list(map(code["predict_proba"], rows)), model.predict_proba(probes), rtol=1e-14)
+
+
+@given(seeds)
+@settings(max_examples=25)
+def test_python_refuses_the_rows_that_the_estimator_refuses(seed):
+    model, _, _, _, probes = fitted_case(seed)
+    expected, unknown = model.predict(probes).tolist(), unknown_columns(model._fitted(), probes) >= 0
+    predict = in_python(model.set_params(on_unknown="error"))["predict"]
+    for row, label, is_unknown in zip(records(probes), expected, unknown, strict=True):
+        if is_unknown:
+            with pytest.raises(ValueError, match="its prediction depends on it"):
+                predict(row)
+        else:
+            assert predict(row) == label
+    assert list(map(in_python(model, on_unknown="route")["predict"], records(probes))) == expected
+
+
+def test_python_runs_with_no_packages(tmp_path):
+    model, X = marked_up_tree()
+    script = tmp_path / "exported.py"
+    script.write_text(f"{fasttree.export_python(model)}\nprint(ascii(list(map(predict, {records(X)!r}))))", "utf-8")
+    printed = subprocess.run([sys.executable, "-I", "-S", script], capture_output=True, text=True, check=True).stdout
+    assert printed.strip() == ascii(X.iloc[:, 0].tolist())
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [({}, "lacks the column 'feature_0'"), ({"feature_0": "1"}, "needs a number"), ({"feature_0": np.inf}, "infinity")],
+)
+def test_python_names_a_bad_cell(row, message):
+    with pytest.raises(ValueError, match=message):
+        in_python(deep_tree(4)[0])["predict"](row)
+
+
+def check_sql(seed, dialect, run):
+    model, _, _, _, probes = fitted_case(seed, kinds=KINDS[:-1] if dialect == "sqlite" else KINDS)
+    fitted, strict = model._fitted(), seed % 3 == 0
+    wanted = [({}, model.predict(probes))]
+    if fitted.classes:
+        wanted.append(({"output": "proba", "of_class": model.classes_[0]}, model.predict_proba(probes)[:, 0]))
+    if hasattr(model, "tree_"):
+        wanted.append(({"output": "rule_id"}, model.apply(probes)))
+    null = (unknown_columns(fitted, probes) >= 0) & strict
+    if fitted.blends:
+        null |= [explanation.divided for explanation in fasttree.explain(model, probes)]
+    model.set_params(on_unknown="error" if strict else "route")
+    answers = run([fasttree.export_sql(model, dialect=dialect, **options) for options, _ in wanted], probes)
+    for answer, (_, expected) in zip(answers, wanted, strict=True):
+        assert answer == [None if is_null else value for value, is_null in zip(expected.tolist(), null, strict=True)]
+
+
+@given(seeds)
+def test_sqlite_agrees(seed):
+    check_sql(seed, "sqlite", in_sqlite)
+
+
+@given(seeds)
+@settings(max_examples=settings().max_examples // 2)
+def test_duckdb_agrees(seed):
+    check_sql(seed, "duckdb", in_duckdb)
+
+
+@given(seed=seeds)
+@settings(max_examples=settings().max_examples // 2)
+def test_postgresql_agrees(in_postgresql, seed):
+    check_sql(seed, "postgresql", in_postgresql)
+
+
+@given(strategies.lists(strategies.floats(allow_nan=False, allow_infinity=False), min_size=10, max_size=10))
+def test_sqlite_reads_every_double_exactly(numbers):
+    numbers += [round(number % 1000, 4) for number in numbers]
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert (
+            list(database.execute(f"SELECT {', '.join(map(DIALECTS['sqlite'].double, numbers))}").fetchone()) == numbers
+        )
+
+
+@given(seeds)
+def test_onnx_agrees(seed):
+    model, _, _, _, probes = fitted_case(seed, CART)
+    outputs = in_onnx(model, probes)
+    assert_array_equal(outputs[0], model.predict(probes))
+    if hasattr(model, "predict_proba"):
+        assert_array_equal(outputs[1], model.predict_proba(probes))
+
+
+def every_export(model, X):
+    answers = {
+        "python": list(map(in_python(model)["predict"], records(X))),
+        "sqlite": in_sqlite([fasttree.export_sql(model)], X)[0],
+        "duckdb": in_duckdb([fasttree.export_sql(model, dialect="duckdb")], X)[0],
+    }
+    return answers | ({} if model._fitted().blends else {"onnx": in_onnx(model, X)[0].tolist()})
+
+
+def assert_all_give(expected, model, X):
+    answers = every_export(model, X)
+    assert answers == dict.fromkeys(answers, list(expected))
+
+
+@pytest.mark.parametrize(
+    "pair", [(20240100, 20240101), (1.6e308, 1.7e308), (1e-9, 2e-9), (0.1, np.nextafter(0.1, 1)), (0, 1e-323)]
+)
+def test_a_threshold_and_its_neighbours_go_left_left_right(pair):
+    model = fasttree.DecisionTreeClassifier().fit(pd.DataFrame({"x": np.repeat(pair, 5)}), np.repeat(["L", "R"], 5))
+    threshold = model.tree_.threshold[0]
+    X = pd.DataFrame({"x": [np.nextafter(threshold, -1), threshold, np.nextafter(threshold, np.inf), *pair]})
+    assert_all_give("LLRLR", model, X)
+
+
+def test_float32_columns_are_compared_as_doubles():
+    X = pd.DataFrame({"x": np.array([0.1, np.nextafter(np.float32(0.1), 1)], dtype=np.float32)})
+    assert_all_give("LR", fasttree.DecisionTreeClassifier().fit(X, ["L", "R"]), X)
+
+
+@pytest.mark.parametrize("kind", [fasttree.DecisionTreeClassifier, fasttree.ID3Classifier])
+def test_seven_awkward_levels_stay_apart(kind):
+    X = pd.DataFrame({"level": SEVEN_LEVELS * 3})
+    assert_all_give(X["level"], kind().fit(X, X["level"]), X)
+
+
+def test_markup_in_names_levels_and_classes_stays_text():
+    model, X = marked_up_tree()
+    assert_all_give(X.iloc[:, 0], model, X)
+
+
+def test_a_tree_of_depth_over_a_thousand_runs_everywhere():
+    model, X = deep_tree(1100)
+    assert model.get_depth() > 1000
+    assert_all_give(np.arange(0, 1100, 7) % 2, model, pd.DataFrame({"feature_0": X[::7, 0]}))
+
+
+@pytest.mark.parametrize("n_levels", [33, 5000])
+def test_a_split_of_many_levels_runs_everywhere(n_levels):
+    codes = np.arange(2 * n_levels) % n_levels
+    X, y = pd.DataFrame({"level": [f"v{code}" for code in codes]}), codes * 7 % 11 < 5
+    model = fasttree.DecisionTreeClassifier(categorical_split="exact").fit(X, y)
+    assert_all_give(y[:n_levels:3], model, X[:n_levels:3])
+
+
+def test_sql_of_a_long_path_and_of_a_large_forest_fits_sqlite():
+    X = pd.DataFrame(np.eye(4), columns=list("abcd"))
+    forest = fasttree.RandomForestClassifier(1100, random_state=0).fit(X, [0, 1, 2, 1])
+    assert in_sqlite([fasttree.export_sql(forest)], X) == [forest.predict(X).tolist()]
+    wide = pd.DataFrame(np.eye(70)).add_prefix("c")
+    tree = fasttree.DecisionTreeRegressor().fit(wide, 4.0 ** np.arange(70))
+    assert tree.get_depth() >= 60
+    assert in_sqlite([fasttree.export_sql(tree)], wide) == [tree.predict(wide).tolist()]
+
+
+def test_costs_overrule_the_majority_everywhere():
+    X, y = pd.DataFrame({"x": [0.0] * 31 + [1.0] * 9}), ["bad"] * 6 + ["good"] * 34
+    for model in (fasttree.DecisionTreeClassifier(), fasttree.ExtraTreesClassifier(3)):
+        model.set_params(costs={("bad", "good"): 5}).fit(X, y)
+        assert_all_give(["bad", "good"], model, X.iloc[[0, -1]])
+
+
+def test_c45_blends_a_gap_in_python_and_yields_null_in_sql():
+    model = fasttree.C45Classifier().fit(pd.DataFrame({"x": [1.0] * 6 + [2.0] * 4}), list("AAAAAABBBB"))
+    assert in_python(model)["predict_proba"]({"x": None}) == pytest.approx([0.6, 0.4])
+    assert in_sqlite([fasttree.export_sql(model)], pd.DataFrame({"x": [np.nan, 2]})) == [[None, "B"]]
+
+
+def test_sqlite_reports_an_absent_column():
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        in_sqlite([fasttree.export_sql(deep_tree(4)[0])], pd.DataFrame({"other": [1.0]}))
+
+
+def test_onnx_takes_several_numeric_outputs():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    model = fasttree.RandomForestRegressor(3, random_state=0).fit(X, X[:, :2])
+    assert_array_equal(in_onnx(model, X)[0], model.predict(X))
+
+
+def small(columns, y=(0, 1, 2), kind=fasttree.DecisionTreeClassifier, **parameters):
+    return kind(**parameters).fit(pd.DataFrame(columns), np.array(y))
+
+
+X3 = {"x": [1, 2, 3]}
+TWO_OUTPUTS = [[0, 1], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fasttree.export_sql(small(X3), dialect="oracle"), "dialect must be one of"),
+        (lambda: fasttree.export_sql(small(X3), output="proba"), r"of_class to one of \[0, 1, 2\]"),
+        (lambda: fasttree.export_sql(small(X3), of_class=1), "output='proba' only"),
+        (lambda: fasttree.export_sql(small(X3), on_unknown="error"), "'route', 'null'"),
+        (lambda: fasttree.export_sql(small(X3, kind=fasttree.DecisionTreeRegressor), output="proba"), "a classifier"),
+        (lambda: fasttree.export_sql(small(X3, TWO_OUTPUTS)), "2 outputs"),
+        (lambda: fasttree.export_sql(small({"a": [0, 1, 1], "A": [0, 0, 1]})), "but for case"),
+        (lambda: fasttree.export_sql(small({"a\0": [0, 1, 2]})), "has a null"),
+        (lambda: fasttree.export_sql(small({"wait": pd.to_timedelta([1, 2, 3], "s")})), "durations in column 'wait'"),
+        (lambda: fasttree.export_onnx(small(X3, kind=fasttree.ID3Classifier)), "cannot divide a row"),
+        (lambda: fasttree.export_onnx(small(X3, TWO_OUTPUTS)), "several outputs"),
+        (lambda: fasttree.export_onnx(small(X3, on_unknown="error")), "on_unknown='route'"),
+        (lambda: fasttree.export_onnx(small({"mixed": ["a", 1, 2]})), "column 'mixed'"),
+    ],
+)
+def test_what_cannot_be_expressed_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
