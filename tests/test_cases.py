@@ -62,6 +62,7 @@ def test_any_two_values_are_separated(model, low, high):
     assert trees_of(model)[0].n_nodes == 3
     assert float(low) <= threshold < float(high)
     assert model.predict(X).tolist() == y
+    model = getattr(model, "estimators_", [model])[0]
     probes = np.array([np.nextafter(threshold, -np.inf), threshold, np.nextafter(threshold, np.inf)])[:, None]
     assert model.predict(probes).tolist() == [model.predict(row[None])[0] for row in probes] == [0, 0, 1]
 
