@@ -10,7 +10,7 @@ import fasttree
 from fasttree.cli.console import Console, aligned, counted
 from fasttree.cli.inputs import Rows
 from fasttree.cli.saved import classes_of, read_labelled
-from fasttree.cli.scoring import LOSSES, TITLES, Figures, Outcomes, Scorer, always, written
+from fasttree.cli.scoring import LOSSES, TITLES, Figures, Outcomes, Scorer, always, with_spread, written
 from fasttree.export.rules import wilson_interval
 
 _SHUFFLES = 5
@@ -92,7 +92,7 @@ def _describe_importances(columns: list[dict[str, Any]]) -> list[str]:
     names = list(columns[0]["sd"])
     rows = [["column", *(f"{'rise' if name in LOSSES else 'fall'} in {TITLES[name]}" for name in names)]]
     for column in columns:
-        rows.append([column["column"], *(f"{written(n, column[n])} ± {written(n, column['sd'][n])}" for n in names)])
+        rows.append([column["column"], *(with_spread(n, column[n], column["sd"][n]) for n in names)])
     return [f"Importance: the harm of shuffling one column, over {_SHUFFLES} shuffles", "", *aligned(rows)]
 
 

@@ -1,5 +1,6 @@
 """Predictions beside the truth, and the figures that follow from the two."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -109,16 +110,20 @@ class Scorer:
         return self.classes[constant] if self.classes else constant
 
 
-def written(name: str, figure: float | None, signed: bool = False) -> str:
+def written(name: str, figure: float | None, beside: float | None = None) -> str:
+    """A loss, being in the user's units, gets about four digits; a spread, the places of the figure `beside` it."""
     if figure is None:
         return "-"
-    sign = "+" if signed else ""
     if name in ("accuracy", "precision", "recall"):
-        return f"{figure:{sign}z.1%}"
-    if name in LOSSES and abs(figure) >= 1000:
-        return f"{figure:{sign},.0f}"
-    small = name in LOSSES and 0 < abs(figure) < 0.01 and not signed
-    return f"{figure:.3g}" if small else f"{figure:{sign}z.3f}"
+        return f"{figure:z.1%}"
+    size = abs(figure if beside is None else beside)
+    if name not in LOSSES or not 0 < size < math.inf or 0.1 <= size < 1:
+        return f"{figure:z.3f}"
+    return f"{figure:z,.{max(3 - math.floor(math.log10(size)), 0)}f}" if 1e-6 < size < 1e15 else f"{figure:z.4g}"
+
+
+def with_spread(name: str, figure: float | None, spread: float | None) -> str:
+    return written(name, figure) + ("" if spread is None else f" ± {written(name, spread, figure)}")
 
 
 def always(answer: Level) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from fasttree.cli.console import Console, aligned
 from fasttree.cli.fitting import Trainer
 from fasttree.cli.inputs import Rows
-from fasttree.cli.scoring import TITLES, Figures, Scorer, always, written
+from fasttree.cli.scoring import TITLES, Figures, Scorer, always, with_spread, written
 from fasttree.cli.splits import Splitter
 from fasttree.cli.study import Study
 from fasttree.data.read_options import flag
@@ -78,10 +78,7 @@ def describe_score(facts: dict[str, Any], noun: str) -> list[str]:
 
     def cells(summary: dict[str, Any]) -> list[str]:
         spread = summary.get("spread", {})
-        return [
-            written(name, summary[name]) + (f" ± {written(name, spread[name]['sd'])}" if name in spread else "")
-            for name in names
-        ]
+        return [with_spread(name, summary[name], spread.get(name, {}).get("sd")) for name in names]
 
     rows = [["", *(TITLES[name] for name in names)], [f"this {noun}", *cells(facts["model"])]]
     rows += [["baseline: one split", *cells(facts["one_split"])]] if "one_split" in facts else []

@@ -19,7 +19,7 @@ from fasttree.data.schema import Column
 from fasttree.data.spelled_dates import date_readings, plain_date_type, time_readings
 from fasttree.data.spelled_numbers import number_readings, plain_number_type, where
 
-_SAMPLE = 500
+_SAMPLE, _RUN = 500, 20  # cells, taken in runs
 _FEW_VALUES = 10  # a column with no more loses little by being categorical
 _STRAY_SHARE = 0.05
 _MOST_LEVELS_COMPARED = 2000
@@ -28,6 +28,8 @@ _TRUTHS = _TRUE_AND_FALSE | {"yes": True, "no": False, "y": True, "n": False, "t
 _SHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 _GAPS_AMONG_FIGURES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none")
 _DATE_NAME = re.compile(r"(?i:(\b|_)(date|day|datum|timestamp)(\b|_))|[a-z]Date$|日期")
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+_FIGURE_START = re.compile(r"\W*\d|(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|ju|aug|sep|oct|nov|dec).*\d", re.I)
 _CONVENTIONS = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
 
 
@@ -57,10 +59,15 @@ def _unless(unwanted: pa.Array, cells: pa.Array) -> pa.Array:
     return where(pc.invert(unwanted), cells) if pc.any(unwanted).as_py() else cells
 
 
+def _composed(text: str) -> str:
+    """One spelling for texts that look the same."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def _tidied(cells: pa.Array, gap_words: list[str]) -> pa.Array:
     cells = pc.utf8_trim(cells, PADDING)
     if pc.all(pc.string_is_ascii(cells)).as_py() is False:
-        cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+        cells = pa.array([cell and _composed(cell) for cell in cells.to_pylist()], pa.string())
     return _without(cells, gap_words)
 
 
@@ -69,7 +76,7 @@ def _first(marked: pa.Array) -> int:
 
 
 def _loosely(level: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".。").split())
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().translate(_STRAIGHT).rstrip(".。").split())
 
 
 def _holds_serial_dates(name: str, values: pa.ChunkedArray) -> bool:
@@ -104,10 +111,10 @@ class _Cells:
     @cached_property
     def sample(self) -> pa.Array:
         """Filled cells from all parts of the column."""
-        step = max(1, len(self.raw) // _SAMPLE)
-        picked = [chunk.take(np.arange(0, len(chunk), step)) for chunk in self.raw.chunks]
-        cells = _tidied(pa.chunked_array(picked, self.raw.type).combine_chunks(), self.gap_words).drop_null()
-        return cells if step == 1 or len(cells) > _SAMPLE // 10 else self.tidy.drop_null()[:_SAMPLE]
+        step = max(_RUN, len(self.raw) * _RUN // _SAMPLE)
+        runs = [run for start in range(0, len(self.raw), step) for run in self.raw[start : start + _RUN].chunks]
+        cells = _tidied(pa.chunked_array(runs, self.raw.type).combine_chunks(), self.gap_words).drop_null()
+        return cells if step == _RUN or len(cells) > _SAMPLE // 10 else self.tidy.drop_null()[:_SAMPLE]
 
     def spread(self, by_spelling: pa.Array) -> pa.ChunkedArray:
         return self.raw if by_spelling.equals(self.spellings) else by_spelling.take(self._places)
@@ -130,7 +137,9 @@ class CellReader:
 
     def plain_type(self, cells: list[str]) -> pa.DataType | None:
         """The type of filled cells that pyarrow's own conversion reads rightly."""
-        kind = plain_number_type(cells) or plain_date_type(cells) if cells else None
+        if all(cell.lower() in _TRUE_AND_FALSE for cell in cells):
+            return pa.bool_() if cells else None
+        kind = plain_number_type(cells) or plain_date_type(cells)
         return None if kind == pa.float64() and self._options.decimal == "," else kind
 
     def read(self, table: pa.Table, wanted: Mapping[str, Column | None], first_row: int = 0) -> pa.Table:
@@ -186,7 +195,7 @@ class CellReader:
     def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
         """The short way, for a column as programs write it."""
         kind = self.plain_type(cells.sample.to_pylist())
-        if kind is None or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
+        if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
         if kind == pa.float64() and self.conventions.setdefault(cells.name, ".") != ".":
             return None
@@ -228,7 +237,7 @@ class CellReader:
 
     def _likeliest(self, sample: pa.Array) -> _Figures | None:
         """The kind that half of the cells have, or that many different ones have beside a few words."""
-        if not pc.any(pc.match_substring_regex(sample, r"\pN")).as_py():
+        if not any(_FIGURE_START.match(cell) for cell in sample.to_pylist()):
             return None
         sample = self._without_gaps(sample)
         for figures in (_NUMBERS, _DATES, _TIMES):
@@ -374,7 +383,7 @@ class CellReader:
         truths = all(level.lower() in _TRUTHS for level in known)
 
         def key(level: str) -> str:
-            level = unicodedata.normalize("NFC", level.strip(PADDING))
+            level = _composed(level.strip(PADDING))
             return level.lower() if truths else re.sub(r"^(-?\d+)\.0+$", r"\1", level)
 
         by_key = {key(level): level for level in sorted(known, reverse=True)}

@@ -23,9 +23,10 @@ _FOUR_BYTE_GB = re.compile(rb"[\x81-\x84\x90-\x9a][0-9][\x81-\xfe][0-9]")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
-def _blocks(path: str) -> Iterator[bytes]:
+def _blocks(path: str, start: int = 0) -> Iterator[bytes]:
     """Each ends on a line end where one is near, and never within a UTF-8 character."""
     with open(path, "rb") as file:
+        file.seek(start)
         while block := file.read(_BLOCK):
             block += file.readline(_BLOCK)
             for _ in range(3):
@@ -34,11 +35,17 @@ def _blocks(path: str) -> Iterator[bytes]:
             yield block
 
 
-def _is_utf8(block: bytes) -> bool:
+def _is_utf8(path: str) -> bool:
+    block, n_ascii = bytearray(_BLOCK), 0
+    with open(path, "rb", buffering=0) as file:  # most files are all ASCII, which needs no copies to tell
+        while (size := file.readinto(block)) and block.isascii():
+            n_ascii += size
     try:
-        return block.isascii() or pa.array([block]).cast(pa.string()) is not None  # faster than `decode`
+        for text in _blocks(path, n_ascii):
+            pa.array([text]).cast(pa.string())  # faster than `decode`
     except pa.ArrowInvalid:
         return False
+    return True
 
 
 def _decoded(sample: bytes, encoding: str) -> str | None:
@@ -129,7 +136,7 @@ def as_utf8(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -> 
     encoding = options.encoding or _evident_encoding(start)
     if encoding is None and len(_CONTROLS.findall(start)) > max(len(start) // 50, 1):
         raise ValueError(f"{label} is not a table: it is neither text, Parquet nor an Excel workbook.")
-    if (encoding is None or codecs.lookup(encoding).name == "utf-8") and all(map(_is_utf8, _blocks(path))):
+    if (encoding is None or codecs.lookup(encoding).name == "utf-8") and _is_utf8(path):
         return path, "UTF-8"
     encoding = encoding or _legacy_encoding(path)
     if encoding is None:

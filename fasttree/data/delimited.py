@@ -154,7 +154,7 @@ class Delimited:
             f"{width}: {shown(self.separator.join(record.cells))}. {mend}."
         )
 
-    def _arrow_options(self, inferred: Collection[str], multiline: bool) -> dict[str, object]:
+    def _arrow_options(self, inferred: Collection[str], multiline: bool, gaps_as_null: bool) -> dict[str, object]:
         names = self.layout.names
         return {
             "read_options": arrow_csv.ReadOptions(
@@ -168,6 +168,7 @@ class Delimited:
                 null_values=self._options.gap_words,
                 true_values=["true", "True", "TRUE"],
                 false_values=["false", "False", "FALSE"],
+                strings_can_be_null=gaps_as_null,
                 check_utf8=False,
             ),
         }
@@ -186,14 +187,14 @@ class Delimited:
                         raise pa.ArrowInvalid("a cell may hold whole rows")
         return table
 
-    def inferred_table(self, inferred: Collection[str]) -> pa.Table | None:
+    def inferred_table(self, inferred: Collection[str], gaps_as_null: bool) -> pa.Table | None:
         """The whole file at pyarrow's full speed, with the types that it finds for some columns; None if irregular."""
         if self._quotes_after_spaces:
             return None
         multiline = any(record.last_line > record.line for record in self.head)
         try:
             with pa.OSFile(self._path) as file:
-                return self._check_quotes(arrow_csv.read_csv(file, **self._arrow_options(inferred, multiline)))
+                return self._check_quotes(arrow_csv.read_csv(file, **self._arrow_options(inferred, multiline, gaps_as_null)))
         except pa.ArrowInvalid:
             return None
 
@@ -202,7 +203,8 @@ class Delimited:
         if not self._quotes_after_spaces:
             # The reader works ahead in a thread, so it is left to close the file itself.
             with suppress(pa.ArrowInvalid):
-                for batch in arrow_csv.open_csv(pa.OSFile(self._path), **self._arrow_options((), multiline=True)):
+                options = self._arrow_options((), multiline=True, gaps_as_null=False)
+                for batch in arrow_csv.open_csv(pa.OSFile(self._path), **options):
                     yield self._check_quotes(pa.table(batch))
                     n_given += batch.num_rows
                 return

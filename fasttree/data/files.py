@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -23,7 +24,7 @@ from fasttree.data.workbooks import Workbook
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -65,7 +66,7 @@ class TableFile:
         return self._cells.remarks.get(name, [])
 
     def match(self, name: str) -> str | None:
-        """The column of this name, or the only one that differs from it just in letter case or spaces."""
+        """The column of this name, or the only one that differs from it just in letter case, spaces or underscores."""
         alike = self._by_folded.get(_folded(name), [])
         return name if name in alike else alike[0] if len(alike) == 1 else None
 
@@ -113,10 +114,13 @@ class TableFile:
             return
         if n_blanks and self._keep_blank_rows:
             self._notify(f"{self.label} ends with {n_blanks:,} empty row{'s' * (n_blanks > 1)}, left out.")
+        yield self._without_totals(above, last)
+
+    def _without_totals(self, above: pa.Table, last: pa.Table) -> pa.Table:
         word = totals_label(last, above)
         if word:
             self._notify(f"{self.label}: left out the last row, which holds totals ({word!r}).")
-        yield above if word else pa.concat_tables([above, last])
+        return above if word else pa.concat_tables([above, last])
 
     def _inferred_table(self, source: Delimited, wanted: Mapping[str, Column | None]) -> pa.Table | None:
         """The fast way: pyarrow converts the columns that start plainly. None if the rest casts doubt on that."""
@@ -129,7 +133,7 @@ class TableFile:
             if name in wanted and wanted[name] is None
         }
         kinds = {name: kind for name, cells in heads.items() if (kind := self._cells.plain_type(cells))}
-        table = source.inferred_table(kinds)
+        table = source.inferred_table(kinds, gaps_as_null=not any(column and column.levels for column in wanted.values()))
         if table is None or len(blank_rows(table)):  # only text tells a blank row from a row of NA
             return None
         points_are_decimal = source.separator == "," and self._options.decimal != ","
@@ -158,7 +162,10 @@ class TableFile:
         if isinstance(self.source, Parquet):
             return self.convert(self.source.table(list(wanted)), wanted)
         whole = self._inferred_table(self.source, wanted) if isinstance(self.source, Delimited) else None
-        parts = list(self._body(self.source.batches() if whole is None else [whole]))
+        if whole is None:
+            parts = list(self._body(self.source.batches()))
+        else:
+            parts = [self._without_totals(whole[:-1], whole[-1:])] if whole.num_rows else []
         table = self.convert(pa.concat_tables(parts) if parts else self._no_rows(wanted), wanted)
         unnamed = {name for name, named in zip(self.names, self.source.layout.named, strict=True) if not named}
         void = [name for name in unnamed & set(wanted) if not wanted[name] and table[name].null_count == len(table) > 0]

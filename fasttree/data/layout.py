@@ -20,6 +20,7 @@ from fasttree.data.tables import repeated
 PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\ufeff\u200b\0\x1a"
 HEAD_ROWS = 200
 
+_SIGN_STARTS = ~np.isin(np.arange(256), [sign.encode()[0] for sign in PADDING])
 _MOST_TITLE_ROWS = 50
 _CELLS_A_BATCH = 2**19
 _FIGURES = re.compile(r"[-+−(]?[$€£¥]?[-+]?[.,]?\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[)%]?")
@@ -99,9 +100,10 @@ def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
     if len(rows) < 4 or options.header_line is not None or _data_like_cells(rows[0], rows[1:]):
         return False
     filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
-    over_figures = [rows[0][c] for c in filled if all(_is_figure(_cell(row, c)) for row in rows[1:6])]
-    is_short = all(len(cell) <= 12 for cell in over_figures) and bool(set(over_figures) - {"-"})
-    return is_short and (len(set(over_figures)) > 1 or len(over_figures) == len(filled) < len(rows[0]))
+    over_figures = {c for c in filled if all(_is_figure(_cell(row, c)) for row in rows[1:6])}
+    units = {rows[0][c] for c in over_figures}
+    only_units = all(c in over_figures or rows[0][c] == "-" for c in filled) and len(filled) < len(rows[0])
+    return bool(units) and max(map(len, units)) <= 12 and (len(units) > 1 or only_units)
 
 
 def _are_rising_integers(row: Sequence[str]) -> bool:
@@ -126,7 +128,7 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
         width = len(rows[0])
         return Layout([f"column_{c + 1}" for c in range(width)], [False] * width, records[0].line - 1, [])
     at = 0 if options.header_line else _header_position(rows, [record.line for record in records])
-    header, line = [unicodedata.normalize("NFC", cell) for cell in rows[at]], records[at].line
+    header, line = [unicodedata.normalize("NFC", cell).replace("\0", "") for cell in rows[at]], records[at].line
     twice = repeated([name for name in header if name])
     if twice:
         first, second = [c + 1 for c, name in enumerate(header) if name == twice[0]][:2]
@@ -167,21 +169,29 @@ def in_batches(records: Iterable[Record], names: list[str]) -> Iterator[pa.Table
         yield pa.table([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], names=names)
 
 
+def _all_start_with_signs(column: pa.ChunkedArray) -> bool:
+    """A quick proof that no cell of text is blank: none starts with a byte that padding starts with."""
+    for cells in column.chunks:
+        _, ends, text = cells.buffers()
+        starts = np.frombuffer(ends, np.int32)[cells.offset :][: len(cells) + 1]
+        if cells.null_count or np.any(starts[1:] == starts[:-1]):
+            return False
+        if len(cells) and not _SIGN_STARTS[np.frombuffer(text, np.uint8).take(starts[:-1])].all():
+            return False
+    return True
+
+
 def blank_rows(table: pa.Table) -> NDArray[np.intp]:
     """The rows with nothing in any cell."""
     rows = None
-    for column in sorted(table.columns, key=lambda column: (pa.types.is_string(column.type), column.null_count)):
+    for column in sorted(table.columns, key=lambda column: (column.null_count, pa.types.is_string(column.type))):
         cells = column if rows is None else column.take(rows)
-        if pa.types.is_string(cells.type):
-            empty = pc.equal(pc.utf8_trim(cells, PADDING), "")
-        elif cells.null_count:
-            empty = cells.is_null()
-        else:
+        is_text = pa.types.is_string(cells.type)
+        if _all_start_with_signs(cells) if is_text else cells.null_count == 0:
             return np.empty(0, np.intp)
+        empty = pc.equal(pc.utf8_trim(cells, PADDING), "").fill_null(True) if is_text else cells.is_null()
         found = np.flatnonzero(empty.to_numpy())
         rows = found if rows is None else rows[found]
-        if len(rows) == 0:
-            break
     return np.empty(0, np.intp) if rows is None else rows
 
 

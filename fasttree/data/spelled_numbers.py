@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _CURRENCIES = "$€£¥₹₩元"
+_LETTERS = "a-zA-Zµ-ӿ一-鿿"  # the class of all letters takes milliseconds to compile, at each use
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _BARE = rf"^[+-]?[\d.,]+{_EXPONENT}$"
 _INFINITY = r"(?i:inf(?:inity)?)"
 _DRESSED = (
     rf"^(?P<open>\(?)(?P<sign>[+-]?)(?P<prefix>[{_CURRENCIES}]?) ?(?P<late_sign>[+-]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?{_EXPONENT}|{_INFINITY})(?P<minus>-?)"
-    rf"(?P<unit> ?(?:[%{_CURRENCIES}]|[°\pL][\pL/²³]{{0,7}}))?(?P<close>\)?)$"
+    rf"(?P<unit> ?(?:[%{_CURRENCIES}]|[°{_LETTERS}][{_LETTERS}/²³]{{0,7}}))?(?P<close>\)?)$"
 )
 _WELL_FORMED = {
     mark: (

@@ -1,0 +1,65 @@
+"""Fuzz the file reader: any bytes give a table, or a ValueError of our own wording.
+
+Usage: python ci/fuzz_files.py [SECONDS [libFuzzer flags]]
+
+A finding is written to the current directory as crash-*, timeout-* or oom-*. Add it to FINDINGS in
+tests/test_read_table.py.
+"""
+
+import gzip
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.csv
+import pyarrow.parquet
+
+with atheris.instrument_imports(include=["fasttree.data"]):
+    from fasttree.data.files import open_table, read_table
+    from fasttree.data.read_options import ReadOptions
+
+SEEDS = [
+    b'a,b,c\n1,2.5,"x, ""y"""\n007,NA,"two\nlines"\n3,-1e5,z\n',
+    "Report\r\n\r\nTag;Betrag;Ort\r\n31.01.2024;1.234,5 €;Zürich\r\n01.02.24 9:05;(7,25);Köln\r\nTotal;8;\r\n".encode("cp1252"),
+    "编号\t色泽\t日期\n1\t青绿\t2024年1月5日\n2\t乌黑\t2024年2月5日\n".encode("gb18030"),
+    "sep=|\nt|p|ok\n9:30 PM|12%|TRUE\n10:00|5.5%|false\n".encode("utf-16"),
+    b'd,e\n2024-01-31T10:00:00+01:00,"Jan 5, 2024"\n2024-02-01T00:00:00Z,5-Feb-24\n',
+    b"x,y,\nkg,,\n1,10,\n2,20,\n3,30,\n,,\n",
+    b"x\n1\n\n2\n",
+    gzip.compress(b"a,b\n1,2\n"),
+]
+
+
+def read(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    try:
+        table = read_table(path)
+        with open_table(path, ReadOptions()) as file:
+            n_streamed = sum(batch.num_rows for batch in file.batches(file.names))
+    except ValueError as error:
+        if type(error) is not ValueError or not (str(path) in str(error) or "olumn " in str(error)):
+            raise
+        return
+    table.validate(full=True)
+    assert table.num_columns == 0 or n_streamed == table.num_rows, "whole and streamed reading disagree"
+
+
+def main() -> None:
+    seconds, *flags = sys.argv[1:] or ["60"]
+    warnings.simplefilter("ignore", UserWarning)
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "corpus")
+        corpus.mkdir()
+        for number, seed in enumerate(SEEDS):
+            (corpus / str(number)).write_bytes(seed)
+        limits = [f"-max_total_time={seconds}", "-max_len=600", "-timeout=10", "-rss_limit_mb=2048"]
+        atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], lambda content: read(Path(folder, "table"), content))
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
