@@ -1,0 +1,154 @@
+"""`fasttree train --scheduler`: fitting Parquet files that only the workers of a Dask cluster read."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from fasttree.estimators.base import Estimator
+
+_MOST_HELD_OUT = 200_000  # that come to the client to be scored
+_SECONDS_TO_CONNECT = 10
+_PIECE_BYTES = 128 << 20
+
+
+class ClusterFit(NamedTuple):
+    estimator: "Estimator"  # fitted on all the rows that have a target
+    n_rows: int
+    n_without_target: int
+    trial: "Estimator | None"  # fitted without the held-out rows
+    held_out: pa.Table | None  # those, or a sample of them
+
+
+class Piece(NamedTuple):
+    """Some row groups of a file."""
+
+    path: str
+    row_groups: list[int]
+    n_rows: int
+
+
+class Reader(NamedTuple):
+    """Each row of a piece has a fixed random lot in [0, 1), by which it is held out or not."""
+
+    features: list[str]
+    target: str
+    weight: str | None
+    seed: int
+
+    def rows(self, number: int, piece: Piece, columns: list[str]) -> tuple[pa.Table, NDArray[np.float64]]:
+        """The rows that have a target, and their lots."""
+        with pq.ParquetFile(piece.path) as file:
+            table = file.read_row_groups(piece.row_groups, columns, use_threads=False)
+        lots = np.random.default_rng([self.seed, number]).random(table.num_rows)
+        known = ~pc.is_null(table[self.target], nan_is_null=True).to_numpy()
+        return (table, lots) if known.all() else (table.filter(known), lots[known])
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.features, self.target, *([self.weight] if self.weight else [])]
+
+    def count(self, number: int, piece: Piece) -> int:
+        return len(self.rows(number, piece, [self.target])[1])
+
+    def held_out(self, number: int, piece: Piece, share: float) -> pa.Table:
+        table, lots = self.rows(number, piece, self.columns)
+        return table.filter(lots < share)
+
+    def training(self, number: int, piece: Piece, holdout: float) -> Any:
+        import pandas as pd
+
+        table, lots = self.rows(number, piece, self.columns)
+        table = table.filter(lots >= holdout) if holdout else table
+        return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)  # every type stays as it is
+
+
+def _pieces(path: str, columns: list[str]) -> list[Piece]:
+    with pq.ParquetFile(path) as file:
+        metadata, absent = file.metadata, [name for name in columns if name not in file.schema_arrow.names]
+    if absent:
+        raise ValueError(f"{path} has no column {absent[0]!r}.")
+    groups = [metadata.row_group(g) for g in range(metadata.num_row_groups)]
+    # Encoded sizes understate columns with few values, so a cell counts for at least 4 bytes.
+    ends = np.cumsum([max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]) // _PIECE_BYTES
+    listed = [np.flatnonzero(ends == end).tolist() for end in np.unique(ends)]
+    return [Piece(path, numbers, sum(groups[g].num_rows for g in numbers)) for numbers in listed]
+
+
+@contextmanager
+def _connected(scheduler: str) -> Iterator[Any]:
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        if scheduler == "local":
+            cluster = LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL)
+            scheduler = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(scheduler, timeout=_SECONDS_TO_CONNECT))
+        except (OSError, ValueError) as error:
+            raise OSError(f"No Dask scheduler answers at {scheduler!r}: {error}") from None
+        try:
+            client.wait_for_workers(1, timeout=6 * _SECONDS_TO_CONNECT)
+        except TimeoutError:
+            raise OSError(f"The Dask scheduler at {scheduler!r} has no workers.") from None
+        yield client
+
+
+def _estimator(classify: bool, forest: bool, parameters: dict[str, Any]) -> Any:
+    import fasttree.dask
+
+    name = f"Dask{'RandomForest' if forest else 'DecisionTree'}{'Classifier' if classify else 'Regressor'}"
+    estimator = getattr(fasttree.dask, name)().set_params(**parameters)
+    estimator._check_parameters()  # before a cluster is started
+    return estimator
+
+
+def _fit(estimator: Any, reader: Reader, pieces: list[Piece], holdout: float) -> "Estimator":
+    import dask
+    import dask.dataframe as dd
+    import pandas as pd
+
+    outline = pd.DataFrame(columns=reader.columns)
+    with dask.config.set({"dataframe.convert-string": False}):  # the outline's types are not the files'
+        frame = dd.from_map(reader.training, range(len(pieces)), pieces, holdout=holdout, meta=outline, enforce_metadata=False)
+    weights = None if reader.weight is None else frame[reader.weight]
+    return estimator.fit(frame[reader.features], frame[reader.target], weights).to_local()
+
+
+def train_on_cluster(
+    paths: list[str],
+    scheduler: str,
+    *,
+    target: str,
+    features: list[str],
+    weight: str | None,
+    classify: bool,
+    forest: bool,
+    parameters: dict[str, Any],
+    holdout: float,
+    seed: int,
+) -> ClusterFit:
+    """Fit on the cluster at the address `scheduler`, or for "local" on one that lives for this call."""
+    estimator, reader = _estimator(classify, forest, parameters), Reader(features, target, weight, seed)
+    with _connected(scheduler) as client:
+        by_file = client.gather(client.map(_pieces, paths, columns=reader.columns, pure=False))
+        pieces = [piece for listed in by_file for piece in listed]
+        numbers = range(len(pieces))
+        n_rows = sum(client.gather(client.map(reader.count, numbers, pieces, pure=False)))
+        if n_rows == 0:
+            raise ValueError(f"No row has a value in the target column {target!r}.")
+        trial, held_out = None, None
+        if holdout:
+            share = min(holdout, _MOST_HELD_OUT / n_rows)
+            parts = client.gather(client.map(reader.held_out, numbers, pieces, share=share, pure=False))
+            held_out = pa.concat_tables(parts, promote_options="permissive")
+            trial = _fit(estimator, reader, pieces, holdout)
+        fitted = _fit(estimator, reader, pieces, 0)
+    return ClusterFit(fitted, n_rows, sum(piece.n_rows for piece in pieces) - n_rows, trial, held_out)

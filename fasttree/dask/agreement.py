@@ -1,0 +1,129 @@
+"""The columns, levels, bins and classes that all partitions are encoded by."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.dask.partitions import Partition
+from fasttree.dask.survey import Brief, ColumnSurvey, Survey, merge_surveys, survey_partition
+from fasttree.dask.tasks import compute, each, reduce_in_order
+from fasttree.data import targets
+from fasttree.data.alerts import warn
+from fasttree.data.encoding import MAX_LEVELS, check_size, chosen_columns, looks_like_identifier
+from fasttree.data.schema import Column, Kind, Schema, level_order
+from fasttree.data.tables import InputTable, made_up_name, repeated
+from fasttree.kernels.constants import CRITERIA
+from fasttree.kernels.source import Source
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.recipe import Recipe
+from fasttree.learn.table import Coding, level_codings
+from fasttree.learn.target import Target, make_target, safe_exponent
+
+_WIDER_KIND: dict[frozenset[Kind], Kind] = {
+    frozenset(["boolean", "number"]): "number",
+    frozenset(["date", "datetime"]): "datetime",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    brief: Brief
+    schema: Schema  # without its facts, which encoding finds
+    numeric_codings: list[Coding]
+    n_rows: list[int]  # by partition
+    n_outputs: int
+    classes: tuple[NDArray[Any], ...]
+    class_factors: list[NDArray[np.float64]] | None
+    y_exponent: int  # as in a Target
+    y_mean: NDArray[np.float64]  # unweighted, in those units; empty for classes
+    is_count: bool  # y is never negative, and not always 0
+
+    def codings(self, recipe: Recipe) -> list[Coding]:
+        return sorted(self.numeric_codings + level_codings(self.schema, recipe.guard_levels))
+
+    def dataset(self, source: Source, y: NDArray[Any]) -> Dataset:
+        return Dataset(source, self.schema, y, self.classes, None)
+
+    def stand_in(self) -> Dataset:
+        """One row of zeros, for code that wants the shape of a table and reads none of it."""
+        y = np.zeros((1, self.n_outputs), dtype=np.int32 if self.classes else np.float64)
+        return self.dataset(Source(np.zeros((1, len(self.schema.columns)))), y)
+
+    def target(self, dataset: Dataset, criterion: str) -> Target:
+        if self.classes:
+            return make_target(dataset, criterion)
+        tags, y = np.arange(dataset.n_rows, dtype=np.uint32), np.ldexp(dataset.y, -self.y_exponent)
+        return Target(CRITERIA[criterion], self.n_outputs, 0, tags, y=y, y_exponent=self.y_exponent)
+
+
+def outline_of(table: InputTable, categorical_features: Any) -> Schema:
+    check_size(replace(table, n_rows=1))
+    names = table.names or [made_up_name(c) for c in range(table.n_columns)]
+    if repeated(names):
+        raise ValueError(f"X has more than one column named {repeated(names)[0]!r}. Give each its own name.")
+    chosen = chosen_columns(categorical_features, names, table.names is not None)
+    columns = tuple(Column(name, "category" if c in chosen else "number") for c, name in enumerate(names))
+    unknown = np.zeros(len(names), dtype=bool)
+    return Schema(columns, table.names is not None, unknown, unknown)
+
+
+def _survey(partitions: list[Partition], brief: Brief) -> Survey:
+    """A column of objects with text in only some partitions is categorical in all, so those are read again."""
+    parts = each(survey_partition, partitions, brief=brief)
+    survey: Survey = compute(reduce_in_order(merge_surveys, parts, max_bins=brief.max_bins))
+    mixed = {c for c, column in enumerate(survey.columns) if column.kinds > {"category"}}
+    if not mixed:
+        return survey
+    columns = tuple(Column(old.name, "category") if c in mixed else old for c, old in enumerate(brief.outline.columns))
+    return _survey(partitions, replace(brief, outline=replace(brief.outline, columns=columns)))
+
+
+def _agree_on_column(name: str, survey: ColumnSurvey, n_rows: int) -> Column:
+    if len(survey.kinds) > 1 and survey.kinds not in _WIDER_KIND:
+        kinds = " and ".join(sorted(survey.kinds))
+        raise TypeError(f"Column {name!r} differs in kind between partitions: {kinds}. Convert it with astype.")
+    if len(survey.levels) > MAX_LEVELS:
+        raise ValueError(f"Column {name!r} has {len(survey.levels):,} levels; the limit is {MAX_LEVELS:,}. Drop it.")
+    levels = tuple(sorted(survey.levels, key=level_order))
+    if looks_like_identifier(levels, n_rows):
+        warn(f"Column {name!r} looks like an identifier, with {len(levels):,} levels in {n_rows:,} rows. Drop it.")
+    if survey.too_large:
+        warn(f"Column {name!r} holds integers beyond 2**53, which float64 may not tell apart. Subtract an offset.")
+    kind = _WIDER_KIND.get(survey.kinds) or next(iter(survey.kinds), survey.declared)
+    return Column(name, kind, levels, survey.timezone)
+
+
+def _class_factors(survey: Survey, class_weight: Any, by_weight: bool) -> list[NDArray[np.float64]] | None:
+    if class_weight is None:
+        return None
+    if class_weight != "balanced":
+        return targets.listed_factors(class_weight, tuple(output.classes for output in survey.classes))
+    totals = [output.weights if by_weight else output.rows for output in survey.classes]
+    return [targets.balancing_factors(np.arange(len(total), dtype=np.int32)[:, None], total)[0] for total in totals]
+
+
+def agree(partitions: list[Partition], brief: Brief, *, balance_by_weight: bool) -> Agreement:
+    survey = _survey(partitions, brief)
+    n_rows = sum(survey.n_rows)
+    if n_rows == 0:
+        raise ValueError("No partition has a row with a weight above 0, so there is nothing to learn from.")
+    names, classes = brief.outline.names, tuple(output.classes for output in survey.classes)
+    targets.check_class_count(max(map(len, classes), default=0), n_rows)
+    columns = [_agree_on_column(name, column, n_rows) for name, column in zip(names, survey.columns, strict=True)]
+    numeric = [c for c, column in enumerate(columns) if column.kind != "category"]
+    sums, lowest, highest = np.empty((3, 0)) if survey.y_figures is None else survey.y_figures
+    exponent = safe_exponent(np.abs([lowest, highest]).max(initial=0))
+    return Agreement(
+        brief,
+        replace(brief.outline, columns=tuple(columns)),
+        [survey.columns[c].sketch.coding(c, brief.max_bins) for c in numeric],
+        survey.n_rows,
+        len(classes) or len(sums),
+        classes,
+        _class_factors(survey, brief.class_weight, balance_by_weight),
+        exponent,
+        np.ldexp(sums, -exponent) / n_rows,
+        bool(np.all(lowest >= 0) and highest.any()),
+    )

@@ -1,0 +1,95 @@
+"""How many trees grow together, and how many nodes share a pass, in the memory allowed on each worker."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from dask.utils import format_bytes, parse_bytes
+from numpy.typing import NDArray
+
+from fasttree.dask.frontier import Pass, Rules
+from fasttree.dask.tasks import current_client
+from fasttree.kernels.tally import N_FIGURES, SCOPES
+
+_LARGEST_DEFAULT = 1 << 30
+_SHARE_OF_LIMIT = 8
+_TAG_BYTES = 8  # a row's tag in the placements of two rounds
+# These two keep the lists of nodes that pass through the scheduler to a few megabytes.
+_NODES_A_PASS = 1 << 16
+_NODES_A_ROUND = 1 << 19
+
+
+def as_bytes(size: Any) -> int | None:
+    """A positive number of bytes, from a number or text such as "500MB"; None for anything else."""
+    try:
+        n_bytes = None if isinstance(size, bool) else parse_bytes(size if isinstance(size, str) else int(size))
+    except (OverflowError, TypeError, ValueError):
+        return None
+    return n_bytes if n_bytes is not None and n_bytes > 0 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    n_bytes: int
+    rules: Rules
+    n_rows: int
+    n_shards: int
+    n_workers: int
+
+    def __post_init__(self) -> None:
+        one_node = self.rules.n_places * self._entry_bytes
+        if one_node > self.n_bytes or self.rules.n_places >= 2**32:
+            raise ValueError(
+                f"The histograms of one node, with {self.rules.n_places:,} bins, take {format_bytes(one_node)}, and "
+                f"memory_budget is {format_bytes(self.n_bytes)}. Raise it, lower max_bins, or drop columns with many levels."
+            )
+
+    @property
+    def _entry_bytes(self) -> int:
+        return 4 + 8 * self.rules.bin_width
+
+    def trees_at_once(self) -> int:
+        rows_a_worker = self.n_rows / min(self.n_workers, self.n_shards)
+        widest_level = min(2 ** min(self.rules.limits.max_depth, 62), self.n_rows / 16 / self.rules.limits.min_rows_leaf)
+        return max(1, int(min(self.n_bytes / (_TAG_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1))))
+
+    def _costs(self, nodes: NDArray[Any]) -> NDArray[np.float64]:
+        """The bytes that each node adds to the tallies on a worker that has its share of the rows, at most."""
+        rules, scope = self.rules, nodes["scope"]
+        bins = np.sort(np.diff(rules.place_of_column))[::-1]
+        drawn = bins[: rules.limits.max_features]
+        kinds = [scope == SCOPES["none"], scope == SCOPES["drawn"]]
+        places, columns = np.select(kinds, [0, drawn.sum()], bins.sum()), np.select(kinds, [0, len(drawn)], len(bins))
+        shards_a_worker = math.ceil(self.n_shards / self.n_workers)
+        cells = nodes["rows"] * columns
+        counted = np.minimum(places, cells / self.n_shards) * shards_a_worker * (scope != SCOPES["by_subtraction"])
+        totals = 8 * (1 + N_FIGURES + 3 * rules.n_values) * (shards_a_worker + 1)
+        return (counted + np.minimum(places, cells)) * self._entry_bytes + totals
+
+    def passes(self, nodes: NDArray[Any], parents: NDArray[np.int64] | None) -> Iterator[Pass]:
+        """With `parents`, the nodes are pairs of children, and the histograms of these parents are at hand."""
+        step, siblings = 1, np.arange(len(nodes)) ^ 1
+        subtracted = np.zeros(len(nodes), dtype=bool)
+        if parents is not None:
+            step, nodes, rows = 2, nodes.copy(), nodes["rows"]
+            larger = (rows > rows[siblings]) | ((rows == rows[siblings]) & (siblings % 2 == 1))
+            subtracted = larger & (nodes["scope"] != SCOPES["none"])
+            nodes["scope"][subtracted] = SCOPES["by_subtraction"]
+            nodes["scope"][siblings[subtracted]] = SCOPES["all"]
+        spent = np.append(0, np.cumsum(self._costs(nodes)))
+        first = 0
+        while first < len(nodes):
+            affordable = int(np.searchsorted(spent, spent[first] + self.n_bytes, side="right")) - 1 - first
+            span = slice(first, first + max(min(affordable, _NODES_A_PASS) // step, 1) * step)
+            from_parents = np.where(subtracted[span], -1 if parents is None else parents[span], -1)
+            yield Pass(first, nodes[span], from_parents, np.where(subtracted[span], siblings[span] - first, -1))
+            first = span.stop
+
+
+def budget_for(memory_budget: Any, rules: Rules, n_rows: int, n_shards: int) -> Budget:
+    client = current_client()
+    limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
+    default = min([_LARGEST_DEFAULT, *(limit // _SHARE_OF_LIMIT for limit in limits if limit)])
+    return Budget(as_bytes(memory_budget) or default, rules, n_rows, n_shards, max(len(client.nthreads()), 1))

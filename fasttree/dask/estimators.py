@@ -1,0 +1,221 @@
+"""The estimators for a cluster. Each is its single-machine namesake with another way to fit and to predict."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self, TypeVar
+
+from dask.base import is_dask_collection
+from sklearn.utils import check_random_state
+
+from fasttree.dask import predicting
+from fasttree.dask.agreement import agree, outline_of
+from fasttree.dask.budget import as_bytes
+from fasttree.dask.growing import Draws, nursery_for
+from fasttree.dask.partitions import aligned_partitions, empty_like
+from fasttree.dask.survey import Brief
+from fasttree.dask.tasks import current_client
+from fasttree.estimators import parameters
+from fasttree.estimators.base import Estimator, parameter_names
+from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree.estimators.ensemble import Forest
+from fasttree.estimators.forests import RandomForestClassifier, RandomForestRegressor
+from fasttree.learn.pruning import weakest_links
+from fasttree.learn.recipe import Recipe
+from fasttree.model.model import Model
+
+Class = TypeVar("Class", bound=type["OnCluster"])
+
+_DEFAULT_BINS = 255
+_ROUNDING_TIE = 1e-12  # fractional weights leave rounding errors that would decide between tied classes
+_BUDGET_RULES: dict[str, list[parameters.Rule]] = {
+    "memory_budget": [(lambda size: size is None or as_bytes(size) is not None, "None, bytes, or text such as '500MB'")]
+}
+
+# What one machine accepts and a cluster cannot honour, and what to do about it.
+_REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "max_bins": (lambda value: value is None, "an exact search must sort all rows. Give a number of bins"),
+    "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
+    "splitter": (lambda value: value == "random", "only the best split is searched for. Use 'best'"),
+    "pruning": (lambda value: value is not None, "it needs the rows in one place. Use ccp_alpha, or a limit on size"),
+    "class_weight": (lambda value: value == "balanced_subsample", "classes are weighed once. Use 'balanced'"),
+    "oob_score": (bool, "it keeps a prediction for every row. Score held-out rows with `score`"),
+    "warm_start": (bool, "bins and levels are agreed anew in every fit. Fit all trees at once"),
+    "n_jobs": (lambda value: value not in (None, -1), "Dask decides on threads. Set the workers' nthreads"),
+}
+
+
+class OnCluster(Estimator):
+    _local_class: ClassVar[type[Estimator]]
+    memory_budget: int | str | None
+    max_bins: int
+    ccp_alpha: float
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        owner = type(self).__name__
+        parameters.check_parameters(owner, {"memory_budget": self.memory_budget}, _BUDGET_RULES)
+        for name, (is_refused, reason) in _REFUSALS.items():
+            if hasattr(self, name) and is_refused(value := getattr(self, name)):
+                raise parameters.ParameterError(f"{owner} cannot honour {name}={value!r} on a cluster: {reason}.")
+
+    def _grow(
+        self, X: Any, y: Any, sample_weight: Any, seeds_for: Callable[[Recipe, int], list[int]], draws: Draws | None
+    ) -> Model:
+        """The trees before pruning. `seeds_for` is given the recipe and the number of columns."""
+        partitions = aligned_partitions(X, y, sample_weight)
+        outline = outline_of(empty_like(X), self.categorical_features)
+        current_client()
+        brief = Brief(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
+        agreement = agree(partitions, brief, balance_by_weight=isinstance(self, Forest))
+        recipe = self._recipe(agreement.stand_in(), random_splits=False, n_trees=self._setting("n_estimators"))
+        costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
+        with nursery_for(partitions, agreement, recipe, draws, self.memory_budget) as nursery:
+            trees = nursery.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
+        tie = _ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not isinstance(self, Forest) else 0
+        return Model(nursery.schema, tuple(trees), agreement.classes, costs, tie)
+
+    def _pruned(self, model: Model) -> Model:
+        if self.ccp_alpha == 0:
+            return model
+        return replace(model, trees=tuple(weakest_links(tree).at(self.ccp_alpha) for tree in model.trees))
+
+    def to_local(self) -> Any:
+        """The same fitted model as an ordinary estimator, which needs no Dask to predict, save, plot or export."""
+        model = self._fitted()
+        settings = {name: getattr(self, name) for name in parameter_names(self._local_class)}
+        return self._local_class(**settings)._adopt(model, dict(self._facts))
+
+    def _how_to_predict(self) -> Mapping[str, Any]:
+        owner = type(self).__name__
+        parameters.check_parameters(owner, {"on_unknown": self.on_unknown}, self._rules)
+        return {"strict": self.on_unknown == "error", "owner": owner}
+
+    def _lazily(self, X: Any, method: str) -> Any:
+        return predicting.predict_lazily(self._fitted(), X, method, **self._how_to_predict())
+
+    def _predict(self, X: Any) -> Any:
+        return self._lazily(X, "predict") if is_dask_collection(X) else super()._predict(X)
+
+    def _predictions(self, X: Any) -> Any:
+        return self._lazily(X, "predictions") if is_dask_collection(X) else super()._predictions(X)
+
+    def _leaves(self, X: Any) -> Any:
+        return self._lazily(X, "leaves") if is_dask_collection(X) else super()._leaves(X)
+
+    def _paths(self, X: Any) -> list[Any]:
+        if is_dask_collection(X):
+            raise TypeError("decision_path needs rows in memory. Compute some, or use `apply`, which is lazy.")
+        return super()._paths(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy for a classifier and R² for a regressor. Partitions are scored on their workers."""
+        if not is_dask_collection(X):
+            return self.to_local().score(X, y, sample_weight)
+        return predicting.score(self._fitted(), X, y, sample_weight, **self._how_to_predict())
+
+
+class ClassifierOnCluster(OnCluster):
+    def _by_output(self, predictions: Any) -> Any:
+        model = self._fitted()
+        if not is_dask_collection(predictions):
+            return super()._by_output(predictions)  # type: ignore[misc]
+        outputs = [model.probabilities(predictions, k) for k in range(model.n_outputs)]
+        return outputs if model.n_outputs > 1 else predictions
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`; minus infinity where that is 0."""
+        if not is_dask_collection(X):
+            return self.to_local().predict_log_proba(X)
+        return self._by_output(self._predictions(X).map_blocks(predicting.logarithm))
+
+
+class TreeOnCluster(OnCluster):
+    def _seeds(self, recipe: Recipe, n_columns: int) -> list[int]:
+        if recipe.max_features == n_columns:
+            return [0]
+        given = self.random_state
+        return [int(given if parameters.is_integer(given) else check_random_state(given).randint(2**31 - 1))]
+
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any], *, whole_path: bool = False
+    ) -> tuple[Model, dict[str, Any]]:
+        self._check_parameters()
+        if any(part is not None for part in validation):
+            raise ValueError("X_val and y_val serve pruning on held-out rows, which a cluster does not offer.")
+        model = self._grow(X, y, sample_weight, self._seeds, None)
+        max_features = parameters.count_features(self._setting("max_features"), len(model.schema.columns))
+        return model if whole_path else self._pruned(model), {"max_features_": max_features}
+
+
+class ForestOnCluster(OnCluster, Forest):
+    def _count_draws(self, n_rows: int, total_weight: float) -> int:
+        if self.max_samples is None:
+            return n_rows
+        n_draws = max(int(self.max_samples * total_weight if parameters.is_fraction(self.max_samples) else self.max_samples), 1)
+        if n_draws > (most := max(2**31 - 1, 16 * n_rows)):
+            raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {most:,}.")
+        return n_draws
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees on the current client's cluster, each on rows from every partition."""
+        self._check_parameters()
+        if not self.bootstrap and self.max_samples is not None:
+            raise ValueError("max_samples is only available if bootstrap=True.")
+        seeds = self._draw_seeds(None)
+        model = self._grow(X, y, sample_weight, lambda *_: seeds.tolist(), self._count_draws if self.bootstrap else None)
+        return self._adopt(self._pruned(model), {"seeds": seeds})
+
+
+def _with_local_parameters(cls: Class) -> Class:
+    """Give a class the constructor of its `_local_class`, with bins by default and a `memory_budget`."""
+    local = inspect.signature(cls._local_class.__init__)
+    listed = [p.replace(default=_DEFAULT_BINS) if p.name == "max_bins" else p for p in local.parameters.values()]
+    budget = inspect.Parameter("memory_budget", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | str | None)
+    signature = local.replace(parameters=[*listed, budget])
+
+    def __init__(self: OnCluster, *arguments: Any, **options: Any) -> None:
+        bound = signature.bind(self, *arguments, **options)
+        bound.apply_defaults()
+        self._store(cls, bound.arguments)
+
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    cls.__init__ = __init__  # type: ignore[method-assign]
+    return cls
+
+
+@_with_local_parameters
+class DaskDecisionTreeClassifier(ClassifierOnCluster, TreeOnCluster, DecisionTreeClassifier):
+    """A DecisionTreeClassifier that fits Dask arrays and data frames on the current client's cluster.
+
+    Given those, `predict`, `predict_proba` and `apply` return lazy Dask arrays. `max_bins` is 255 by default.
+    `memory_budget`, in bytes or as text such as "500MB", bounds the histograms that a pass makes on each worker;
+    by default it is an eighth of a worker's memory limit, up to 1 GiB. The model does not depend on it.
+    `fit` refuses a parameter that a cluster cannot honour.
+    """
+
+    _local_class = DecisionTreeClassifier
+
+
+@_with_local_parameters
+class DaskDecisionTreeRegressor(TreeOnCluster, DecisionTreeRegressor):
+    """DaskDecisionTreeClassifier's counterpart for numbers, by squared error or Poisson deviance."""
+
+    _local_class = DecisionTreeRegressor
+
+
+@_with_local_parameters
+class DaskRandomForestClassifier(ClassifierOnCluster, ForestOnCluster, RandomForestClassifier):
+    """A RandomForestClassifier that fits and predicts as DaskDecisionTreeClassifier does.
+
+    A tree draws each row a Poisson number of times, which the seed and the row's place in the table decide.
+    """
+
+    _local_class = RandomForestClassifier
+
+
+@_with_local_parameters
+class DaskRandomForestRegressor(ForestOnCluster, RandomForestRegressor):
+    """DaskRandomForestClassifier's counterpart for numbers."""
+
+    _local_class = RandomForestRegressor

@@ -1,0 +1,126 @@
+"""The open nodes of some growing trees, and the rules that they grow by. Both are small enough to send to tasks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.dask.tasks import Parcel
+from fasttree.kernels.constants import LEARNERS
+from fasttree.kernels.grow import Grower
+from fasttree.kernels.table import Table
+from fasttree.kernels.team import Team
+from fasttree.learn.recipe import Limits
+from fasttree.learn.target import Target
+
+MOVE_FIELDS = [
+    ("key", np.uint32),  # the highest code that goes left, or where the levels of a subset are listed
+    ("column", np.int32),
+    ("route", np.uint8),
+    ("outcome", np.uint8),  # one of kernels.tally.OUTCOMES
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Rules(Parcel):
+    target: Target  # of one stand-in row
+    limits: Limits
+    place_of_column: NDArray[np.int64]  # where each column's bins start, and where the last one's end
+    weighted: bool  # by the user's weights, or by draws
+    whole: bool
+    weight_exponent: int  # weights are divided by 2 to this power
+    tree_weight: float  # in those units; with a bootstrap, the number of draws to expect
+    draw_rate: float | None  # the draws that a tree can expect for each unit of weight; None without a bootstrap
+
+    @property
+    def n_places(self) -> int:
+        return int(self.place_of_column[-1])
+
+    @property
+    def n_values(self) -> int:
+        return self.target.n_outputs * max(self.target.n_classes, 1)
+
+    @property
+    def bin_width(self) -> int:
+        return self.n_values + (self.target.n_classes == 0) + self.weighted
+
+    @property
+    def counts_classes(self) -> bool:
+        """Whether nodes keep unweighted class counts, because their values are something else."""
+        reweighted = self.weighted and self.draw_rate is None
+        return self.target.n_classes > 0 and (reweighted or self.limits.directions is not None)
+
+    @property
+    def searches_all_columns(self) -> bool:
+        return self.limits.max_features >= len(self.place_of_column) - 1
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether bins hold whole numbers. Only then may memory and placement decide how they are added up."""
+        return self.whole and self.target.n_classes > 0
+
+    @property
+    def subtracts(self) -> bool:
+        return self.is_exact and self.searches_all_columns
+
+    def grower(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> Grower:
+        return Grower(
+            table, target, target.tag_of_row, weights, self.whole, self.counts_classes, LEARNERS["cart"], self.limits, Team(1)
+        )
+
+    def new_nodes(self, n: int) -> NDArray[Any]:
+        fields: list[Any] = [
+            ("id", np.int64),  # among the nodes of all the trees that grow together
+            ("seed", np.uint64),  # decides which columns the node draws
+            ("draw_seed", np.uint64),  # and which rows its tree does
+            ("rows", np.float64),
+            ("lower", np.float64),  # monotonic constraints: the bounds on its prediction
+            ("upper", np.float64),
+            ("centre", np.float64, (0 if self.target.n_classes else self.n_values,)),  # close to its mean
+            ("tree", np.int32),
+            ("depth", np.int32),
+            ("scope", np.uint8),  # one of kernels.tally.SCOPES
+        ]
+        return np.zeros(n, dtype=np.dtype(fields, align=True))
+
+    def new_verdicts(self, n: int) -> NDArray[Any]:
+        """A node's statistics and its split, named as in the arrays of kernels/assemble.pyx."""
+        fields: list[Any] = [
+            *((name, np.float64) for name in ("rows", "weight", "loss", "gain", "threshold")),
+            ("value", np.float64, (self.n_values,)),
+            ("class_rows", np.float64, (self.n_values * self.counts_classes,)),
+            *MOVE_FIELDS,
+        ]
+        return np.zeros(n, dtype=np.dtype(fields, align=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Pass(Parcel):
+    """The stretch of the open nodes that one pass over the shards counts."""
+
+    first: int
+    nodes: NDArray[Any]
+    parents: NDArray[np.int64]  # for a node found by subtraction, its parent's place in the pass before; else -1
+    siblings: NDArray[np.int64]  # and its sibling's in this one
+
+
+@dataclass(frozen=True, eq=False)
+class Moves(Parcel):
+    """What becomes of the rows of each open node."""
+
+    moves: NDArray[Any]
+    subsets: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions(Parcel):
+    verdicts: NDArray[Any]
+    subsets: NDArray[np.int32]  # laid out as in a Tree
+    successors: NDArray[Any]  # the next round's nodes, as many for each verdict as its outcome says
+
+    def moves(self) -> Moves:
+        moves = np.empty(len(self.verdicts), dtype=np.dtype(MOVE_FIELDS, align=True))
+        for name, _ in MOVE_FIELDS:
+            moves[name] = self.verdicts[name]
+        return Moves(moves, self.subsets)

@@ -1,0 +1,153 @@
+"""Growing trees on a cluster, a level at a time. The client directs the rounds and sees no rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+from distributed import futures_of
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from fasttree.dask import steps
+from fasttree.dask.agreement import Agreement
+from fasttree.dask.budget import Budget, budget_for
+from fasttree.dask.frontier import Decisions, Pass, Rules
+from fasttree.dask.ledger import Ledger
+from fasttree.dask.partitions import Partition
+from fasttree.dask.shards import Findings, findings_of, make_shard, merge_findings
+from fasttree.dask.tasks import by_worker, each, fetch, reduce_in_order, shared, start
+from fasttree.data.schema import Schema
+from fasttree.kernels.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
+from fasttree.kernels.decide import root_seed
+from fasttree.kernels.tally import OUTCOMES, SCOPES
+from fasttree.learn.recipe import Recipe, limits_for
+from fasttree.learn.table import Coding
+from fasttree.learn.target import safe_exponent
+from fasttree.model.tree import Tree
+
+_REDRAW = 1 << 32  # above every seed, so that a second draw is no other tree's first
+
+Draws = Callable[[int, float], int]  # the rows that each tree is to draw, given their number and their total weight
+
+
+def _joined(parts: list[Decisions]) -> Decisions:
+    verdicts = np.concatenate([part.verdicts for part in parts], dtype=parts[0].verdicts.dtype)
+    offsets = np.cumsum([0, *(len(part.subsets) for part in parts[:-1])], dtype=np.uint32)
+    verdicts["key"] += np.repeat(offsets, [len(part.verdicts) for part in parts]) * (verdicts["route"] & SUBSET > 0)
+    successors = np.concatenate([part.successors for part in parts], dtype=parts[0].successors.dtype)
+    return Decisions(verdicts, np.concatenate([part.subsets for part in parts]), successors)
+
+
+@dataclass(frozen=True, eq=False)
+class Nursery:
+    """An encoded table on a cluster, which any number of trees can be grown from."""
+
+    shards: list[Delayed]
+    groups: list[list[int]]  # of shards whose tallies are added up first
+    schema: Schema
+    recipe: Recipe
+    rules: Rules
+    codings: list[Coding]
+    budget: Budget
+    y_mean: NDArray[np.float64]
+
+    def _roots(self, seeds: Sequence[int]) -> NDArray[Any]:
+        nodes = self.rules.new_nodes(len(seeds))
+        nodes["id"] = nodes["tree"] = np.arange(len(seeds))
+        nodes["seed"] = np.array([root_seed(seed) for seed in seeds], dtype=np.uint64)
+        nodes["draw_seed"], nodes["rows"], nodes["centre"] = seeds, self.budget.n_rows, self.y_mean
+        nodes["lower"], nodes["upper"] = -np.inf, np.inf
+        nodes["scope"] = SCOPES["all" if self.rules.searches_all_columns else "drawn"]
+        return nodes
+
+    def _tally(self, placements: list[Delayed], current: Pass, earlier: Delayed | None) -> Delayed:
+        inputs = list(zip(self.shards, placements, strict=True))
+        parts = each(steps.count, inputs, rules=self.rules, current=current)
+        add = partial(reduce_in_order, steps.add_tallies, n_places=self.rules.n_places)
+        sums = [parts[group[0]] if len(group) == 1 else add([parts[i] for i in group]) for group in self.groups]
+        tally = sums[0] if len(sums) == 1 < len(parts) else add(sums)
+        if current.parents.max() < 0:
+            return tally
+        return each(steps.subtract, [(tally, earlier)], current=current, n_places=self.rules.n_places)[0]
+
+    def _grow_together(self, seeds: Sequence[int], report: Callable[[float], Any]) -> list[Tree]:
+        rules, nodes, ledger = self.rules, self._roots(seeds), Ledger(self.rules, len(seeds))
+        placements = each(steps.place_in_roots, [(shard,) for shard in self.shards], rules=rules, draw_seeds=list(seeds))
+        earlier, parents = None, None  # the last round's tally, if one pass held it all
+        while len(nodes):
+            parts = []
+            for current in self.budget.passes(nodes, parents):
+                tally = self._tally(placements, current, earlier)
+                decided = each(steps.decide, [(tally,)], rules=rules, codings=self.codings, current=current)[0]
+                kept = [tally] if rules.subtracts and len(current.nodes) == len(nodes) else []
+                decided, *held = start([decided, *placements, *kept])
+                placements, kept = held[: len(placements)], held[len(placements) :]
+                parts.append(fetch(decided))
+            decisions = ledger.enter(nodes, _joined(parts))
+            outcomes = decisions.verdicts["outcome"]
+            earlier, parents = (kept[0], np.repeat(np.arange(len(nodes)), outcomes)) if kept else (None, None)
+            nodes = decisions.successors
+            report(decisions.verdicts["weight"][outcomes == OUTCOMES["leaf"]].sum())
+            inputs = list(zip(self.shards, placements, strict=True))
+            placements = each(steps.move_down, inputs, rules=rules, moves=decisions.moves())
+        return [
+            self._grow_together([seed + _REDRAW], report)[0] if tree is None else tree
+            for seed, tree in zip(seeds, ledger.trees(self.recipe), strict=True)
+        ]
+
+    def grow(self, seeds: Sequence[int], verbose: int) -> list[Tree]:
+        size, trees = self.budget.trees_at_once(), []
+        shape = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+        with tqdm(total=len(seeds), desc="Growing", bar_format=shape, disable=not verbose) as bar:
+
+            def report(weight_in_leaves: float) -> None:
+                bar.update(min(weight_in_leaves / self.rules.tree_weight, len(seeds) - bar.n))
+
+            for first in range(0, len(seeds), size):
+                trees += self._grow_together(seeds[first : first + size], report)
+            report(np.inf)
+        return trees
+
+
+def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draws | None) -> Rules:
+    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.stand_in(), recipe.criterion)
+    if draws is None:
+        weighted, whole, draw_rate = findings.weighted, findings.whole, None
+        exponent = 0 if whole else safe_exponent(findings.heaviest)
+        tree_weight = float(np.ldexp(findings.total_weight, -exponent))
+    else:
+        weighted, whole, exponent = True, True, 0
+        tree_weight = draws(n_rows, findings.total_weight)
+        draw_rate = tree_weight / findings.total_weight
+    n_values = target.n_outputs * max(target.n_classes, 1)
+    loss_unit = float(np.ldexp(float(target.n_outputs), min(-target.impurity_exponent, 1000)))
+    limits = limits_for(recipe, n_rows, n_values, tree_weight, loss_unit)
+    places = np.cumsum([0, *((c.n_codes + 1) << c.halved for c in agreement.codings(recipe))], dtype=np.int64)
+    return Rules(target, limits, places, weighted, whole, exponent, tree_weight, draw_rate)
+
+
+@contextmanager
+def nursery_for(
+    partitions: list[Partition], agreement: Agreement, recipe: Recipe, draws: Draws | None, memory_budget: Any
+) -> Iterator[Nursery]:
+    """Encode the partitions, and free the workers of them on leaving the block, even by an error."""
+    if recipe.criterion == "poisson" and not agreement.is_count:
+        raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
+    agreed, first_rows = shared(agreement), np.cumsum([0, *agreement.n_rows]).tolist()
+    inputs = [(*part, first_rows[part.number], agreed) for part in partitions if agreement.n_rows[part.number]]
+    shards = each(make_shard, inputs, recipe=recipe)
+    found, *shards = start([reduce_in_order(merge_findings, each(findings_of, [(s,) for s in shards])), *shards])
+    try:
+        findings: Findings = fetch(found)
+        rules = _rules(agreement, recipe, findings, draws)
+        schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
+        budget = budget_for(memory_budget, rules, first_rows[-1], len(shards))
+        groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
+        yield Nursery(shards, groups, schema, recipe, rules, agreement.codings(recipe), budget, agreement.y_mean)
+    finally:
+        for future in futures_of(shards):  # a traceback that is kept would keep them too
+            future.release()

@@ -1,0 +1,140 @@
+"""Dask arrays and data frames as lists of partitions, and one partition's rows as the kernels take them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import NDArray
+
+from fasttree.data import targets
+from fasttree.data.tables import InputTable, as_table
+from fasttree.learn.dataset import encode_classes
+
+
+class Partition(NamedTuple):
+    """The tasks that give the same rows of each input."""
+
+    number: int
+    X: Any
+    y: Any
+    sample_weight: Any
+
+
+def _require_collection(name: str, value: Any) -> None:
+    if not (is_dask_collection(value) and hasattr(value, "ndim")):
+        raise TypeError(
+            f"{name} must be a Dask array or data frame, not {type(value).__name__}. Convert it with "
+            "dask.array.from_array or dask.dataframe.from_pandas, or use the estimators of fasttree on one machine."
+        )
+
+
+def empty_like(X: Any) -> InputTable:
+    """A table with the columns of X and no rows."""
+    _require_collection("X", X)
+    if X.ndim != 2 or math.isnan(X.shape[1]):
+        raise ValueError(
+            "X must be a table with a known number of columns. Reshape one column with X[:, None] or X.to_frame(), "
+            "and find an unknown number with X.compute_chunk_sizes()."
+        )
+    return as_table(np.empty((0, X.shape[1])) if isinstance(X, da.Array) else X._meta)
+
+
+def row_counts(collection: Any) -> tuple[float, ...]:
+    """By partition; NaN where unknown."""
+    return collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,) * collection.npartitions
+
+
+def row_blocks(collection: Any) -> list[Any]:
+    """A task for each partition.
+
+    The graph is not optimised. That would fuse partitions differently for X and for y, and keep the two from
+    sharing the task that reads them.
+    """
+    if not isinstance(collection, da.Array):
+        return list(collection.to_delayed(optimize_graph=False))
+    if any(n > 1 for n in collection.numblocks[1:]):
+        collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    return list(collection.to_delayed(optimize_graph=False).ravel())
+
+
+def _blocks_like(name: str, value: Any, counts: tuple[float, ...]) -> list[Any]:
+    _require_collection(name, value)
+    if value.ndim == 0:
+        raise ValueError(f"{name} must have an entry for each row, but is a single value.")
+    n_rows, n_given = sum(counts), sum(row_counts(value))
+    if not math.isnan(n_rows + n_given):
+        if n_rows != n_given:
+            raise ValueError(f"X has {n_rows} rows but {name} has {n_given}: inconsistent numbers of samples.")
+        value = value.rechunk({0: counts})
+    blocks = row_blocks(value)
+    if len(blocks) != len(counts):
+        raise ValueError(
+            f"X has {len(counts)} partition(s) but {name} has {len(blocks)}. Take both from one data frame, or "
+            "partition them alike."
+        )
+    return blocks
+
+
+def aligned_partitions(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
+    empty_like(X)
+    counts = row_counts(X)
+    weights = [sample_weight] * len(counts)
+    if not (sample_weight is None or isinstance(sample_weight, Real)):
+        weights = _blocks_like("sample_weight", sample_weight, counts)
+    return list(map(Partition, range(len(counts)), row_blocks(X), _blocks_like("y", y, counts), weights))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A partition that is not empty. `y` and `weights` are those of the `kept` rows, which may be none."""
+
+    table: InputTable
+    kept: NDArray[np.intp] | None  # None for all
+    classes: tuple[NDArray[Any], ...]  # those of this partition, among which `y` gives positions
+    y: NDArray[Any]
+    weights: NDArray[np.float64] | None
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """Unlike a whole table, a partition may have no weight at all."""
+    values = np.asarray(sample_weight)
+    if values.dtype.kind in "biuf" and values.shape in ((), (n_rows,)) and not values.any():
+        return np.zeros(n_rows)
+    return targets.check_weights(sample_weight, n_rows)
+
+
+def _has_weight(class_weight: Any, classes: tuple[NDArray[Any], ...], labels: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """Whether `class_weight` spares each row. It is checked later, against the classes of all partitions."""
+    spared = np.ones(len(labels), dtype=bool)
+    tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
+    for table, known, output in zip(tables, classes, labels.T, strict=False):
+        if isinstance(table, Mapping):
+            spared &= np.array([table.get(name, 1) != 0 for name in known.tolist()])[output]
+    return spared
+
+
+def read_rows(X: Any, y: Any, sample_weight: Any, *, classify: bool, class_weight: Any) -> Rows | None:
+    table = as_table(X)
+    if table.sparse is not None:
+        raise TypeError("A sparse matrix is not supported on a cluster. Make the blocks of X dense.")
+    if table.n_rows == 0 == len(y):
+        return None
+    classes: tuple[NDArray[Any], ...] = ()
+    target: NDArray[Any]
+    if classify:
+        classes, target = encode_classes(y, table.n_rows)
+    else:
+        target = targets.numeric_targets(targets.target_columns(y, table.n_rows)[0])
+    weights = read_weights(sample_weight, table.n_rows)
+    used = np.ones(table.n_rows, dtype=bool) if weights is None else weights > 0
+    if isinstance(class_weight, Mapping | list):
+        used &= _has_weight(class_weight, classes, target)
+    if used.all():
+        return Rows(table, None, classes, target, weights)
+    kept = np.flatnonzero(used)
+    return Rows(table, kept, classes, target[kept], None if weights is None else weights[kept])

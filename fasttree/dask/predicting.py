@@ -1,0 +1,94 @@
+"""Predictions as lazy arrays with a block for each partition, and scores from the partitions' sums."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+from numpy.typing import NDArray
+
+from fasttree.dask.partitions import aligned_partitions, empty_like, read_weights, row_blocks, row_counts
+from fasttree.dask.tasks import compute, each, naming_partition, reduce_in_order, shared
+from fasttree.data import targets
+from fasttree.data.encoding import find_columns, follow_schema
+from fasttree.data.tables import as_column, as_table
+from fasttree.kernels.source import Source
+from fasttree.model.model import Model
+from fasttree.model.unknown import refuse_unknowns
+
+_ONE_THREAD = 1  # Dask runs a task on each of a worker's threads
+
+
+def _of_no_rows(model: Model, method: str) -> NDArray[Any]:
+    return getattr(model, method)(Source(np.zeros((1, len(model.schema.columns)))), _ONE_THREAD)[:0]
+
+
+def predict_partition(number: int, X: Any, model: Model, method: str, strict: bool) -> NDArray[Any]:
+    """`method` is one of the Model's: "predict", "predictions" or "leaves"."""
+    with naming_partition(number):
+        table = as_table(X)
+        if table.n_rows == 0:
+            return _of_no_rows(model, method)
+        source = follow_schema(model.schema, table)
+        if strict:
+            refuse_unknowns(model, table, _ONE_THREAD)
+        return getattr(model, method)(source, _ONE_THREAD)
+
+
+def predict_lazily(model: Model, X: Any, method: str, *, strict: bool, owner: str) -> da.Array:
+    find_columns(model.schema, empty_like(X), owner)
+    meta, sent = _of_no_rows(model, method), shared(model)
+    inputs = [(number, block, sent) for number, block in enumerate(row_blocks(X))]
+    blocks = each(predict_partition, inputs, method=method, strict=strict)
+    name = f"blocks-of-{blocks[0].key[0]}"
+    layer = {(name, number, *[0] * (meta.ndim - 1)): block.key for number, block in enumerate(blocks)}
+    chunks = (row_counts(X), *((size,) for size in meta.shape[1:]))
+    return da.Array(HighLevelGraph.from_collections(name, layer, dependencies=blocks), name, chunks, meta=meta)
+
+
+def logarithm(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Model, strict: bool) -> NDArray[np.float64]:
+    """For each output: the weight, the mean of y, its sum of squares about that, and the sum of errors."""
+    predicted = predict_partition(number, X, model, "predict", strict)
+    n_rows, figures = len(predicted), np.zeros((4, model.n_outputs))
+    if n_rows == 0 == len(y):
+        return figures
+    with naming_partition(number):
+        columns, weights = targets.target_columns(y, n_rows)[0], read_weights(sample_weight, n_rows)
+        if len(columns) != model.n_outputs:
+            raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
+        actual = None if model.classes else targets.numeric_targets(columns)
+    weights, predicted = np.ones(n_rows) if weights is None else weights, predicted.reshape(n_rows, -1)
+    figures[0] = weights.sum()
+    if actual is None:
+        wrong = np.zeros(n_rows, dtype=bool)
+        for column, labels, known in zip(columns, predicted.T, model.classes, strict=True):
+            wrong |= targets.known_labels(column, known) != targets.known_labels(as_column("y", labels), known)
+        figures[3] = weights[wrong].sum()
+    elif weights.any():
+        figures[1] = actual[0] + np.average(actual - actual[0], axis=0, weights=weights)  # exact for a constant y
+        figures[2:] = [(weights[:, None] * (actual - guess) ** 2).sum(axis=0) for guess in (figures[1], predicted)]
+    return figures
+
+
+def merge_scores(*parts: NDArray[np.float64]) -> NDArray[np.float64]:
+    weight, mean, squares, errors = np.stack([part for part in parts if part[0, 0] > 0] or parts[:1], axis=1)
+    overall = mean[0] + (np.average(mean - mean[0], axis=0, weights=weight) if weight.any() else 0)
+    return np.array([weight.sum(axis=0), overall, (squares + weight * (mean - overall) ** 2).sum(axis=0), errors.sum(axis=0)])
+
+
+def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, owner: str) -> float:
+    """Accuracy, or the outputs' mean R², as scikit-learn defines them."""
+    find_columns(model.schema, empty_like(X), owner)
+    sent = shared(model)
+    parts = each(score_partition, [(*part, sent) for part in aligned_partitions(X, y, sample_weight)], strict=strict)
+    weight, _, squares, errors = compute(reduce_in_order(merge_scores, parts))
+    if not weight.any():
+        raise ValueError("No partition has a row with a weight above 0, so there is nothing to score.")
+    if model.classes:
+        return float(1 - errors[0] / weight[0])
+    return float(np.mean(1 - np.divide(errors, squares, out=(errors > 0).astype(np.float64), where=squares > 0)))

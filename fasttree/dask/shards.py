@@ -1,0 +1,108 @@
+"""The second reading of the table: each partition as bin codes and targets, which stay on its worker."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.dask.agreement import Agreement
+from fasttree.dask.tasks import Parcel, naming_partition
+from fasttree.data import targets
+from fasttree.data.encoding import find_infinity, follow_schema
+from fasttree.data.tables import as_column
+from fasttree.kernels import encode
+from fasttree.kernels.constants import HAS_INFINITY
+from fasttree.kernels.shard import attach_codes, detach_codes
+from fasttree.kernels.source import Source
+from fasttree.kernels.table import Table
+from fasttree.kernels.team import Team
+from fasttree.learn.grow import are_whole
+from fasttree.learn.recipe import Recipe
+from fasttree.learn.target import Target
+
+_CHANGED = "The rows differ between two readings. Make their computation repeatable, or persist them first."
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What encoding found in some shards."""
+
+    facts: NDArray[np.uint8]  # by column, as from `Table.facts`
+    total_weight: float
+    heaviest: float
+    weighted: bool  # some weight is not 1
+    whole: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Shard(Parcel):
+    first_row: int  # rows are numbered through all partitions, without those of weight 0
+    blocks: list[NDArray[np.uint8]]
+    layout: NDArray[np.int64]
+    target: Target
+    weights: NDArray[np.float64] | None
+    findings: Findings
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + sum(block.nbytes for block in self.blocks)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target.tag_of_row)
+
+    def table(self) -> Table:
+        table = Table(Source(np.broadcast_to(0.0, (self.n_rows, len(self.layout)))))
+        attach_codes(table, self.blocks, self.layout)
+        return table
+
+
+def _agreed_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], agreement: Agreement) -> NDArray[np.int32]:
+    agreed = np.empty_like(labels)
+    for k, (classes, all_classes) in enumerate(zip(own, agreement.classes, strict=True)):
+        places = targets.known_labels(as_column("y", classes), all_classes)
+        if places.min() < 0:
+            raise ValueError(_CHANGED)
+        agreed[:, k] = places[labels[:, k]]
+    return agreed
+
+
+def make_shard(
+    number: int, X: Any, y: Any, sample_weight: Any, first_row: int, agreement: Agreement, recipe: Recipe
+) -> Shard:
+    with naming_partition(number):
+        rows = agreement.brief.read(X, y, sample_weight)
+        if rows is None or len(rows.y) != agreement.n_rows[number]:
+            raise ValueError(_CHANGED)
+        source = follow_schema(agreement.schema, rows.table)
+        source = source if rows.kept is None else source.take(rows.kept)
+        table = Table(source)
+        encode.encode(table, agreement.codings(recipe), 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row)
+        if np.any(table.facts() & HAS_INFINITY):
+            raise find_infinity(agreement.schema, source)
+        labels = _agreed_labels(rows.y, rows.classes, agreement) if rows.classes else rows.y
+        weights = rows.weights
+        if agreement.class_factors is not None:
+            combined = targets.row_factors(agreement.class_factors, labels) * (1 if weights is None else weights)
+            weights = targets.check_weights(combined, len(labels), "sample_weight times class_weight")
+    if weights is None or np.all(weights == 1):
+        weights, findings = None, Findings(table.facts(), len(labels), 1.0, weighted=False, whole=True)
+    else:
+        findings = Findings(table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights))
+    target = agreement.target(agreement.dataset(source, labels), recipe.criterion)
+    return Shard(first_row, *detach_codes(table), target, weights, findings)
+
+
+def findings_of(shard: Shard) -> Findings:
+    return shard.findings
+
+
+def merge_findings(*parts: Findings) -> Findings:
+    total_weight = float(sum(part.total_weight for part in parts))
+    return Findings(
+        np.bitwise_or.reduce([part.facts for part in parts]),
+        total_weight,
+        max(part.heaviest for part in parts),
+        any(part.weighted for part in parts),
+        all(part.whole for part in parts) and total_weight < 2**53,
+    )

@@ -1,0 +1,23 @@
+import logging
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback, shared by all tests."""
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    """The default client, but only within a module: other tests must not find one."""
+    from distributed import Client
+
+    with Client(cluster) as connected:
+        connected.wait_for_workers(2)
+        yield connected

@@ -1,0 +1,78 @@
+"""`fasttree train --scheduler`, from the command line to the model file."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cluster_tools import assert_same_model, coarse_table
+
+import fasttree
+from fasttree.cli import cluster as on_files
+from fasttree.cli import main
+
+X, Y = coarse_table(3000)
+X["day"] = X["day"].dt.date
+LABELS = np.array(["low", "middle", "high"], dtype=object)[Y]
+LABELS[::100] = None
+KNOWN = np.arange(3000) % 100 > 0
+WEIGHTS = 1 + np.arange(3000) % 3
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory):
+    """Three files of several row groups, and an empty one."""
+    folder = tmp_path_factory.mktemp("parts")
+    table = pa.Table.from_pandas(X.assign(y=LABELS, w=WEIGHTS))
+    for number, (start, size) in enumerate([(0, 1200), (1200, 0), (1200, 300), (1500, 1500)]):
+        pq.write_table(table.slice(start, size), folder / f"{number}.parquet", row_group_size=500)
+    return str(folder / "*.parquet")
+
+
+def test_training_at_an_address_gives_the_model_of_one_machine(cluster, parts, tmp_path, capsys):
+    flags = ["--target", "y", "--weight", "w", "--max-depth", "4", "--model", str(tmp_path / "m.ft"), "--json"]
+    assert not main(["train", parts, "--scheduler", cluster.scheduler_address, *flags])
+    report = json.loads(capsys.readouterr().out)
+    assert (report["rows"], report["dropped_rows"]) == (2970, 30)
+    assert report["score"]
+    local = fasttree.DecisionTreeClassifier(max_depth=4, max_bins=255).fit(X[KNOWN], LABELS[KNOWN], WEIGHTS[KNOWN])
+    assert_same_model(fasttree.load(tmp_path / "m.ft"), local)
+
+
+def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
+    pq.write_table(pa.table({"x": np.arange(200), "y": np.arange(200.0) ** 2}), tmp_path / "all.parquet")
+    options = {"target": "y", "features": ["x"], "weight": None, "classify": False, "forest": False, "seed": 0}
+    fit = on_files.train_on_cluster(
+        [str(tmp_path / "all.parquet")], cluster.scheduler_address, parameters={}, holdout=0.25, **options
+    )
+    wrong = np.flatnonzero(fit.trial.predict(np.arange(200)[:, None]) != np.arange(200.0) ** 2)
+    assert 30 < len(wrong) < 70
+    assert wrong.tolist() == fit.held_out["x"].to_pylist()
+    assert fit.estimator.get_n_leaves() == 200
+
+
+def test_scheduler_local_starts_and_stops_a_cluster(parts, tmp_path):
+    command = [sys.executable, "-m", "fasttree", "train", parts, "--target", "b", "--scheduler", "local"]
+    flags = ["--algorithm", "forest", "--n-estimators", "3", "--max-depth", "2", "--model", str(tmp_path / "m.ft")]
+    ended = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
+    assert ended.returncode == 0, ended.stderr
+    assert "distributed" not in ended.stderr
+    assert "3,000 rows" in ended.stdout
+    assert type(fasttree.load(tmp_path / "m.ft")) is fasttree.RandomForestRegressor
+
+
+def test_errors_are_one_line(parts, capsys, monkeypatch):
+    monkeypatch.setattr(on_files, "_SECONDS_TO_CONNECT", 0.2)
+    with socket.socket() as closed:  # bound and not listening, so the port is ours and refuses
+        closed.bind(("127.0.0.1", 0))
+        nobody = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        for flags, message in [
+            (["--scheduler", nobody], "No Dask scheduler answers"),
+            (["--scheduler", nobody, "--pruning", "cv"], "cannot honour pruning"),
+        ]:
+            assert main(["train", parts, "--target", "y", *flags])
+            assert message in capsys.readouterr().err.splitlines()[-1]
