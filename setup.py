@@ -40,6 +40,8 @@ extensions = [
         f"fasttree.kernels.{path.stem}",
         [path.as_posix()],
         include_dirs=[KERNELS.as_posix()],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],  # one wheel for Python 3.11 and later
+        py_limited_api=True,
         depends=[header.as_posix() for header in KERNELS.glob("*.h")],
     )
     for path in sorted(KERNELS.glob("*.pyx"))
@@ -47,6 +49,7 @@ extensions = [
 
 if __name__ == "__main__":
     setup(
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
         cmdclass={"build_ext": BuildKernels},
         ext_modules=cythonize(
             extensions,
