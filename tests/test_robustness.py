@@ -1,0 +1,181 @@
+"""Ctrl-C, lack of memory, forks, threads and leaks. Each risky one runs in a process of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from generate import mixed_table
+
+import fasttree
+from fasttree.model.threads import count_threads
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals, limits and /proc")
+PRELUDE = """
+import os, signal, sys, threading, warnings
+import numpy as np
+import fasttree
+from generate import mixed_table, trees_of
+warnings.simplefilter("ignore")
+rng = np.random.default_rng(0)
+def status(field):
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(field))
+"""
+
+
+def run(code, **environment):
+    folders = [Path(fasttree.__file__).parents[1], Path(__file__).parent]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), **environment}
+    command = [sys.executable, "-P", "-c", PRELUDE + textwrap.dedent(code)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@linux_only
+def test_ctrl_c_stops_a_fit_that_would_take_hours():
+    run("""
+        x = np.arange(2_000_000.0)  # alternating classes peel off one row at a time
+        X, y = np.column_stack([x, x]), x % 2
+        for model in (
+            fasttree.DecisionTreeClassifier(n_jobs=1),
+            fasttree.DecisionTreeRegressor(n_jobs=3, max_leaf_nodes=10**6),
+            fasttree.ID3Classifier(n_jobs=2),
+            fasttree.RandomForestClassifier(50, bootstrap=False, n_jobs=2),
+        ):
+            before = model.fit(X[:10], y[:10]).apply(X[:10])
+            threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                model.fit(X, y)
+                sys.exit("the fit ended by itself")
+            except KeyboardInterrupt:
+                assert np.array_equal(model.apply(X[:10]), before)
+    """)
+
+
+@linux_only
+def test_running_out_of_memory_at_any_point_is_a_memory_error():
+    output = run(
+        """
+        import resource
+        X = rng.random((100_000, 4))
+        X[:, 1] = np.floor(X[:, 1] * 30)
+        X[rng.random(X.shape) < 0.02] = np.nan
+        y = rng.integers(0, 3, len(X))
+        for model in (
+            fasttree.DecisionTreeClassifier(n_jobs=2, categorical_features=[1], max_depth=40),
+            fasttree.DecisionTreeRegressor(n_jobs=2, criterion="absolute_error", max_leaf_nodes=99),
+            fasttree.C45Classifier(n_jobs=2, categorical_features=[1], max_depth=12),
+            fasttree.RandomForestRegressor(2, n_jobs=2, max_bins=64, random_state=0),
+        ):
+            expected = model.fit(X, y).predict(X)
+            failures = 0
+            for megabytes in 0, 1, 2, 3, 4, 6, 8, 10, 12, 16, 20:
+                resource.setrlimit(resource.RLIMIT_AS, ((status("VmSize") << 10) + (megabytes << 20), -1))
+                try:
+                    model.fit(X, y)
+                except MemoryError:
+                    failures += 1
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+                assert np.array_equal(model.predict(X), expected)
+            print(failures)
+        """,
+        MALLOC_ARENA_MAX="1",  # so that freed memory is returned, and counts against the limit again
+        MALLOC_MMAP_THRESHOLD_="16384",
+    )
+    assert min(map(int, output.split())) >= 3
+
+
+@linux_only
+def test_a_forked_child_fits_and_predicts():
+    run("""
+        X, y = rng.random((30_000, 5)), rng.integers(0, 2, 30_000)
+        models = fasttree.DecisionTreeClassifier(n_jobs=2), fasttree.RandomForestClassifier(2, n_jobs=2, random_state=0)
+        expected = [model.fit(X, y).predict(X) for model in models]
+        if os.fork() == 0:
+            os._exit(int(not np.array_equal([model.fit(X, y).predict(X) for model in models], expected)))
+        assert os.wait()[1] == 0
+    """)
+
+
+@linux_only
+def test_a_thousand_fits_leak_neither_memory_nor_threads():
+    run("""
+        import ctypes, gc, time
+        class Heap(ctypes.Structure):
+            _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped f g used i j".split()]
+        heap = ctypes.CDLL(None).mallinfo2
+        heap.restype = Heap
+        X, y = np.floor(rng.random((1000, 24)) * np.geomspace(3, 3000, 24)), rng.integers(0, 3, 1000)
+        X[rng.random(X.shape) < 0.02] = np.nan
+        shared = {"max_depth": 3, "n_jobs": 2, "categorical_features": [5]}
+        models = [
+            fasttree.DecisionTreeClassifier(max_leaf_nodes=6, **shared),
+            fasttree.DecisionTreeRegressor(criterion="absolute_error", ccp_alpha=1e-9, **shared),
+            fasttree.C45Classifier(**shared),
+            fasttree.RandomForestRegressor(2, max_bins=8, **shared),
+        ]
+        def in_use_after(n_fits):
+            for i in range(n_fits):
+                models[i % 4].fit(X, y).predict(X)
+            gc.collect()
+            time.sleep(0.5)  # for the last threads to end
+            return heap().used + heap().mapped, status("Threads")
+        (before, threads_before), (after, threads_after) = in_use_after(100), in_use_after(1000)
+        assert after - before < 100_000, after - before
+        assert threads_after == threads_before
+    """)
+
+
+def test_the_portable_kernels_give_the_same_bits_as_avx2():
+    code = """
+        import hashlib
+        X, y = mixed_table(20_000)
+        numbers = X.select_dtypes("number").to_numpy(np.float32)
+        for model in fasttree.DecisionTreeRegressor(), fasttree.RandomForestClassifier(2, random_state=0):
+            tree = trees_of(model.fit(numbers, y, rng.random(len(y))))[0]
+            print(hashlib.sha256(tree.threshold.tobytes() + tree.value.tobytes() + model.predict(numbers).tobytes()).hexdigest())
+    """
+    assert run(code) == run(code, FASTTREE_NO_AVX2="1") != ""
+
+
+@pytest.mark.parametrize(
+    "model", [fasttree.C45Classifier(), fasttree.RandomForestClassifier(10)], ids=["c45", "forest"]
+)
+def test_predicting_from_several_threads(model):
+    X, y = mixed_table(4000)
+    model.fit(X, y)
+    with ThreadPoolExecutor(8) as pool:  # the first calls also race to make the prediction layout
+        found = list(pool.map(lambda i: model.predict_proba(X[i:]), range(32)))
+    expected = model.predict_proba(X)
+    assert all(np.array_equal(part, expected[i:]) for i, part in enumerate(found))
+
+
+def test_thread_counts(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = count_threads(-1)
+    assert (count_threads(None), count_threads(-2), count_threads(5)) == (cores, max(cores - 1, 1), 5)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (count_threads(None), count_threads(-1)) == (1, cores)
+
+
+def test_a_tree_with_many_classes_is_refused_before_it_fills_the_machine(monkeypatch):
+    monkeypatch.setattr("fasttree.learn.recipe._memory_size", lambda: 2**24)
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match=r"500 classes.*use a regressor"):
+        fasttree.DecisionTreeClassifier().fit(rng.random((5000, 2)), np.arange(5000) % 500)
+
+
+def test_an_unbuilt_source_folder_says_what_to_do(tmp_path):
+    shutil.copytree(
+        Path(fasttree.__file__).parent, tmp_path / "fasttree", ignore=shutil.ignore_patterns("*.so", "*.pyd")
+    )
+    done = subprocess.run([sys.executable, "-S", "-c", "import fasttree"], cwd=tmp_path, capture_output=True, text=True)
+    assert "not compiled" in done.stderr
+    assert "pip install -e ." in done.stderr
