@@ -63,6 +63,8 @@ if __name__ == "__main__":
                 "cpow": True,
                 "auto_pickle": False,
                 "binding": False,
+                "embedsignature": True,  # so that the stubs can be checked against the modules
+                "embedsignature.format": "clinic",
             },
         ),
     )

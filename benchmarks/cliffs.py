@@ -95,9 +95,11 @@ def sparse() -> Iterator[tuple[str, Work]]:
     rng = np.random.default_rng(0)
     X = scipy.sparse.random(20_000, 100_000, 0.001, "csr", np.float32, rng)
     y = X[:, :2000] @ rng.standard_normal(2000) > 0
-    yield "sparse, 20,000 by 100,000 at 0.1%", fit("DecisionTreeClassifier", X, y)
+    yield "sparse, 20,000 by 100,000 at 0.1%, depth 100", fit("DecisionTreeClassifier", X, y, max_depth=100)
     yield "sparse, forest of 4 trees", fit("RandomForestClassifier", X, y, n_estimators=4)
+    yield "sparse, extra trees, 4 trees", fit("ExtraTreesClassifier", X, y, n_estimators=4)
     yield "sparse, predict, depth 50", predict("DecisionTreeClassifier", X, y, max_depth=50)
+    yield "sparse, predict, forest of 4 trees", predict("RandomForestClassifier", X, y, n_estimators=4)
 
 
 def small() -> Iterator[tuple[str, Work]]:

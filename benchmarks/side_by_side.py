@@ -86,8 +86,12 @@ def rows(scale: float, seed: int) -> Iterator[Row]:
     yield scikit_learn("tree, `dense`, depth 10, one thread", large, partial(shallow, n_jobs=1), 30)
     yield Row("tree, `dense`, depth 10", large, shallow, "XGBoost exact", peers.XGBoostTree, 7)
     yield Row("tree, `dense`, depth 10", large, shallow, "LightGBM (binned)", peers.LightGBMTree, 1.5)
-    yield Row("entropy tree, `dense`, depth 10", large, partial(shallow, criterion="entropy"), "our Gini", shallow, 0.67)
-    yield Row("binned tree, `dense`, depth 10", large, partial(shallow, max_bins=255), "LightGBM", peers.LightGBMTree, 6)
+    yield Row(
+        "entropy tree, `dense`, depth 10", large, partial(shallow, criterion="entropy"), "our Gini", shallow, 0.67
+    )
+    yield Row(
+        "binned tree, `dense`, depth 10", large, partial(shallow, max_bins=255), "LightGBM", peers.LightGBMTree, 6
+    )
     yield scikit_learn("predict, tree, `dense`, depth 10", large, shallow, 10, "predict")
     yield scikit_learn("predict one row, tree", large, shallow, 10, "one row")
     yield scikit_learn("tree, `dense`, no limit", large, tree, 40)
@@ -108,7 +112,9 @@ def rows(scale: float, seed: int) -> Iterator[Row]:
         if name == "covertype":  # oneDAL takes no gaps
             yield Row(f"binned forest, {name}", tables, binned_forest, "oneDAL", peers.onedal_forest)
     c45 = partial(fasttree.C45Classifier, n_jobs=peers.THREADS)
-    yield Row("C4.5, adult, scored on its training rows", lambda: (real.public("adult"),) * 2, c45, "Weka", peers.j48, 25)
+    yield Row(
+        "C4.5, adult, scored on its training rows", lambda: (real.public("adult"),) * 2, c45, "Weka", peers.j48, 25
+    )
 
 
 @lru_cache(maxsize=1)

@@ -1,5 +1,7 @@
 """Each pruning method against a naive one, or against refitting."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import sklearn.tree
@@ -57,7 +59,7 @@ def test_path_is_the_naive_one_and_every_alpha_fits(model):
     trees = [trees_of(clone(model).set_params(ccp_alpha=alpha).fit(X, y))[0] for alpha in path.ccp_alphas]
     assert trees[-1].n_nodes == 1
     splits = [set(zip(tree.depths(), tree.rows.round(6), strict=True)) for tree in trees]
-    assert all(smaller <= larger for larger, smaller in zip(splits, splits[1:], strict=False))
+    assert all(smaller <= larger for larger, smaller in pairwise(splits))
 
 
 @pytest.mark.parametrize("kind", ["DecisionTreeClassifier", "DecisionTreeRegressor"])

@@ -140,7 +140,8 @@ def test_the_portable_kernels_give_the_same_bits_as_avx2():
         numbers = X.select_dtypes("number").to_numpy(np.float32)
         for model in fasttree.DecisionTreeRegressor(), fasttree.RandomForestClassifier(2, random_state=0):
             tree = trees_of(model.fit(numbers, y, rng.random(len(y))))[0]
-            print(hashlib.sha256(tree.threshold.tobytes() + tree.value.tobytes() + model.predict(numbers).tobytes()).hexdigest())
+            for array in tree.threshold, tree.value, model.predict(numbers):
+                print(hashlib.sha256(array.tobytes()).hexdigest())
     """
     assert run(code) == run(code, FASTTREE_NO_AVX2="1") != ""
 

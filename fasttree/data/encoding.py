@@ -49,7 +49,8 @@ def chosen_columns(choice: Any, names: list[str], named: bool) -> set[int]:
         return set(range(len(names)))
     if isinstance(choice, str) or not isinstance(choice, Iterable):
         raise ValueError(
-            f"categorical_features must be 'from_dtype', 'all', or a list of names, positions or booleans, not {choice!r}."
+            f"categorical_features must be 'from_dtype', 'all', or a list of names, positions or booleans, "
+            f"not {choice!r}."
         )
     items = list(choice)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -88,8 +89,9 @@ def looks_like_identifier(levels: tuple[Level, ...], n_rows: int) -> bool:
 
 
 def _sparse_source(matrix: Any) -> Source:
-    indices = matrix.indices.astype(np.int32, copy=False)
-    return Source((matrix.indptr.astype(np.int64), indices, matrix.data, matrix.shape[1]))
+    indices = np.ascontiguousarray(matrix.indices, dtype=np.int32)
+    values = np.ascontiguousarray(matrix.data, dtype=np.float32 if matrix.dtype == np.float32 else np.float64)
+    return Source((matrix.indptr.astype(np.int64), indices, values, matrix.shape[1]))
 
 
 def _learn_column(raw: RawColumn, categorical: bool) -> tuple[Column, NDArray[Any]]:
@@ -175,8 +177,8 @@ def _follow_column(schema: Schema, position: int, raw: RawColumn) -> NDArray[Any
     if raw.gaps().all():
         return np.full(len(raw.values), np.nan)
     if raw.kind == "category" and _FAMILIES[column.kind] == "numbers" and not isinstance(used_levels(raw)[-1], str):
-        values = [np.nan if level is None or isinstance(level, str) else level for level in (*raw.levels, None)]
-        return np.array(values, dtype=np.float64)[raw.values]
+        numeric = [np.nan if level is None or isinstance(level, str) else level for level in (*raw.levels, None)]
+        return np.array(numeric, dtype=np.float64)[raw.values]
     example = f", such as {used_levels(raw)[-1]!r}" if raw.kind == "category" else ""
     raise ValueError(
         f"Column {column.name!r} held {_FAMILIES[column.kind]} in training but holds {_FAMILIES[raw.kind]} "

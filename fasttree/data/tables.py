@@ -54,14 +54,25 @@ def _from_array(array: NDArray[Any]) -> InputTable:
     return InputTable(n_rows, n_columns, None, lambda c, name: from_numpy(name, array[:, c]), matrix)
 
 
+def _check_structure(rows: Any) -> None:
+    """SciPy's own check is slower than a prediction, and may change the matrix."""
+    starts, indices = rows.indptr, rows.indices
+    in_order = len(starts) == rows.shape[0] + 1 and starts[0] == 0 and np.all(starts[:-1] <= starts[1:])
+    if not in_order or starts[-1] > min(len(indices), len(rows.data)):
+        raise ValueError("X is a damaged sparse matrix: its indptr does not divide its values into rows.")
+    if starts[-1] and indices[: starts[-1]].view(f"u{indices.itemsize}").max() >= rows.shape[1]:
+        raise ValueError(f"X is a damaged sparse matrix: its indices are not all among its {rows.shape[1]} columns.")
+
+
 def _from_sparse(X: Any) -> InputTable:
     _require_two_dimensions(X.shape)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: complex numbers have no order.")
-    rows = X.tocsr().astype(np.float64, copy=True)
-    rows.check_format(full_check=True)
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
+    rows = X.tocsr()
+    _check_structure(rows)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
     n_rows, n_columns = rows.shape
     return InputTable(
         n_rows, n_columns, None, lambda c, name: from_numpy(name, rows[:, [c]].toarray()[:, 0]), sparse=rows

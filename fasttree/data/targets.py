@@ -59,8 +59,8 @@ def target_columns(y: Any, n_rows: int | None, name: str = "y") -> tuple[list[Ra
 def _encode_integers(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     lowest, highest = int(values.min()), int(values.max())
     if highest - lowest > 2**16 or max(highest, -lowest) >= 2**30:
-        classes, labels = np.unique(values, return_inverse=True)
-        return classes, labels.astype(np.int32)
+        classes, places = np.unique(values, return_inverse=True)
+        return classes, places.astype(np.int32)
     offsets = values.astype(np.int32)
     if lowest:
         offsets -= lowest
@@ -152,7 +152,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
     return weights
 
 
-def balancing_factors(labels: NDArray[np.int32], weights: NDArray[Any] | None) -> list[NDArray[np.float64]]:
+def balancing_factors(labels: NDArray[Any], weights: NDArray[Any] | None) -> list[NDArray[np.float64]]:
     """For each output, factors by class that give every class the same total weight."""
     tables = []
     for output in labels.T:
@@ -181,7 +181,7 @@ def listed_factors(class_weight: Any, classes: tuple[NDArray[Any], ...]) -> list
     return tables
 
 
-def row_factors(tables: list[NDArray[np.float64]], labels: NDArray[np.int32]) -> NDArray[np.float64]:
+def row_factors(tables: list[NDArray[np.float64]], labels: NDArray[Any]) -> NDArray[np.float64]:
     """The product of each row's class factors; an unseen class (-1) has the factor 1."""
     factors = np.ones(len(labels))
     for table, output in zip(tables, labels.T, strict=True):

@@ -1,7 +1,7 @@
 """What every estimator shares: parameters, fitted state and prediction."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -25,11 +25,16 @@ _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
 @cache
-def parameter_names(estimator_class: type) -> tuple[str, ...]:
+def _argument_names(constructor: Callable[..., None]) -> tuple[str, ...]:
     """scikit-learn inspects the signature anew on every call, which takes longer than a small fit."""
-    signature = inspect.signature(estimator_class.__init__)  # type: ignore[misc]
-    named = (p for p in signature.parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
-    return tuple(sorted(p.name for p in named if p.name != "self"))
+    arguments = inspect.signature(constructor).parameters.values()
+    return tuple(
+        sorted(p.name for p in arguments if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and p.name != "self")
+    )
+
+
+def parameter_names(estimator_class: Any) -> tuple[str, ...]:
+    return _argument_names(estimator_class.__init__)
 
 
 class Estimator(Persistent, BaseEstimator):

@@ -63,7 +63,9 @@ cdef void score_levels(Search* search, Worker* worker, const Column* column, Can
         candidate.loss = max(node.loss - fall, 0.0)
 
 
-cdef void view_known(const Node* node, Worker* worker, const Entry* entries, Py_ssize_t n_known, Node* known) noexcept nogil:
+cdef void view_known(
+    const Node* node, Worker* worker, const Entry* entries, Py_ssize_t n_known, Node* known
+) noexcept nogil:
     cdef const Node* space = &worker.spaces[1]
     cdef double* sums = worker.scratch + 2 * node.target.n_values
     cdef Py_ssize_t i

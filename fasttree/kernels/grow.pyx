@@ -50,7 +50,7 @@ cdef int read_target(Target* out, object target, Py_ssize_t n_rows) except -1:
 cdef class Grower:
     """Grows one tree on the rows in `tags`, which must be in rising order and get reordered.
 
-    `target` is a `learn.target.Target` and `limits` a `learn.limits.Limits`.
+    `target` is a `learn.target.Target` and `limits` a `learn.recipe.Limits`.
     """
 
     def __cinit__(

@@ -167,7 +167,9 @@ cdef Division* sort_into_branches(
     return division
 
 
-cdef void add_rows(const Growth* growth, const Node* node, const uint32_t* tags, Py_ssize_t n, Record* record) noexcept nogil:
+cdef void add_rows(
+    const Growth* growth, const Node* node, const uint32_t* tags, Py_ssize_t n, Record* record
+) noexcept nogil:
     cdef double* class_rows = extra_of(growth, record)
     cdef double weight, fraction
     cdef Py_ssize_t i

@@ -54,7 +54,9 @@ cdef inline Py_ssize_t partition_by_code(
     return n_left
 
 
-cdef Py_ssize_t partition_by_value(const Growth* growth, const Open* open_node, uint32_t* tags, uint32_t* right) noexcept nogil:
+cdef Py_ssize_t partition_by_value(
+    const Growth* growth, const Open* open_node, uint32_t* tags, uint32_t* right
+) noexcept nogil:
     cdef const Split* split = &open_node.record.split
     cdef bint missing_left = (split.route & MISSING_LEFT) != 0
     cdef double values[256]

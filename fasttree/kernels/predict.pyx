@@ -1,9 +1,11 @@
 """Prediction by one tree or many: blocks of rows are copied into a tile and walked down each tree."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,7 +44,7 @@ cdef struct Pass:
     Py_ssize_t n_trees
     Py_ssize_t n_values
     Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
-    const Cells* cells
+    Cells cells
     int mode
     char* out
     const char* table
@@ -151,11 +153,11 @@ cdef int predict_tile(
 ) noexcept nogil:
     """Returns the reason to stop, or 0."""
     cdef Py_ssize_t i, tree, width = job.cells.n_columns
-    cdef bint finite = read_tile(job.cells, start, n, tile)
+    cdef bint finite = read_tile(&job.cells, start, n, tile)
     cdef double* means = <double*>(job.out + start * job.row_size)
-    if not finite and has_infinity(job.cells, tile, n):
+    if not finite and has_infinity(&job.cells, tile, n):
         return REFUSED
-    prefetch_rows(job.cells, start + n, n)
+    prefetch_rows(&job.cells, start + n, n)
     if job.mode == AVERAGE:
         memset(means, 0, n * job.row_size)
     for tree in range(job.n_trees):
@@ -169,7 +171,7 @@ cdef int predict_tile(
     if job.mode == AVERAGE and job.n_trees > 1:
         for i in range(n * job.n_values):
             means[i] /= job.n_trees
-    clear_tile(job.cells, start, n, tile)
+    clear_tile(&job.cells, start, n, tile)
     return 0
 
 
@@ -221,8 +223,8 @@ cdef void average_one_row(const Pass* job, const double* row, double* out) noexc
 cdef class Predictor:
     """The prediction layout of some checked trees, with a matrix of `values` by node for each.
 
-    With `n_classes`, values are class weights and are turned into probabilities. It never changes
-    once made, so any number of threads may use it.
+    With `n_classes`, values are class weights and are turned into probabilities. Nothing in it
+    changes once made, so any number of threads may use it.
     """
 
     cdef Layout* layouts
@@ -231,6 +233,8 @@ cdef class Predictor:
     cdef Py_ssize_t n_columns
     cdef bint numeric
     cdef list held
+    cdef Predictor narrow  # for sparse rows: the same trees, over only the columns that they test
+    cdef object slots
 
     def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns):
         cdef Layout* layout
@@ -270,6 +274,23 @@ cdef class Predictor:
         free(self.layouts)
         free(self.values)
 
+    cdef int narrow_down(self, Pass* job) except -1:
+        if self.narrow is None:
+            trees, _, _, values = zip(*self.held)
+            tested = np.zeros(self.n_columns + 1, dtype=bool)  # a leaf's -1 marks the last
+            for tree in trees:
+                tested[tree.feature] = True
+            n_tested = np.count_nonzero(tested[:self.n_columns])
+            slots = np.where(tested, np.cumsum(tested) - 1, n_tested).astype(np.int32)
+            trees = [replace(tree, feature=slots[tree.feature]) for tree in trees]
+            narrow = Predictor(trees, values, self.plan.n_classes, n_tested + 1)
+            if self.narrow is None:  # still: another thread's may be in use by now
+                self.narrow, self.slots = narrow, slots
+        job.layouts = self.narrow.layouts
+        job.cells.slots = <const int32_t*>address(self.slots, "int32", self.n_columns)
+        job.cells.n_columns = self.narrow.n_columns
+        return 0
+
     cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
         """Fill in `job`, and return the number of items."""
         cdef Py_ssize_t n_rows = source.cells.n_rows, n_trees = self.plan.n_trees
@@ -277,9 +298,11 @@ cdef class Predictor:
             raise ValueError(f"expected {self.n_columns} columns, not {source.cells.n_columns}")
         job[0] = self.plan
         job.crew = &team.crew
-        job.cells = &source.cells
+        job.cells = source.cells
         job.mode = mode
-        job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // self.n_columns
+        if source.is_sparse:
+            self.narrow_down(job)
+        job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
         if source.cells.fields != NULL:  # reading a column has a cost of its own
             job.tile_rows = max(job.tile_rows, 128)
         job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.crew.size) + 8)

@@ -15,6 +15,9 @@ cdef struct Cells:
     # A sparse matrix, compressed by row, has `starts`; its values are `first`.
     const int64_t* starts
     const int32_t* indices
+    # If not NULL, each of its columns' place in a narrower tile. The last place takes those that
+    # are not wanted, and then says whether the row holds infinity.
+    const int32_t* slots
 
 cdef bint view_matrix(Py_buffer* view, Cells* cells) noexcept
 cdef void read_column(

@@ -4,13 +4,14 @@ NaN is a missing value, and a categorical column holds the numbers of its levels
 """
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport calloc, free, llabs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree.kernels.common cimport prefetch
+from fasttree.kernels.common cimport prefetch, unlikely
 from fasttree.kernels.memory cimport address
 
 cdef extern from "vector.h" nogil:
@@ -54,6 +55,7 @@ cdef bint view_matrix(Py_buffer* view, Cells* cells) noexcept:
     cells.n_columns = view.shape[1]
     cells.fields = NULL
     cells.picked = cells.starts = NULL
+    cells.slots = NULL
     cells.first = Field(<const char*>view.buf, view.strides[0], dtype_of(view))
     cells.column_stride = view.strides[1]
     return cells.first.dtype != UNSUPPORTED
@@ -113,6 +115,12 @@ cdef inline Py_ssize_t stored_row(const Cells* cells, Py_ssize_t row) noexcept n
     return row if cells.picked == NULL else cells.picked[row]
 
 
+cdef inline double sparse_value(const Cells* cells, int64_t place) noexcept nogil:
+    if cells.first.dtype == FLOAT32:
+        return (<const float*>cells.first.data)[place]
+    return (<const double*>cells.first.data)[place]
+
+
 cdef double read_sparse(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef int64_t middle, low = cells.starts[row], end = cells.starts[row + 1], high = end
     while low < high:
@@ -122,7 +130,7 @@ cdef double read_sparse(const Cells* cells, Py_ssize_t row, Py_ssize_t column) n
         else:
             high = middle
     if low < end and cells.indices[low] == column:
-        return (<const double*>cells.first.data)[low]
+        return sparse_value(cells, low)
     return 0
 
 
@@ -183,23 +191,39 @@ cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:
     return (carries >> 63) == 0
 
 
+cdef inline int32_t slot_of(const Cells* cells, int64_t place) noexcept nogil:
+    return cells.indices[place] if cells.slots == NULL else cells.slots[cells.indices[place]]
+
+
+cdef bint scatter_rows(const Cells* shared, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil:
+    cdef Cells cells = shared[0]
+    cdef Py_ssize_t i, row, width = cells.n_columns
+    cdef int64_t k
+    cdef double value
+    cdef bint finite = True, infinite
+    for i in range(n):
+        row = stored_row(&cells, start + i)
+        infinite = False
+        for k in range(cells.starts[row], cells.starts[row + 1]):
+            value = sparse_value(&cells, k)
+            tile[i * width + slot_of(&cells, k)] = value
+            if unlikely(not abs(value) < INFINITY):
+                finite = False
+                infinite |= value == value
+        if cells.slots != NULL:
+            tile[(i + 1) * width - 1] = INFINITY if infinite else 0
+    return finite
+
+
 cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil:
     """Copy `n` whole rows into `tile`, and say whether all is finite.
 
     For a sparse matrix the tile must hold zeros; `clear_tile` restores them.
     """
-    cdef Py_ssize_t i, row, width = cells.n_columns
-    cdef int64_t k
-    cdef bint finite = True
-    cdef const double* values = <const double*>cells.first.data
+    cdef Py_ssize_t i, width = cells.n_columns
     cdef Field along = Field(NULL, cells.column_stride, cells.first.dtype)
     if cells.starts != NULL:
-        for i in range(n):
-            row = stored_row(cells, start + i)
-            for k in range(cells.starts[row], cells.starts[row + 1]):
-                tile[i * width + cells.indices[k]] = values[k]
-                finite &= values[k] - values[k] == 0
-        return finite
+        return scatter_rows(cells, start, n, tile)
     if cells.fields != NULL or llabs(cells.column_stride) > llabs(cells.first.stride):
         for i in range(width):
             read_column(cells, i, start, n, tile + i, width)
@@ -228,11 +252,13 @@ cdef void prefetch_rows(const Cells* cells, Py_ssize_t start, Py_ssize_t n) noex
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil:
     cdef Py_ssize_t i, row
     cdef int64_t k
-    if cells.starts != NULL:
-        for i in range(n):
-            row = stored_row(cells, start + i)
+    for i in range(n if cells.starts != NULL else 0):
+        row = stored_row(cells, start + i)
+        if cells.n_columns <= 8 * (cells.starts[row + 1] - cells.starts[row]):
+            memset(tile + i * cells.n_columns, 0, 8 * cells.n_columns)
+        else:
             for k in range(cells.starts[row], cells.starts[row + 1]):
-                tile[i * cells.n_columns + cells.indices[k]] = 0
+                tile[i * cells.n_columns + slot_of(cells, k)] = 0
 
 
 cdef int view_array(object array, Cells* cells) except -1:
@@ -260,7 +286,9 @@ cdef class Source:
             self.cells.n_rows = len(starts) - 1
             self.cells.starts = <const int64_t*>address(starts, "int64", 1)
             self.cells.indices = <const int32_t*>address(indices, "int32", starts.max())
-            self.cells.first.data = <const char*>address(values, "float64", starts.max())
+            narrow = values.dtype == np.float32
+            self.cells.first.dtype = FLOAT32 if narrow else FLOAT64
+            self.cells.first.data = <const char*>address(values, "float32" if narrow else "float64", starts.max())
         elif isinstance(data, list):
             self.cells.n_rows = len(data[0])
             self.cells.n_columns = len(data)

@@ -76,8 +76,8 @@ class Prepared:
         mend = "limit the tree with max_depth or min_samples_leaf"
         if self.recipe.learner == "cart":
             return ValueError(
-                f"With {max(n_classes, self.target.n_outputs):,} classes or outputs, a tree of more than {limit:,} nodes "
-                f"would take too much of this machine's memory. If y is a quantity, use a regressor; or {mend}."
+                f"With {max(n_classes, self.target.n_outputs):,} classes or outputs, a tree of more than {limit:,} "
+                f"nodes would take too much of this machine's memory. If y is a quantity, use a regressor; or {mend}."
             )
         levels = f", which has {len(column.levels):,} levels," if column.levels else ""
         return ValueError(

@@ -65,7 +65,7 @@ def _score(dataset: Dataset, criterion: str) -> _Scores:
         prepared = prepare(dataset, Recipe("id3", criterion), team, one_tree=True)
         grower, exponent = prepared.grower(prepared.all_rows(dataset.weights), team)
         fall, split_information, threshold = grower.score().T
-    totals = np.bincount(dataset.y[:, 0], np.ldexp(dataset.row_weights(), -exponent))
+    totals = np.bincount(dataset.y[:, 0], np.ldexp(dataset.row_weights(), -exponent)).astype(np.float64)
     impurity = float(class_impurity(totals[None], CRITERIA[criterion])[0])
     gain = fall / totals.sum()
     ratio = np.divide(gain, split_information, out=np.zeros(len(gain)), where=split_information > 0)

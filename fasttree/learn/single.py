@@ -50,13 +50,8 @@ class Learner:
         with progress_bar(self.team, self.verbose, dataset.n_rows, "row"):
             tree = prepared.grow(prepared.all_rows(dataset.weights, reusable=False), self.seed, self.team)
         # Fractional weights leave rounding errors that would decide between tied classes.
-        tie = (
-            c45.CLASS_TIE
-            if is_c45
-            else _ROUNDING_TIE
-            if tree.value.dtype.kind == "f" or self.recipe.learner == "id3"
-            else 0
-        )
+        rounded = tree.value.dtype.kind == "f" or self.recipe.learner == "id3"
+        tie = c45.CLASS_TIE if is_c45 else _ROUNDING_TIE if rounded else 0
         return Model(prepared.schema, (c45.collapse(tree) if is_c45 else tree,), dataset.classes, self.costs, tie)
 
     def learn(self, dataset: Dataset, plan: Pruning) -> Model:

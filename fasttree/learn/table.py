@@ -45,7 +45,9 @@ def _rank_sparse(table: Table, source: Source, team: Team) -> None:
 
     starts, indices, values, n_columns = source.data
     rows = csr_array((values, indices, starts), shape=(len(starts) - 1, n_columns))
-    columns = (rows if source.picked is None else rows[source.picked]).tocsc()
+    columns = (rows if source.picked is None else rows[source.picked]).tocsc().astype(np.float64, copy=False)
+    columns.sum_duplicates()
+    columns.eliminate_zeros()
     rank.rank_sparse(table, columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, team)
 
 

@@ -161,5 +161,7 @@ class Model:
         return [topology.paths(tree, leaves[:, t]) for t, tree in enumerate(self.trees)]
 
     def importances(self) -> NDArray[np.float64]:
-        totals = sum(tree.importances(len(self.schema.columns)) for tree in self.trees)
-        return totals / np.sum(totals) if np.any(totals) else np.asarray(totals)
+        totals = np.zeros(len(self.schema.columns))
+        for tree in self.trees:
+            totals += tree.importances(len(totals))
+        return totals / totals.sum() if totals.any() else totals

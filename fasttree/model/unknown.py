@@ -20,7 +20,7 @@ def _first_tested(model: Model, source: Source, unknown: NDArray[np.bool_], n_jo
         alone, parents = replace(model, trees=(tree,)), tree.parents()
         rows, nodes, _ = alone.run(source, n_jobs, alone.predictor.parts)
         while len(nodes):  # from the leaves up, so that the test nearest the root is the one reported
-            rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]]
+            rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]].astype(np.int64)
             tested = unknown[rows, tree.feature[nodes]]
             columns[rows[tested]] = tree.feature[nodes[tested]]
     return columns
