@@ -44,10 +44,12 @@ def _fitted_state(estimator: "Estimator") -> dict[str, Any]:
 
 def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
     """A kernel draws `estimators_samples_` from these."""
-    require(array_entry(facts, "seeds", "iu", [len(model.trees)]).min() >= 0, "a seed is negative")
+    seeds = array_entry(facts, "seeds", "iu", [len(model.trees)])
+    require(seeds.min() >= 0 and seeds.max() < 2**32, "a seed is out of range")
     if entry(facts, "bagging", dict | None) is None:  # a forest from a cluster has none
         return
     bagging = entry(facts, "bagging", dict)
+    require(bagging.keys() <= {"n_rows", "n_draws", "weights", "kept"}, "'bagging' has an unknown entry")
     n_rows, n_draws = entry(bagging, "n_rows", int), entry(bagging, "n_draws", int | None)
     require(0 < n_rows < 2**31 and (n_draws is None or 0 < n_draws < 2**31), "the size of the samples is wrong")
     if entry(bagging, "weights", np.ndarray | None) is not None:
@@ -55,6 +57,15 @@ def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
         require(weights.dtype == np.float64 and np.all((weights > 0) & (weights <= 1e290)), "a row's weight is wrong")
     if entry(bagging, "kept", np.ndarray | None) is not None:
         array_entry(bagging, "kept", "iu", [n_rows])
+
+
+def _check_tree_facts(facts: dict[str, Any]) -> None:
+    """`plot_pruning` draws these."""
+    if "cv_results_" in facts:
+        leaves = array_entry(facts["cv_results_"], "leaves", "iu", [None])
+        require(len(leaves) and leaves.min() > 0, "'leaves' is not a list of sizes")
+        for name in ("alpha", "loss", "standard_error"):
+            array_entry(facts["cv_results_"], name, "f", [len(leaves)])
 
 
 def _read_fitted(estimator: "Estimator", state: Any) -> tuple[Model, dict[str, Any]]:
@@ -68,6 +79,7 @@ def _read_fitted(estimator: "Estimator", state: Any) -> tuple[Model, dict[str, A
         _check_forest_facts(facts, model)
     else:
         require(len(model.trees) == 1, "a single tree's file holds several")
+        _check_tree_facts(facts)
     return model, facts
 
 

@@ -33,9 +33,10 @@ def either_rounding(precision: int | None, decimals: int | None) -> int | None:
 
 
 def _wrapped(text: str) -> str:
-    """Broken only between the items of a list, and before "or missing"."""
-    first, *pieces = _BREAKS.split(text)
-    lines = [first]
+    """Broken only before a list of levels, between the items of a list, and before "or missing"."""
+    name, opening, levels = text.partition(" in {") if len(text) > _LINE_LENGTH else (text, "", "")
+    first, *pieces = _BREAKS.split("{" + levels if opening else text)
+    lines = [f"{name} in", first] if opening else [first]
     for piece in pieces:
         if len(lines[-1]) + len(piece) < _LINE_LENGTH:
             lines[-1] += f" {piece}"
@@ -96,8 +97,8 @@ class Boxes:
         nodes, tree = self.nodes, self.nodes.tree
         if self.impurity or self.impurity is None:
             yield tree.criterion, nodes.wording.number(self._impurities[node])
-        rows = nodes.rows[node]
-        yield "samples", f"{rows / nodes.rows[0]:.1%}" if self.proportion else values.count(rows)
+        rows = tree.rows[node]
+        yield "samples", f"{rows / tree.rows[0]:.1%}" if self.proportion else values.count(rows)
         if not tree.n_classes:
             yield "value", nodes.prediction(node)
             return

@@ -18,18 +18,25 @@ def ranked_importances(model: Model, wording: Wording) -> list[tuple[str, float]
     return [(wording.columns[c], float(importances[c])) for c in np.argsort(-importances, kind="stable")]
 
 
-def plot_importances(model: Any, *, max_columns: int | None = 20, feature_names: Names = None, ax: Any = None) -> Any:
+def importance_caption(wording: Wording) -> str:
+    return "share of the work of sorting the rows" if wording.plain else "share of the fall in impurity"
+
+
+def plot_importances(
+    model: Any, *, max_columns: int | None = 20, style: str = "standard", feature_names: Names = None, ax: Any = None
+) -> Any:
     """Draw `feature_importances_` of a tree or a forest as bars, largest first, and return the axes."""
     fitted = fitted_model(model)
     check_count("max_columns", max_columns, 1)
     canvas.require_matplotlib()
-    ranked = ranked_importances(fitted, Wording(fitted, feature_names=feature_names, line_breaks=True))
+    wording = Wording(fitted, style=style, feature_names=feature_names, line_breaks=True)
+    ranked = ranked_importances(fitted, wording)
     names, shares = zip(*ranked[:max_columns], strict=True)
     ax = canvas.waiting_axes(ax) or canvas.new_axes(6.4, min(1 + 0.3 * len(names), 120))
     bars = ax.barh(range(len(names)), shares, color=palette.MAIN)
     ax.bar_label(bars, list(map(values.percent, shares)), padding=3, color=palette.INK)
     ax.set_yticks(range(len(names)), names, **canvas.text_style(names))
-    caption, rest = "share of the fall in impurity", ranked[len(names) :]
+    caption, rest = importance_caption(wording), ranked[len(names) :]
     if rest:
         caption += f" ({len(rest):,} more left out, with {values.percent(sum(share for _, share in rest))} in all)"
     ax.set(xlabel=caption, xlim=(0, 1.12 * shares[0] or 1), ylim=(len(names) - 0.4, -0.6), xticks=[])
@@ -62,7 +69,9 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
         )
     ax.plot(leaves, loss, color=palette.MAIN, marker="o" if len(leaves) <= 80 else "", markersize=3.5, label=name)
     chosen = values.counted(tree.n_leaves, "leaf", "leaves")
-    ax.axvline(tree.n_leaves, color=palette.COLOURS[0], linestyle="--", label=f"this tree: {chosen}")
+    nearest = np.argmin(np.abs(leaves - tree.n_leaves))  # splits that gain nothing are on no step of the path
+    ring = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2.5, "color": palette.COLOURS[0]}
+    ax.plot(tree.n_leaves, loss[nearest], "o", label=f"this tree: {chosen}", **ring)
     if max(leaves) > 30:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:,.0f}")
@@ -70,5 +79,5 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
         ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="leaves", ylabel=name)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(framealpha=1, edgecolor="none")
+    ax.legend(frameon=False)
     return ax

@@ -37,6 +37,13 @@ class Explanation:
         return self.text
 
 
+class Explanations(list[Explanation]):
+    """A list that prints one to a line, since each has commas of its own."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self))
+
+
 def _unknown_cells(schema: Schema, table: InputTable, source: Source) -> Iterator[dict[int, bool]]:
     """For each row, the columns in which it has no usable value, and whether that is a gap or an unseen level."""
     positions = find_columns(schema, table, "the model")
@@ -71,7 +78,7 @@ def explain(
     level_names: LevelNames = None,
     decimals: int | None = None,
     max_levels: int | None = MAX_LEVELS,
-) -> list[Explanation]:
+) -> Explanations:
     """An `Explanation` for each row of X. The other arguments are as in `export_text`."""
     fitted = fitted_tree(model)
     wording = Wording(
@@ -109,7 +116,7 @@ def explain(
         )
 
     made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
-    explanations = []
+    explanations = Explanations()
     for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(fitted.schema, table, source), strict=True):
         prediction = as_plain(label)
         key = (leaf, prediction, *unknown.items())

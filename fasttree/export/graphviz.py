@@ -65,9 +65,9 @@ def export_graphviz(
     shared = f'color="{palette.LINE}", fontcolor="{palette.INK}", fontname={_quoted(fontname)}'
     lines = [
         "digraph Tree {",
-        f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}];",
+        f"graph [ordering=out, nodesep=0.45, rankdir={'LR' if rotate else 'TB'}];",
         f'node [shape=box, style="filled{", rounded" if rounded else ""}", {shared}];',
-        f"edge [{shared}];",
+        f"edge [fontsize=12, {shared}];",
     ]
     for visit, branch, text, fill in boxes:
         lines.append(f'{visit.node} [label={_quoted(text)}, fillcolor="{fill}"];')

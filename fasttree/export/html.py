@@ -10,7 +10,7 @@ from typing import Any
 
 from fasttree.export import palette, values
 from fasttree.export.arguments import fitted_tree
-from fasttree.export.charts import ranked_importances
+from fasttree.export.charts import importance_caption, ranked_importances
 from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes
 from fasttree.export.rules import Rulebook
@@ -98,7 +98,7 @@ def export_html(
         "importances": [[name, share, values.percent(share)] for name, share in ranked if share > 0],
     }
     facts = [
-        values.counted(nodes.rows[0], "training row", "training rows"),
+        values.counted(tree.rows[0], "training row", "training rows"),
         values.counted(tree.n_leaves, "leaf", "leaves"),
         f"depth {tree.depths().max()}"
         + (f", shown to depth {max_depth}" if len(rules["rows"]) < tree.n_leaves else ""),
@@ -106,12 +106,12 @@ def export_html(
     if fitted.costs is not None:
         facts.append("each prediction is the class of least expected cost")
     unused = len(ranked) - len(data["importances"])
-    measure = "how much of the tree's sorting it does" if wording.plain else "its share of the fall in impurity"
+    left_out = f" {values.counted(unused, 'column has', 'columns have')} none." if unused else ""
     script, sheet = _part("page.js"), _part("page.css")
     return Template(_part("page.html")).substitute(
         title=html.escape(values.printable("Decision tree" if title is None else str(title))),
         facts=" · ".join(facts),
-        importance=f"For each column, {measure}." + f" Left out, with none: {unused:,}." * bool(unused),
+        importance=f"Each column's {importance_caption(wording)}.{left_out}",
         policy=f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(sheet)}",
         sheet=sheet,
         script=script,

@@ -25,6 +25,10 @@ def bracketed(items: list[str]) -> str:
     return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
 
 
+def part_of(part: float, whole: float, are_draws: bool) -> str:
+    return f"{values.count(part)} of {values.counted(whole, 'draw', 'draws') if are_draws else values.count(whole)}"
+
+
 class Nodes:
     """Counts are of rows, whatever their weights; predictions are those of `predict`, costs included."""
 
@@ -41,6 +45,11 @@ class Nodes:
     @cached_property
     def rows(self) -> NDArray[np.float64]:
         return self.counts[:, 0].sum(axis=1) if self.model.classes else self.tree.rows.astype(np.float64)
+
+    @cached_property
+    def counts_draws(self) -> bool:
+        """A forest's tree knows how many rows a node has, but by class only how often they were drawn."""
+        return bool(self.rows[0] > self.tree.rows[0] + 0.5)
 
     @cached_property
     def decisions(self) -> NDArray[np.intp]:
@@ -68,8 +77,8 @@ class Nodes:
         if not self.rows[node]:
             return "no rows"
         if len(self.model.classes) != 1:
-            return values.counted(self.rows[node], "row", "rows")
-        return f"{values.count(self.counts[node, 0, self.decisions[node, 0]])} of {values.count(self.rows[node])}"
+            return values.counted(self.tree.rows[node], "row", "rows")
+        return part_of(self.counts[node, 0, self.decisions[node, 0]], self.rows[node], self.counts_draws)
 
     def plain_lines(self, node: int) -> list[str]:
         """Such as "161 of 170 Survived". Where weights or costs overrule the majority, it says so."""

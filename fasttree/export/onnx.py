@@ -164,9 +164,27 @@ def _decide(graph: _Graph, model: Model, shares: str) -> str:
 
 
 def _labels(classes: NDArray[Any]) -> NDArray[Any]:
-    if classes.dtype.kind in "Mm":
-        raise ValueError("ONNX has no type for classes that are dates or durations. Convert y to text, and fit again.")
+    if classes.dtype.kind in "MmO" and not all(isinstance(label, str) for label in classes):
+        raise ValueError(f"ONNX has no type for classes such as {classes[0]!r}. Convert y to text, and fit again.")
     return classes.astype(object) if classes.dtype.kind in "USO" else classes
+
+
+def _build(model: Model) -> _Graph:
+    graph = _Graph(model.schema.names)
+    leaves = _find_leaves(graph, model, _read_table(graph, model))
+    table = model.settle_ties(np.concatenate([tree.predictions()[tree.is_leaf] for tree in model.trees]))
+    total = _sum_in_order(graph, graph.add("Gather", graph.constant(table, np.float64), leaves))
+    mean = graph.add("Div", total, graph.constant(len(model.trees), np.float64))
+    if model.classes:
+        labels = _labels(model.classes[0])
+        chosen = graph.add("Gather", graph.constant(labels, labels.dtype), _decide(graph, model, mean))
+        graph.output("label", chosen, labels.dtype)
+        graph.output("probabilities", mean, np.float64, len(labels))
+    elif model.n_outputs > 1:
+        graph.output("value", mean, np.float64, model.n_outputs)
+    else:
+        graph.output("value", graph.add("Squeeze", mean, graph.constant([1])), np.float64)
+    return graph
 
 
 def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
@@ -185,18 +203,9 @@ def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
         raise ValueError("export_onnx cannot take a classifier with several outputs. Use export_python.")
     if refuses_unknowns(model, on_unknown, ("route",)):
         raise ValueError("ONNX cannot refuse a row, as on_unknown='error' does. Pass on_unknown='route' to export it.")
-    graph = _Graph(fitted.schema.names)
-    leaves = _find_leaves(graph, fitted, _read_table(graph, fitted))
-    table = fitted.settle_ties(np.concatenate([tree.predictions()[tree.is_leaf] for tree in fitted.trees]))
-    total = _sum_in_order(graph, graph.add("Gather", graph.constant(table, np.float64), leaves))
-    mean = graph.add("Div", total, graph.constant(len(fitted.trees), np.float64))
-    if fitted.classes:
-        labels = _labels(fitted.classes[0])
-        chosen = graph.add("Gather", graph.constant(labels, labels.dtype), _decide(graph, fitted, mean))
-        graph.output("label", chosen, labels.dtype)
-        graph.output("probabilities", mean, np.float64, len(labels))
-    elif fitted.n_outputs > 1:
-        graph.output("value", mean, np.float64, fitted.n_outputs)
-    else:
-        graph.output("value", graph.add("Squeeze", mean, graph.constant([1])), np.float64)
-    return graph.serialised()
+    try:
+        return _build(fitted).serialised()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"ONNX cannot hold the text {error.object!r}, which is not valid Unicode. Rename it."
+        ) from None

@@ -13,7 +13,7 @@ from fasttree.data import targets
 from fasttree.export import values
 from fasttree.export.arguments import check_count, fitted_tree
 from fasttree.export.conditions import Visit, walk
-from fasttree.export.nodes import Nodes, as_plain
+from fasttree.export.nodes import Nodes, as_plain, part_of
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
 from fasttree.kernels import topology
 
@@ -30,6 +30,8 @@ class Rule:
     `id` is what `apply` gives for its rows. `support` rows meet the `conditions`; `correct` of them are
     of the predicted class, which is the share `confidence`, with the 95% Wilson `interval`. A regression
     rule has `rmse` instead. A figure that does not apply, or has no rows to rest on, is None.
+
+    In training, a tree of a bootstrapped forest counts a row each time that it was drawn, and says so.
     """
 
     id: int
@@ -101,6 +103,7 @@ class Figures(NamedTuple):
     rows: NDArray[np.float64]
     correct: NDArray[np.float64] | None = None
     mean_squared_error: NDArray[np.float64] | None = None
+    distinct: NDArray[Any] | None = None  # where the others count draws, which add no evidence by repeating a row
 
     def confidence(self, node: int) -> float | None:
         return None if self.correct is None or not self.rows[node] else float(self.correct[node] / self.rows[node])
@@ -108,7 +111,8 @@ class Figures(NamedTuple):
     def interval(self, node: int) -> tuple[float, float] | None:
         if self.correct is None or not self.rows[node]:
             return None
-        return wilson_interval(float(self.correct[node]), float(self.rows[node]))
+        rows = float((self.rows if self.distinct is None else self.distinct)[node])
+        return wilson_interval(float(self.correct[node] / self.rows[node]) * rows, rows) if rows else None
 
     def rmse(self, node: int) -> float | None:
         errors = self.mean_squared_error
@@ -119,7 +123,7 @@ class Figures(NamedTuple):
         if interval is None or self.correct is None:
             rows = values.counted(self.rows[node], "row", "rows") if self.rows[node] else "no rows"
             return rows if rmse is None or wording.plain else f"{rows}, RMSE {wording.number(rmse)}"
-        counts = f"{values.count(self.correct[node])} of {values.count(self.rows[node])}"
+        counts = part_of(self.correct[node], self.rows[node], self.distinct is not None)
         share, low, high = map(values.percent, (self.correct[node] / self.rows[node], *interval))
         return f"{counts}, {share}; {'likely' if wording.plain else '95% interval'} {low} to {high}"
 
@@ -127,8 +131,10 @@ class Figures(NamedTuple):
 def _training_figures(nodes: Nodes) -> Figures:
     tree = nodes.tree
     if len(nodes.model.classes) == 1:
-        return Figures(nodes.rows, nodes.counts[np.arange(tree.n_nodes), 0, nodes.decisions[:, 0]])
-    return Figures(nodes.rows, None, tree.impurities() if tree.criterion == "squared_error" else None)
+        correct = nodes.counts[np.arange(tree.n_nodes), 0, nodes.decisions[:, 0]]
+        return Figures(nodes.rows, correct, distinct=tree.rows if nodes.counts_draws else None)
+    errors = tree.impurities() if tree.criterion == "squared_error" else None
+    return Figures(tree.rows.astype(np.float64), None, errors)
 
 
 def _held_out_figures(nodes: Nodes, ends: list[Visit], leaves: NDArray[np.int64], y: Any) -> Figures:
