@@ -31,10 +31,14 @@ KINDS = ["float", "whole", "extreme", "boolean", "text", "many", "code", "date",
 seeds = strategies.integers(0, 2**31 - 1)
 
 
+def unavailable(reason):
+    (pytest.fail if os.environ.get("FASTTREE_REQUIRE_ALL") else pytest.skip)(reason)
+
+
 def program(name, *other_places):
     found = shutil.which(name, path=os.pathsep.join([*map(str, other_places), os.environ.get("PATH", "")]))
     if found is None:
-        (pytest.fail if os.environ.get("FASTTREE_REQUIRE_ALL") else pytest.skip)(f"{name} is not installed")
+        unavailable(f"{name} is not installed")
     return found
 
 
@@ -132,6 +136,12 @@ def marked_up_tree():
     name = "".join(MARKUP)
     X = pd.DataFrame({name: MARKUP * 2})
     return fasttree.ID3Classifier().fit(X, MARKUP * 2), X
+
+
+def loans(**parameters):
+    """A stump in which 6 of the 31 short loans are bad, and none of the 9 long ones."""
+    X, y = pd.DataFrame({"months": [6] * 31 + [24] * 9}), ["bad"] * 6 + ["good"] * 34
+    return fasttree.DecisionTreeClassifier(**parameters).fit(X, y)
 
 
 def deep_tree(n=3000):

@@ -236,7 +236,7 @@ def every_export(model, X):
 
 def assert_all_give(expected, model, X):
     answers = every_export(model, X)
-    assert answers == dict.fromkeys(answers, list(expected))
+    assert answers == {name: list(expected) for name in answers}
 
 
 @pytest.mark.parametrize(
@@ -337,6 +337,7 @@ TWO_OUTPUTS = [[0, 1], [1, 0], [1, 1]]
         (lambda: fasttree.export_onnx(small(X3, TWO_OUTPUTS)), "several outputs"),
         (lambda: fasttree.export_onnx(small(X3, on_unknown="error")), "on_unknown='route'"),
         (lambda: fasttree.export_onnx(small({"mixed": ["a", 1, 2]})), "column 'mixed'"),
+        (lambda: fasttree.export_onnx(small(X3, ["a", "b", "\ud800"])), "not valid Unicode"),
     ],
 )
 def test_what_cannot_be_expressed_is_refused(call, message):

@@ -1,0 +1,75 @@
+"""Write a small file of each estimator in the current format, with what it predicts.
+
+    python tests/saved/make.py
+
+Run it when the format gains a version or the package an estimator. A file that exists is never written
+again: its purpose is to be old.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fasttree
+from fasttree.model.container import VERSION
+
+FOLDER = Path(__file__).parent
+COSTS = {("ill", "well"): 4}
+OPTIONS = {
+    "C45Classifier": {"costs": COSTS},
+    "DecisionTreeClassifier": {"class_weight": {"ill": 2.5}, "costs": COSTS, "max_depth": 4},
+    "DecisionTreeRegressor": {"pruning": "cv", "cv": 3, "max_leaf_nodes": 10},
+    "ExtraTreeClassifier": {"max_depth": 4},
+    "ExtraTreeRegressor": {"criterion": "poisson", "max_depth": 4},
+    "ExtraTreesClassifier": {"n_estimators": 3, "criterion": "entropy", "max_depth": 3},
+    "ExtraTreesRegressor": {"n_estimators": 3, "criterion": "absolute_error", "max_depth": 3},
+    "ID3Classifier": {"max_depth": 2},
+    "RandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
+    "RandomForestRegressor": {"n_estimators": 3, "max_depth": 3},
+}
+TWO_OUTPUTS = ("ExtraTreeClassifier", "RandomForestRegressor")
+
+
+def table(start, stop):
+    """Rows by arithmetic, so that no release of NumPy can change them. From row 90, a level is new."""
+    k = np.arange(start, stop)
+    return pd.DataFrame(
+        {
+            "dose": np.where(k % 7 == 3, np.nan, k * 37 % 101 / 10),
+            "ward": [None if i % 11 == 5 else ["北", "a,b", "", "new"][i % (3 if i < 90 else 4)] for i in k],
+            "nurse": [f"n{i * 5 % 13}" for i in k],
+            "smokes": k * 3 % 5 < 2,
+            "seen": np.datetime64("2024-01-01", "ns") + (k * 17 % 59).astype("m8[D]"),
+        }
+    )
+
+
+def outputs(model):
+    X = table(80, 104)
+    found = {"predict": model.predict(X), "apply": model.apply(X)}
+    if hasattr(model, "predict_proba"):
+        shares = model.predict_proba(X)
+        found["predict_proba"] = np.hstack(shares) if isinstance(shares, list) else shares
+    return {name: array.tolist() for name, array in found.items()}
+
+
+def fitted(name):
+    X = table(0, 90)
+    score = X["dose"].fillna(12) / 3 + 2 * (X["ward"] == "北") + X["smokes"] + X["seen"].dt.month
+    score += 2 * X["nurse"].isin(["n1", "n4", "n7", "n8", "n12"])
+    y = np.array(["well", "frail", "ill"])[np.digitize(score, [4.5, 6.5])] if "Classifier" in name else score
+    if name in TWO_OUTPUTS:
+        y = np.stack([y, np.where(X["smokes"], "yes", "no") if "Classifier" in name else -score], axis=1)
+    return getattr(fasttree, name)(random_state=0, **OPTIONS[name]).fit(X, y)
+
+
+if __name__ == "__main__":
+    for name in OPTIONS:
+        path = FOLDER / f"version-{VERSION}" / f"{name}.ftree"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            model = fitted(name)
+            model.save(path)
+            path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n", encoding="ascii")
