@@ -18,6 +18,14 @@ _MOST_HELD_OUT = 200_000  # that come to the client to be scored
 _SECONDS_TO_CONNECT = 10
 _PIECE_BYTES = 128 << 20
 
+# For a LocalCluster. Even without a dashboard its scheduler serves HTTP, by default on a port that may be taken.
+LOOPBACK: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    "silence_logs": logging.CRITICAL,
+}
+
 
 class ClusterFit(NamedTuple):
     estimator: "Estimator"  # fitted on all the rows that have a target
@@ -77,7 +85,9 @@ def _pieces(path: str, columns: list[str]) -> list[Piece]:
         raise ValueError(f"{path} has no column {absent[0]!r}.")
     groups = [metadata.row_group(g) for g in range(metadata.num_row_groups)]
     # Encoded sizes understate columns with few values, so a cell counts for at least 4 bytes.
-    ends = np.cumsum([max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]) // _PIECE_BYTES
+    ends = (
+        np.cumsum([max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]) // _PIECE_BYTES
+    )
     listed = [np.flatnonzero(ends == end).tolist() for end in np.unique(ends)]
     return [Piece(path, numbers, sum(groups[g].num_rows for g in numbers)) for numbers in listed]
 
@@ -88,8 +98,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
 
     with ExitStack() as stack:
         if scheduler == "local":
-            cluster = LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL)
-            scheduler = stack.enter_context(cluster).scheduler_address
+            scheduler = stack.enter_context(LocalCluster(**LOOPBACK)).scheduler_address
         try:
             client = stack.enter_context(Client(scheduler, timeout=_SECONDS_TO_CONNECT))
         except (OSError, ValueError) as error:
@@ -117,7 +126,9 @@ def _fit(estimator: Any, reader: Reader, pieces: list[Piece], holdout: float) ->
 
     outline = pd.DataFrame(columns=reader.columns)
     with dask.config.set({"dataframe.convert-string": False}):  # the outline's types are not the files'
-        frame = dd.from_map(reader.training, range(len(pieces)), pieces, holdout=holdout, meta=outline, enforce_metadata=False)
+        frame = dd.from_map(
+            reader.training, range(len(pieces)), pieces, holdout=holdout, meta=outline, enforce_metadata=False
+        )
     weights = None if reader.weight is None else frame[reader.weight]
     return estimator.fit(frame[reader.features], frame[reader.target], weights).to_local()
 

@@ -52,7 +52,9 @@ class Budget:
 
     def trees_at_once(self) -> int:
         rows_a_worker = self.n_rows / min(self.n_workers, self.n_shards)
-        widest_level = min(2 ** min(self.rules.limits.max_depth, 62), self.n_rows / 16 / self.rules.limits.min_rows_leaf)
+        widest_level = min(
+            2 ** min(self.rules.limits.max_depth, 62), self.n_rows / 16 / self.rules.limits.min_rows_leaf
+        )
         return max(1, int(min(self.n_bytes / (_TAG_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1))))
 
     def _costs(self, nodes: NDArray[Any]) -> NDArray[np.float64]:

@@ -152,7 +152,9 @@ class ForestOnCluster(OnCluster, Forest):
     def _count_draws(self, n_rows: int, total_weight: float) -> int:
         if self.max_samples is None:
             return n_rows
-        n_draws = max(int(self.max_samples * total_weight if parameters.is_fraction(self.max_samples) else self.max_samples), 1)
+        n_draws = max(
+            int(self.max_samples * total_weight if parameters.is_fraction(self.max_samples) else self.max_samples), 1
+        )
         if n_draws > (most := max(2**31 - 1, 16 * n_rows)):
             raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {most:,}.")
         return n_draws
@@ -163,15 +165,19 @@ class ForestOnCluster(OnCluster, Forest):
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("max_samples is only available if bootstrap=True.")
         seeds = self._draw_seeds(None)
-        model = self._grow(X, y, sample_weight, lambda *_: seeds.tolist(), self._count_draws if self.bootstrap else None)
-        return self._adopt(self._pruned(model), {"seeds": seeds})
+        model = self._grow(
+            X, y, sample_weight, lambda *_: seeds.tolist(), self._count_draws if self.bootstrap else None
+        )
+        return self._adopt(self._pruned(model), {"seeds": seeds, "bagging": None})
 
 
 def _with_local_parameters(cls: Class) -> Class:
     """Give a class the constructor of its `_local_class`, with bins by default and a `memory_budget`."""
     local = inspect.signature(cls._local_class.__init__)
     listed = [p.replace(default=_DEFAULT_BINS) if p.name == "max_bins" else p for p in local.parameters.values()]
-    budget = inspect.Parameter("memory_budget", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | str | None)
+    budget = inspect.Parameter(
+        "memory_budget", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | str | None
+    )
     signature = local.replace(parameters=[*listed, budget])
 
     def __init__(self: OnCluster, *arguments: Any, **options: Any) -> None:

@@ -66,7 +66,15 @@ class Rules(Parcel):
 
     def grower(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> Grower:
         return Grower(
-            table, target, target.tag_of_row, weights, self.whole, self.counts_classes, LEARNERS["cart"], self.limits, Team(1)
+            table,
+            target,
+            target.tag_of_row,
+            weights,
+            self.whole,
+            self.counts_classes,
+            LEARNERS["cart"],
+            self.limits,
+            Team(1),
         )
 
     def new_nodes(self, n: int) -> NDArray[Any]:

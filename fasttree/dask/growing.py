@@ -1,5 +1,6 @@
 """Growing trees on a cluster, a level at a time. The client directs the rounds and sees no rows."""
 
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,7 +77,9 @@ class Nursery:
 
     def _grow_together(self, seeds: Sequence[int], report: Callable[[float], Any]) -> list[Tree]:
         rules, nodes, ledger = self.rules, self._roots(seeds), Ledger(self.rules, len(seeds))
-        placements = each(steps.place_in_roots, [(shard,) for shard in self.shards], rules=rules, draw_seeds=list(seeds))
+        placements = each(
+            steps.place_in_roots, [(shard,) for shard in self.shards], rules=rules, draw_seeds=list(seeds)
+        )
         earlier, parents = None, None  # the last round's tally, if one pass held it all
         while len(nodes):
             parts = []
@@ -148,6 +151,9 @@ def nursery_for(
         budget = budget_for(memory_budget, rules, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
         yield Nursery(shards, groups, schema, recipe, rules, agreement.codings(recipe), budget, agreement.y_mean)
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
+        raise
     finally:
-        for future in futures_of(shards):  # a traceback that is kept would keep them too
+        for future in futures_of([found, *shards]):
             future.release()

@@ -47,7 +47,9 @@ class Ledger:
             opened = list(self.offers[node][1:])
             yield node
 
-    def _within_leaf_limit(self, nodes: NDArray[Any], decisions: Decisions, first_child: NDArray[np.int64]) -> Decisions:
+    def _within_leaf_limit(
+        self, nodes: NDArray[Any], decisions: Decisions, first_child: NDArray[np.int64]
+    ) -> Decisions:
         verdicts, split = decisions.verdicts.copy(), first_child >= 0
         left = (np.cumsum(verdicts["outcome"], dtype=np.int64) - 2)[split]
         right_first = decisions.successors["rows"][left] >= decisions.successors["rows"][left + 1]

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias
 from numpy.typing import NDArray
 
 from fasttree.data import targets
@@ -49,6 +52,15 @@ def row_counts(collection: Any) -> tuple[float, ...]:
     return collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,) * collection.npartitions
 
 
+def _frame_blocks(frame: Any) -> list[Delayed]:
+    blocks = frame.to_delayed(optimize_graph=False)
+    # from_delayed(verify_meta=False) makes aliases that misstate their own key, which derails an array's optimiser.
+    tasks = {key: Alias(key, task.target) if isinstance(task, Alias) else task for key, task in blocks[0].dask.items()}
+    (name,) = blocks[0].__dask_layers__()
+    graph = HighLevelGraph.from_collections(name, tasks)
+    return [Delayed(block.key, graph, layer=name) for block in blocks]
+
+
 def row_blocks(collection: Any) -> list[Any]:
     """A task for each partition.
 
@@ -56,7 +68,7 @@ def row_blocks(collection: Any) -> list[Any]:
     sharing the task that reads them.
     """
     if not isinstance(collection, da.Array):
-        return list(collection.to_delayed(optimize_graph=False))
+        return _frame_blocks(collection)
     if any(n > 1 for n in collection.numblocks[1:]):
         collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(collection.to_delayed(optimize_graph=False).ravel())

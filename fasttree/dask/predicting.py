@@ -78,7 +78,9 @@ def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Mode
 def merge_scores(*parts: NDArray[np.float64]) -> NDArray[np.float64]:
     weight, mean, squares, errors = np.stack([part for part in parts if part[0, 0] > 0] or parts[:1], axis=1)
     overall = mean[0] + (np.average(mean - mean[0], axis=0, weights=weight) if weight.any() else 0)
-    return np.array([weight.sum(axis=0), overall, (squares + weight * (mean - overall) ** 2).sum(axis=0), errors.sum(axis=0)])
+    return np.array(
+        [weight.sum(axis=0), overall, (squares + weight * (mean - overall) ** 2).sum(axis=0), errors.sum(axis=0)]
+    )
 
 
 def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, owner: str) -> float:

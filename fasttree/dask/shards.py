@@ -77,7 +77,9 @@ def make_shard(
         source = follow_schema(agreement.schema, rows.table)
         source = source if rows.kept is None else source.take(rows.kept)
         table = Table(source)
-        encode.encode(table, agreement.codings(recipe), 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row)
+        encode.encode(
+            table, agreement.codings(recipe), 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row
+        )
         if np.any(table.facts() & HAS_INFINITY):
             raise find_infinity(agreement.schema, source)
         labels = _agreed_labels(rows.y, rows.classes, agreement) if rows.classes else rows.y

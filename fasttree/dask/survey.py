@@ -83,7 +83,9 @@ def _survey_columns(rows: Rows, number: int, brief: Brief) -> list[ColumnSurvey]
     if numbers:
         sketches = sketch_columns(Source(list(numbers.values())), brief.max_bins, number, brief.n_partitions)
         for c, sketch in zip(numbers, sketches, strict=True):
-            columns[c] = replace(columns[c], sketch=sketch, kinds=columns[c].kinds if len(sketch.values) else frozenset())
+            columns[c] = replace(
+                columns[c], sketch=sketch, kinds=columns[c].kinds if len(sketch.values) else frozenset()
+            )
     return columns
 
 

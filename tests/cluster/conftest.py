@@ -1,6 +1,6 @@
-import logging
-
 import pytest
+
+from fasttree.cli.cluster import LOOPBACK
 
 
 @pytest.fixture(scope="session")
@@ -8,8 +8,7 @@ def cluster():
     """Two worker processes on loopback, shared by all tests."""
     from distributed import LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as running:
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as running:
         yield running
 
 

@@ -57,7 +57,7 @@ def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
 
 def test_scheduler_local_starts_and_stops_a_cluster(parts, tmp_path):
     command = [sys.executable, "-m", "fasttree", "train", parts, "--target", "b", "--scheduler", "local"]
-    flags = ["--algorithm", "forest", "--n-estimators", "3", "--max-depth", "2", "--model", str(tmp_path / "m.ft")]
+    flags = ["--algorithm", "forest", "--trees", "3", "--max-depth", "2", "--model", str(tmp_path / "m.ft")]
     ended = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
     assert ended.returncode == 0, ended.stderr
     assert "distributed" not in ended.stderr

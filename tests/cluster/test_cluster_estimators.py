@@ -78,11 +78,15 @@ def test_arrays_with_several_outputs():
     np.testing.assert_array_equal(lazy.compute(), tree.predict(numbers))
     for got, expected in zip(tree.predict_proba(cut(numbers, CUTS)), tree.predict_proba(numbers), strict=True):
         np.testing.assert_array_equal(got.compute(), expected)
-    assert tree.score(cut(numbers, CUTS), cut(y, CUTS)) == pytest.approx((tree.predict(numbers) == y).all(axis=1).mean())
+    assert tree.score(cut(numbers, CUTS), cut(y, CUTS)) == pytest.approx(
+        (tree.predict(numbers) == y).all(axis=1).mean()
+    )
 
 
 def test_unknown_values_and_absent_columns_in_prediction():
-    tree = on_cluster.DaskDecisionTreeClassifier(max_depth=1, on_unknown="error").fit(cut(X[["colour"]], []), cut(Y, []))
+    tree = on_cluster.DaskDecisionTreeClassifier(max_depth=1, on_unknown="error").fit(
+        cut(X[["colour"]], []), cut(Y, [])
+    )
     with pytest.raises(ValueError, match=r"In partition 1: .*'amber'"):
         tree.predict(cut(pd.DataFrame({"colour": ["red", "amber"]}), [1])).compute()
     with pytest.raises(ValueError, match=r"lacks columns.*'colour'"):
@@ -94,7 +98,9 @@ def test_unknown_values_and_absent_columns_in_prediction():
 def test_the_constructor_is_that_of_the_local_estimator():
     forest = on_cluster.DaskRandomForestRegressor(7, memory_budget="1GB")
     assert repr(clone(forest)) == "DaskRandomForestRegressor(memory_budget='1GB', n_estimators=7)"
-    assert forest.get_params() == fasttree.RandomForestRegressor(7, max_bins=255).get_params() | {"memory_budget": "1GB"}
+    assert forest.get_params() == fasttree.RandomForestRegressor(7, max_bins=255).get_params() | {
+        "memory_budget": "1GB"
+    }
     with pytest.raises(TypeError, match="depth"):
         on_cluster.DaskDecisionTreeClassifier(depth=3)
 
@@ -132,9 +138,12 @@ BAD_INPUT = {
     "y must be a Dask array": lambda: (cut(X, []), Y),
     "X must be a table": lambda: (cut(Y, []), cut(Y, [])),
     r"X has 2 partition\(s\) but y has 1": lambda: (cut(X, [9]), cut(Y, [])),
-    "In partition 0: X has 9 rows but y has 8": lambda: (cut(X, [9]), cut(Y, [8])),
+    "In partition 0: X has 9 rows but y has 8": lambda: (cut(X, [9]), cut(Y[1:], [8])),
     "X has 600 rows but y has 599": lambda: (cut(Y[:, None], []), cut(Y[1:], [])),
-    "In partition 1: Column 'a' contains infinity, in row 3": lambda: (cut(X.assign(a=_with(Y, 12, np.inf)), [9]), cut(Y, [9])),
+    "In partition 1: Column 'a' contains infinity, in row 3": lambda: (
+        cut(X.assign(a=_with(Y, 12, np.inf)), [9]),
+        cut(Y, [9]),
+    ),
     "In partition 1: Input y contains NaN": lambda: (cut(X, [9]), cut(_with(Y, 12, np.nan), [9])),
     "sample_weight must be finite and not negative": lambda: (cut(X, []), cut(Y, []), cut(_with(Y, 3, -1), [])),
     "No partition has a row with a weight": lambda: (cut(X, [9]), cut(Y, [9]), cut(0 * Y, [9])),
@@ -189,4 +198,6 @@ def test_the_examples_in_the_manual_run(cluster, tmp_path, monkeypatch):
     finally:
         names["client"].close()
     assert same_trees(fasttree.load("model.ft"), names["model"])
-    np.testing.assert_array_equal(pd.read_parquet("scored")["predicted"], names["local"].predict(pd.read_parquet("parts")))
+    np.testing.assert_array_equal(
+        pd.read_parquet("scored")["predicted"], names["local"].predict(pd.read_parquet("parts"))
+    )

@@ -73,7 +73,11 @@ def test_counts_beyond_32_bits(client, monkeypatch):
     plain = on_cluster.DaskDecisionTreeClassifier(max_depth=4, min_samples_leaf=5).fit(*data)
 
     def magnify(tally):
-        return replace(tally, totals=tally.totals * copies, histograms=replace(tally.histograms, bins=tally.histograms.bins * copies))
+        return replace(
+            tally,
+            totals=tally.totals * copies,
+            histograms=replace(tally.histograms, bins=tally.histograms.bins * copies),
+        )
 
     def each(function, inputs, each=growing.each, **constants):
         tasks = each(function, inputs, **constants)

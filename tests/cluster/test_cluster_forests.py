@@ -30,7 +30,9 @@ def test_each_tree_is_that_of_one_machine_on_its_draws(weighted):
     bootstrap = Bootstrap(0, 1500, 1200 / (weights.sum() if weighted else 1500), weights)
     for member in forest.estimators_:
         draws = bootstrap.counts(member.random_state)
-        alone = fasttree.DecisionTreeClassifier(max_bins=255, random_state=member.random_state, **shared).fit(X, y, draws)
+        alone = fasttree.DecisionTreeClassifier(max_bins=255, random_state=member.random_state, **shared).fit(
+            X, y, draws
+        )
         for field in ("feature", "first_child", "value", "rows"):
             np.testing.assert_array_equal(getattr(trees_of(member)[0], field), getattr(trees_of(alone)[0], field))
 
@@ -62,7 +64,7 @@ def test_on_a_table_sorted_by_its_target_a_forest_scores_as_on_one_machine(name,
 
 def test_a_tree_that_draws_no_row_draws_again():
     X, y = np.array([[0.0], [1.0]]), np.array([3.0, 5.0])
-    forest = on_cluster.DaskRandomForestRegressor(8, max_samples=1, random_state=0).fit(cut(X, [1]), cut(y, [1]))
+    forest = on_cluster.DaskRandomForestRegressor(8, max_samples=1, random_state=1).fit(cut(X, [1]), cut(y, [1]))
     assert any(not Bootstrap(0, 2, 0.5, None).counts(tree.random_state).any() for tree in forest.estimators_)
     assert all(3 <= tree.predict(X)[0] <= 5 for tree in forest.estimators_)
 

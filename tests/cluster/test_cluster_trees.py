@@ -88,7 +88,9 @@ def test_rows_without_weight_are_dropped_even_if_they_fill_a_partition():
     weights[300:600] = 0
     X.loc[300:599, "colour"], y[300:310] = "amber", 7
     X.loc[y == 1, "town"] = "nowhere"
-    spread, local = fit_both("DecisionTreeClassifier", X, y, [300, 600], weights, max_depth=4, class_weight={1: 0, 2: 3})
+    spread, local = fit_both(
+        "DecisionTreeClassifier", X, y, [300, 600], weights, max_depth=4, class_weight={1: 0, 2: 3}
+    )
     assert_same_model(spread, local)
     assert spread.classes_.tolist() == [0, 1, 2, 7]
 
