@@ -43,7 +43,8 @@ class Budget:
         if one_node > self.n_bytes or self.rules.n_places >= 2**32:
             raise ValueError(
                 f"The histograms of one node, with {self.rules.n_places:,} bins, take {format_bytes(one_node)}, and "
-                f"memory_budget is {format_bytes(self.n_bytes)}. Raise it, lower max_bins, or drop columns with many levels."
+                f"memory_budget is {format_bytes(self.n_bytes)}. Raise it, lower max_bins, or drop columns with many "
+                "levels."
             )
 
     @property

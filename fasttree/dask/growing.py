@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from distributed import futures_of
+from distributed import Future
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
@@ -20,7 +20,7 @@ from fasttree.dask.frontier import Decisions, Pass, Rules
 from fasttree.dask.ledger import Ledger
 from fasttree.dask.partitions import Partition
 from fasttree.dask.shards import Findings, findings_of, make_shard, merge_findings
-from fasttree.dask.tasks import by_worker, each, fetch, reduce_in_order, shared, start
+from fasttree.dask.tasks import Handle, by_worker, each, reduce_in_order, shared, start
 from fasttree.data.schema import Schema
 from fasttree.kernels.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
 from fasttree.kernels.decide import root_seed
@@ -47,7 +47,7 @@ def _joined(parts: list[Decisions]) -> Decisions:
 class Nursery:
     """An encoded table on a cluster, which any number of trees can be grown from."""
 
-    shards: list[Delayed]
+    shards: list[Future]
     groups: list[list[int]]  # of shards whose tallies are added up first
     schema: Schema
     recipe: Recipe
@@ -65,7 +65,7 @@ class Nursery:
         nodes["scope"] = SCOPES["all" if self.rules.searches_all_columns else "drawn"]
         return nodes
 
-    def _tally(self, placements: list[Delayed], current: Pass, earlier: Delayed | None) -> Delayed:
+    def _tally(self, placements: Sequence[Handle], current: Pass, earlier: Future | None) -> Delayed:
         inputs = list(zip(self.shards, placements, strict=True))
         parts = each(steps.count, inputs, rules=self.rules, current=current)
         add = partial(reduce_in_order, steps.add_tallies, n_places=self.rules.n_places)
@@ -77,7 +77,7 @@ class Nursery:
 
     def _grow_together(self, seeds: Sequence[int], report: Callable[[float], Any]) -> list[Tree]:
         rules, nodes, ledger = self.rules, self._roots(seeds), Ledger(self.rules, len(seeds))
-        placements = each(
+        placements: Sequence[Handle] = each(
             steps.place_in_roots, [(shard,) for shard in self.shards], rules=rules, draw_seeds=list(seeds)
         )
         earlier, parents = None, None  # the last round's tally, if one pass held it all
@@ -86,10 +86,10 @@ class Nursery:
             for current in self.budget.passes(nodes, parents):
                 tally = self._tally(placements, current, earlier)
                 decided = each(steps.decide, [(tally,)], rules=rules, codings=self.codings, current=current)[0]
-                kept = [tally] if rules.subtracts and len(current.nodes) == len(nodes) else []
-                decided, *held = start([decided, *placements, *kept])
+                to_keep = [tally] if rules.subtracts and len(current.nodes) == len(nodes) else []
+                outcome, *held = start([decided, *placements, *to_keep])
                 placements, kept = held[: len(placements)], held[len(placements) :]
-                parts.append(fetch(decided))
+                parts.append(outcome.result())
             decisions = ledger.enter(nodes, _joined(parts))
             outcomes = decisions.verdicts["outcome"]
             earlier, parents = (kept[0], np.repeat(np.arange(len(nodes)), outcomes)) if kept else (None, None)
@@ -142,10 +142,10 @@ def nursery_for(
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
     agreed, first_rows = shared(agreement), np.cumsum([0, *agreement.n_rows]).tolist()
     inputs = [(*part, first_rows[part.number], agreed) for part in partitions if agreement.n_rows[part.number]]
-    shards = each(make_shard, inputs, recipe=recipe)
-    found, *shards = start([reduce_in_order(merge_findings, each(findings_of, [(s,) for s in shards])), *shards])
+    made = each(make_shard, inputs, recipe=recipe)
+    found, *shards = start([reduce_in_order(merge_findings, each(findings_of, [(s,) for s in made])), *made])
     try:
-        findings: Findings = fetch(found)
+        findings: Findings = found.result()
         rules = _rules(agreement, recipe, findings, draws)
         schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
         budget = budget_for(memory_budget, rules, first_rows[-1], len(shards))
@@ -155,5 +155,5 @@ def nursery_for(
         traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
         raise
     finally:
-        for future in futures_of([found, *shards]):
+        for future in found, *shards:
             future.release()

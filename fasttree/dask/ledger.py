@@ -25,7 +25,7 @@ class Ledger:
         self.rounds: list[tuple[NDArray[Any], ...]] = []
         self.subsets: list[NDArray[np.int32]] = []
         self.n_listed = 0
-        # With a limit on leaves: each split's gain and its children, the smaller first; and the splits within the limit.
+        # With a limit on leaves: each split's gain and children, the smaller first; and the splits within the limit.
         self.offers: dict[int, tuple[float, int, int]] = {}
         self.taken: list[int] = []
 

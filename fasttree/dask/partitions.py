@@ -49,7 +49,7 @@ def empty_like(X: Any) -> InputTable:
 
 def row_counts(collection: Any) -> tuple[float, ...]:
     """By partition; NaN where unknown."""
-    return collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,) * collection.npartitions
+    return collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,) * len(collection.__dask_keys__())
 
 
 def _frame_blocks(frame: Any) -> list[Delayed]:
@@ -86,8 +86,8 @@ def _blocks_like(name: str, value: Any, counts: tuple[float, ...]) -> list[Any]:
     blocks = row_blocks(value)
     if len(blocks) != len(counts):
         raise ValueError(
-            f"X has {len(counts)} partition(s) but {name} has {len(blocks)}. Take both from one data frame, or "
-            "partition them alike."
+            f"X has {len(counts)} partition(s) but {name} has {len(blocks)}. Take both from one data frame (to "
+            "persist them, persist that first), or partition them alike."
         )
     return blocks
 

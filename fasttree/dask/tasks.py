@@ -1,18 +1,22 @@
 """Building Dask graphs out of pure functions, and the arrays that travel between them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from dask.delayed import Delayed, delayed
-from distributed import Client, futures_of, get_client
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client, Future, get_client
 
 _FAN_IN = 4  # about
+
+Handle = Delayed | Future  # of a task, before and after it is started
 
 
 def _arrays_in(holder: Any) -> Iterator[tuple[dict[str, Any], str]]:
@@ -35,11 +39,25 @@ class Parcel:
             fields[name] = np.require(fields[name], requirements="A")
 
 
+def _reference(argument: Any) -> Any:
+    if isinstance(argument, Delayed):
+        return TaskRef(argument.key)
+    return argument if isinstance(argument, Future) else DataNode(None, argument)
+
+
+def _one_of_each_layer(arguments: Iterable[Any]) -> list[Delayed]:
+    return list({task.__dask_layers__(): task for task in arguments if isinstance(task, Delayed)}.values())
+
+
 def each(function: Callable[..., Any], inputs: Sequence[Sequence[Any]], **constants: Any) -> list[Delayed]:
-    """A task for each of `inputs`, the arguments that may be other tasks. Dask does not look into `constants`."""
-    name = f"{function.__name__}-{uuid4().hex}"
-    task = delayed(partial(function, **constants), name=name, traverse=False)
-    return [task(*arguments, dask_key_name=(name, i)) for i, arguments in enumerate(inputs)]
+    """A task for each of `inputs`, the arguments that may be other tasks. Dask does not look into `constants`.
+
+    The tasks share one layer: `dask.delayed` would make a graph for each, which takes longer than a small task.
+    """
+    name, call = f"{function.__name__}-{uuid4().hex}", partial(function, **constants)
+    layer = {(name, i): Task((name, i), call, *map(_reference, arguments)) for i, arguments in enumerate(inputs)}
+    graph = HighLevelGraph.from_collections(name, layer, _one_of_each_layer(chain.from_iterable(inputs)))
+    return [Delayed(key, graph, layer=name) for key in layer]
 
 
 def shared(value: Any) -> Delayed:
@@ -71,18 +89,17 @@ def current_client() -> Client:
         ) from None
 
 
-def start(tasks: Sequence[Delayed]) -> list[Delayed]:
-    """Have the cluster run the tasks, and keep their results for as long as the returned handles live."""
-    return list(current_client().persist(list(tasks), optimize_graph=False))
+def start(tasks: Sequence[Handle]) -> list[Future]:
+    """Have the cluster run the tasks, and keep their results for as long as the returned futures live."""
+    graph = HighLevelGraph.merge(*(task.dask for task in _one_of_each_layer(tasks)))
+    keys = [task.key for task in tasks if isinstance(task, Delayed)]
+    started = iter(current_client().get(graph.to_dict(), keys, sync=False))
+    return [next(started) if isinstance(task, Delayed) else task for task in tasks]
 
 
-def fetch(started: Delayed) -> Any:
-    return futures_of(started)[0].result()
-
-
-def by_worker(finished: Sequence[Delayed]) -> list[list[int]]:
+def by_worker(finished: list[Future]) -> list[list[int]]:
     """The positions of the results that each worker holds just now."""
-    holders = current_client().who_has(futures_of(list(finished)))
+    holders = current_client().who_has(finished)
     groups: dict[str, list[int]] = {}
     for position, task in enumerate(finished):
         groups.setdefault(min(holders.get(task.key, ()), default=""), []).append(position)
@@ -90,7 +107,7 @@ def by_worker(finished: Sequence[Delayed]) -> list[list[int]]:
 
 
 def compute(task: Delayed) -> Any:
-    return fetch(start([task])[0])
+    return start([task])[0].result()
 
 
 @contextmanager
