@@ -59,7 +59,9 @@ def main() -> None:
             csv.write_csv(table, path)
             if not read_table(path).equals(table):
                 raise SystemExit(f"read_table did not give back the {name} table")
-            plain, ours = np.min([[seconds(read, path) for read in (csv.read_csv, read_table)] for _ in range(REPEATS)], axis=0)
+            plain, ours = np.min(
+                [[seconds(read, path) for read in (csv.read_csv, read_table)] for _ in range(REPEATS)], axis=0
+            )
             print(f"{name:<10}{plain:>9.3f}s{ours:>11.3f}s{ours / plain:>8.2f}")
 
 

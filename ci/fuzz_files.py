@@ -24,7 +24,9 @@ with atheris.instrument_imports(include=["fasttree.data"]):
 
 SEEDS = [
     b'a,b,c\n1,2.5,"x, ""y"""\n007,NA,"two\nlines"\n3,-1e5,z\n',
-    "Report\r\n\r\nTag;Betrag;Ort\r\n31.01.2024;1.234,5 €;Zürich\r\n01.02.24 9:05;(7,25);Köln\r\nTotal;8;\r\n".encode("cp1252"),
+    "Report\r\n\r\nTag;Betrag;Ort\r\n31.01.2024;1.234,5 €;Zürich\r\n01.02.24 9:05;(7,25);Köln\r\nTotal;8;\r\n".encode(
+        "cp1252"
+    ),
     "编号\t色泽\t日期\n1\t青绿\t2024年1月5日\n2\t乌黑\t2024年2月5日\n".encode("gb18030"),
     "sep=|\nt|p|ok\n9:30 PM|12%|TRUE\n10:00|5.5%|false\n".encode("utf-16"),
     b'd,e\n2024-01-31T10:00:00+01:00,"Jan 5, 2024"\n2024-02-01T00:00:00Z,5-Feb-24\n',

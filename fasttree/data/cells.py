@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fasttree.data.layout import PADDING, shown
+from fasttree.data.layout import PADDING, offsets_and_bytes, shown
 from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Column
 from fasttree.data.spelled_dates import date_readings, plain_date_type, time_readings
 from fasttree.data.spelled_numbers import number_readings, plain_number_type, where
+from fasttree.kernels.spellings import few_spellings
 
 _SAMPLE, _RUN = 500, 20  # cells, taken in runs
 _FEW_VALUES = 10  # a column with no more loses little by being categorical
@@ -98,7 +99,12 @@ class _Cells:
     @cached_property
     def spellings(self) -> pa.Array:
         """In the order of their first rows."""
-        return pc.unique(self.raw)
+        chunks = [
+            (*offsets_and_bytes(cells), cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None)
+            for cells in filter(len, self.raw.chunks)
+        ]
+        few = few_spellings(chunks)
+        return pc.unique(self.raw) if few is None else pa.array(few, pa.string())
 
     @cached_property
     def tidy(self) -> pa.Array:

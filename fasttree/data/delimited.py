@@ -11,13 +11,21 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fasttree.data.charsets import as_utf8
-from fasttree.data.layout import HEAD_ROWS, Record, find_layout, in_batches, is_blank, is_remark, shown
+from fasttree.data.layout import (
+    HEAD_ROWS,
+    Record,
+    find_layout,
+    in_batches,
+    is_blank,
+    is_remark,
+    offsets_and_bytes,
+    shown,
+)
 from fasttree.data.read_options import SEPARATORS, ReadOptions
 
 _HEAD_CHARACTERS = 2**18
@@ -176,14 +184,11 @@ class Delimited:
     def _check_quotes(self, table: pa.Table) -> pa.Table:
         """pyarrow lets an unclosed quote swallow rows; a cell that seems to hold one needs a closer look."""
         for column in table.columns:
-            for cells in column.chunks if pa.types.is_string(column.type) else ():
-                text = cells.buffers()[2]
-                if text is not None and np.frombuffer(text, np.uint8).min(initial=255) <= ord("\r"):
+            for cells in filter(len, column.chunks) if pa.types.is_string(column.type) else ():
+                if offsets_and_bytes(cells)[1].min(initial=255) <= ord("\r"):
                     broken = cells.filter(pc.match_substring_regex(cells, "[\r\n]"))
-                    if (
-                        len(broken)
-                        and pc.max(pc.count_substring(broken, self.separator)).as_py() >= len(table.schema) - 1
-                    ):
+                    most_separators = pc.max(pc.count_substring(broken, self.separator)).as_py()
+                    if len(broken) and most_separators >= table.num_columns - 1:
                         raise pa.ArrowInvalid("a cell may hold whole rows")
         return table
 
@@ -194,7 +199,9 @@ class Delimited:
         multiline = any(record.last_line > record.line for record in self.head)
         try:
             with pa.OSFile(self._path) as file:
-                return self._check_quotes(arrow_csv.read_csv(file, **self._arrow_options(inferred, multiline, gaps_as_null)))
+                return self._check_quotes(
+                    arrow_csv.read_csv(file, **self._arrow_options(inferred, multiline, gaps_as_null))
+                )
         except pa.ArrowInvalid:
             return None
 

@@ -133,7 +133,9 @@ class TableFile:
             if name in wanted and wanted[name] is None
         }
         kinds = {name: kind for name, cells in heads.items() if (kind := self._cells.plain_type(cells))}
-        table = source.inferred_table(kinds, gaps_as_null=not any(column and column.levels for column in wanted.values()))
+        table = source.inferred_table(
+            kinds, gaps_as_null=not any(column and column.levels for column in wanted.values())
+        )
         if table is None or len(blank_rows(table)):  # only text tells a blank row from a row of NA
             return None
         points_are_decimal = source.separator == "," and self._options.decimal != ","

@@ -169,14 +169,17 @@ def in_batches(records: Iterable[Record], names: list[str]) -> Iterator[pa.Table
         yield pa.table([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], names=names)
 
 
+def offsets_and_bytes(cells: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Arrow's own memory, not a copy. The array must have a cell."""
+    _, offsets, text = cells.buffers()
+    return np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset), np.frombuffer(text or b"", np.uint8)
+
+
 def _all_start_with_signs(column: pa.ChunkedArray) -> bool:
     """A quick proof that no cell of text is blank: none starts with a byte that padding starts with."""
-    for cells in column.chunks:
-        _, ends, text = cells.buffers()
-        starts = np.frombuffer(ends, np.int32)[cells.offset :][: len(cells) + 1]
-        if cells.null_count or np.any(starts[1:] == starts[:-1]):
-            return False
-        if len(cells) and not _SIGN_STARTS[np.frombuffer(text, np.uint8).take(starts[:-1])].all():
+    for cells in filter(len, column.chunks):
+        starts, text = offsets_and_bytes(cells)
+        if cells.null_count or np.any(starts[1:] == starts[:-1]) or not _SIGN_STARTS.take(text.take(starts[:-1])).all():
             return False
     return True
 
