@@ -3,7 +3,7 @@
 Usage: python ci/fuzz_files.py [SECONDS [libFuzzer flags]]
 
 A finding is written to the current directory as crash-*, timeout-* or oom-*. Add it to FINDINGS in
-tests/test_read_table.py.
+tests/files/test_fuzzed_files.py.
 """
 
 import gzip
@@ -13,10 +13,6 @@ import warnings
 from pathlib import Path
 
 import atheris
-import pyarrow as pa
-import pyarrow.compute
-import pyarrow.csv
-import pyarrow.parquet
 
 with atheris.instrument_imports(include=["fasttree.data"]):
     from fasttree.data.files import open_table, read_table
@@ -58,7 +54,7 @@ def main() -> None:
         corpus.mkdir()
         for number, seed in enumerate(SEEDS):
             (corpus / str(number)).write_bytes(seed)
-        limits = [f"-max_total_time={seconds}", "-max_len=600", "-timeout=10", "-rss_limit_mb=2048"]
+        limits = [f"-max_total_time={seconds}", "-max_len=600", "-len_control=0", "-timeout=10", "-rss_limit_mb=2048"]
         atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], lambda content: read(Path(folder, "table"), content))
         atheris.Fuzz()
 

@@ -1,14 +1,13 @@
 """The `fasttree` command. Nothing heavy is imported until the arguments are known to be good."""
 
 import os
-import re
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from fasttree.cli.arguments import UsageError, flag_of, parse
+from fasttree.cli.arguments import UsageError, parse, with_flags
 from fasttree.cli.console import Console
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED, TERMINATED = 1, 2, 130, 141, 143
@@ -20,7 +19,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), str(error))
+        return with_flags(str(error))
     return f"Unexpected {type(error).__name__}: {error}. Set FASTTREE_TRACEBACK=1 to see where."
 
 
@@ -31,7 +30,7 @@ def _run(argv: Sequence[str], console: Console) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other packages' deprecations are nothing that a user here can mend
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: console.note(str(message))
+        warnings.showwarning = lambda message, *_, **__: console.note(with_flags(str(message)))
         import_module(f"fasttree.cli.{arguments.command}").run(arguments, console)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ _FLAGS = {
     "cv": "--pruning-folds",
     "n_estimators": "--trees",
     "n_jobs": "--jobs",
+    "output": "--sql-output",
     "random_state": "--seed",
     "subtree_raising": "--no-subtree-raising",
 }
@@ -48,6 +50,13 @@ class UsageError(ValueError):
 
 def flag_of(destination: str) -> str:
     return _FLAGS.get(destination, flag(destination))
+
+
+def with_flags(message: str) -> str:
+    """A message of the estimators or exports, with parameters spelled as this command takes them."""
+    message = re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), message)
+    setting = r"(?:^|(?<=; try ))(pruning|pruning_metric|output)='(\w+)'"
+    return re.sub(setting, lambda found: f"{flag_of(found[1])} {_dashed(found[2])}", message)
 
 
 def refuse_given(arguments: argparse.Namespace, destinations: Iterable[str], reason: str) -> None:
@@ -181,7 +190,7 @@ def _add_train(parser: _Parser) -> None:
 
     add = parser.add_argument_group("pruning a single tree").add_argument
     methods = ("none", "pre", "reduced-error", "error-based", "cv", "cv-1se")
-    add("--pruning", type=_dashed, choices=methods, help="default: cv-1se; error-based for c45")
+    add("--pruning", type=_dashed, choices=methods, help="default: cv-1se; cv in time; error-based for c45")
     metrics = ("error", "brier", "log-loss", "cost")
     add("--pruning-metric", type=_dashed, choices=metrics, help="what held-out rows are scored by")
     add("--pruning-folds", dest="cv", type=_whole(2), metavar="K", help="for cv and cv-1se (default: 5)")

@@ -124,7 +124,8 @@ def _default_pruning(algorithm: str, given: dict[str, Any], study: Study) -> str
     if "ccp_alpha" in given:
         return None
     if study.table.num_rows >= _TOO_FEW_TO_HOLD_OUT:
-        return "cv_1se"
+        # Stretches of time differ so much that one standard error between them would prune away a real effect.
+        return "cv" if "split_by_time" in study.parts else "cv_1se"
     # On so few rows the standard error is so wide that only the root would be left.
     return None if algorithm == "id3" else "error_based" if study.classifies else "cv"
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -203,6 +202,8 @@ class CellReader:
         kind = self.plain_type(cells.sample.to_pylist())
         if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
+        if self._options.numbers_mark_gaps:
+            return None
         if kind == pa.float64() and self.conventions.setdefault(cells.name, ".") != ".":
             return None
         if figures is None and kind == pa.int64() and pc.any(pc.match_substring_regex(cells.raw, "^0.")).as_py():
@@ -315,7 +316,7 @@ class CellReader:
             cells.notices.append(
                 f"Column {cells.name!r} holds the spreadsheet error {cells.tidy[error]}, read as a gap."
             )
-        if figures is _NUMBERS and self._options.missing:  # -999 marks a gap however it is spelt
+        if figures is _NUMBERS and self._options.numbers_mark_gaps:
             marks = next(iter(number_readings(pa.array(self._options.missing), self._options.decimal)[0].values()))
             doubles = values.cast(pa.float64(), safe=False)
             values = _unless(pc.is_in(doubles, marks.drop_null().cast(pa.float64(), safe=False)), values)
@@ -329,7 +330,7 @@ class CellReader:
         """A few words among many values are a fault, to be settled. Many words make a column of text."""
         place, word = self._first_stray(cells, strays)
         n_strays, n_values, hint = cells.count(strays), cells.count(values.is_valid()), self._options.hint
-        found = f"{place}: column {cells.name!r} holds {shown(word)} among {n_values:,} {figures.noun}s"
+        found = f"{place}: column {cells.name!r} holds {shown(word)} among {n_values:,} {figures.noun}{'s' * (n_values > 1)}"
         if n_strays > 1:
             found += f" (with {n_strays - 1:,} more such cell{'s' * (n_strays > 2)})"
         as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")

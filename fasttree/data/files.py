@@ -124,7 +124,7 @@ class TableFile:
 
     def _inferred_table(self, source: Delimited, wanted: Mapping[str, Column | None]) -> pa.Table | None:
         """The fast way: pyarrow converts the columns that start plainly. None if the rest casts doubt on that."""
-        if any(mark[-1:].isdigit() for mark in self._options.missing):
+        if self._options.numbers_mark_gaps:
             return None
         gaps, rows = set(self._options.gap_words), [r.cells for r in source.head if len(r.cells) == len(self.names)]
         heads = {

@@ -92,7 +92,7 @@ def _header_position(rows: list[list[str]], lines: list[int]) -> int:
         if r > first and (set_apart or (incomplete and r <= first + 2)) and _heads_figures(row, [], below):
             return r if incomplete or _heads_figures(row, rows[:r], below) or len(used) < 4 else first
     is_data = first > 0 and 2 * _data_like_cells(rows[first], rows[first + 1 :]) >= len(used)
-    return 0 if is_data and not _are_rising_integers(rows[first]) else first
+    return 0 if is_data and not _is_numbered_header(rows[first], rows[first + 1 :]) else first
 
 
 def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
@@ -100,16 +100,17 @@ def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
     if len(rows) < 4 or options.header_line is not None or _data_like_cells(rows[0], rows[1:]):
         return False
     filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
-    over_figures = {c for c in filled if all(_is_figure(_cell(row, c)) for row in rows[1:6])}
+    below = {c: [cell for row in rows[1:9] if (cell := _cell(row, c)) not in options.gap_words] for c in filled}
+    over_figures = {c for c in filled if len(below[c]) > 2 and all(map(_is_figure, below[c]))}
     units = {rows[0][c] for c in over_figures}
     only_units = all(c in over_figures or rows[0][c] == "-" for c in filled) and len(filled) < len(rows[0])
     return bool(units) and max(map(len, units)) <= 12 and (len(units) > 1 or only_units)
 
 
-def _are_rising_integers(row: Sequence[str]) -> bool:
-    """As in a header of years or positions."""
+def _is_numbered_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Years or positions, and no word that the rows below have too."""
     figures = [cell for cell in row if _is_figure(cell)]
-    whole = len(figures) > 1 and all(cell.isdecimal() for cell in figures)
+    whole = 1 < len(figures) == _data_like_cells(row, below) and all(cell.isdecimal() for cell in figures)
     return whole and len({int(b) - int(a) for a, b in pairwise(figures)} - {1, 5, 10}) == 0
 
 
@@ -145,7 +146,7 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
     elif (
         options.header_line is None
         and 2 * _data_like_cells(header, rows[1:]) > len(header)
-        and not _are_rising_integers(header)
+        and not _is_numbered_header(header, rows[1:])
     ):
         notices.append(
             f"{label}: {unit} {line} was taken for the column names, but looks like data. If the file has no "

@@ -51,6 +51,11 @@ class ReadOptions:
     def gap_words(self) -> list[str]:
         return ["", *(word for word in (*GAP_WORDS, *self.missing) if word not in self.not_missing)]
 
+    @property
+    def numbers_mark_gaps(self) -> bool:
+        """Such as -999, which does so however it is spelt."""
+        return any(mark[-1:].isdigit() for mark in self.missing)
+
     def hint(self, option: str, value: str | int | None = None) -> str:
         """An option as the user would type it."""
         if self.as_flags:

@@ -25,6 +25,12 @@ _DATE = (
     r"(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<second_gap>[-/. 月]|[,.] )"
     rf"(?P<last>\d{{1,4}})日?(?:(?:t|,? +){_CLOCK})?$"
 )
+_WHOLE_MONTHS = {  # and the same with a day
+    r"^((?:19|20)\d\d)[-/](\d\d)$": r"\1-\2-01",
+    r"^(\d\d)/((?:19|20)\d\d)$": r"\2-\1-01",
+    r"^(\d{4})年(\d\d?)月$": r"\1-\2-01",
+    r"^([A-Za-z]{3,9})[- ]((?:19|20)\d\d)$": r"1 \1 \2",
+}
 _CENTURY_PIVOT = 69  # as POSIX has it: 68 is 2068, and 69 is 1969
 
 Parts = dict[str, pa.Array]
@@ -78,7 +84,10 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
 
     A year of four digits in front, or a month's name, settles a cell whatever the order.
     """
-    parts, matched = _parts(cells, _DATE)
+    with_days = cells
+    for pattern, replacement in _WHOLE_MONTHS.items():
+        with_days = pc.replace_substring_regex(with_days, pattern, replacement)
+    parts, matched = _parts(with_days, _DATE)
     first, middle, last = (_integers(parts[name]) for name in ("first", "middle", "last"))
     name_first, name_middle = _named_months(parts["first"]), _named_months(parts["middle"])
     first_length, last_length = _lengths(parts["first"]), _lengths(parts["last"])
@@ -90,7 +99,7 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
     version = dotted & short_year & ((first_length < 2) | (_lengths(parts["middle"]) < 2))  # such as 1.2.10
     matched = matched & (named | (even & ~spaced & ~version)) & (long_year_first | short_year | (last_length == 4))
     clock, valid_clock, zoned = _clock(parts)
-    has_zone = bool(zoned[matched].any())
+    has_zone = 2 * np.count_nonzero(zoned[matched]) > np.count_nonzero(matched)  # the fewer kind are strays
     matched &= valid_clock & (zoned == has_zone)
     readings = {}
     for candidate in [order] if order else ["dmy", "mdy"]:
@@ -106,7 +115,7 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
             readings[candidate] = pa.array(moments, pa.timestamp("us", "UTC" if has_zone else None), mask=~valid)
         else:
             readings[candidate] = pa.array(days, mask=~valid)
-    remarks = []
+    remarks = [] if with_days.equals(cells) else ["a month stands for its first day"]
     if (short_year & matched).any():
         place = "first" if order == "ymd" else "last"
         remarks.append(f"the {place} two digits are the year, from {1900 + _CENTURY_PIVOT} to {1999 + _CENTURY_PIVOT}")
