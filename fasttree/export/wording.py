@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import TEMPORAL
 from fasttree.export import values
@@ -19,6 +21,8 @@ _FEW_LEVELS = 4  # so many read better as a list than as "not in" a shorter one
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto")).replace("T", " ")
     return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
 
 
@@ -82,6 +86,7 @@ class Wording:
             self._shown(_renamed("class_names", class_names, list(known), "classes")) for known in model.classes
         ]
         self._levels: dict[int, list[str]] = {}
+        self._phrases: dict[Condition, str] = {}  # one near the root recurs in most rules
         if not isinstance(level_names, Mapping | None):
             raise TypeError(f"level_names must be a dictionary of column to {{level: label}}, not {level_names!r}.")
         _renamed("level_names", level_names, self.schema.names, "columns")
@@ -152,6 +157,11 @@ class Wording:
         return f"{low} < {name} {self._at_most} {high}"
 
     def condition(self, condition: Condition) -> str:
+        if condition not in self._phrases:
+            self._phrases[condition] = self._phrase(condition)
+        return self._phrases[condition]
+
+    def _phrase(self, condition: Condition) -> str:
         column = self.schema.columns[condition.column]
         if column.kind == "category":
             text = self._on_levels(condition, condition.passing_levels(len(column.levels)), len(column.levels))

@@ -132,6 +132,11 @@ def test_thresholds_are_in_the_columns_own_terms(cells, expected):
     assert conditions({"x": cells}, [0, 1])[0] == expected
 
 
+def test_classes_that_are_dates_print_as_dates():
+    model = DecisionTreeClassifier().fit([[0], [1]], pd.to_datetime(["2024-01-01", "2025-01-01"]))
+    assert str(explain(model, [[1]])) == "2025-01-01, because feature_0 > 0.5"
+
+
 def test_long_lists_of_levels_are_shortened():
     columns, y = {"x": [f"v{k:02}" for k in range(60)] * 8}, [0, 1] * 240
     assert all(text.endswith(", ... 20 more}") for text in conditions(columns, y))
