@@ -6,7 +6,6 @@ The table is `dense`, with a seed for each partition. `xgboost` needs the `bench
 """
 
 import argparse
-import logging
 import multiprocessing
 import statistics
 import tempfile
@@ -41,7 +40,7 @@ Predict = Callable[[Any], Any]
 
 @contextmanager
 def cluster_of(n_workers: int = 2, memory_limit: str = "auto") -> Iterator[Client]:
-    options = LOOPBACK | {"silence_logs": logging.ERROR, "memory_limit": memory_limit}
+    options = LOOPBACK | {"memory_limit": memory_limit}
     with LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -112,20 +111,35 @@ def forest(options: argparse.Namespace) -> None:
 
 def xgboost(options: argparse.Namespace) -> None:
     """The tree of `speed`, by XGBoost's Dask interface."""
-    from xgboost import collective
+    from xgboost import callback, collective
     from xgboost import dask as xgboost_dask
+
+    rounds: list[float] = []
+
+    class Clock(callback.TrainingCallback):
+        """Times the round on the workers, apart from the binning before it."""
+
+        def before_training(self, model: Any) -> Any:
+            self.start = time.perf_counter()
+            return model
+
+        def after_training(self, model: Any) -> Any:
+            model.set_attr(seconds=str(time.perf_counter() - self.start))
+            return model
 
     def fit() -> Predict:
         settings = {"objective": "binary:logistic", "tree_method": "hist", "max_depth": 10, "max_bin": 255, "eta": 1}
         matrix = xgboost_dask.DaskQuantileDMatrix(client, X, y, max_bin=255)
         loopback = collective.Config(tracker_host_ip="127.0.0.1")
-        booster = xgboost_dask.train(client, settings, matrix, num_boost_round=1, coll_cfg=loopback)["booster"]
+        booster = xgboost_dask.train(client, settings, matrix, 1, coll_cfg=loopback, callbacks=[Clock()])["booster"]
+        rounds.append(float(booster.attr("seconds")))
         return lambda rows: booster.inplace_predict(rows) > 0.5
 
     print_head("fit", "median", "runs", "hold-out accuracy")
     with cluster_of() as client:
         X, y = in_memory(client, options.partitions, options.rows // options.partitions)
         report("xgboost.dask, one round", fit, options.repeats)
+    print(f"Of which, after binning: {', '.join(map(shown, rounds))}.")
 
 
 def larger(options: argparse.Namespace) -> None:

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from fasttree.data.parquet import Parquet
+
 if TYPE_CHECKING:
     from fasttree.estimators.base import Estimator
 
@@ -79,10 +81,11 @@ class Reader(NamedTuple):
 
 
 def _pieces(path: str, columns: list[str]) -> list[Piece]:
-    with pq.ParquetFile(path) as file:
-        metadata, absent = file.metadata, [name for name in columns if name not in file.schema_arrow.names]
-    if absent:
+    present = Parquet([path], path).schema.names
+    if absent := [name for name in columns if name not in present]:
         raise ValueError(f"{path} has no column {absent[0]!r}.")
+    with pq.ParquetFile(path) as file:
+        metadata = file.metadata
     groups = [metadata.row_group(g) for g in range(metadata.num_row_groups)]
     # Encoded sizes understate columns with few values, so a cell counts for at least 4 bytes.
     ends = (

@@ -22,12 +22,12 @@ from fasttree.estimators.ensemble import Forest
 from fasttree.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from fasttree.learn.pruning import weakest_links
 from fasttree.learn.recipe import Recipe
+from fasttree.learn.single import _ROUNDING_TIE
 from fasttree.model.model import Model
 
 Class = TypeVar("Class", bound=type["OnCluster"])
 
 _DEFAULT_BINS = 255
-_ROUNDING_TIE = 1e-12  # fractional weights leave rounding errors that would decide between tied classes
 _BUDGET_RULES: dict[str, list[parameters.Rule]] = {
     "memory_budget": [(lambda size: size is None or as_bytes(size) is not None, "None, bytes, or text such as '500MB'")]
 }

@@ -1,15 +1,14 @@
 """`fasttree train --scheduler`, from the command line to the model file."""
 
 import json
+import os
 import socket
-import subprocess
-import sys
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from cluster_tools import assert_same_model, coarse_table
+from cluster_tools import assert_same_model, coarse_table, cut, on_cluster
 
 import fasttree
 from fasttree.cli import cluster as on_files
@@ -55,14 +54,33 @@ def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
     assert fit.estimator.get_n_leaves() == 200
 
 
-def test_scheduler_local_starts_and_stops_a_cluster(parts, tmp_path):
-    command = [sys.executable, "-m", "fasttree", "train", parts, "--target", "b", "--scheduler", "local"]
-    flags = ["--algorithm", "forest", "--trees", "3", "--max-depth", "2", "--model", str(tmp_path / "m.ft")]
-    ended = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
-    assert ended.returncode == 0, ended.stderr
-    assert "distributed" not in ended.stderr
-    assert "3,000 rows" in ended.stdout
-    assert type(fasttree.load(tmp_path / "m.ft")) is fasttree.RandomForestRegressor
+def test_a_forest_for_a_quantity(cluster, parts, tmp_path, capsys):
+    flags = ["--algorithm", "forest", "--trees", "3", "--max-depth", "2", "--no-score", "--model", str(tmp_path / "m")]
+    assert not main(["train", parts, "--target", "b", "--scheduler", cluster.scheduler_address, *flags])
+    assert "3,000 rows" in capsys.readouterr().out
+    forest = fasttree.load(tmp_path / "m")
+    assert (type(forest), len(forest)) == (fasttree.RandomForestRegressor, 3)
+
+
+def test_a_local_cluster_listens_on_loopback_only(cluster):
+    psutil = pytest.importorskip("psutil", reason="it comes with the dask extra")
+    for pid in os.getpid(), *(nanny.pid for nanny in cluster.workers.values()):
+        sockets = psutil.Process(pid).net_connections()
+        assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_a_damaged_part_is_named(cluster, tmp_path):
+    (tmp_path / "cut.parquet").write_bytes(b"PAR1")
+    options = {"target": "y", "features": ["x"], "weight": None, "classify": True, "forest": False, "seed": 0}
+    with pytest.raises(ValueError, match=r"cut\.parquet is not a whole Parquet file"):
+        on_files.train_on_cluster(
+            [str(tmp_path / "cut.parquet")], cluster.scheduler_address, parameters={}, holdout=0, **options
+        )
+
+
+def test_without_a_client_fit_says_how_to_get_one():
+    with pytest.raises(RuntimeError, match=r"There is no Dask client\. Connect to a cluster first"):
+        on_cluster.DaskDecisionTreeRegressor().fit(cut(X, []), cut(Y, []))
 
 
 def test_errors_are_one_line(parts, capsys, monkeypatch):

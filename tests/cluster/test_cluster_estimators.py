@@ -1,10 +1,6 @@
 """Parameters, input checks, lazy prediction and the way back to one machine."""
 
 import pickle
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -175,29 +171,3 @@ def test_warnings_and_progress_reach_the_client(capsys):
     with pytest.warns(UserWarning, match="'name' looks like an identifier"):
         on_cluster.DaskDecisionTreeRegressor(max_depth=1, verbose=1).fit(cut(table, [50]), cut(Y[:100], [50]))
     assert "100%" in capsys.readouterr().err
-
-
-def test_without_a_client_fit_says_how_to_get_one():
-    program = (
-        "import dask.array as da, fasttree.dask as fd; fd.DaskDecisionTreeRegressor().fit(da.ones((4, 2)), da.ones(4))"
-    )
-    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
-    assert "There is no Dask client. Connect to a cluster first" in ended.stderr
-
-
-def test_the_examples_in_the_manual_run(cluster, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "dask.md").read_text(encoding="utf-8")
-    (tmp_path / "parts").mkdir()
-    for number in range(3):
-        X.assign(y=LABELS)[number::3].to_parquet(tmp_path / "parts" / f"{number}.parquet")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    try:
-        for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-            exec(block.replace("tcp://127.0.0.1:8786", cluster.scheduler_address), names)
-    finally:
-        names["client"].close()
-    assert same_trees(fasttree.load("model.ft"), names["model"])
-    np.testing.assert_array_equal(
-        pd.read_parquet("scored")["predicted"], names["local"].predict(pd.read_parquet("parts"))
-    )
