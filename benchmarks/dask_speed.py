@@ -1,6 +1,6 @@
 """The measurements of docs/dask.md, each on a cluster of worker processes on loopback. Linux only.
 
-python -m benchmarks.dask_speed speed|xgboost|forest|larger|client|traffic
+python -m benchmarks.dask_speed speed|xgboost|larger|client|traffic
 
 The table is `dense`, with a seed for each partition. `xgboost` needs the `bench` extra.
 """
@@ -84,29 +84,17 @@ def report(name: str, fit: Callable[[], Predict], repeats: int) -> None:
     print_row(name, shown(statistics.median(seconds)), runs, f"{np.mean(predict(X) == y):.2%}")
 
 
-def beside_one_machine(options: argparse.Namespace, cases: list[tuple[str, dict[str, Any]]]) -> None:
-    print_head("fit", "median", "runs", "hold-out accuracy")
-    with cluster_of() as client:
-        X, y = in_memory(client, options.partitions, options.rows // options.partitions)
-        for name, settings in cases:
-            spread = getattr(fasttree.dask, f"Dask{name}")(**settings)
-            report(f"Dask{name}", lambda model=spread: model.fit(X, y).predict, options.repeats)
-    parts = [dense(options.rows // options.partitions, seed) for seed in range(options.partitions)]
-    rows, labels = map(np.concatenate, zip(*parts, strict=True))
-    for name, settings in cases:
-        local = getattr(fasttree, name)(max_bins=255, n_jobs=2, **settings)
-        report(f"{name}, two threads", lambda model=local: model.fit(rows, labels).predict, options.repeats)
-
-
 def speed(options: argparse.Namespace) -> None:
     """One tree of depth 10, from a table in memory."""
-    beside_one_machine(options, [("DecisionTreeClassifier", {"max_depth": 10})])
-
-
-def forest(options: argparse.Namespace) -> None:
-    """A forest, and a tree of unlimited depth."""
-    settings = {"n_estimators": 20, "max_depth": 10, "random_state": 0}
-    beside_one_machine(options, [("RandomForestClassifier", settings), ("DecisionTreeClassifier", {})])
+    print_head("fit", "median", "runs", "hold-out accuracy")
+    spread = fasttree.dask.DaskDecisionTreeClassifier(max_depth=10)
+    with cluster_of() as client:
+        X, y = in_memory(client, options.partitions, options.rows // options.partitions)
+        report("DaskDecisionTreeClassifier", lambda: spread.fit(X, y).predict, options.repeats)
+    parts = [dense(options.rows // options.partitions, seed) for seed in range(options.partitions)]
+    rows, labels = map(np.concatenate, zip(*parts, strict=True))
+    local = fasttree.DecisionTreeClassifier(max_depth=10, max_bins=255, n_jobs=2)
+    report("DecisionTreeClassifier, two threads", lambda: local.fit(rows, labels).predict, options.repeats)
 
 
 def xgboost(options: argparse.Namespace) -> None:
@@ -204,10 +192,9 @@ if __name__ == "__main__":
     cases = {  # with their rows and partitions
         "speed": (speed, 10 * MILLION, 10),
         "xgboost": (xgboost, 10 * MILLION, 10),
-        "forest": (forest, MILLION, 2),
         "larger": (larger, 12 * MILLION, 60),
         "client": (client_memory, 10 * MILLION, 10),
-        "traffic": (traffic, 4 * MILLION, 8),
+        "traffic": (traffic, 2 * MILLION, 8),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("case", choices=cases)

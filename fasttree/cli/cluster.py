@@ -65,7 +65,7 @@ class Reader(NamedTuple):
     def columns(self) -> list[str]:
         return [*self.features, self.target, *([self.weight] if self.weight else [])]
 
-    def count(self, number: int, piece: Piece) -> int:
+    def count_rows(self, number: int, piece: Piece) -> int:
         return len(self.rows(number, piece, [self.target])[1])
 
     def held_out(self, number: int, piece: Piece, share: float) -> pa.Table:
@@ -155,7 +155,7 @@ def train_on_cluster(
         by_file = client.gather(client.map(_pieces, paths, columns=reader.columns, pure=False))
         pieces = [piece for listed in by_file for piece in listed]
         numbers = range(len(pieces))
-        n_rows = sum(client.gather(client.map(reader.count, numbers, pieces, pure=False)))
+        n_rows = sum(client.gather(client.map(reader.count_rows, numbers, pieces, pure=False)))
         if n_rows == 0:
             raise ValueError(f"No row has a value in the target column {target!r}.")
         trial, held_out = None, None

@@ -119,7 +119,7 @@ class ClassifierOnCluster(OnCluster):
     def _by_output(self, predictions: Any) -> Any:
         model = self._fitted()
         if not is_dask_collection(predictions):
-            return super()._by_output(predictions)  # type: ignore[misc]
+            return super()._by_output(predictions)
         outputs = [model.probabilities(predictions, k) for k in range(model.n_outputs)]
         return outputs if model.n_outputs > 1 else predictions
 
@@ -186,7 +186,7 @@ def _with_local_parameters(cls: Class) -> Class:
         self._store(cls, bound.arguments)
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
-    cls.__init__ = __init__  # type: ignore[method-assign]
+    cls.__init__ = __init__  # type: ignore[assignment, method-assign]
     return cls
 
 

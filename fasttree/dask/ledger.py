@@ -98,7 +98,7 @@ class Ledger:
             if verdicts["rows"][0] == 0:
                 yield None
                 continue
-            arrays: dict[str, Any] = {name: verdicts[name].copy() for name in verdicts.dtype.names}
+            arrays: dict[str, Any] = {name: verdicts[name].copy() for name in verdicts.dtype.names or ()}
             arrays["first_child"] = np.where(inner, np.searchsorted(ids[own], first_children[own]), -1).astype(np.int32)
             arrays["route"][~inner] = 0
             arrays.update(feature=arrays["column"], subsets=subsets)

@@ -10,10 +10,10 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias
 from numpy.typing import NDArray
 
+from fasttree.dask.tasks import graph_of
 from fasttree.data import targets
 from fasttree.data.tables import InputTable, as_table
 from fasttree.learn.dataset import encode_classes
@@ -57,7 +57,7 @@ def _frame_blocks(frame: Any) -> list[Delayed]:
     # from_delayed(verify_meta=False) makes aliases that misstate their own key, which derails an array's optimiser.
     tasks = {key: Alias(key, task.target) if isinstance(task, Alias) else task for key, task in blocks[0].dask.items()}
     (name,) = blocks[0].__dask_layers__()
-    graph = HighLevelGraph.from_collections(name, tasks)
+    graph = graph_of(name, tasks)
     return [Delayed(block.key, graph, layer=name) for block in blocks]
 
 
@@ -120,7 +120,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     return targets.check_weights(sample_weight, n_rows)
 
 
-def _has_weight(class_weight: Any, classes: tuple[NDArray[Any], ...], labels: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _has_weight(class_weight: Any, classes: tuple[NDArray[Any], ...], labels: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether `class_weight` spares each row. It is checked later, against the classes of all partitions."""
     spared = np.ones(len(labels), dtype=bool)
     tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
@@ -143,7 +143,7 @@ def read_rows(X: Any, y: Any, sample_weight: Any, *, classify: bool, class_weigh
     else:
         target = targets.numeric_targets(targets.target_columns(y, table.n_rows)[0])
     weights = read_weights(sample_weight, table.n_rows)
-    used = np.ones(table.n_rows, dtype=bool) if weights is None else weights > 0
+    used: NDArray[np.bool_] = np.ones(table.n_rows, dtype=bool) if weights is None else weights > 0
     if isinstance(class_weight, Mapping | list):
         used &= _has_weight(class_weight, classes, target)
     if used.all():

@@ -4,11 +4,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from fasttree.dask.partitions import aligned_partitions, empty_like, read_weights, row_blocks, row_counts
-from fasttree.dask.tasks import compute, each, naming_partition, reduce_in_order, shared
+from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduce_in_order, shared
 from fasttree.data import targets
 from fasttree.data.encoding import find_columns, follow_schema
 from fasttree.data.tables import as_column, as_table
@@ -41,9 +40,9 @@ def predict_lazily(model: Model, X: Any, method: str, *, strict: bool, owner: st
     inputs = [(number, block, sent) for number, block in enumerate(row_blocks(X))]
     blocks = each(predict_partition, inputs, method=method, strict=strict)
     name = f"blocks-of-{blocks[0].key[0]}"
-    layer = {(name, number, *[0] * (meta.ndim - 1)): block.key for number, block in enumerate(blocks)}
+    layer: dict[Any, Any] = {(name, number, *[0] * (meta.ndim - 1)): block.key for number, block in enumerate(blocks)}
     chunks = (row_counts(X), *((size,) for size in meta.shape[1:]))
-    return da.Array(HighLevelGraph.from_collections(name, layer, dependencies=blocks), name, chunks, meta=meta)
+    return da.Array(graph_of(name, layer, blocks), name, chunks, meta=meta)
 
 
 def logarithm(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

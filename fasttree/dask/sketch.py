@@ -41,12 +41,13 @@ class Sketch(NamedTuple):
 
 def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
     values, places = np.unique(np.concatenate([sketch.values for sketch in sketches]), return_inverse=True)
-    return Sketch(values, np.bincount(places, np.concatenate([sketch.counts for sketch in sketches]), len(values)))
+    counts = np.bincount(places, np.concatenate([sketch.counts for sketch in sketches]), len(values))
+    return Sketch(values, counts.astype(np.float64))
 
 
 def _counted(values: NDArray[np.float64], n_rows: int) -> Sketch:
     distinct, counts = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
-    return Sketch(distinct, counts * (n_rows / max(len(values), 1)))
+    return Sketch(distinct, counts.astype(np.float64) * (n_rows / max(len(values), 1)))
 
 
 def sketch_columns(source: Source, max_bins: int, partition: int, n_partitions: int) -> list[Sketch]:

@@ -45,8 +45,13 @@ def _reference(argument: Any) -> Any:
     return argument if isinstance(argument, Future) else DataNode(None, argument)
 
 
-def _one_of_each_layer(arguments: Iterable[Any]) -> list[Delayed]:
+def _one_of_each_layer(arguments: Iterable[Any]) -> list[Any]:
     return list({task.__dask_layers__(): task for task in arguments if isinstance(task, Delayed)}.values())
+
+
+def graph_of(name: str, layer: dict[Any, Any], arguments: Iterable[Any] = ()) -> HighLevelGraph:
+    """A layer of tasks, on top of those among their arguments."""
+    return HighLevelGraph.from_collections(name, layer, _one_of_each_layer(arguments))
 
 
 def each(function: Callable[..., Any], inputs: Sequence[Sequence[Any]], **constants: Any) -> list[Delayed]:
@@ -56,7 +61,7 @@ def each(function: Callable[..., Any], inputs: Sequence[Sequence[Any]], **consta
     """
     name, call = f"{function.__name__}-{uuid4().hex}", partial(function, **constants)
     layer = {(name, i): Task((name, i), call, *map(_reference, arguments)) for i, arguments in enumerate(inputs)}
-    graph = HighLevelGraph.from_collections(name, layer, _one_of_each_layer(chain.from_iterable(inputs)))
+    graph = graph_of(name, layer, chain.from_iterable(inputs))
     return [Delayed(key, graph, layer=name) for key in layer]
 
 
