@@ -39,6 +39,8 @@ def _text_fault(values: pa.ChunkedArray) -> str | None:
             return "looks like free text"
     if len(distinct) == len(values) >= 10 or looks_like_identifier(tuple(distinct.to_pylist()), len(filled)):
         return "looks like an identifier"
+    if len(distinct) > max(100, len(filled) / 3):
+        return "has under three rows for each value"
     return None
 
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fasttree.data.layout import PADDING, offsets_and_bytes, shown
 from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Column
-from fasttree.data.spelled_dates import date_readings, plain_date_type, time_readings
+from fasttree.data.spelled_dates import date_readings, has_year_zero, plain_date_type, time_readings
 from fasttree.data.spelled_numbers import number_readings, plain_number_type, where
 from fasttree.kernels.spellings import few_spellings
 
@@ -209,9 +209,10 @@ class CellReader:
         if figures is None and kind == pa.int64() and pc.any(pc.match_substring_regex(cells.raw, "^0.")).as_py():
             return None
         try:
-            return _without(cells.raw, cells.gap_words).cast(kind)
+            values = _without(cells.raw, cells.gap_words).cast(kind)
         except pa.ArrowInvalid:
             return None
+        return None if has_year_zero(values) else values
 
     def _guess(self, cells: _Cells, last: bool) -> pa.ChunkedArray:
         if len(cells.sample) == 0:

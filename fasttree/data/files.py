@@ -19,6 +19,7 @@ from fasttree.data.layout import blank_rows, is_blank, shown, totals_label
 from fasttree.data.parquet import Parquet
 from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Column
+from fasttree.data.spelled_dates import has_year_zero
 from fasttree.data.unpacking import unpack
 from fasttree.data.workbooks import Workbook
 
@@ -141,6 +142,8 @@ class TableFile:
         points_are_decimal = source.separator == "," and self._options.decimal != ","
         for name, kind in kinds.items():
             column, widths = table[name], set(map(len, heads[name]))
+            if has_year_zero(column):
+                return None
             if pa.types.is_timestamp(column.type):
                 microseconds = column.cast(pa.timestamp("us", column.type.tz), safe=False)
                 table = table.set_column(self.names.index(name), name, microseconds)

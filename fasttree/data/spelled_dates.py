@@ -128,6 +128,11 @@ def time_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.A
     return {"": pa.array(clock, pa.time64("us"), mask=~(matched & valid & ~zoned))}, []
 
 
+def has_year_zero(values: pa.ChunkedArray) -> bool:
+    """pyarrow's own conversion takes 0000-01-01, which exports write for "no date", for a date."""
+    return pa.types.is_temporal(values.type) and str(pc.min(values).cast(pa.string())).startswith(("0000", "-"))
+
+
 def plain_date_type(cells: list[str]) -> pa.DataType | None:
     """The type, if these are all in ISO 8601's form."""
     day, clock = r"[12]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"

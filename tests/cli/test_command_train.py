@@ -63,6 +63,11 @@ def test_free_text_is_left_out_unless_kept(cli):
     ]
 
 
+def test_text_with_few_rows_for_each_value_is_left_out(cli):
+    pd.DataFrame({"town": [f"t{row // 2}" for row in range(300)], "x": 1, "y": [0, 1, 1] * 100}).to_csv("towns.csv")
+    assert "left out: has under three rows for each value" in cli.ok("train towns.csv --target y --no-score")
+
+
 def test_rows_with_no_target_are_dropped_and_counted(cli):
     frame = pd.read_csv("loans.csv")
     frame.loc[[3, 50, 51], "risk"] = None

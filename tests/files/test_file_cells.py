@@ -139,7 +139,8 @@ def test_a_late_change_of_spelling_is_followed(early, late, value, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("early", "late"), [(COUNTS, "oops"), (COUNTS, "-"), (DAYS, "2024-02-30"), (DAYS, "2024-02-03T10:00:00Z")]
+    ("early", "late"),
+    [(COUNTS, "oops"), (COUNTS, "-"), (DAYS, "2024-02-30"), (DAYS, "0000-01-01"), (DAYS, "2024-02-03T10:00:00Z")],
 )
 def test_a_late_stray_is_refused_with_its_line(early, late, tmp_path):
     with pytest.raises(ValueError, match=f"line 3,002: column 'v' holds '{late}' among 3,000"):
