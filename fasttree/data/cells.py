@@ -331,7 +331,8 @@ class CellReader:
         """A few words among many values are a fault, to be settled. Many words make a column of text."""
         place, word = self._first_stray(cells, strays)
         n_strays, n_values, hint = cells.count(strays), cells.count(values.is_valid()), self._options.hint
-        found = f"{place}: column {cells.name!r} holds {shown(word)} among {n_values:,} {figures.noun}{'s' * (n_values > 1)}"
+        among = f"{n_values:,} {figures.noun}{'s' * (n_values > 1)}"
+        found = f"{place}: column {cells.name!r} holds {shown(word)} among {among}"
         if n_strays > 1:
             found += f" (with {n_strays - 1:,} more such cell{'s' * (n_strays > 2)})"
         as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")

@@ -95,7 +95,7 @@ def test_unknown_values_on_a_rows_path(saved):
 
 def test_a_model_remembers_its_policy_and_its_words_for_gaps(cli):
     cli.ok(
-        "train loans.csv --target risk --ignore loss,date,client --on-unknown error --missing gone --repeats 1 --model m"
+        "train loans.csv --target risk --ignore loss,date,client --on-unknown error --missing gone --folds 2 --model m"
     )
     Path("new.csv").write_text("income,branch,owner,risk\ngone,010,true,good\n")
     assert "column 'income' is empty" in cli.error("predict m new.csv")
