@@ -1,4 +1,4 @@
-"""Prediction by one tree or many: blocks of rows are copied into a tile and walked down each tree."""
+"""Prediction by one tree or many: blocks of rows are walked down each tree, in place or in a copy."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -12,9 +12,18 @@ import numpy as np
 from fasttree.kernels.common cimport prefetch
 from fasttree.kernels.memory cimport Buffer, address, append, release
 from fasttree.kernels.routing cimport read_routing
-from fasttree.kernels.source cimport Cells, Source, clear_tile, prefetch_rows, read_tile, view_matrix
+from fasttree.kernels.source cimport (
+    Cells,
+    Source,
+    all_finite,
+    any_infinite,
+    clear_tile,
+    is_packed,
+    read_tile,
+    view_matrix,
+)
 from fasttree.kernels.team cimport OUT_OF_MEMORY, REFUSED, Crew, Team, fail, run, stopped
-from fasttree.kernels.walk cimport Layout, Part, Step, lay_out, spread, walk
+from fasttree.kernels.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk
 
 cdef enum:  # what a pass writes for each row
     LEAVES   # its leaf in each tree
@@ -45,6 +54,7 @@ cdef struct Pass:
     Py_ssize_t n_values
     Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
     Cells cells
+    bint in_place  # the rows need no copy
     int mode
     char* out
     const char* table
@@ -140,59 +150,54 @@ cdef bint write_parts(
     return True
 
 
-cdef bint has_infinity(const Cells* cells, const double* tile, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int found = 0
-    for i in range(n * cells.n_columns):
-        found |= abs(tile[i]) > 1.7976931348623157e308
-    return found
-
-
 cdef int predict_tile(
-    const Pass* job, Py_ssize_t start, Py_ssize_t n, double* tile, uint32_t* nodes, Buffer* scratch
+    const Pass* job, Py_ssize_t start, Py_ssize_t n, double* copy, uint32_t* nodes, Buffer* scratch
 ) noexcept nogil:
     """Returns the reason to stop, or 0."""
     cdef Py_ssize_t i, tree, width = job.cells.n_columns
-    cdef bint finite = read_tile(&job.cells, start, n, tile)
     cdef double* means = <double*>(job.out + start * job.row_size)
-    if not finite and has_infinity(&job.cells, tile, n):
+    cdef Tile tile = Tile(<const char*>copy, False, False, width, n)
+    if job.in_place:
+        tile.data = job.cells.first.data + start * job.cells.first.stride
+        tile.single = job.cells.column_stride == 4
+        tile.finite = all_finite(tile.data, tile.single, n * width)
+    else:
+        tile.finite = read_tile(&job.cells, start, n, copy)
+    if not tile.finite and any_infinite(tile.data, tile.single, n * width):
         return REFUSED
-    prefetch_rows(&job.cells, start + n, n)
     if job.mode == AVERAGE:
         memset(means, 0, n * job.row_size)
     for tree in range(job.n_trees):
-        walk(&job.layouts[tree], tile, width, n, finite, nodes, nodes + n)
-        if job.mode != PARTS and (not job.layouts[tree].blends or finite and job.layouts[tree].numeric):
+        walk(&job.layouts[tree], &tile, nodes)
+        if job.mode != PARTS and (not job.layouts[tree].blends or tile.finite and job.layouts[tree].numeric):
             write_whole_rows(job, tree, nodes, start, n)
             continue
         for i in range(n):
-            if not write_parts(job, tree, tile + i * width, nodes[i], start + i, scratch):
+            if not write_parts(job, tree, copy + i * width, nodes[i], start + i, scratch):
                 return OUT_OF_MEMORY
     if job.mode == AVERAGE and job.n_trees > 1:
         for i in range(n * job.n_values):
             means[i] /= job.n_trees
-    clear_tile(&job.cells, start, n, tile)
+    clear_tile(&job.cells, start, n, copy)
     return 0
 
 
 cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Pass* job = <const Pass*>context
     cdef Py_ssize_t start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
-    cdef double* tile = <double*>calloc(job.tile_rows * (job.cells.n_columns + 1) + 1, 8)
+    cdef Py_ssize_t n_copied = 0 if job.in_place else job.tile_rows * job.cells.n_columns
+    cdef double* copy = <double*>calloc(n_copied + job.tile_rows, 8)
     cdef Buffer scratch = Buffer(NULL, 0, 0)
-    cdef int failure = OUT_OF_MEMORY if tile == NULL else 0
+    cdef int failure = OUT_OF_MEMORY if copy == NULL else 0
     while start < end and not failure:
-        failure = predict_tile(
-            job, start, min(job.tile_rows, end - start), tile,
-            <uint32_t*>(tile + job.tile_rows * job.cells.n_columns), &scratch,
-        )
+        failure = predict_tile(job, start, min(job.tile_rows, end - start), copy, <uint32_t*>(copy + n_copied), &scratch)
         start += job.tile_rows
         if job.layouts[0].blends and stopped(job.crew, worker):
             break
     if failure:
         fail(job.crew, failure)
     release(&scratch)
-    free(tile)
+    free(copy)
 
 
 cdef void average_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
@@ -210,7 +215,7 @@ cdef void average_one_row(const Pass* job, const double* row, double* out) noexc
             moved = 0
             for i in range(n):
                 step = job.layouts[first + i].steps + nodes[i]
-                node = step.child + (row[step.feature] > step.test.threshold)
+                node = step.child + (row[step.column] > step.test.threshold)
                 moved |= node ^ nodes[i]
                 nodes[i] = node
         for i in range(n):
@@ -232,6 +237,7 @@ cdef class Predictor:
     cdef Pass plan
     cdef Py_ssize_t n_columns
     cdef bint numeric
+    cdef bint blends
     cdef list held
     cdef Predictor narrow  # for sparse rows: the same trees, over only the columns that they test
     cdef object slots
@@ -255,7 +261,7 @@ cdef class Predictor:
             layout = &self.layouts[i]
             read_routing(&layout.routing, tree)
             n_nodes = layout.routing.n_nodes
-            if tree.feature.max() >= n_columns:
+            if tree.feature.max() >= min(n_columns, 1 << 24):
                 raise ValueError("a tree tests a column that the table does not have")
             steps = np.empty(2 * n_nodes, dtype=np.uint64)
             rows = np.ascontiguousarray(tree.rows, dtype=np.float64)
@@ -268,6 +274,7 @@ cdef class Predictor:
                 values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
             )
             self.numeric &= layout.numeric
+            self.blends |= layout.blends
             self.held.append((tree, steps, shares, values[i]))
 
     def __dealloc__(self):
@@ -277,13 +284,13 @@ cdef class Predictor:
     cdef int narrow_down(self, Pass* job) except -1:
         if self.narrow is None:
             trees, _, _, values = zip(*self.held)
-            tested = np.zeros(self.n_columns + 1, dtype=bool)  # a leaf's -1 marks the last
-            for tree in trees:
-                tested[tree.feature] = True
-            n_tested = np.count_nonzero(tested[:self.n_columns])
-            slots = np.where(tested, np.cumsum(tested) - 1, n_tested).astype(np.int32)
+            tested = np.concatenate([tree.feature[tree.feature >= 0] for tree in trees])
+            # In the order of the nodes, so that a row's way down a long branch reads memory in order.
+            tested = tested[np.sort(np.unique(tested, return_index=True)[1])]
+            slots = np.full(self.n_columns, len(tested), dtype=np.int32)
+            slots[tested] = np.arange(len(tested))
             trees = [replace(tree, feature=slots[tree.feature]) for tree in trees]
-            narrow = Predictor(trees, values, self.plan.n_classes, n_tested + 1)
+            narrow = Predictor(trees, values, self.plan.n_classes, len(tested) + 1)
             if self.narrow is None:  # still: another thread's may be in use by now
                 self.narrow, self.slots = narrow, slots
         job.layouts = self.narrow.layouts
@@ -300,11 +307,12 @@ cdef class Predictor:
         job.crew = &team.crew
         job.cells = source.cells
         job.mode = mode
+        job.in_place = is_packed(&job.cells) and mode != PARTS and not self.blends
         if source.is_sparse:
             self.narrow_down(job)
         job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
-        if source.cells.fields != NULL:  # reading a column has a cost of its own
-            job.tile_rows = max(job.tile_rows, 128)
+        # Reading a column has a cost of its own, and few rows side by side would wait for memory.
+        job.tile_rows = max(job.tile_rows, 128 if source.cells.fields != NULL else 16)
         job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.crew.size) + 8)
         job.tile_rows = max(job.tile_rows & ~7, 8)
         job.item_rows = job.tile_rows * max(1, min(16384 // n_trees, n_rows // (4 * team.crew.size)) // job.tile_rows)
@@ -382,10 +390,11 @@ cdef class Predictor:
     def leaf_of_one_row(self, matrix):
         """The short path for a finite NumPy row and a numeric tree; -1 for anything else."""
         cdef double row[SHORT_ROW]
-        cdef uint32_t node, active
+        cdef Tile tile = Tile(<const char*>row, False, True, self.n_columns, 1)
+        cdef uint32_t node
         if not self.read_one_row(matrix, row):
             return -1
-        walk(self.layouts, row, self.n_columns, 1, True, &node, &active)
+        walk(self.layouts, &tile, &node)
         return node
 
     def average_of_one_row(self, matrix):

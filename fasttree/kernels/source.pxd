@@ -25,13 +25,16 @@ cdef void read_column(
     Py_ssize_t out_stride,
 ) noexcept nogil
 cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
-cdef void prefetch_rows(const Cells* cells, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+cdef bint is_packed(const Cells* cells) noexcept nogil
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil
 cdef void read_rows(
     const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
 ) noexcept nogil
-cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil
+
+cdef extern from "vector.h" nogil:  # of `n` floats if `single`, or else doubles
+    bint all_finite "ft_all_finite"(const void* values, bint single, Py_ssize_t n)
+    bint any_infinite "ft_any_infinite"(const void* values, bint single, Py_ssize_t n)
 
 cdef class Source:
     cdef Cells cells

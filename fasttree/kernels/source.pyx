@@ -14,9 +14,6 @@ import numpy as np
 from fasttree.kernels.common cimport prefetch, unlikely
 from fasttree.kernels.memory cimport address
 
-cdef extern from "vector.h" nogil:
-    bint widen_floats "ft_widen_floats"(const float* values, Py_ssize_t n, double* out)
-
 cdef enum:
     FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, UNSUPPORTED
 
@@ -182,13 +179,13 @@ cdef void read_rows(
         start += size
 
 
-cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef uint64_t bits = 0, carries = 0
-    cdef Py_ssize_t i
-    for i in range(n):  # adding 1 to an exponent of all ones carries into the top bit
-        memcpy(&bits, &values[i], 8)
-        carries |= (bits & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
-    return (carries >> 63) == 0
+cdef bint is_packed(const Cells* cells) noexcept nogil:
+    """Whether the cells are floats or doubles, row after row with nothing between."""
+    return (
+        cells.fields == NULL and cells.starts == NULL and cells.picked == NULL and cells.first.dtype <= FLOAT64
+        and cells.column_stride == (4 if cells.first.dtype == FLOAT32 else 8)
+        and cells.first.stride == cells.n_columns * cells.column_stride
+    )
 
 
 cdef inline int32_t slot_of(const Cells* cells, int64_t place) noexcept nogil:
@@ -229,8 +226,6 @@ cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* 
             read_column(cells, i, start, n, tile + i, width)
     elif cells.picked == NULL and cells.first.stride == width * cells.column_stride:
         along.data = cells.first.data + start * cells.first.stride
-        if along.dtype == FLOAT32 and along.stride == 4:
-            return widen_floats(<const float*>along.data, n * width, tile)
         read_field(along, NULL, n * width, tile, 1)
     else:
         for i in range(n):
@@ -238,15 +233,7 @@ cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* 
                 prefetch(cells.first.data + stored_row(cells, start + i + 8) * cells.first.stride)
             along.data = cells.first.data + stored_row(cells, start + i) * cells.first.stride
             read_field(along, NULL, width, tile + i * width, 1)
-    return all_finite(tile, n * width)
-
-
-cdef void prefetch_rows(const Cells* cells, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-    """Ask for a few rows of a matrix stored row by row, to be read soon."""
-    cdef Py_ssize_t line, size = min(n, cells.n_rows - start) * cells.first.stride
-    if cells.fields == NULL and cells.starts == NULL and cells.picked == NULL and size <= 1 << 15:
-        for line in range(size >> 6):
-            prefetch(cells.first.data + start * cells.first.stride + 64 * line)
+    return all_finite(tile, False, n * width)
 
 
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil:

@@ -14,7 +14,7 @@ cdef void inspect(Column* column, const double* values, Py_ssize_t n) noexcept n
     """Add what these values show to the column's facts."""
     cdef int64_t known = atomic_load(&column.facts), facts = known
     cdef Py_ssize_t i
-    if not all_finite(values, n):
+    if not all_finite(values, False, n):
         for i in range(n):
             facts |= HAS_GAPS * (values[i] != values[i]) | HAS_INFINITY * (isinf(values[i]) != 0)
     if not facts & HAS_FRACTIONS:

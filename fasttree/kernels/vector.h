@@ -35,17 +35,28 @@ static inline int ft_use_avx2(void) {
     static inline type name parameters { return name##_body arguments; }
 #endif
 
-/* Copies floats to doubles, and says whether all are finite. */
-FT_BODY int ft_widen_floats_body(const float *values, ptrdiff_t n, double *out) {
-    uint32_t bits, carries = 0;
-    for (ptrdiff_t i = 0; i < n; i++) {
-        memcpy(&bits, values + i, 4);
-        carries |= (bits & 0x7F800000u) + 0x00800000u;
-        out[i] = values[i];
-    }
-    return !(carries >> 31);
+/* Adding 1 to an exponent of all ones carries into the top bit. */
+FT_BODY int ft_all_finite_body(const void *values, int single, ptrdiff_t n) {
+    uint32_t narrow = 0;
+    uint64_t wide = 0;
+    if (single)
+        for (ptrdiff_t i = 0; i < n; i++) narrow |= (((const uint32_t *)values)[i] & 0x7F800000u) + (1u << 23);
+    else
+        for (ptrdiff_t i = 0; i < n; i++) wide |= (((const uint64_t *)values)[i] & (0x7FFull << 52)) + (1ull << 52);
+    return !(narrow >> 31 | wide >> 63);
 }
-FT_DISPATCH(int, ft_widen_floats, (const float *values, ptrdiff_t n, double *out), (values, n, out))
+FT_DISPATCH(int, ft_all_finite, (const void *values, int single, ptrdiff_t n), (values, single, n))
+
+FT_BODY int ft_any_infinite_body(const void *values, int single, ptrdiff_t n) {
+    uint32_t narrow = 0;
+    uint64_t wide = 0;
+    if (single)
+        for (ptrdiff_t i = 0; i < n; i++) narrow |= ((const uint32_t *)values)[i] << 1 == 0xFFu << 24;
+    else
+        for (ptrdiff_t i = 0; i < n; i++) wide |= ((const uint64_t *)values)[i] << 1 == 0x7FFull << 53;
+    return narrow || wide;
+}
+FT_DISPATCH(int, ft_any_infinite, (const void *values, int single, ptrdiff_t n), (values, single, n))
 
 FT_BODY int ft_key_range_body(const uint64_t *entries, ptrdiff_t n, uint32_t *lowest, uint32_t *highest) {
     uint32_t low = UINT32_MAX, high = 0;

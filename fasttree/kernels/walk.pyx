@@ -5,15 +5,40 @@ and ask for their next node well before they need it.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t
 
 from fasttree.kernels.common cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET, prefetch, unlikely
 from fasttree.kernels.memory cimport reserve
 from fasttree.kernels.routing cimport branch_of, n_children
 
 cdef enum:
-    TOGETHER = 128  # rows; few enough for their values to stay in the first-level cache
+    TOGETHER = 128     # rows at most,
+    NEAR = 1 << 14     # and about this many bytes, which stay in the first-level cache
     SMALL_TREE = 2048  # nodes that stay there too
+    ROUND = 4          # steps between two looks for rows that have arrived
+
+cdef enum:  # bits of a step's manner
+    GAP_GOES_RIGHT = 1
+    BY_MASK = 2
+    BY_ROUTING = 4  # a step cannot say it
+
+ctypedef fused Cell:
+    float
+    double
+
+# What a walk must be ready for; each is compiled apart.
+cdef struct Numbers:
+    char unused
+
+cdef struct Gaps:
+    char unused
+
+cdef struct Anything:
+    char unused
+
+ctypedef fused Kind:
+    Numbers
+    Gaps
+    Anything
 
 
 cdef uint64_t right_levels(const Routing* routing, Py_ssize_t node) noexcept nogil:
@@ -39,105 +64,120 @@ cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil:
         step = &layout.steps[node]
         if routing.first_child[node] < 0:
             step.test.threshold = INFINITY
-            step.feature = 0
             step.child = <uint32_t>node
+            step.column = step.page = step.manner = 0
             continue
         step.test.threshold = routing.threshold[node]
-        step.feature = routing.feature[node]
         step.child = routing.first_child[node]
+        step.column = <uint16_t>routing.feature[node]
+        step.page = <uint8_t>(routing.feature[node] >> 16)
+        step.manner = 0 if routing.route[node] & MISSING_LEFT else GAP_GOES_RIGHT
         if routing.route[node] & SUBSET:
             step.test.right_levels = right_levels(routing, node)
-        layout.numeric &= not routing.route[node] & (SUBSET | MULTIWAY)
+            step.manner = BY_MASK if step.test.right_levels else BY_ROUTING
+        if routing.route[node] & (BLEND | MULTIWAY):
+            step.manner = BY_ROUTING
+        layout.numeric &= not routing.route[node] & (SUBSET | MULTIWAY) and step.page == 0
         layout.blends |= (routing.route[node] & BLEND) != 0
         passes += rows_in_node[node]
     passes /= rows_in_node[0]  # the mean depth of a training row
     layout.first_steps = <int>(min(passes, 64.0) + 0.2) if passes > 0 else 0
 
 
-cdef inline uint32_t numeric_step(const Step* steps, uint32_t node, const double* row) noexcept nogil:
-    return steps[node].child + (row[steps[node].feature] > steps[node].test.threshold)
+cdef inline uint32_t advance(
+    Kind* _kind, const Layout* layout, const Step* steps, uint32_t node, const Cell* row
+) noexcept nogil:
+    """The next node; the same one in a leaf, or where the row is divided."""
+    cdef const Step* step = steps + node
+    cdef double value, level
+    cdef Py_ssize_t branch
+    cdef uint32_t right, by_mask
+    if Kind is Numbers:
+        return step.child + (row[step.column] > step.test.threshold)
+    elif Kind is Gaps:
+        value = row[step.column]
+        return step.child + ((value > step.test.threshold) | ((value != value) & step.manner))
+    else:
+        value = row[step.column | (step.page << 16)]
+        if unlikely(step.manner & BY_ROUTING):
+            branch = branch_of(&layout.routing, node, value)
+            return node if branch < 0 else step.child + <uint32_t>branch
+        level = value if value < 63 else 63
+        by_mask = step.manner >> 1
+        right = (value > step.test.threshold) | ((value != value) & step.manner)
+        return step.child + (
+            (by_mask & <uint32_t>(step.test.right_levels >> <int>(level if level > 0 else 0))) | (right & ~by_mask)
+        )
 
 
-cdef inline void walk_numeric(
-    const Layout* layout, const double* tile, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes,
-    uint32_t* active,
+cdef inline void walk_together(
+    Kind* kind, const Layout* layout, const Cell* rows, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil:
     cdef const Step* steps = layout.steps
-    cdef uint32_t node, row
-    cdef Py_ssize_t i, n_left, n_active = 0
-    cdef int depth = 2
-    cdef const double* values
-    for i in range(n):
-        nodes[i] = numeric_step(steps, numeric_step(steps, 0, tile + i * width), tile + i * width)
+    cdef const Cell* row
+    cdef const Cell* active_rows[TOGETHER]
+    cdef uint32_t at[TOGETHER]
+    cdef uint32_t places[TOGETHER]
+    cdef uint32_t node
+    cdef Py_ssize_t i, n_left, n_active = 0, ahead = n * width * sizeof(Cell)
+    cdef int _, depth = 2
+    for i in range(n):  # the first passes also fetch the rows that come next
+        row = rows + i * width
+        prefetch(<const char*>row + ahead)
+        nodes[i] = advance(kind, layout, steps, advance(kind, layout, steps, 0, row), row)
     while depth + 1 < layout.first_steps and (depth < 8 or layout.routing.n_nodes <= SMALL_TREE):
         for i in range(n):
-            values = tile + i * width
-            nodes[i] = numeric_step(steps, numeric_step(steps, nodes[i], values), values)
+            row = rows + i * width
+            prefetch(<const char*>row + ahead + 64)
+            nodes[i] = advance(kind, layout, steps, advance(kind, layout, steps, nodes[i], row), row)
         depth += 2
-    while depth < layout.first_steps:
+    for _ in range(depth, layout.first_steps):
         for i in range(n):
-            nodes[i] = numeric_step(steps, nodes[i], tile + i * width)
-            prefetch(steps + nodes[i])
-        depth += 1
-    for i in range(n):
-        active[n_active] = <uint32_t>i
-        n_active += steps[nodes[i]].child != nodes[i]
-    while n_active > 0:
-        n_left = 0
-        for i in range(n_active):
-            row = active[i]
-            node = numeric_step(steps, nodes[row], tile + row * width)
+            nodes[i] = node = advance(kind, layout, steps, nodes[i], rows + i * width)
             prefetch(steps + node)
-            active[n_left] = row
-            n_left += node != nodes[row]
-            nodes[row] = node
-        n_active = n_left
-
-
-cdef inline uint32_t any_step(const Layout* layout, uint32_t node, const double* row) noexcept nogil:
-    """The next node; the same one in a leaf, or where the row is divided."""
-    cdef const Step* step = &layout.steps[node]
-    cdef double value = row[step.feature]
-    cdef uint8_t route = layout.routing.route[node]
-    cdef Py_ssize_t branch
-    cdef bint subset = route & SUBSET
-    if unlikely((route & BLEND) | (subset & (step.test.right_levels == 0))):
-        branch = branch_of(&layout.routing, node, value)
-        return node if branch < 0 else step.child + <uint32_t>branch
-    cdef double level = value if value < 63 else 63
-    cdef uint32_t by_level = (step.test.right_levels >> <int>(level if level > 0 else 0)) & 1
-    cdef uint32_t by_threshold = (value > step.test.threshold) | (
-        (value != value) & (step.child != node) & ((route & MISSING_LEFT) == 0)
-    )
-    return step.child + ((by_level & subset) | (by_threshold & ~subset))
-
-
-cdef void walk(
-    const Layout* layout, const double* tile, Py_ssize_t width, Py_ssize_t n, bint finite,
-    uint32_t* nodes, uint32_t* active,
-) noexcept nogil:
-    """Leave in `nodes` each row's leaf, or the first node that divides it. `active` is scratch."""
-    cdef Py_ssize_t i, n_left, n_active = n
-    cdef uint32_t row, node
-    if finite and layout.numeric:
-        i = 0
-        while i < n:
-            walk_numeric(layout, tile + i * width, width, min(n - i, <Py_ssize_t>TOGETHER), nodes + i, active)
-            i += TOGETHER
-        return
     for i in range(n):
-        nodes[i] = 0
-        active[i] = <uint32_t>i
+        places[n_active] = <uint32_t>i
+        n_active += steps[nodes[i]].child != nodes[i]
+    for i in range(n_active):
+        at[i] = nodes[places[i]]
+        active_rows[i] = rows + places[i] * width
     while n_active > 0:
+        for _ in range(ROUND):
+            for i in range(n_active):
+                at[i] = node = advance(kind, layout, steps, at[i], active_rows[i])
+                prefetch(steps + node)
         n_left = 0
         for i in range(n_active):
-            row = active[i]
-            node = any_step(layout, nodes[row], tile + row * width)
-            active[n_left] = row
-            prefetch(layout.steps + node)
-            n_left += node != nodes[row]
-            nodes[row] = node
+            node = at[i]
+            places[n_left], at[n_left], active_rows[n_left] = places[i], node, active_rows[i]
+            if Kind is Anything:  # a divided row stops short of a leaf
+                n_left += (steps[node].child != node) & (nodes[places[i]] != node)
+            else:
+                n_left += steps[node].child != node
+            nodes[places[i]] = node
         n_active = n_left
+
+
+cdef void walk_tile(const Layout* layout, const Tile* tile, const Cell* rows, uint32_t* nodes) noexcept nogil:
+    cdef Py_ssize_t n, start = 0, width = tile.width
+    cdef Py_ssize_t together = min(max(NEAR // (width * <Py_ssize_t>sizeof(Cell)), 32), <Py_ssize_t>TOGETHER)
+    while start < tile.n:
+        n = min(tile.n - start, together)
+        if layout.numeric and tile.finite:
+            walk_together(<Numbers*>NULL, layout, rows + start * width, width, n, nodes + start)
+        elif layout.numeric and not layout.blends:
+            walk_together(<Gaps*>NULL, layout, rows + start * width, width, n, nodes + start)
+        else:
+            walk_together(<Anything*>NULL, layout, rows + start * width, width, n, nodes + start)
+        start += n
+
+
+cdef void walk(const Layout* layout, const Tile* tile, uint32_t* nodes) noexcept nogil:
+    """Leave in `nodes` each row's leaf, or the first node that divides it."""
+    if tile.single:
+        walk_tile(layout, tile, <const float*>tile.data, nodes)
+    else:
+        walk_tile(layout, tile, <const double*>tile.data, nodes)
 
 
 cdef Py_ssize_t spread(
