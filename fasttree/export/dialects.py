@@ -18,6 +18,10 @@ def _checked(text: str) -> str:
     return text
 
 
+def _could_be_double(level: Any) -> bool:
+    return type(level) is float or (type(level) is int and abs(level) < _EXACT_INTEGERS)
+
+
 class Dialect:
     """What PostgreSQL and DuckDB share."""
 
@@ -53,6 +57,8 @@ class Dialect:
         return self.text(str(level)) if among_text else self.literal(level)
 
     def category(self, column: Column, among_text: bool) -> str:
+        if column.levels and all(map(_could_be_double, column.levels)):  # then a gap may be NaN
+            return self.ordered(Column(column.name))
         return self.name(column.name) + "::text" * among_text  # an enum would refuse a level that it lacks
 
     def duration(self, name: str) -> str:

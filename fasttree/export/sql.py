@@ -72,9 +72,10 @@ class _Query:
     def case(self, tree: int, results: dict[int, str], otherwise: str | None = None) -> str:
         """One tree, given the results of some of its leaves."""
         premises = self.premises[tree]
-        if 0 in premises or not results:
-            return results.get(0) or otherwise or "NULL"
-        whens = "".join(f"\n  WHEN {premises[leaf]} THEN {result}" for leaf, result in results.items())
+        if not results:
+            return otherwise or "NULL"
+        # A tree of one leaf has a CASE too, since PostgreSQL gives bare text no type.
+        whens = "".join(f"\n  WHEN {premises[leaf] or '1 = 1'} THEN {result}" for leaf, result in results.items())
         return f"CASE{whens}\n{f'  ELSE {otherwise} ' if otherwise else ''}END"
 
     def mean(self, column: int, *, may_be_null: bool) -> str:

@@ -80,5 +80,6 @@ def new_tab(executable, profile):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             yield Tab(process)
+            process.communicate(timeout=30)  # it tidies up and stops when its input ends
         finally:
             process.terminate()

@@ -250,7 +250,7 @@ def test_a_threshold_and_its_neighbours_go_left_left_right(pair):
 
 
 def test_float32_columns_are_compared_as_doubles():
-    X = pd.DataFrame({"x": np.array([0.1, np.nextafter(np.float32(0.1), 1)], dtype=np.float32)})
+    X = pd.DataFrame({"x": np.array([0.1, np.nextafter(np.float32(0.1), np.float32(1))], dtype=np.float32)})
     assert_all_give("LR", fasttree.DecisionTreeClassifier().fit(X, ["L", "R"]), X)
 
 
@@ -300,6 +300,21 @@ def test_c45_blends_a_gap_in_python_and_yields_null_in_sql():
     model = fasttree.C45Classifier().fit(pd.DataFrame({"x": [1.0] * 6 + [2.0] * 4}), list("AAAAAABBBB"))
     assert in_python(model)["predict_proba"]({"x": None}) == pytest.approx([0.6, 0.4])
     assert in_sqlite([fasttree.export_sql(model)], pd.DataFrame({"x": [np.nan, 2]})) == [[None, "B"]]
+
+
+def test_a_single_leaf_runs_everywhere(in_postgresql):
+    X = pd.DataFrame({"x": [1.0, 2.0]})
+    model = fasttree.DecisionTreeClassifier().fit(X, ["a", "a"])
+    assert_all_give("aa", model, X)
+    assert in_postgresql([fasttree.export_sql(model, dialect="postgresql")], X) == [["a", "a"]]
+
+
+@pytest.mark.parametrize("levels", [(1, 2), (0.5, 2.0)])
+def test_nan_among_numeric_levels_is_a_gap_and_not_an_unseen_level(levels):
+    X = pd.DataFrame({"code": [*levels, np.nan]})
+    model = fasttree.DecisionTreeClassifier(categorical_features="all").fit(X, list("abb"))
+    sql = fasttree.export_sql(model, dialect="duckdb", on_unknown="null")
+    assert in_duckdb([sql], pd.DataFrame({"code": [*levels, np.nan, 9]})) == [["a", "b", "b", None]]
 
 
 def test_sqlite_reports_an_absent_column():
