@@ -32,6 +32,17 @@ def test_predicts_as_for_dense_rows(model, dtype):
     assert np.array_equal(model.predict(scipy.sparse.csc_matrix(X)), model.predict(X))
 
 
+@pytest.mark.parametrize("model", [fasttree.ID3Classifier(), fasttree.ExtraTreesRegressor(3, random_state=0)], ids=repr)
+def test_a_long_branch_of_zeros(model):
+    rng = np.random.default_rng(0)
+    X, fresh = rng.normal(size=(2, 600, 500)) * (rng.random((2, 600, 500)) < 0.004)
+    model.fit(X, rng.integers(0, 2, 600))
+    assert getattr(model, "estimators_", [model])[0].get_depth() > 100
+    fresh[rng.random(X.shape) < 0.001] = np.nan
+    for rows in X, fresh:
+        assert np.array_equal(model.apply(scipy.sparse.csr_array(rows)), model.apply(rows))
+
+
 def test_infinity_is_refused_in_a_column_that_is_not_tested():
     X, y = table()
     model = fasttree.DecisionTreeClassifier(max_depth=1).fit(X, y)

@@ -1,11 +1,9 @@
 """Prediction by one tree or many: blocks of rows are walked down each tree, in place or in a copy."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
-
-from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from fasttree.kernels.source cimport (
 )
 from fasttree.kernels.team cimport OUT_OF_MEMORY, REFUSED, Crew, Team, fail, run, stopped
 from fasttree.kernels.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk
+from fasttree.kernels.zeros cimport SparsePlan, ZeroPaths, leave_zero_paths
 
 cdef enum:  # what a pass writes for each row
     LEAVES   # its leaf in each tree
@@ -35,6 +34,7 @@ cdef enum:
     TILE_FOR_A_TREE = 1 << 11    # doubles; stays in the first-level cache
     TILE_FOR_A_FOREST = 1 << 18  # large, so that each tree is fetched for many rows
     SHORT_ROW = 4096
+    LONG_PATH = 64
     TREES_SIDE_BY_SIDE = 64
 
 cdef struct Values:
@@ -55,6 +55,7 @@ cdef struct Pass:
     Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
     Cells cells
     bint in_place  # the rows need no copy
+    const ZeroPaths* zero_paths  # or NULL
     int mode
     char* out
     const char* table
@@ -156,7 +157,7 @@ cdef int predict_tile(
     """Returns the reason to stop, or 0."""
     cdef Py_ssize_t i, tree, width = job.cells.n_columns
     cdef double* means = <double*>(job.out + start * job.row_size)
-    cdef Tile tile = Tile(<const char*>copy, False, False, width, n)
+    cdef Tile tile = Tile(<const char*>copy, False, False, job.zero_paths != NULL, width, n)
     if job.in_place:
         tile.data = job.cells.first.data + start * job.cells.first.stride
         tile.single = job.cells.column_stride == 4
@@ -167,7 +168,10 @@ cdef int predict_tile(
         return REFUSED
     if job.mode == AVERAGE:
         memset(means, 0, n * job.row_size)
+    if tile.started:
+        leave_zero_paths(job.zero_paths, job.layouts, job.n_trees, &job.cells, start, n, copy, nodes)
     for tree in range(job.n_trees):
+        nodes += n if tile.started and tree > 0 else 0
         walk(&job.layouts[tree], &tile, nodes)
         if job.mode != PARTS and (not job.layouts[tree].blends or tile.finite and job.layouts[tree].numeric):
             write_whole_rows(job, tree, nodes, start, n)
@@ -186,11 +190,13 @@ cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogi
     cdef const Pass* job = <const Pass*>context
     cdef Py_ssize_t start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
     cdef Py_ssize_t n_copied = 0 if job.in_place else job.tile_rows * job.cells.n_columns
-    cdef double* copy = <double*>calloc(n_copied + job.tile_rows, 8)
+    cdef double* copy = <double*>calloc(n_copied + job.tile_rows * (job.n_trees if job.zero_paths else 1), 8)
     cdef Buffer scratch = Buffer(NULL, 0, 0)
     cdef int failure = OUT_OF_MEMORY if copy == NULL else 0
     while start < end and not failure:
-        failure = predict_tile(job, start, min(job.tile_rows, end - start), copy, <uint32_t*>(copy + n_copied), &scratch)
+        failure = predict_tile(
+            job, start, min(job.tile_rows, end - start), copy, <uint32_t*>(copy + n_copied), &scratch
+        )
         start += job.tile_rows
         if job.layouts[0].blends and stopped(job.crew, worker):
             break
@@ -239,8 +245,8 @@ cdef class Predictor:
     cdef bint numeric
     cdef bint blends
     cdef list held
-    cdef Predictor narrow  # for sparse rows: the same trees, over only the columns that they test
-    cdef object slots
+    cdef SparsePlan sparse  # made when first needed,
+    cdef Predictor narrow   # with the layout of its trees
 
     def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns):
         cdef Layout* layout
@@ -281,21 +287,19 @@ cdef class Predictor:
         free(self.layouts)
         free(self.values)
 
-    cdef int narrow_down(self, Pass* job) except -1:
-        if self.narrow is None:
+    cdef int plan_sparse(self, Pass* job) except -1:
+        cdef SparsePlan sparse
+        if self.sparse is None:
             trees, _, _, values = zip(*self.held)
-            tested = np.concatenate([tree.feature[tree.feature >= 0] for tree in trees])
-            # In the order of the nodes, so that a row's way down a long branch reads memory in order.
-            tested = tested[np.sort(np.unique(tested, return_index=True)[1])]
-            slots = np.full(self.n_columns, len(tested), dtype=np.int32)
-            slots[tested] = np.arange(len(tested))
-            trees = [replace(tree, feature=slots[tree.feature]) for tree in trees]
-            narrow = Predictor(trees, values, self.plan.n_classes, len(tested) + 1)
-            if self.narrow is None:  # still: another thread's may be in use by now
-                self.narrow, self.slots = narrow, slots
+            sparse = SparsePlan(trees, self.n_columns)
+            narrow = Predictor(sparse.trees, values, self.plan.n_classes, sparse.n_slots)
+            if self.sparse is None:  # still: another thread's may be in use by now
+                self.sparse, self.narrow = sparse, narrow
         job.layouts = self.narrow.layouts
-        job.cells.slots = <const int32_t*>address(self.slots, "int32", self.n_columns)
-        job.cells.n_columns = self.narrow.n_columns
+        job.cells.slots = self.sparse.slots
+        job.cells.n_columns = self.sparse.n_slots
+        if self.sparse.n_forks > LONG_PATH * job.n_trees:
+            job.zero_paths = &self.sparse.paths
         return 0
 
     cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
@@ -309,7 +313,7 @@ cdef class Predictor:
         job.mode = mode
         job.in_place = is_packed(&job.cells) and mode != PARTS and not self.blends
         if source.is_sparse:
-            self.narrow_down(job)
+            self.plan_sparse(job)
         job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
         # Reading a column has a cost of its own, and few rows side by side would wait for memory.
         job.tile_rows = max(job.tile_rows, 128 if source.cells.fields != NULL else 16)
@@ -390,7 +394,7 @@ cdef class Predictor:
     def leaf_of_one_row(self, matrix):
         """The short path for a finite NumPy row and a numeric tree; -1 for anything else."""
         cdef double row[SHORT_ROW]
-        cdef Tile tile = Tile(<const char*>row, False, True, self.n_columns, 1)
+        cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
         cdef uint32_t node
         if not self.read_one_row(matrix, row):
             return -1

@@ -40,3 +40,7 @@ cdef class Source:
     cdef Cells cells
     cdef readonly object data
     cdef readonly object picked
+
+
+cdef inline Py_ssize_t stored_row(const Cells* cells, Py_ssize_t row) noexcept nogil:
+    return row if cells.picked == NULL else cells.picked[row]

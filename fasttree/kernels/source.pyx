@@ -108,10 +108,6 @@ cdef inline Field field_of(const Cells* cells, Py_ssize_t column) noexcept nogil
     return field
 
 
-cdef inline Py_ssize_t stored_row(const Cells* cells, Py_ssize_t row) noexcept nogil:
-    return row if cells.picked == NULL else cells.picked[row]
-
-
 cdef inline double sparse_value(const Cells* cells, int64_t place) noexcept nogil:
     if cells.first.dtype == FLOAT32:
         return (<const float*>cells.first.data)[place]

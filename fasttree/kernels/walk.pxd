@@ -26,6 +26,7 @@ cdef struct Tile:  # adjacent rows
     const char* data
     bint single  # floats rather than doubles
     bint finite
+    bint started  # the rows are already at some nodes
     Py_ssize_t width
     Py_ssize_t n
 

@@ -110,16 +110,14 @@ cdef inline uint32_t advance(
         )
 
 
-cdef inline void walk_together(
+cdef inline void set_out(
     Kind* kind, const Layout* layout, const Cell* rows, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil:
+    """As far as most rows go, without looking for those that have arrived."""
     cdef const Step* steps = layout.steps
     cdef const Cell* row
-    cdef const Cell* active_rows[TOGETHER]
-    cdef uint32_t at[TOGETHER]
-    cdef uint32_t places[TOGETHER]
     cdef uint32_t node
-    cdef Py_ssize_t i, n_left, n_active = 0, ahead = n * width * sizeof(Cell)
+    cdef Py_ssize_t i, ahead = n * width * sizeof(Cell)
     cdef int _, depth = 2
     for i in range(n):  # the first passes also fetch the rows that come next
         row = rows + i * width
@@ -135,6 +133,20 @@ cdef inline void walk_together(
         for i in range(n):
             nodes[i] = node = advance(kind, layout, steps, nodes[i], rows + i * width)
             prefetch(steps + node)
+
+
+cdef inline void walk_together(
+    Kind* kind, const Layout* layout, const Tile* tile, const Cell* rows, Py_ssize_t n, uint32_t* nodes
+) noexcept nogil:
+    cdef const Step* steps = layout.steps
+    cdef const Cell* active_rows[TOGETHER]
+    cdef uint32_t at[TOGETHER]
+    cdef uint32_t places[TOGETHER]
+    cdef uint32_t node
+    cdef Py_ssize_t i, n_left, n_active = 0, width = tile.width
+    cdef int _
+    if not tile.started:
+        set_out(kind, layout, rows, width, n, nodes)
     for i in range(n):
         places[n_active] = <uint32_t>i
         n_active += steps[nodes[i]].child != nodes[i]
@@ -164,11 +176,11 @@ cdef void walk_tile(const Layout* layout, const Tile* tile, const Cell* rows, ui
     while start < tile.n:
         n = min(tile.n - start, together)
         if layout.numeric and tile.finite:
-            walk_together(<Numbers*>NULL, layout, rows + start * width, width, n, nodes + start)
+            walk_together(<Numbers*>NULL, layout, tile, rows + start * width, n, nodes + start)
         elif layout.numeric and not layout.blends:
-            walk_together(<Gaps*>NULL, layout, rows + start * width, width, n, nodes + start)
+            walk_together(<Gaps*>NULL, layout, tile, rows + start * width, n, nodes + start)
         else:
-            walk_together(<Anything*>NULL, layout, rows + start * width, width, n, nodes + start)
+            walk_together(<Anything*>NULL, layout, tile, rows + start * width, n, nodes + start)
         start += n
 
 
