@@ -134,9 +134,9 @@ class TableFile:
             if name in wanted and wanted[name] is None
         }
         kinds = {name: kind for name, cells in heads.items() if (kind := self._cells.plain_type(cells))}
-        table = source.inferred_table(
-            kinds, gaps_as_null=not any(column and column.levels for column in wanted.values())
-        )
+        # Looking for gaps in every cell of text takes time, and a model's level may be spelt like one.
+        has_levels = any(column and column.levels for column in wanted.values())
+        table = source.inferred_table(kinds, gaps_as_null=any(map(gaps.intersection, rows)) and not has_levels)
         if table is None or len(blank_rows(table)):  # only text tells a blank row from a row of NA
             return None
         points_are_decimal = source.separator == "," and self._options.decimal != ","
