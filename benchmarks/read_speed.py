@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from fasttree import read_table
 
-REPEATS = 7
+REPEATS = 15
 
 
 def tables(n_rows: int) -> dict[str, pa.Table]:

@@ -16,6 +16,13 @@ cdef struct Spelling:
     const uint8_t* text
     int64_t size  # the length plus 2; 1 for null; 0 in a free slot
 
+cdef struct Chunk:
+    const int32_t* ends
+    const uint8_t* text
+    const uint8_t* nulls
+    Py_ssize_t n_rows
+    Py_ssize_t n_bytes
+
 cdef struct Seen:
     Spelling slots[1 << SLOT_BITS]
     int32_t in_order[MOST]
@@ -64,17 +71,19 @@ cdef inline bint note(Seen* seen, const uint8_t* text, int64_t size, Py_ssize_t 
     return True
 
 
-cdef bint note_all(
-    Seen* seen, const int32_t* ends, Py_ssize_t n_rows, const uint8_t* text, Py_ssize_t n_bytes, const uint8_t* nulls
-) noexcept nogil:
-    cdef Py_ssize_t row
-    cdef int64_t start, end
-    for row in range(n_rows):
-        start, end = ends[row], ends[row + 1]
-        if not 0 <= start <= end <= n_bytes:
-            return False
-        if not note(seen, text + start, 1 if nulls != NULL and nulls[row] else end - start + 2, n_bytes - start):
-            return False
+cdef bint note_all(Seen* seen, const Chunk* chunks, Py_ssize_t n_chunks) noexcept nogil:
+    cdef Py_ssize_t k, row
+    cdef int64_t start, end, size
+    cdef Chunk chunk
+    for k in range(n_chunks):
+        chunk = chunks[k]
+        for row in range(chunk.n_rows):
+            start, end = chunk.ends[row], chunk.ends[row + 1]
+            if not 0 <= start <= end <= chunk.n_bytes:
+                return False
+            size = 1 if chunk.nulls != NULL and chunk.nulls[row] else end - start + 2
+            if not note(seen, chunk.text + start, size, chunk.n_bytes - start):
+                return False
     return True
 
 
@@ -83,25 +92,24 @@ def few_spellings(list chunks not None):
 
     A chunk is Arrow's offsets and bytes, and which cells are null (None if none is).
     """
-    cdef const int32_t* ends
-    cdef const uint8_t* text
-    cdef const uint8_t* nulls
-    cdef Py_ssize_t n_rows, n_bytes
-    cdef bint few = True
+    cdef Py_ssize_t k, n_chunks = len(chunks)
+    cdef bint few
     cdef Spelling* slot
-    cdef Seen* seen = <Seen*>calloc(1, sizeof(Seen))
+    cdef Seen* seen = <Seen*>calloc(1, sizeof(Seen) + n_chunks * sizeof(Chunk))
     if seen == NULL:
         raise MemoryError
+    cdef Chunk* parts = <Chunk*>(seen + 1)
     try:
-        for offsets, content, flags in chunks:
-            n_rows, n_bytes = offsets.size - 1, content.size
-            ends = <const int32_t*>address(offsets, "int32", 0)
-            text = <const uint8_t*>address(content, "uint8", 0)
-            nulls = <const uint8_t*>address(flags, "bool", n_rows)
-            with nogil:
-                few = note_all(seen, ends, n_rows, text, n_bytes, nulls)
-            if not few:
-                return None
+        for k in range(n_chunks):
+            offsets, content, flags = chunks[k]
+            parts[k].n_rows, parts[k].n_bytes = offsets.size - 1, content.size
+            parts[k].ends = <const int32_t*>address(offsets, "int32", 0)
+            parts[k].text = <const uint8_t*>address(content, "uint8", 0)
+            parts[k].nulls = <const uint8_t*>address(flags, "bool", parts[k].n_rows)
+        with nogil:
+            few = note_all(seen, parts, n_chunks)
+        if not few:
+            return None
         found = []
         for k in range(seen.count):
             slot = &seen.slots[seen.in_order[k]]
