@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from fasttree.kernels.common cimport bit_length, key_of, make_entry
+from fasttree.kernels.criteria cimport weight_of
 from fasttree.kernels.growth cimport room
 from fasttree.kernels.scan cimport accept, keeps_order, last_with_missing_left
 from fasttree.kernels.sort cimport sort_entries
@@ -63,7 +64,7 @@ cdef bint order_targets(const Growth* growth, Worker* worker, Node* node) noexce
         in_order = sort_entries(entries, entries + n, n)
         for i in range(n):
             row = <uint32_t>in_order[i]
-            weight = node.weights[row & node.weight_mask]
+            weight = weight_of(node, row)
             lightest = min(lightest, weight)
             heaviest = max(heaviest, weight)
             ranks[row * n_outputs + output] = <int32_t>i
@@ -84,7 +85,7 @@ cdef void summarise_absolute(
     if not order_targets(growth, worker, node):
         return
     for i in range(n):
-        summary.weight += node.weights[node.tags[i] & node.weight_mask]
+        summary.weight += weight_of(node, node.tags[i])
     for output in range(node.target.n_outputs):
         rows = ranked_rows(node, output)
         summary.pure &= rows[0].y == rows[n - 1].y
@@ -225,9 +226,9 @@ cdef void sweep_absolute(
                     tree, losses + i, medians + i if cut.direction else NULL,
                 )
     for i in range(n - n_before, n):
-        weight += node.weights[<uint32_t>entries[i] & node.weight_mask]
+        weight += weight_of(node, <uint32_t>entries[i])
     for i in range(1, last + 1):
-        weight += node.weights[<uint32_t>entries[i - 1] & node.weight_mask]
+        weight += weight_of(node, <uint32_t>entries[i - 1])
         start = n_before + i
         loss = losses[start - 1] + losses[n + start]
         if loss <= node.tolerance:

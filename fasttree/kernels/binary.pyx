@@ -7,7 +7,7 @@ from libc.stdlib cimport free, malloc
 from fasttree.kernels.absolute cimport order_targets, summarise_absolute
 from fasttree.kernels.common cimport ABSOLUTE_ERROR, MISSING_LEFT, SAW_MISSING, SUBSET, scramble
 from fasttree.kernels.count cimport count_columns, hand_down_histograms, is_counted, keeps_histograms
-from fasttree.kernels.criteria cimport summarise
+from fasttree.kernels.criteria cimport summarise, weigh_classes
 from fasttree.kernels.growth cimport (
     Candidate,
     Open,
@@ -45,6 +45,17 @@ cdef void summarise_record(Growth* growth, Worker* worker, Node* rows, Record* r
     else:
         summarise(rows, &record.summary, sums_of(record), extra_of(growth, record))
     rows.centre = extra_of(growth, record)
+
+
+cdef void take_the_rest(
+    const Growth* growth, Node* rows, const Record* parent, const Record* sibling, Record* record
+) noexcept nogil:
+    """`summarise_record` by subtraction, for whole class weights."""
+    cdef Py_ssize_t k
+    for k in range(growth.target.n_values * (1 + growth.has_extra)):
+        sums_of(record)[k] = sums_of(parent)[k] - sums_of(sibling)[k]
+    record.summary.rows = rows.n
+    weigh_classes(rows, &record.summary, sums_of(record))
 
 
 cdef bint can_split(const Growth* growth, const Record* record, int depth) noexcept nogil:
@@ -183,8 +194,14 @@ cdef void divide(Growth* growth, Worker* worker, Open* parent, bint parallel) no
     cdef double lower, upper, middle = 0
     view_rows(growth, worker, growth.tags + parent.start, n_left, &rows[0])
     view_rows(growth, worker, growth.tags + parent.start + n_left, parent.n - n_left, &rows[1])
-    for side in range(2):
-        summarise_record(growth, worker, &rows[side], nth_record(growth, children, side))
+    summarise_record(growth, worker, &rows[1 - large], nth_record(growth, children, 1 - large))
+    if growth.whole and growth.target.n_classes:
+        take_the_rest(
+            growth, &rows[large], parent.record, nth_record(growth, children, 1 - large),
+            nth_record(growth, children, large),
+        )
+    else:
+        summarise_record(growth, worker, &rows[large], nth_record(growth, children, large))
     if growth.directions != NULL:
         direction = growth.directions[parent.record.split.column]
         middle = (prediction_of(growth, children) + prediction_of(growth, nth_record(growth, children, 1))) / 2

@@ -1,6 +1,7 @@
 # Types and constants that several kernels share.
 #
-# A *tag* names a training row: its number in the low bits and, where it fits, its class above.
+# A *tag* names a training row: its number in the low bits and, where they fit, its class at the top and a
+# small whole weight between.
 # A *key* is a 32-bit integer that orders like a column's value; missing values get the top key.
 # An *entry* is `key << 32 | tag`, so a scan over sorted entries looks nothing up.
 # A *loss* is impurity times weight, summed over outputs: children's losses add up.

@@ -5,12 +5,13 @@ take at most two bytes for each of its cells. Open nodes share no rows, so that 
 for any depth and number of classes, and by a rule that does not depend on threads.
 """
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from fasttree.kernels.common cimport ABSOLUTE_ERROR, CART, HAS_GAPS, POISSON, lowest_bit, prefetch
-from fasttree.kernels.criteria cimport Target, add_to_bin, label_of
+from fasttree.kernels.common cimport ABSOLUTE_ERROR, CART, POISSON, prefetch
+from fasttree.kernels.criteria cimport Target, add_to_bin, label_of, weight_of
+from fasttree.kernels.flags cimport count_flags, is_flag
 from fasttree.kernels.growth cimport bit_at, constant_bits, extra_of
 from fasttree.kernels.table cimport CODE8, CODE16, Column
 from fasttree.kernels.team cimport OUT_OF_MEMORY, fail, run
@@ -18,9 +19,8 @@ from fasttree.kernels.team cimport OUT_OF_MEMORY, fail, run
 cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
     BATCH = 64              # columns counted in one pass over the rows
-    AHEAD = 16
-    BLOCK = 128
-    FLAGS = 0               # a way to count, beside CODE8 and CODE16
+    AHEAD = 24
+    ABREAST = 4
 
 cdef struct Batch:
     int n
@@ -60,84 +60,60 @@ cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
             growth.bin_start[c] = -1
 
 
-cdef inline void count_batch(
-    Code _kind, const Node* node, const Batch* batch, Py_ssize_t stride
+cdef inline void count_rows(
+    Code _kind, const Node* node, const Batch* batch, Py_ssize_t stride, const uint32_t* tags, int n
 ) noexcept nogil:
-    cdef Target target = node.target[0]
-    cdef Py_ssize_t i, offset, slot, width = target.bin_width, last = width - 1
-    cdef int j, n = batch.n
-    cdef uint32_t tag, row_mask = target.row_mask
-    cdef double weight, amount
-    cdef double* cell
-    for i in range(node.n):
-        tag = node.tags[i]
-        offset = (tag & row_mask) * stride
-        if stride > 1 and i + AHEAD < node.n:  # stored row by row
-            prefetch(<const Code*>batch.codes[0] + (node.tags[i + AHEAD] & row_mask) * stride)
-            prefetch(<const Code*>batch.codes[n - 1] + (node.tags[i + AHEAD] & row_mask) * stride)
-        if target.n_outputs > 1:
-            for j in range(n):
-                add_to_bin(node, tag, batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width)
-            continue
-        weight = node.weights[tag & node.weight_mask]
-        if target.n_classes == 0:
-            amount = weight * (target.y[tag] - node.centre[0])
-            for j in range(n):
-                cell = batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width
-                cell[0] += amount
-                cell[1] += weight
-                if target.weighted:
-                    cell[2] += 1
-            continue
-        slot = label_of(&target, tag)
-        if target.weighted:
-            for j in range(n):
-                cell = batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width
-                cell[slot] += weight
-                cell[last] += 1
-        else:
-            for j in range(n):
-                batch.bins[j][(<const Code*>batch.codes[j])[offset] * width + slot] += 1
+    """Up to ABREAST rows. Their bins are found before any is added to, so that no load waits for a store."""
+    cdef const Target* target = node.target
+    cdef Py_ssize_t offsets[ABREAST]
+    cdef Py_ssize_t slots[ABREAST]
+    cdef double weights[ABREAST]
+    cdef double amounts[ABREAST]
+    cdef double* cells[ABREAST]
+    cdef Py_ssize_t width = target.bin_width
+    cdef int i, j
+    for i in range(n):
+        offsets[i] = (tags[i] & target.row_mask) * stride
+        weights[i] = weight_of(node, tags[i])
+        slots[i] = label_of(target, tags[i]) if target.n_classes else 0
+        amounts[i] = weights[i] if target.n_classes else weights[i] * (target.y[tags[i]] - node.centre[0])
+    for j in range(batch.n):
+        for i in range(n):
+            cells[i] = batch.bins[j] + (<const Code*>batch.codes[j])[offsets[i]] * width
+        for i in range(n):
+            cells[i][slots[i]] += amounts[i]
+        for i in range(n if target.n_classes == 0 else 0):
+            cells[i][1] += weights[i]
+        for i in range(n if target.weighted else 0):
+            cells[i][width - 1] += 1
 
 
-cdef void count_flags(const Node* node, const Batch* batch, Py_ssize_t stride) noexcept nogil:
-    """Columns of two codes, such as one-hot ones: add up only the rows with a 1, and take the rest
-    from the node's sums. These must be exact."""
-    cdef uint32_t tags[BLOCK + 1]
-    cdef uint64_t flags[BLOCK + 1]
-    cdef Py_ssize_t i, offset, n_flagged, start = 0, width = node.target.bin_width
-    cdef uint32_t row_mask = node.target.row_mask
-    cdef uint64_t ones
-    cdef int j, n = batch.n
-    while start < node.n:
-        n_flagged = 0
-        for i in range(start, min(start + BLOCK, node.n)):
-            if i + AHEAD < node.n:
-                prefetch(batch.codes[0] + (node.tags[i + AHEAD] & row_mask) * stride)
-                prefetch(batch.codes[n - 1] + (node.tags[i + AHEAD] & row_mask) * stride)
-            offset = (node.tags[i] & row_mask) * stride
-            ones = 0
-            for j in range(n):
-                ones = 2 * ones + batch.codes[j][offset]
-            tags[n_flagged] = node.tags[i]
-            flags[n_flagged] = ones
-            n_flagged += ones != 0
-        for i in range(n_flagged):
-            ones = flags[i]
-            while ones:
-                add_to_bin(node, tags[i], batch.bins[n - 1 - lowest_bit(ones)] + width)
-                ones &= ones - 1
-        start += BLOCK
-    for j in range(n):
-        for i in range(width):
-            batch.bins[j][i] = (node.sums[i] if i < node.target.n_values else node.n) - batch.bins[j][width + i]
+cdef inline void count_batch(Code kind, const Node* shared, const Batch* batch, Py_ssize_t stride) noexcept nogil:
+    cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
+    cdef Node node = shared[0]
+    cdef Py_ssize_t i, j, offset, start = 0, width = target.bin_width
+    node.target = &target
+    if target.n_outputs > 1:
+        for i in range(node.n):
+            offset = (node.tags[i] & target.row_mask) * stride
+            for j in range(batch.n):
+                add_to_bin(&node, node.tags[i], batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width)
+        return
+    while start + ABREAST <= node.n:
+        if stride > 1 and start + AHEAD + ABREAST <= node.n:  # stored row by row
+            for i in range(ABREAST):
+                offset = (node.tags[start + AHEAD + i] & target.row_mask) * stride
+                prefetch(<const Code*>batch.codes[0] + offset)
+                prefetch(<const Code*>batch.codes[batch.n - 1] + offset)
+        count_rows(kind, &node, batch, stride, node.tags + start, ABREAST)
+        start += ABREAST
+    for i in range(start, node.n):
+        count_rows(kind, &node, batch, stride, node.tags + i, 1)
 
 
-cdef inline int way_to_count(const Node* node, const Column* column) noexcept nogil:
-    cdef bint exact_sums = node.sums != NULL and node.whole and node.target.n_classes > 0
-    if exact_sums and n_bins(column) == 3 and not column.facts & HAS_GAPS:
-        return FLAGS
-    return column.storage
+cdef inline int block_of(const Column* column) noexcept nogil:
+    """Columns of one block have the same storage and stride."""
+    return 0 if column.storage == CODE8 and column.stride == 1 else column.storage
 
 
 cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
@@ -145,25 +121,26 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     cdef const Growth* growth = job.growth
     cdef const Column* column
     cdef Batch batch
-    cdef Py_ssize_t j, stride = 1, end = job.n_columns * (part + 1) // job.n_parts
-    cdef int way
-    for way in range(FLAGS, CODE16 + 1):
+    cdef Py_ssize_t j, stride = 1, first = job.n_columns * part // job.n_parts
+    cdef Py_ssize_t end = job.n_columns * (part + 1) // job.n_parts
+    cdef int block
+    if growth.has_flags:
+        count_flags(growth, job.node, job.columns + first, end - first, job.bins)
+    for block in range(CODE16 + 1):
         batch.n = 0
-        for j in range(job.n_columns * part // job.n_parts, end):
+        for j in range(first, end):
             column = &growth.columns[job.columns[j]]
-            if way_to_count(job.node, column) == way:
+            if block_of(column) == block and not is_flag(job.node, column):
                 stride = column.stride
                 batch.codes[batch.n] = column.codes
                 batch.bins[batch.n] = job.bins + growth.bin_start[job.columns[j]]
                 memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.target.bin_width)
                 batch.n += 1
             if batch.n == BATCH or (batch.n > 0 and j == end - 1):
-                if way == FLAGS:
-                    count_flags(job.node, &batch, stride)
-                elif way == CODE8:
-                    count_batch(<uint8_t>0, job.node, &batch, stride)
-                else:
+                if block == CODE16:
                     count_batch(<uint16_t>0, job.node, &batch, stride)
+                else:
+                    count_batch(<uint8_t>0, job.node, &batch, stride)
                 batch.n = 0
 
 

@@ -32,9 +32,10 @@ cdef struct Node:
     const Target* target
     const uint32_t* tags
     Py_ssize_t n
-    const double* weights    # by row; unweighted, the mask is 0 and weights[0] is 1
+    const double* weights    # by row, or by a tag's count; unweighted, the mask is 0 and weights[0] is 1
     uint32_t weight_mask
-    const double* fractions  # likewise: the part of each row that is in this node
+    int weight_shift
+    const double* fractions  # by row, or like no weights: the part of each row that is in this node
     uint32_t fraction_mask
     bint whole               # every weight is a whole number
     double rows
@@ -89,11 +90,15 @@ cdef inline int label_of(const Target* target, uint32_t tag) noexcept nogil:
     return target.label_table[tag >> target.label_shift]
 
 
+cdef inline double weight_of(const Node* node, uint32_t tag) noexcept nogil:
+    return node.weights[(tag & node.weight_mask) >> node.weight_shift]
+
+
 cdef inline double add_row(const Node* node, uint32_t tag, double* sums) noexcept nogil:
     """Add a row to some sums, and return its weight."""
     cdef const Target* target = node.target
     cdef Py_ssize_t output, first = <Py_ssize_t>(tag & target.row_mask) * target.n_outputs
-    cdef double weight = node.weights[tag & node.weight_mask]
+    cdef double weight = weight_of(node, tag)
     if target.n_classes == 0:
         for output in range(target.n_outputs):
             sums[output] += weight * (target.y[first + output] - node.centre[output])

@@ -157,14 +157,14 @@ cdef void summarise_classes(
     elif target.n_values == 2 and target.n_outputs == 1:
         for i in range(node.n):
             label = node.tags[i] >> 31
-            weight = node.weights[node.tags[i] & node.weight_mask]
+            weight = weight_of(node, node.tags[i])
             first += weight * (1 - label)
             second += weight * label
             ones += label
         sums[0], sums[1] = first, second
     elif target.n_outputs == 1:
         for i in range(node.n):
-            sums[label_of(&target, node.tags[i])] += node.weights[node.tags[i] & node.weight_mask]
+            sums[label_of(&target, node.tags[i])] += weight_of(node, node.tags[i])
         for i in range(node.n if class_rows != NULL else 0):
             class_rows[label_of(&target, node.tags[i])] += 1
     else:
@@ -173,6 +173,7 @@ cdef void summarise_classes(
         if class_rows != NULL:
             view.weights = node.fractions
             view.weight_mask = node.fraction_mask
+            view.weight_shift = 0
             for i in range(node.n):
                 add_row(&view, node.tags[i], class_rows)
     if class_rows != NULL and target.n_values == 2 and target.n_outputs == 1:
@@ -195,7 +196,7 @@ cdef void summarise_numbers(
         lowest = highest = y[(node.tags[0] & target.row_mask) * stride]
         for i in range(node.n):
             value = y[(node.tags[i] & target.row_mask) * stride]
-            weight = node.weights[node.tags[i] & node.weight_mask]
+            weight = weight_of(node, node.tags[i])
             summary.weight += weight
             total += weight * value
             lowest = min(lowest, value)
@@ -207,14 +208,14 @@ cdef void summarise_numbers(
             sums[output] = total
             for i in range(node.n if lowest < highest else 0):
                 value = y[(node.tags[i] & target.row_mask) * stride]
-                weight = node.weights[node.tags[i] & node.weight_mask]
+                weight = weight_of(node, node.tags[i])
                 squares += weight * ((LN2 * value * log2(value / mean) if value > 0 else 0) - (value - mean))
             summary.loss += max(squares, 0.0)
             continue
         total = 0
         for i in range(node.n):
             value = y[(node.tags[i] & target.row_mask) * stride] - mean
-            weight = node.weights[node.tags[i] & node.weight_mask]
+            weight = weight_of(node, node.tags[i])
             total += weight * value
             squares += weight * value * value
         centre[output] = mean

@@ -210,28 +210,29 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
 def encode(Table table not None, codings, bint by_row, Team team not None, int64_t first_row=0):
     """Store the columns that `codings` describe, row by row or column by column.
 
-    A coding has `column`, `n_codes`, `uppers` (None for levels), `binned` and `halved`.
-    `first_row` numbers the rows, which decides the half that each is in.
+    A coding has `column`, `n_codes`, `uppers` (None for levels), `binned`, `halved` and `apart`, which
+    keeps a one-byte column out of the rows. `first_row` numbers the rows, which decides the half that each is in.
     """
     cdef Column* column
     cdef char* codes
     cdef Encoding job
     cdef Py_ssize_t place, size
-    by_size = {1: [], 2: [], 4: []}
+    blocks = {}
     for coding in codings:
         bins = (coding.n_codes + 1) << coding.halved
-        by_size[1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4].append(coding)
+        size = 1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4
+        blocks.setdefault((size, by_row and not (coding.apart and size == 1)), []).append(coding)
     columns = np.array([coding.column for coding in codings], dtype=np.int32)
     grids = np.empty((len(columns), sizeof(Grid) // 8), dtype=np.uint64)
     job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row, NULL)
     job.grids = <Grid*>address(grids, "uint64", 0)
-    for size, alike in by_size.items():
+    for (size, interleaved), alike in blocks.items():
         codes = <char*>table.keep(np.empty(table.n_rows * len(alike) * size, dtype=np.uint8))
         for place, coding in enumerate(alike):
             column = &table.columns[<Py_ssize_t>coding.column]
             column.storage = size
-            column.codes = codes + place * size * (1 if by_row else table.n_rows)
-            column.stride = len(alike) if by_row else 1
+            column.codes = codes + place * size * (1 if interleaved else table.n_rows)
+            column.stride = len(alike) if interleaved else 1
             column.missing = coding.n_codes
             column.categorical = coding.uppers is None
             column.binned = coding.binned

@@ -8,7 +8,7 @@ import numpy as np
 from fasttree.kernels.assemble cimport assemble
 from fasttree.kernels.binary cimport summarise_record, use_binary_splits
 from fasttree.kernels.branches cimport c45_epsilon
-from fasttree.kernels.common cimport C45, CART, HAS_GAPS, scramble
+from fasttree.kernels.common cimport C45, CART, HAS_GAPS, bit_length, scramble
 from fasttree.kernels.count cimport plan_histograms
 from fasttree.kernels.criteria cimport Node, Target
 from fasttree.kernels.growth cimport (
@@ -27,6 +27,9 @@ from fasttree.kernels.schedule cimport grow_open_nodes
 from fasttree.kernels.search cimport Search, first_best, threshold_of
 from fasttree.kernels.table cimport SORTED, SPARSE, Table
 from fasttree.kernels.team cimport REFUSED, Team
+
+cdef double COUNTS[256]
+COUNTS[:] = range(256)
 
 
 class TreeTooLargeError(ValueError):
@@ -47,8 +50,30 @@ cdef int read_target(Target* out, object target, Py_ssize_t n_rows) except -1:
     return 0
 
 
+cdef void put_weights_in_tags(Growth* growth, Py_ssize_t n) noexcept nogil:
+    """Small whole weights, such as a bootstrap's, fit between a tag's row and its class, where reading
+    one misses no cache."""
+    cdef int shift = max(bit_length(<uint32_t>growth.cells.n_rows), 5)  # the partition shifts by a row's low 5 bits
+    cdef int width = min(growth.target.label_shift - shift, 8)
+    cdef uint32_t row_mask = growth.target.row_mask
+    cdef Py_ssize_t i
+    if width < 1 or growth.weights == NULL or not growth.whole:
+        return
+    if growth.learner != CART or growth.has_sorted or growth.has_sparse:  # these keep tags or weights of their own
+        return
+    for i in range(n):
+        if growth.weights[growth.tags[i] & row_mask] >= 1 << width:
+            return
+    for i in range(n):
+        growth.tags[i] |= <uint32_t>growth.weights[growth.tags[i] & row_mask] << shift
+    growth.target.row_mask = (1U << shift) - 1
+    growth.weights = COUNTS
+    growth.weight_mask = ((1U << width) - 1) << shift
+    growth.weight_shift = shift
+
+
 cdef class Grower:
-    """Grows one tree on the rows in `tags`, which must be in rising order and get reordered.
+    """Grows one tree on the rows in `tags`, which must be in rising order and get overwritten.
 
     `target` is a `learn.target.Target` and `limits` a `learn.recipe.Limits`.
     """
@@ -82,11 +107,13 @@ cdef class Grower:
                 raise ValueError(f"column {c} has not been prepared")
             growth.has_sorted |= table.columns[c].storage == SORTED
             growth.has_sparse |= table.columns[c].storage == SPARSE
+            growth.has_flags |= table.columns[c].flags != NULL
             has_gaps |= (table.columns[c].facts & HAS_GAPS) != 0
         if growth.has_sparse:
             growth.tag_of_row = <const uint32_t*>address(target.tag_of_row, "uint32", table.n_rows)
 
         read_target(&growth.target, target, table.n_rows)
+        growth.weight_mask = 0 if weights is None else growth.target.row_mask
         growth.target.negligible = c45_epsilon() if learner == C45 else 0
         growth.target.weighted = weights is not None or (learner != CART and has_gaps)
         growth.target.bin_width = growth.target.n_values + (growth.target.n_classes == 0) + growth.target.weighted
@@ -127,6 +154,7 @@ cdef class Grower:
         """The tree, as a dictionary of arrays."""
         cdef Open* open_node
         with nogil:
+            put_weights_in_tags(&self.growth, self.n)
             open_node = self.open_root(seed)
             if open_node != NULL and self.growth.can_split(&self.growth, self.root, 0):
                 grow_open_nodes(&self.growth)

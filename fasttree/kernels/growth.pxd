@@ -113,10 +113,13 @@ cdef struct Growth:
     uint32_t* tags
     const uint32_t* tag_of_row
     const double* weights     # NULL if unweighted
+    uint32_t weight_mask
+    int weight_shift
     bint whole
     bint has_extra            # records have a second vector
     bint has_sorted
     bint has_sparse
+    bint has_flags
     int64_t* bin_start        # each column's place in a node's histograms, or -1
     Py_ssize_t bins_size
     Py_ssize_t n_binned

@@ -146,7 +146,8 @@ cdef void view_rows(
     node.tags = tags
     node.n = n
     node.weights = growth.weights if growth.weights != NULL else <const double*>&ONE
-    node.weight_mask = 0 if growth.weights == NULL else growth.target.row_mask
+    node.weight_mask = growth.weight_mask
+    node.weight_shift = growth.weight_shift
     node.fractions = &ONE
     node.fraction_mask = 0
     node.whole = growth.whole

@@ -13,7 +13,7 @@ from libc.string cimport memset
 
 from fasttree.kernels.branches cimport best_gain_ratio, c45_epsilon, score_column
 from fasttree.kernels.common cimport BLEND, C45, MULTIWAY, SAW_MISSING, fetch_add
-from fasttree.kernels.criteria cimport Node, label_of, weigh_classes
+from fasttree.kernels.criteria cimport Node, label_of, weigh_classes, weight_of
 from fasttree.kernels.growth cimport (
     Candidate,
     Record,
@@ -176,7 +176,7 @@ cdef void add_rows(
     cdef int label
     for i in range(n):
         label = label_of(node.target, tags[i])
-        weight = node.weights[tags[i] & node.weight_mask]
+        weight = weight_of(node, tags[i])
         fraction = node.fractions[tags[i] & node.fraction_mask]
         sums_of(record)[label] += weight
         record.summary.weight += weight

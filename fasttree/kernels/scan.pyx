@@ -24,6 +24,7 @@ from fasttree.kernels.criteria cimport (
     label_of,
     log2,
     split_loss,
+    weight_of,
 )
 
 cdef enum:
@@ -163,7 +164,7 @@ cdef inline void reset(Tally* tally, const Node* node, double* left) noexcept no
 
 
 cdef inline void step(Tally* tally, const Node* node, uint32_t tag, double* left) noexcept nogil:
-    cdef double term, weight = node.weights[tag & node.weight_mask]
+    cdef double term, weight = weight_of(node, tag)
     cdef int k
     tally.weight += weight
     if Tally is TwoClasses:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from fasttree.kernels.common cimport Entry
 from fasttree.kernels.source cimport Source
@@ -10,6 +10,11 @@ cdef enum:  # how a column is stored
     SORTED = 8  # sorted entries, which growing one tree partitions and so uses up
     SPARSE = 16  # entries, in the order of their rows, for those that are not zero
     RAW = 32    # not stored: random splits read the source
+
+cdef struct FlagWords:  # see flags.pyx
+    uint64_t* words
+    Py_ssize_t number
+    int32_t columns[64]
 
 cdef struct Column:
     int storage
@@ -25,6 +30,8 @@ cdef struct Column:
     const double* values  # the highest value of each code; NULL: read the source
     bint float_keys       # SORTED: a key is a float32, reordered
     int64_t facts
+    const FlagWords* flags  # or NULL
+    int flag_bit
 
 cdef class Table:
     cdef Column* columns

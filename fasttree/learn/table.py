@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.encoding import find_infinity
 from fasttree.data.schema import Schema
-from fasttree.kernels import encode, rank
+from fasttree.kernels import encode, flags, rank
 from fasttree.kernels.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
 from fasttree.kernels.source import Source
 from fasttree.kernels.table import Table
@@ -30,6 +30,7 @@ class Coding(NamedTuple):
     uppers: NDArray[np.float64] | None = None  # None for levels
     binned: bool = False
     halved: bool = False
+    apart: bool = False
 
 
 def level_codings(schema: Schema, guarded: bool) -> list[Coding]:
@@ -65,6 +66,8 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
     if presorted and not recipe.max_bins:
         limit = min(limit, max(2, source.n_rows // (16 * max(target.n_classes, 2))))
         limit = 2 if recipe.criterion == "absolute_error" else limit
+    with_flags = searching and target.n_classes > 0
+    flags_apart = with_flags and (dataset.weights is None or not all_columns)  # then counting seldom reads their codes
 
     many = []
     step = max(1, _COLUMNS_A_SURVEY // limit)
@@ -74,7 +77,7 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
             if values is None:
                 many.append(c)
             else:
-                codings.append(Coding(c, len(values), values))
+                codings.append(Coding(c, len(values), values, apart=len(values) == 2 and flags_apart))
     if recipe.max_bins and many:
         rows, max_bins = sample_rows(source.n_rows, recipe.max_bins), recipe.max_bins
         uppers = team.map(lambda i, _: sampled_uppers(source, many[i], rows, max_bins), len(many))
@@ -82,6 +85,8 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
         many = []
     if codings:
         encode.encode(table, sorted(codings), all_columns or len(codings) <= _SHORT_ROW, team)
+    if with_flags:
+        flags.pack_flags(table, team)
     columns = np.array(many, dtype=np.int32)
     if many and presorted:
         rank.presort(table, columns, target.tag_of_row, target.row_mask, team)
