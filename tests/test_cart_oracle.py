@@ -2,6 +2,7 @@
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.tree
@@ -237,3 +238,38 @@ def test_subtracted_histograms_survive_a_huge_jump_in_the_target():
     high = X[:, 0] > 1
     without_jump = sklearn.tree.DecisionTreeRegressor(max_depth=3).fit(X[high], y[high] - 1e12)
     assert same_partition(ours.apply(X[high]), without_jump.apply(X[high]))
+
+
+@pytest.mark.parametrize("light", [1e-4, 3e-9])
+def test_absolute_error_where_the_median_jumps_over_many_light_rows(light):
+    rng = np.random.default_rng(0)
+    X, _ = random_table(rng, 300, ["continuous"] * 2, gaps=0)
+    heavy = np.arange(300) % 2 == 0
+    X.iloc[:, 0] = np.arange(300.0)
+    y = np.where(heavy, np.where(np.arange(300) % 4, 5, -5), 0) + rng.uniform(-1, 1, 300)
+    weights = np.where(heavy, 1, light)
+    check_every_node(tree_for("absolute_error", max_depth=2).fit(X, y, weights), X, X, y, weights)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(300, 7), (40, 1100)])
+@pytest.mark.parametrize("weights", WEIGHTS[:3])
+def test_two_valued_columns(n_rows, n_columns, weights):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((n_rows, n_columns)) < rng.uniform(0.05, 0.9, n_columns), dtype=float)
+    y, weights = (X[1] + X[n_columns - 1] + rng.random(n_rows) * 2).to_numpy(int), random_weights(rng, n_rows, weights)
+    check_every_node(tree_for("gini", max_depth=3).fit(X, y, weights), X, X, y, weights)
+    # Halved weights are not whole, so they are counted without the packed words.
+    drawn = [tree_for("gini", max_features=0.3, random_state=0).fit(X, y, np.full(n_rows, w)) for w in (1, 0.5)]
+    assert np.array_equal(*(model.apply(X) for model in drawn))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+@pytest.mark.parametrize("weights", WEIGHTS[:3])
+def test_random_splits_of_one_output_are_those_of_two_equal_ones(criterion, weights):
+    """Only the first takes the vector loop."""
+    rng = np.random.default_rng(0)
+    X, signal = random_table(rng, 1500, ["continuous", "float32", "continuous"], gaps=0.1)
+    y, weights = target_for(criterion, signal, 2), random_weights(rng, 1500, weights)
+    model = tree_for(criterion, splitter="random", random_state=0, min_samples_leaf=3)
+    assert np.array_equal(model.fit(X, y, weights).apply(X), model.fit(X, np.column_stack([y, y]), weights).apply(X))
+    assert model.get_n_leaves() > 50

@@ -138,7 +138,8 @@ def test_the_portable_kernels_give_the_same_bits_as_avx2():
         import hashlib
         X, y = mixed_table(20_000)
         numbers = X.select_dtypes("number").to_numpy(np.float32)
-        for model in fasttree.DecisionTreeRegressor(), fasttree.RandomForestClassifier(2, random_state=0):
+        for kind in fasttree.DecisionTreeRegressor, fasttree.ExtraTreeRegressor, fasttree.RandomForestClassifier:
+            model = kind(random_state=0, **({"n_estimators": 2} if "Forest" in kind.__name__ else {}))
             tree = trees_of(model.fit(numbers, y, rng.random(len(y))))[0]
             for array in tree.threshold, tree.value, model.predict(numbers):
                 print(hashlib.sha256(array.tobytes()).hexdigest())

@@ -1,8 +1,8 @@
 """Absolute error. A median is no sum, so this criterion brings its own losses to the scan.
 
 The node's targets are put in order once. For a column, rows then leave that order one by one
-while a pointer follows the median: constant time a row. With very uneven weights the pointer could
-travel far, so a Fenwick tree finds the median instead, in logarithmic time.
+while a pointer follows the median: constant time a row. Where uneven weights make the pointer
+travel far, a Fenwick tree finds the median instead, in logarithmic time.
 """
 
 from libc.math cimport INFINITY
@@ -18,8 +18,9 @@ from fasttree.kernels.table cimport code_at
 
 cdef enum:
     N_PARTS = 4
+    MOVES_A_ROW = 16
 
-cdef double EVEN = 64  # the widest ratio of weights at which the pointer is used
+cdef double EVEN = 1e8  # the widest ratio of weights at which the pointer's running sums stay accurate
 cdef double HALF_SLACK = 1e-12
 
 cdef struct Ranked:
@@ -107,12 +108,12 @@ cdef inline double loss_about(double median, Sums below, Sums whole) noexcept no
     return (whole.total - 2 * below.total) - median * (whole.weight - 2 * below.weight)
 
 
-cdef void follow_median(
+cdef bint follow_median(
     const Ranked* rows, double centre, const int32_t* ranks, Py_ssize_t n, Py_ssize_t step,
     Link* links, double* losses, double* medians,
 ) noexcept nogil:
-    """Add to `losses[i * step]` the loss of the rows from the i-th of `ranks[::step]` on."""
-    cdef Py_ssize_t i
+    """Add to `losses[i * step]` the loss of the rows from the i-th of `ranks[::step]` on; or give up."""
+    cdef Py_ssize_t i, moves_left = MOVES_A_ROW * n
     cdef int32_t gone, at = 0
     cdef Sums below = Sums(0, 0), whole = Sums(0, 0)
     cdef double weight, total, is_below
@@ -126,10 +127,14 @@ cdef void follow_median(
             at = links[at].lower
             below.weight -= rows[at].weight
             below.total -= rows[at].weight * (rows[at].y - centre)
+            moves_left -= 1
         while below.weight + rows[at].weight < whole.weight * (0.5 - HALF_SLACK) and links[at].higher < n:
             below.weight += rows[at].weight
             below.total += rows[at].weight * (rows[at].y - centre)
             at = links[at].higher
+            moves_left -= 1
+        if moves_left < 0:
+            return False
         losses[i * step] += loss_about(rows[at].y - centre, below, whole)
         if medians != NULL:
             medians[i * step] = rows[at].y
@@ -154,6 +159,7 @@ cdef void follow_median(
         below = Sums(below.weight - is_below * weight, below.total - is_below * total)
         links[links[gone].lower].higher = links[gone].higher
         links[links[gone].higher].lower = links[gone].lower
+    return True
 
 
 cdef inline Py_ssize_t reach(const Sums* tree, Py_ssize_t n, double weight, Sums* below) noexcept nogil:
@@ -192,39 +198,46 @@ cdef void search_median(
             )
 
 
+cdef bint side_losses(
+    const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n_before, bint by_pointer,
+    bint with_medians, double* losses,
+) noexcept nogil:
+    """Fill `losses` with n for the left sides, by last row, then n for the right ones, by first row; and
+    then as many medians. False if the pointer gave up."""
+    cdef Py_ssize_t i, output, start, step, n = node.n, n_outputs = node.target.n_outputs
+    cdef Sums* tree = <Sums*>(losses + 4 * n)
+    cdef int32_t* ranks = <int32_t*>(tree + n + 2)
+    cdef const Ranked* rows
+    cdef double* medians
+    memset(losses, 0, 16 * n)
+    for output in range(n_outputs):
+        rows = ranked_rows(node, output)
+        for i in range(n):
+            start = i - n_before if i >= n_before else n_known + i
+            ranks[i] = (<const Medians*>node.medians).rank_of_row[<uint32_t>entries[start] * n_outputs + output]
+        for step in range(-1, 2, 2):
+            start = n - 1 if step < 0 else 0
+            i = start if step < 0 else n
+            medians = losses + 2 * n + i if with_medians else NULL
+            if not by_pointer:
+                search_median(rows, node.centre[output], ranks + start, n, step, tree, losses + i, medians)
+            elif not follow_median(rows, node.centre[output], ranks + start, n, step, <Link*>tree, losses + i, medians):
+                return False
+    return True
+
+
 cdef void sweep_absolute(
     const Growth* growth, Worker* worker, const Node* node, const Entry* entries, Py_ssize_t n_known,
     Py_ssize_t last, bint missing_left, Cut* cut,
 ) noexcept nogil:
-    cdef const Medians* order = <const Medians*>node.medians
-    cdef Py_ssize_t i, output, start, step, n = node.n, n_outputs = node.target.n_outputs
-    cdef Py_ssize_t n_before = n - n_known if missing_left else 0
-    # Left losses and medians are indexed by the last row of the side, right ones by its first.
+    cdef Py_ssize_t i, start, n = node.n, n_before = n - n_known if missing_left else 0
     cdef double* losses = <double*>room(growth, &worker.prefixes, 52 * (n + 2))
     if losses == NULL:
         return
-    cdef double* medians = losses + 2 * n
-    cdef Sums* tree = <Sums*>(medians + 2 * n)
-    cdef int32_t* ranks = <int32_t*>(tree + n + 2)
+    cdef const double* medians = losses + 2 * n
     cdef double loss, weight = 0
-    memset(losses, 0, 16 * n)
-    for output in range(n_outputs):
-        for i in range(n):
-            start = i - n_before if i >= n_before else n_known + i
-            ranks[i] = order.rank_of_row[<uint32_t>entries[start] * n_outputs + output]
-        for step in range(-1, 2, 2):
-            start = n - 1 if step < 0 else 0
-            i = start if step < 0 else n
-            if order.even:
-                follow_median(
-                    ranked_rows(node, output), node.centre[output], ranks + start, n, step,
-                    <Link*>tree, losses + i, medians + i if cut.direction else NULL,
-                )
-            else:
-                search_median(
-                    ranked_rows(node, output), node.centre[output], ranks + start, n, step,
-                    tree, losses + i, medians + i if cut.direction else NULL,
-                )
+    if not side_losses(node, entries, n_known, n_before, (<const Medians*>node.medians).even, cut.direction, losses):
+        side_losses(node, entries, n_known, n_before, False, cut.direction, losses)
     for i in range(n - n_before, n):
         weight += weight_of(node, <uint32_t>entries[i])
     for i in range(1, last + 1):

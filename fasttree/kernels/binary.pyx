@@ -23,7 +23,7 @@ from fasttree.kernels.growth cimport (
     view_rows,
 )
 from fasttree.kernels.partition cimport partition_rows, partition_sorted
-from fasttree.kernels.random_split cimport draw_threshold
+from fasttree.kernels.random_split cimport draw_threshold, list_amounts
 from fasttree.kernels.search cimport (
     Search,
     draw_columns,
@@ -134,6 +134,8 @@ cdef bint find_split(Growth* growth, Worker* worker, Open* open_node, bint paral
     view_rows(growth, worker, growth.tags + open_node.start, open_node.n, &search.node)
     view_record(growth, open_node, &search.node)
     if growth.target.criterion == ABSOLUTE_ERROR and not order_targets(growth, worker, &search.node):
+        return False
+    if growth.has_raw and not list_amounts(&search):
         return False
     mark_members(&search, 1)
     cdef Candidate* winner = best_candidate(&search, parallel)

@@ -25,7 +25,7 @@ from fasttree.kernels.memory cimport address
 from fasttree.kernels.multiway cimport score_columns, use_multiway_splits
 from fasttree.kernels.schedule cimport grow_open_nodes
 from fasttree.kernels.search cimport Search, first_best, threshold_of
-from fasttree.kernels.table cimport SORTED, SPARSE, Table
+from fasttree.kernels.table cimport RAW, SORTED, SPARSE, Table
 from fasttree.kernels.team cimport REFUSED, Team
 
 cdef double COUNTS[256]
@@ -107,6 +107,7 @@ cdef class Grower:
                 raise ValueError(f"column {c} has not been prepared")
             growth.has_sorted |= table.columns[c].storage == SORTED
             growth.has_sparse |= table.columns[c].storage == SPARSE
+            growth.has_raw |= table.columns[c].storage == RAW
             growth.has_flags |= table.columns[c].flags != NULL
             has_gaps |= (table.columns[c].facts & HAS_GAPS) != 0
         if growth.has_sparse:

@@ -75,7 +75,7 @@ cdef struct Worker:
     Buffer rows
     Buffer medians
     Buffer prefixes
-    Buffer row_values   # ID3 and C4.5: weights and fractions; absolute error: ranks
+    Buffer row_values   # ID3 and C4.5: weights and fractions; absolute error: ranks; random splits: amounts
     const Open* loaded  # ID3 and C4.5: the node that `rows` and `row_values` describe
     double* scratch
     Node spaces[2]      # only their derived arrays: for the node, and for part of its rows
@@ -120,6 +120,7 @@ cdef struct Growth:
     bint has_sorted
     bint has_sparse
     bint has_flags
+    bint has_raw
     int64_t* bin_start        # each column's place in a node's histograms, or -1
     Py_ssize_t bins_size
     Py_ssize_t n_binned

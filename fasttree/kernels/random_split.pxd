@@ -3,3 +3,4 @@ from fasttree.kernels.search cimport Search
 
 
 cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
+cdef bint list_amounts(Search* search) noexcept nogil

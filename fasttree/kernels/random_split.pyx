@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from fasttree.kernels.absolute cimport scan_absolute
 from fasttree.kernels.common cimport ABSOLUTE_ERROR, Entry, draw, draw_unit, key_of, make_entry, scramble
-from fasttree.kernels.criteria cimport Node, Target, add_to_bin, bin_rows, bin_weight
+from fasttree.kernels.criteria cimport Node, Target, add_to_bin, bin_rows, bin_weight, label_of, weight_of
 from fasttree.kernels.gather cimport gather_entries, gather_nonzero
 from fasttree.kernels.growth cimport room
 from fasttree.kernels.scan cimport Cut, consider
@@ -15,6 +15,51 @@ from fasttree.kernels.sort cimport sort_entries
 from fasttree.kernels.source cimport read_rows
 from fasttree.kernels.table cimport RAW, SPARSE, Column
 from fasttree.kernels.thresholds cimport add_zeros, aim
+
+cdef extern from "vector.h" nogil:
+    bint extremes "ft_extremes"(double* values, Py_ssize_t n, double* lowest, double* highest)
+    int add_left "ft_add_left"(
+        const double* values, Py_ssize_t size, double threshold, bint missing_left, const double* amounts, double* sums
+    )
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    return (n + 3) & ~3
+
+
+cdef inline bint has_amounts(const Search* search) noexcept nogil:
+    """Whether a row adds just two sums and a count to a bin: two classes, or one number."""
+    cdef const Target* target = search.node.target
+    return (
+        search.growth.has_raw and target.n_outputs == 1 and target.bin_width - target.weighted == 2
+        and target.criterion != ABSOLUTE_ERROR
+    )
+
+
+cdef bint list_amounts(Search* search) noexcept nogil:
+    """Look up once, for all RAW columns, what each of the node's rows adds. False if memory runs out."""
+    cdef const Node* node = &search.node
+    cdef Py_ssize_t i, size = padded(node.n)
+    cdef double weight
+    cdef uint32_t tag
+    if not has_amounts(search):
+        return True
+    cdef double* amounts = <double*>room(search.growth, &search.owner.row_values, 8 * 3 * size)
+    if amounts == NULL:
+        return False
+    for i in range(node.n):
+        tag = node.tags[i]
+        weight = weight_of(node, tag)
+        amounts[2 * size + i] = 1
+        if node.target.n_classes:
+            amounts[size + i] = weight * label_of(node.target, tag)
+            amounts[i] = weight - amounts[size + i]
+        else:
+            amounts[size + i] = weight
+            amounts[i] = weight * (node.target.y[tag] - node.centre[0])
+    for i in range(node.n, size):
+        amounts[i] = amounts[size + i] = amounts[2 * size + i] = 0
+    return True
 
 
 cdef uint32_t last_code_below(const double* values, uint32_t low, uint32_t high, double threshold) noexcept nogil:
@@ -41,24 +86,24 @@ cdef bint draw_between(const Search* search, double low, double high, Candidate*
     return not candidate.constant
 
 
-cdef Entry* draw_by_value(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    """The rows of a RAW column, with the key 0 on the left, 1 on the right and 2 if missing."""
+cdef double* draw_by_value(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
+    """The node's values of a RAW column, in `worker.entries` after room for as many entries."""
     cdef const Node* node = &search.node
-    cdef Py_ssize_t i, n_missing = 0
-    cdef Entry* entries = <Entry*>room(search.growth, &worker.entries, 2 * node.n * sizeof(Entry))
-    cdef double threshold, low = INFINITY, high = -INFINITY
-    if entries == NULL:
+    cdef double* values = <double*>room(search.growth, &worker.entries, 8 * (2 * node.n + 4))
+    cdef double low = 0, high = 0
+    if values == NULL:
         return NULL
-    cdef double* values = <double*>(entries + node.n)
+    values += node.n
     read_rows(search.growth.cells, candidate.column, node.tags, node.target.row_mask, node.n, values)
-    for i in range(node.n):
-        low = values[i] if values[i] < low else low
-        high = values[i] if values[i] > high else high
-        n_missing += values[i] != values[i]
-    candidate.has_missing = n_missing > 0
-    if not draw_between(search, low, high, candidate):
-        return NULL
-    threshold = candidate.threshold
+    candidate.has_missing = extremes(values, node.n, &low, &high)
+    return values if draw_between(search, low, high, candidate) else NULL
+
+
+cdef Entry* as_entries(const Node* node, double* values, Candidate* candidate) noexcept nogil:
+    """With the key 0 on the left, 1 on the right and 2 if missing."""
+    cdef Entry* entries = <Entry*>values - node.n
+    cdef double threshold = candidate.threshold
+    cdef Py_ssize_t i
     candidate.low_key = 0
     for i in range(node.n):
         entries[i] = make_entry((values[i] > threshold) + 2 * (values[i] != values[i]), node.tags[i])
@@ -122,10 +167,23 @@ cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) n
     cdef const Node* node = &search.node
     cdef Py_ssize_t i, n = node.n
     cdef Cut cut
-    cdef Entry* entries = (
-        draw_by_value(search, worker, candidate) if column.storage == RAW
-        else draw_by_code(search, worker, candidate, &n)
-    )
+    cdef Entry* entries
+    cdef double* values
+    cdef double left[3]
+    if column.storage == RAW:
+        values = draw_by_value(search, worker, candidate)
+        if values != NULL and has_amounts(search):
+            add_left(
+                values, padded(n), candidate.threshold, candidate.missing_left,
+                <const double*>search.owner.row_values.data, left,
+            )
+            aim(search, worker, candidate.column, &cut)
+            consider(node, &cut, left, bin_weight(node, left), left[2])
+            candidate.loss, candidate.left_rows = cut.loss, cut.left_rows
+            return
+        entries = NULL if values == NULL else as_entries(node, values, candidate)
+    else:
+        entries = draw_by_code(search, worker, candidate, &n)
     if entries == NULL:
         return
     cdef uint32_t key, low = candidate.low_key, also_left = column.missing if candidate.missing_left else low
@@ -137,5 +195,4 @@ cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) n
         scan_absolute(search.growth, worker, node, sort_entries(entries, entries + n, n), n, &cut)
     else:
         weigh_sides(node, entries, n, low, also_left, n < node.n and column.zero <= low, &cut, worker.scratch)
-    candidate.loss = cut.loss
-    candidate.left_rows = cut.left_rows
+    candidate.loss, candidate.left_rows = cut.loss, cut.left_rows

@@ -7,7 +7,7 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport calloc, free, llabs
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 import numpy as np
 
@@ -167,11 +167,16 @@ cdef void read_rows(
     """One column of a dense table, at the rows that these tags name."""
     cdef int64_t rows[256]
     cdef Py_ssize_t i, size, start = 0
+    cdef Field field = field_of(cells, column)
+    if cells.picked == NULL and field.dtype == FLOAT32:
+        for i in range(n):
+            out[i] = (<const float*>(field.data + (tags[i] & row_mask) * field.stride))[0]
+        return
     while start < n:
         size = min(n - start, 256)
         for i in range(size):
             rows[i] = stored_row(cells, tags[start + i] & row_mask)
-        read_field(field_of(cells, column), rows, size, out + start, 1)
+        read_field(field, rows, size, out + start, 1)
         start += size
 
 

@@ -3,6 +3,7 @@
 #ifndef FASTTREE_VECTOR_H
 #define FASTTREE_VECTOR_H
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #define FT_AVX2 __attribute__((target("avx2,popcnt")))
+#define FT_LANES _Pragma("GCC unroll 1") /* left whole, the loop over lanes becomes vector instructions */
 #define FT_BODY static inline __attribute__((always_inline))
 static inline int ft_use_avx2(void) {
     static int known = -1;
@@ -30,6 +32,7 @@ static inline int ft_use_avx2(void) {
         return ft_use_avx2() ? name##_avx2 arguments : name##_body arguments;        \
     }
 #else
+#define FT_LANES
 #define FT_BODY static inline
 #define FT_DISPATCH(type, name, parameters, arguments) \
     static inline type name parameters { return name##_body arguments; }
@@ -57,6 +60,53 @@ FT_BODY int ft_any_infinite_body(const void *values, int single, ptrdiff_t n) {
     return narrow || wide;
 }
 FT_DISPATCH(int, ft_any_infinite, (const void *values, int single, ptrdiff_t n), (values, single, n))
+
+/* The lowest and highest values, with room after them for four more. Says whether any is NaN. */
+FT_BODY int ft_extremes_body(double *values, ptrdiff_t n, double *lowest, double *highest) {
+    double low[4], high[4];
+    int64_t gaps[4] = {0};
+    for (int lane = 0; lane < 4; lane++) values[n + lane] = values[0], low[lane] = INFINITY, high[lane] = -INFINITY;
+    for (ptrdiff_t i = 0; i < n; i += 4) {
+        FT_LANES
+        for (int lane = 0; lane < 4; lane++) {
+            double value = values[i + lane];
+            low[lane] = value < low[lane] ? value : low[lane];
+            high[lane] = value > high[lane] ? value : high[lane];
+            gaps[lane] |= value != value ? -1 : 0;
+        }
+    }
+    for (int lane = 1; lane < 4; lane++) {
+        low[0] = low[lane] < low[0] ? low[lane] : low[0];
+        high[0] = high[lane] > high[0] ? high[lane] : high[0];
+    }
+    *lowest = low[0];
+    *highest = high[0];
+    return (gaps[0] | gaps[1] | gaps[2] | gaps[3]) != 0;
+}
+FT_DISPATCH(int, ft_extremes, (double *values, ptrdiff_t n, double *lowest, double *highest),
+            (values, n, lowest, highest))
+
+/* Adds up three amounts, each an array of `size`, a multiple of four, over the values that go left. */
+FT_BODY int ft_add_left_body(const double *values, ptrdiff_t size, double threshold, int missing_left,
+                             const double *amounts, double *sums) {
+    double totals[3][4] = {{0}}, for_gap = missing_left ? threshold : NAN;
+    for (ptrdiff_t i = 0; i < size; i += 4) {
+        FT_LANES
+        for (int lane = 0; lane < 4; lane++) {
+            double value = values[i + lane];
+            double left = (value == value ? value : for_gap) <= threshold ? 1 : 0;
+            totals[0][lane] += left * amounts[i + lane];
+            totals[1][lane] += left * amounts[size + i + lane];
+            totals[2][lane] += left * amounts[2 * size + i + lane];
+        }
+    }
+    for (int k = 0; k < 3; k++) sums[k] = (totals[k][0] + totals[k][1]) + (totals[k][2] + totals[k][3]);
+    return 0;
+}
+FT_DISPATCH(int, ft_add_left,
+            (const double *values, ptrdiff_t size, double threshold, int missing_left, const double *amounts,
+             double *sums),
+            (values, size, threshold, missing_left, amounts, sums))
 
 FT_BODY int ft_key_range_body(const uint64_t *entries, ptrdiff_t n, uint32_t *lowest, uint32_t *highest) {
     uint32_t low = UINT32_MAX, high = 0;
