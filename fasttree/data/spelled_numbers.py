@@ -39,7 +39,10 @@ def in_ascii(cells: pa.Array) -> pa.Array:
 
 def where(condition: pa.Array, values: pa.Array) -> pa.Array:
     """The values, with null where the condition does not hold."""
-    return pc.if_else(condition, values, pa.scalar(None, values.type))
+    if not pa.types.is_string(values.type):
+        return pc.if_else(condition, values, pa.scalar(None, values.type))
+    # Not if_else, which in pyarrow 16 gives other memory for the text of a sliced array.
+    return values.filter(pc.or_kleene(condition, pa.scalar(None, pa.bool_())), null_selection_behavior="emit_null")
 
 
 def _accepted_units(units: Counter[str]) -> set[str]:

@@ -10,6 +10,7 @@ from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
 from fasttree.data.cells import _Cells
+from fasttree.data.spelled_numbers import where
 
 
 def column(cells, separator=","):
@@ -178,3 +179,10 @@ def test_the_spellings_of_a_column_are_its_distinct_cells_in_order(chunks, skipp
 def test_spellings_at_the_kernels_limit(count):
     words = [f"a long common beginning {k}" for k in range(count)]
     assert _Cells("v", pa.chunked_array([words, words]), [], 0).spellings.to_pylist() == words
+
+
+def test_blanking_cells_of_a_slice_keeps_the_others():
+    cells = pa.array([str(row) for row in range(1000)])[997:]
+    kept = where(pa.array([True, False, None]), cells)
+    kept.validate(full=True)
+    assert kept.to_pylist() == ["997", None, None]
