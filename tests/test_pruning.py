@@ -5,11 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import sklearn.tree
+from datasets import flights
 from generate import mixed_table, random_weights, rows_by_node, same_trees, trees_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
-from sklearn.metrics import log_loss, mean_absolute_error, mean_poisson_deviance, mean_squared_error
+from sklearn.metrics import log_loss, mean_absolute_error, mean_poisson_deviance, mean_squared_error, roc_auc_score
 from sklearn.model_selection import KFold
 
 from fasttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
@@ -268,3 +269,23 @@ def test_a_lone_root_is_warned_of_and_brier_keeps_the_signal():
 def test_refusals(model, held_out, message):
     with pytest.raises(ValueError, match=message):
         model.fit([[0], [1], [2], [3]] * 2, [0, 0, 1, 1] * 2, **held_out)
+
+
+def test_cross_validation_is_not_fooled_by_a_column_of_many_levels():
+    frame = flights().sample(20_000, random_state=0)
+    X, y = frame[["sched_dep_time", "carrier", "tailnum", "dest", "month"]], ~(frame["arr_delay"] <= 15)
+    scores = [
+        roc_auc_score(y[12_000:], model.predict_proba(X[12_000:])[:, 1])
+        for columns in (X, X.drop(columns="tailnum"))
+        for model in [DecisionTreeClassifier(pruning="cv").fit(columns[:12_000], y[:12_000])]
+    ]
+    assert scores[0] > scores[1] - 0.015 > 0.62
+
+
+def test_the_path_of_a_guarded_tree_gives_its_true_impurities():
+    X, y = mixed_table(600)
+    path = DecisionTreeClassifier(max_depth=4).cost_complexity_pruning_path(X, y)
+    assert trees_of(DecisionTreeClassifier(max_depth=4).fit(X, y))[0].gain_scale is not None
+    for alpha, impurity in dict(zip(path.ccp_alphas, path.impurities, strict=True)).items():
+        tree = trees_of(DecisionTreeClassifier(max_depth=4, ccp_alpha=alpha or 1e-300).fit(X, y))[0]
+        assert tree.risks()[tree.is_leaf].sum() == pytest.approx(impurity)

@@ -15,6 +15,7 @@ cdef double TIE = 1e-11
 cdef struct Link:  # a split, with the descendants that fall with it, in a skew heap by alpha
     double alpha
     double rise     # in risk
+    double credit   # the same, with cross-fitted gains where splits have them
     double leaves   # removed
     int32_t left
     int32_t right
@@ -41,7 +42,8 @@ def weakest_links(tree, risks):
     cdef Routing routing
     read_routing(&routing, tree)
     cdef const double* risk = <const double*>address(risks, "float64", routing.n_nodes)
-    link_array = np.zeros((routing.n_nodes, 4))
+    cdef const double* scale = <const double*>address(tree.gain_scale, "float64", routing.n_nodes)
+    link_array = np.zeros((routing.n_nodes, 5))
     top_array = np.full(routing.n_nodes, -1, dtype=np.int32)
     alone_array = np.zeros(routing.n_nodes, dtype=bool)
     cdef Link* links = <Link*>address(link_array, "float64", 0)
@@ -55,19 +57,21 @@ def weakest_links(tree, risks):
             n = n_children(&routing, node)
             if n == 0:
                 continue
-            link = Link(0, risk[node], max(n - 1, 1), -1, -1)
+            link = Link(0, risk[node], 0, max(n - 1, 1), -1, -1)
             top = -1
             for child in range(routing.first_child[node], routing.first_child[node] + n):
                 link.rise -= risk[child]
                 top = merge(links, top, tops[child])
             if link.rise <= TIE * risk[node]:
                 link.rise = 0
-            while top >= 0 and links[top].alpha >= link.rise / link.leaves * (1 - TIE):
+            link.credit = link.rise if scale == NULL else link.rise * scale[node]
+            while top >= 0 and links[top].alpha >= link.credit / link.leaves * (1 - TIE):
                 link.rise += links[top].rise
+                link.credit += links[top].credit
                 link.leaves += links[top].leaves
                 alone[top] = False
                 top = merge(links, links[top].left, links[top].right)
-            link.alpha = link.rise / link.leaves
+            link.alpha = link.credit / link.leaves
             links[node] = link
             alone[node] = True
             tops[node] = merge(links, top, <int32_t>node)
