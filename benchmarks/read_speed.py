@@ -1,21 +1,19 @@
 """Time `read_table` beside plain `pyarrow.csv.read_csv` on clean CSV files of a million rows.
 
-Usage: python benchmarks/read_speed.py [ROWS]
+python -m benchmarks.read_speed [ROWS]
 """
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 from fasttree import read_table
-
-REPEATS = 15
 
 
 def tables(n_rows: int) -> dict[str, pa.Table]:
@@ -43,26 +41,18 @@ def tables(n_rows: int) -> dict[str, pa.Table]:
     }
 
 
-def seconds(read: Callable[[Path], pa.Table], path: Path) -> float:
-    start = time.perf_counter()
-    read(path)
-    return time.perf_counter() - start
-
-
 def main() -> None:
     n_rows = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    print(f"{n_rows:,} rows, 10 columns, pyarrow {pa.__version__}, {pa.cpu_count()} threads, best of {REPEATS}")
-    print(f"{'table':<10}{'read_csv':>10}{'read_table':>12}{'ratio':>8}")
+    print_versions("pyarrow")
+    print_head("ten columns of", "`read_csv`", "`read_table`", "times as long")
     with tempfile.TemporaryDirectory() as folder:
         for name, table in tables(n_rows).items():
             path = Path(folder, f"{name}.csv")
             csv.write_csv(table, path)
             if not read_table(path).equals(table):
                 raise SystemExit(f"read_table did not give back the {name} table")
-            plain, ours = np.min(
-                [[seconds(read, path) for read in (csv.read_csv, read_table)] for _ in range(REPEATS)], axis=0
-            )
-            print(f"{name:<10}{plain:>9.3f}s{ours:>11.3f}s{ours / plain:>8.2f}")
+            plain, ours = (best_seconds(partial(read, path)) for read in (csv.read_csv, read_table))
+            print_row(name, shown(plain), shown(ours), f"{ours / plain:.2f}")
 
 
 if __name__ == "__main__":

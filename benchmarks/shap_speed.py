@@ -1,11 +1,10 @@
 """Time fasttree.shap_values beside shap.TreeExplainer, on one thread and on the very same trees.
 
-python benchmarks/shap_speed.py [--trees 50] [--rows 100]
+python -m benchmarks.shap_speed [--trees 50] [--rows 100]
 """
 
 import argparse
-import time
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ import shap
 from sklearn.datasets import make_classification, make_friedman1
 
 import fasttree
+from benchmarks.peers import count_nodes
+from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 
 
 def explainer_of(forest: Any) -> Any:
@@ -32,20 +33,10 @@ def explainer_of(forest: Any) -> Any:
     return shap.TreeExplainer({"trees": trees})
 
 
-def best_of(repeats: int, function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function(*arguments)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trees", type=int, default=50)
     parser.add_argument("--rows", type=int, default=100)
-    parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     regression = make_friedman1(10_000, 20, noise=1, random_state=0)
     two, five = (make_classification(10_000, 20, n_informative=10, n_classes=k, random_state=0) for k in (2, 5))
@@ -55,15 +46,17 @@ def main() -> None:
         ("2 classes, full depth", fasttree.RandomForestClassifier(), two),
         ("5 classes, full depth", fasttree.RandomForestClassifier(), five),
     ]
-    print(f"{'forest':24}{'nodes':>9}{'shap, s':>10}{'fasttree, s':>13}{'ratio':>8}{'largest difference':>20}")
+    print_versions("shap")
+    print_head("forest", "nodes", "shap", "ours", "ratio", "largest difference")
     for name, forest, (X, y) in tasks:
         forest.set_params(n_estimators=options.trees, random_state=0, n_jobs=1).fit(X, y)
         rows = X[: options.rows]
-        theirs, expected = best_of(options.repeats, explainer_of(forest).shap_values, rows)
-        ours, (values, _) = best_of(options.repeats, fasttree.shap_values, forest, rows)
-        nodes = sum(member.tree_.node_count for member in forest.estimators_)
-        difference = np.abs(values - expected).max()
-        print(f"{name:24}{nodes:9,}{theirs:10.3f}{ours:13.3f}{theirs / ours:8.1f}{difference:20.1e}")
+        works = partial(explainer_of(forest).shap_values, rows), partial(fasttree.shap_values, forest, rows)
+        theirs, ours = (best_seconds(work, 2) for work in works)
+        difference = np.abs(works[0]() - works[1]()[0]).max()
+        print_row(
+            name, f"{count_nodes(forest):,}", shown(theirs), shown(ours), f"{theirs / ours:.2g}", f"{difference:.0e}"
+        )
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ def test_tree_arrays_are_scikit_learns(name, n_outputs):
     for size in "max_depth n_leaves node_count n_features n_outputs n_classes max_n_classes".split():  # noqa: SIM905
         assert np.array_equal(getattr(ours, size), getattr(expected, size))
     assert np.array_equal(np.array(order)[reference.apply(X)], model.apply(X))
+    X = X[~np.isnan(X[:, 0])]  # in scikit-learn 1.6, the path of a row with a gap may not end in its leaf
     assert np.array_equal(model.decision_path(X).toarray()[:, order], reference.decision_path(X).toarray())
 
 

@@ -31,7 +31,14 @@ def remember_origin(estimator: Any, target: str, arguments: Namespace) -> None:
 
 def origin_of(estimator: Any) -> dict[str, Any]:
     """What `train` was told about its file; nothing for a model saved from Python."""
-    return estimator._facts.get(_ORIGIN, {})
+    match estimator._facts.get(_ORIGIN):
+        case None:
+            return {}
+        case {"target": str(), "missing": [*missing], "not_missing": [*kept]} as origin if all(
+            isinstance(word, str) for word in (*missing, *kept)
+        ):
+            return origin
+    raise ValueError(f"The model file is damaged: {_ORIGIN!r} is not as `fasttree train` writes it.")
 
 
 def classes_of(model: Model, output: int = 0) -> list[Level]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 from dask.base import is_dask_collection
-from sklearn.utils import check_random_state
 
 from fasttree.dask import predicting
 from fasttree.dask.agreement import agree, outline_of
@@ -22,7 +21,7 @@ from fasttree.estimators.ensemble import Forest
 from fasttree.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from fasttree.learn.pruning import weakest_links
 from fasttree.learn.recipe import Recipe
-from fasttree.learn.single import _ROUNDING_TIE
+from fasttree.learn.single import ROUNDING_TIE
 from fasttree.model.model import Model
 
 Class = TypeVar("Class", bound=type["OnCluster"])
@@ -72,7 +71,7 @@ class OnCluster(Estimator):
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
         with nursery_for(partitions, agreement, recipe, draws, self.memory_budget) as nursery:
             trees = nursery.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
-        tie = _ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not isinstance(self, Forest) else 0
+        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not isinstance(self, Forest) else 0
         return Model(nursery.schema, tuple(trees), agreement.classes, costs, tie)
 
     def _pruned(self, model: Model) -> Model:
@@ -132,10 +131,7 @@ class ClassifierOnCluster(OnCluster):
 
 class TreeOnCluster(OnCluster):
     def _seeds(self, recipe: Recipe, n_columns: int) -> list[int]:
-        if recipe.max_features == n_columns:
-            return [0]
-        given = self.random_state
-        return [int(given if parameters.is_integer(given) else check_random_state(given).randint(2**31 - 1))]
+        return [parameters.tree_seed(self.random_state, recipe, n_columns)]
 
     def _learn(
         self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any], *, whole_path: bool = False

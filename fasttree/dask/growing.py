@@ -126,9 +126,7 @@ def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draw
         weighted, whole, exponent = True, True, 0
         tree_weight = draws(n_rows, findings.total_weight)
         draw_rate = tree_weight / findings.total_weight
-    n_values = target.n_outputs * max(target.n_classes, 1)
-    loss_unit = float(np.ldexp(float(target.n_outputs), min(-target.impurity_exponent, 1000)))
-    limits = limits_for(recipe, n_rows, n_values, tree_weight, loss_unit)
+    limits = limits_for(recipe, n_rows, target, tree_weight)
     places = np.cumsum([0, *((c.n_codes + 1) << c.halved for c in agreement.codings(recipe))], dtype=np.int64)
     return Rules(target, limits, places, weighted, whole, exponent, tree_weight, draw_rate)
 

@@ -16,8 +16,7 @@ from fasttree.kernels.table import Table
 from fasttree.kernels.tally import add_histograms
 from fasttree.kernels.team import Team
 from fasttree.learn.table import Coding
-
-_LIGHTEST = 2.0**-400  # as on one machine: products of weights must not reach 0
+from fasttree.learn.target import scaled_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ def _weights(shard: Shard, rules: Rules) -> NDArray[np.float64] | None:
     if not rules.weighted:
         return None
     weights = np.ones(shard.n_rows) if shard.weights is None else shard.weights
-    return weights if rules.whole else np.maximum(np.ldexp(weights, -rules.weight_exponent), _LIGHTEST)
+    return weights if rules.whole else scaled_weights(weights, rules.weight_exponent)
 
 
 def place_in_roots(shard: Shard, rules: Rules, draw_seeds: list[int]) -> Placement:

@@ -131,9 +131,11 @@ def _arrow_table(X: Any) -> Any:
 
     if isinstance(X, pa.Table | pa.RecordBatch):
         return X
+    if type(X).__module__.startswith("dask") and hasattr(X, "columns"):
+        raise TypeError("X is a Dask frame. Compute it first, or use the estimators of fasttree.dask.")
     frame = narwhals.from_native(X, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect or compute it first.")
+        raise TypeError("X is a lazy frame. Collect it first.")
     if isinstance(frame, narwhals.DataFrame):
         return frame.to_arrow()
     return pa.table(X) if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") else None

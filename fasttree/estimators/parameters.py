@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import Schema
+from fasttree.learn.recipe import Recipe
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -112,6 +114,13 @@ def check_parameters(owner: str, parameters: Mapping[str, Any], rules: Mapping[s
 
 def count_or_fraction(value: Any) -> int | float:
     return int(value) if is_integer(value) else float(value)
+
+
+def tree_seed(random_state: Any, recipe: Recipe, n_columns: int) -> int:
+    """A tree that draws nothing leaves a generator as it was."""
+    if not recipe.random_splits and recipe.max_features == n_columns:
+        return 0
+    return int(random_state if is_integer(random_state) else check_random_state(random_state).randint(2**31 - 1))
 
 
 def count_features(max_features: Any, n_columns: int) -> int:

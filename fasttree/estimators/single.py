@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch, check_random_state, metadata_routing
+from sklearn.utils import Bunch, metadata_routing
 
 from fasttree.data.alerts import warn
 from fasttree.estimators import held_out, parameters
@@ -29,7 +29,6 @@ class SingleTree(Estimator):
 
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
-    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def _check_target(self, dataset: Dataset, y: Any) -> None:
         """Refuse targets that the algorithm cannot take."""
@@ -94,10 +93,7 @@ class SingleTree(Estimator):
             plan = Pruning()
         else:
             dataset, plan = self._plan_pruning(dataset, X, y, validation, 0 if whole_path else self.ccp_alpha)
-        seed = 0
-        if recipe.random_splits or recipe.max_features != n_columns:
-            given = self.random_state
-            seed = int(given if parameters.is_integer(given) else check_random_state(given).randint(2**31 - 1))
+        seed = parameters.tree_seed(self.random_state, recipe, n_columns)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         with team_for(self.n_jobs, dataset.n_rows * n_columns) as team:
             learner = Learner(recipe, seed, team, costs, self.verbose)
@@ -166,6 +162,8 @@ class SingleTree(Estimator):
 
 
 class SingleTreeClassifier(Classifier, SingleTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
+
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """(rows, classes): the class shares in each row's leaf. A list of these for several outputs."""
         return self._by_output(self._predictions(X))

@@ -34,6 +34,7 @@ cdef struct Crew:
     int64_t status
     int64_t progress
     double next_poll
+    double shared_seconds
     void* team
     Crew* parent  # for the one-thread crew that `Team.map` lends to a worker
     int seat      # that worker's number in the parent

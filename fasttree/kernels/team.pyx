@@ -99,6 +99,7 @@ cdef void run(Crew* crew, Job job, void* context, Py_ssize_t n_items) noexcept n
     cdef int i, wanted = <int>min(n_items, <Py_ssize_t>crew.size) - 1
     while crew.n_helpers < wanted and hire(crew):
         pass
+    cdef double start = seconds()
     wanted = min(wanted, crew.n_helpers)
     crew.job = job
     crew.context = context
@@ -111,6 +112,8 @@ cdef void run(Crew* crew, Job job, void* context, Py_ssize_t n_items) noexcept n
         if not spin_for(crew.helpers[i].done):
             while not wait_briefly(crew.helpers[i].done, 20000):
                 stopped(crew, 0)
+    if wanted > 0:
+        crew.shared_seconds += seconds() - start
 
 
 cdef void dismiss(Crew* crew) noexcept nogil:
@@ -165,6 +168,11 @@ cdef class Team:
     @property
     def size(self):
         return self.crew.size
+
+    @property
+    def shared_seconds(self):
+        """How long there was work for several threads. The rest of a call is its serial share."""
+        return self.crew.shared_seconds
 
     def watch(self, on_progress):
         """Report the count of finished work, from zero, to `on_progress`; None ends the reports."""

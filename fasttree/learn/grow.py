@@ -14,7 +14,7 @@ from fasttree.kernels.team import Team
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import MAX_ROW_COPIES, Recipe, limits_for, node_limit
 from fasttree.learn.table import prepare_table
-from fasttree.learn.target import Target, make_target, safe_exponent
+from fasttree.learn.target import Target, make_target, safe_exponent, scaled_weights
 from fasttree.model.tree import Tree, narrowed
 
 
@@ -51,11 +51,9 @@ class Prepared:
         target, weights = self.target, sample.weights
         exponent = 0 if weights is None or sample.whole else safe_exponent(weights.max())
         if weights is not None and not sample.whole:
-            weights = np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
+            weights = scaled_weights(weights, exponent)
         total_weight = len(sample.tags) if weights is None else float(weights.sum())
-        n_values = target.n_outputs * max(target.n_classes, 1)
-        loss_unit = float(np.ldexp(float(target.n_outputs), min(-target.impurity_exponent, 1000)))
-        limits = limits_for(self.recipe, self.table.n_rows, n_values, total_weight, loss_unit)
+        limits = limits_for(self.recipe, self.table.n_rows, target, total_weight)
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
         grower = Grower(self.table, target, sample.tags, weights, sample.whole, count_classes, learner, limits, team)
@@ -72,7 +70,7 @@ class Prepared:
 
     def _too_large(self, position: int) -> ValueError:
         n_classes, column = self.target.n_classes, self.schema.columns[position]
-        limit = node_limit(self.recipe, self.target.n_outputs * max(n_classes, 1))
+        limit = node_limit(self.recipe, self.target.n_values)
         mend = "limit the tree with max_depth or min_samples_leaf"
         if self.recipe.learner == "cart":
             return ValueError(

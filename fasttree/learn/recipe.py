@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.learn.target import Target
+
 MAX_MULTIWAY_NODES = 20_000_000
 MAX_ROW_COPIES = 200_000_000  # rows with a gap, times the branches that they must be grown in, at one split
 _UNLIMITED = 2**31 - 1
@@ -72,16 +74,15 @@ def _rows(minimum: int | float, n_rows: int) -> int:
     return math.ceil(minimum * n_rows) if isinstance(minimum, float) else minimum
 
 
-def limits_for(recipe: Recipe, n_rows: int, n_values: int, total_weight: float, loss_unit: float) -> Limits:
-    """`loss_unit` is the kernels' loss for an impurity of 1 and a weight of 1."""
+def limits_for(recipe: Recipe, n_rows: int, target: Target, total_weight: float) -> Limits:
     return Limits(
         max_depth=min(recipe.max_depth or _UNLIMITED, _UNLIMITED),
         min_rows_split=max(2, _rows(recipe.min_samples_split, n_rows)),
         min_rows_leaf=_rows(recipe.min_samples_leaf, n_rows),
         min_weight_leaf=recipe.min_weight_fraction_leaf * total_weight * (1 - 1e-12),
-        min_gain=recipe.min_impurity_decrease and recipe.min_impurity_decrease * total_weight * loss_unit,
+        min_gain=recipe.min_impurity_decrease and recipe.min_impurity_decrease * total_weight * target.loss_unit,
         max_leaves=min(recipe.max_leaf_nodes or 0, _UNLIMITED),
-        max_nodes=node_limit(recipe, n_values),
+        max_nodes=node_limit(recipe, target.n_values),
         max_copies=MAX_ROW_COPIES,
         max_features=recipe.max_features or _UNLIMITED,
         random_splits=recipe.random_splits,

@@ -19,7 +19,7 @@ from fasttree.model.tree import Tree
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
-_ROUNDING_TIE = 1e-12
+ROUNDING_TIE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Learner:
             tree = prepared.grow(prepared.all_rows(dataset.weights, reusable=False), self.seed, self.team)
         # Fractional weights leave rounding errors that would decide between tied classes.
         rounded = tree.value.dtype.kind == "f" or self.recipe.learner == "id3"
-        tie = c45.CLASS_TIE if is_c45 else _ROUNDING_TIE if rounded else 0
+        tie = c45.CLASS_TIE if is_c45 else ROUNDING_TIE if rounded else 0
         return Model(prepared.schema, (c45.collapse(tree) if is_c45 else tree,), dataset.classes, self.costs, tie)
 
     def learn(self, dataset: Dataset, plan: Pruning) -> Model:
@@ -93,9 +93,9 @@ class Learner:
         unit = np.abs(loss).max() or 1.0  # squares of very large losses would overflow
         spread = (losses / unit).std(axis=0, ddof=1) * unit if len(losses) > 1 else np.zeros(len(alphas))
         standard_error = spread / np.sqrt(len(losses))
-        best = np.flatnonzero(loss <= loss.min() + _ROUNDING_TIE * unit)[-1]
+        best = np.flatnonzero(loss <= loss.min() + ROUNDING_TIE * unit)[-1]
         if plan.method == "cv_1se":
-            best = np.flatnonzero(loss <= loss[best] + standard_error[best] + _ROUNDING_TIE * unit)[-1]
+            best = np.flatnonzero(loss <= loss[best] + standard_error[best] + ROUNDING_TIE * unit)[-1]
         leaves = np.rint(links.totals(np.ones(tree.n_nodes), alphas)).astype(np.int64)
         self.results["ccp_alpha_"] = float(alphas[best])
         self.results["cv_results_"] = {

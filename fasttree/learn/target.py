@@ -14,6 +14,11 @@ def safe_exponent(largest: float) -> int:
     return 0 if 2.0**-64 < largest < 2.0**64 else int(np.frexp(largest)[1])
 
 
+def scaled_weights(weights: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
+    """Divided by 2 to this power, but not so far that a product of two could reach 0."""
+    return np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     criterion: int
@@ -29,8 +34,17 @@ class Target:
     y_exponent: int = 0  # `y` is the user's divided by 2 to this power
 
     @property
+    def n_values(self) -> int:
+        return self.n_outputs * max(self.n_classes, 1)
+
+    @property
     def impurity_exponent(self) -> int:
         return self.y_exponent * (2 if self.criterion == CRITERIA["squared_error"] else 1)
+
+    @property
+    def loss_unit(self) -> float:
+        """The kernels' loss for an impurity of 1 and a weight of 1."""
+        return float(np.ldexp(float(self.n_outputs), min(-self.impurity_exponent, 1000)))
 
 
 def make_target(dataset: Dataset, criterion: str) -> Target:
