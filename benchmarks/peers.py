@@ -74,7 +74,7 @@ def j48(train: tuple[pd.DataFrame, pd.Series], test: tuple[pd.DataFrame, pd.Seri
         paths = [Path(folder, name) for name in ("train.arff", "test.arff")]
         for path, frame in zip(paths, frames, strict=True):
             path.write_text("\n".join([*header, "@data", frame.to_csv(header=False, index=False, na_rep="?")]))
-        command = ["java", "-cp", WEKA, "weka.classifiers.trees.J48", "-v", "-t", paths[0], "-T", paths[1]]
+        command = ["java", "-cp", WEKA, "weka.classifiers.trees.J48", "-t", paths[0], "-T", paths[1]]
         reports = [subprocess.run(command, capture_output=True, text=True, check=True).stdout for _ in range(3)]
 
     def figure(pattern: str, report: str) -> float:

@@ -6,20 +6,23 @@ a share of rows with a gap gets a copy, at the end of the array, for as long as 
 """
 
 from libc.math cimport INFINITY, pow, sqrt
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from fasttree.kernels.branches cimport c45_epsilon
-from fasttree.kernels.common cimport SAW_MISSING
+from fasttree.kernels.common cimport MULTIWAY, SAW_MISSING, SUBSET
 from fasttree.kernels.memory cimport Buffer, address, append, release, reserve
 from fasttree.kernels.routing cimport Routing, branch_of, n_children, read_routing
-from fasttree.kernels.source cimport Cells, Source, read_cell
+from fasttree.kernels.source cimport Cells, Source, all_finite, read_rows
 from fasttree.kernels.team cimport OUT_OF_MEMORY, Crew, Team, fail, run, stopped
 
 cdef double EPSILON = c45_epsilon()
 cdef double MARGIN = 0.1  # the simpler tree is taken unless it makes this many more errors
+
+cdef enum:
+    BLOCK = 256
 
 cdef enum:  # what a visit is for
     PRUNE
@@ -27,8 +30,8 @@ cdef enum:  # what a visit is for
     TRY_EXTRA  # or the change in them if it had these as well
 
 cdef struct Item:
-    int32_t row
-    int32_t branch
+    uint32_t row
+    int32_t label
     double fraction
 
 cdef struct Branch:
@@ -110,15 +113,62 @@ cdef inline double* counts_of(const Job* job, Py_ssize_t node) noexcept nogil:
     return job.counts + 2 * job.n_classes * node
 
 
-cdef inline double add_items(const Job* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
+cdef inline double item_weight(const Job* job, const Item* item) noexcept nogil:
+    return item.fraction * (job.weights[item.row] if job.weights != NULL else 1)
+
+
+cdef inline void add_items(const Job* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double weight, added = 0
+    cdef double rows[2]
+    cdef double ones
+    if job.n_classes == 2 and job.weights == NULL:  # sums in registers do not wait for one another's stores
+        rows[0] = rows[1] = 0
+        for i in range(n):
+            ones = items[i].fraction * items[i].label
+            rows[0] += items[i].fraction - ones
+            rows[1] += ones
+        for i in range(4):
+            sums[i] += rows[i & 1]
+        return
     for i in range(n):
-        weight = items[i].fraction * (job.weights[items[i].row] if job.weights != NULL else 1)
-        sums[job.labels[items[i].row]] += weight
-        sums[job.n_classes + job.labels[items[i].row]] += items[i].fraction
-        added += weight
-    return added
+        sums[items[i].label] += item_weight(job, &items[i])
+        sums[job.n_classes + items[i].label] += items[i].fraction
+
+
+cdef bint find_branches(
+    const Job* job, Py_ssize_t node, const Item* items, Py_ssize_t n, uint32_t* found
+) noexcept nogil:
+    """Each item's branch, or for a divided one the number of branches. Says whether any has a gap."""
+    cdef double values[BLOCK]
+    cdef double threshold = job.routing.threshold[node]
+    cdef Py_ssize_t i, branch, size, start = 0, n_branches = n_children(&job.routing, node)
+    cdef bint finite, has_gap = False
+    while start < n:
+        size = min(n - start, <Py_ssize_t>BLOCK)
+        for i in range(size):
+            found[i] = items[start + i].row
+        read_rows(job.cells, job.routing.feature[node], found, 0xFFFFFFFFU, size, values)
+        finite = all_finite(values, False, size)
+        has_gap |= not finite
+        if finite and not job.routing.route[node] & (SUBSET | MULTIWAY):
+            for i in range(size):
+                found[i] = values[i] > threshold
+        else:
+            for i in range(size):
+                branch = branch_of(&job.routing, node, values[i])
+                found[i] = <uint32_t>(branch if branch >= 0 else n_branches)
+        found += size
+        start += size
+    return has_gap
+
+
+cdef Py_ssize_t sort_into_two(Item* items, Py_ssize_t n, const uint32_t* found, Item* right) noexcept nogil:
+    cdef Py_ssize_t i, n_right = 0
+    for i in range(n):
+        items[i - n_right] = right[n_right] = items[i]
+        n_right += found[i]
+    memcpy(items + n - n_right, right, n_right * sizeof(Item))
+    return n - n_right
 
 
 cdef bint sort_into_branches(Pruner* pruner, Visit* visit, int purpose) noexcept nogil:
@@ -126,38 +176,41 @@ cdef bint sort_into_branches(Pruner* pruner, Visit* visit, int purpose) noexcept
     cdef const Job* job = pruner.job
     cdef Py_ssize_t i, n_branches = n_children(&job.routing, visit.node), first = job.routing.first_child[visit.node]
     cdef Branch* branches = <Branch*>append(&pruner.branches, (n_branches + 2) * sizeof(Branch))
-    cdef Item* spare = <Item*>reserve(&pruner.spare, visit.n * sizeof(Item))
+    cdef Item* spare = <Item*>reserve(&pruner.spare, visit.n * (sizeof(Item) + 4))
     cdef Item* items = <Item*>pruner.items.data + visit.start
-    cdef double value, known = 0
-    cdef Py_ssize_t branch
-    cdef bint has_gap = False
+    cdef double known = 0
     if branches == NULL or spare == NULL:
         return False
+    cdef uint32_t* found = <uint32_t*>(spare + visit.n)
     memset(branches, 0, (n_branches + 2) * sizeof(Branch))
+    cdef bint has_gap = find_branches(job, visit.node, items, visit.n, found)
+    if purpose == PRUNE and has_gap:
+        job.routing.route[visit.node] |= SAW_MISSING
+    if not has_gap and not job.routing.route[visit.node] & MULTIWAY:
+        branches[0].end = sort_into_two(items, visit.n, found, spare)
+        branches[1].end = visit.n
+        return True
+    memcpy(spare, items, visit.n * sizeof(Item))
     for i in range(visit.n):
-        value = read_cell(job.cells, items[i].row, job.routing.feature[visit.node])
-        has_gap |= value != value
-        spare[i] = Item(items[i].row, 0, items[i].fraction)
-        branch = branch_of(&job.routing, visit.node, value)
-        spare[i].branch = <int32_t>(branch if branch >= 0 else n_branches)
-    for i in range(visit.n):
-        branches[spare[i].branch + 1].end += 1
-        branches[spare[i].branch].share += spare[i].fraction * (job.weights[spare[i].row] if job.weights != NULL else 1)
+        branches[found[i] + 1].end += 1
     for i in range(n_branches):
         branches[i + 1].end += branches[i].end
+    visit.n_missing = visit.n - branches[n_branches].end
+    for i in range(visit.n):
+        items[branches[found[i]].end] = spare[i]
+        branches[found[i]].end += 1
+    if visit.n_missing == 0:
+        return True
+    for i in range(visit.n):
+        branches[found[i]].share += item_weight(job, &spare[i])
+    for i in range(n_branches):
         if purpose == TRY_EXTRA:
             branches[i].share += total(job, counts_of(job, first + i))
         known += branches[i].share
-    visit.n_missing = visit.n - branches[n_branches].end
-    for i in range(visit.n):
-        items[branches[spare[i].branch].end] = spare[i]
-        branches[spare[i].branch].end += 1
     for i in range(n_branches):
         branches[i].share = branches[i].share / known if known > 0 else 1.0 / n_branches
-        if branches[i].share <= EPSILON or visit.n_missing == 0:
+        if branches[i].share <= EPSILON:
             branches[i].share = 0
-    if purpose == PRUNE and has_gap:
-        job.routing.route[visit.node] |= SAW_MISSING
     return True
 
 
@@ -398,7 +451,7 @@ cdef bint all_rows(const Job* job, Subtree* root) noexcept nogil:
         fail(job.crew, OUT_OF_MEMORY)
         return False
     for row in range(job.cells.n_rows):
-        items[row] = Item(<int32_t>row, 0, 1)
+        items[row] = Item(<uint32_t>row, job.labels[row], 1)
     return True
 
 

@@ -164,9 +164,13 @@ cdef void read_column(
 cdef void read_rows(
     const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """One column of a dense table, at the rows that these tags name."""
+    """One column, at the rows that these tags name."""
     cdef int64_t rows[256]
     cdef Py_ssize_t i, size, start = 0
+    if cells.starts != NULL:
+        for i in range(n):
+            out[i] = read_cell(cells, tags[i] & row_mask, column)
+        return
     cdef Field field = field_of(cells, column)
     if cells.picked == NULL and field.dtype == FLOAT32:
         for i in range(n):
