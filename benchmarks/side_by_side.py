@@ -2,7 +2,7 @@
 
     python -m benchmarks.side_by_side [WORDS...] [--scale 0.1] [--seed 1] [--alone]
 
-WORDS keep the rows whose titles hold one of them. All rows take about a quarter of an hour.
+WORDS keep the rows whose titles hold one of them. All rows take about ten minutes.
 """
 
 import argparse

@@ -81,7 +81,7 @@ def used_levels(column: RawColumn) -> tuple[Level, ...]:
 def level_numbers(column: RawColumn, places: dict[Level | None, int]) -> NDArray[np.float32]:
     """Each row's position among a model's levels; NaN for a gap or an unseen level."""
     numbers = [places.get(level, np.nan) for level in column.levels]
-    return np.array([*numbers, np.nan], dtype=np.float32)[column.values]
+    return np.array([*numbers, np.nan], dtype=np.float32).take(column.values)
 
 
 def looks_like_identifier(levels: tuple[Level, ...], n_rows: int) -> bool:

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memmove, memset
 
 from fasttree.kernels.common cimport HAS_GAPS, key_of, make_entry
-from fasttree.kernels.criteria cimport Target, add_to_bin, bin_rows
+from fasttree.kernels.criteria cimport Target, add_to_bin, bin_rows, label_of, weight_of
 from fasttree.kernels.growth cimport bit_at, room
 from fasttree.kernels.sort cimport sort_entries
 from fasttree.kernels.table cimport CODE8, CODE16, CODE32, code_at, n_bins
@@ -119,10 +119,19 @@ cdef void count_column(const Node* shared, const Column* column, double* bins) n
     cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
     cdef Node node = shared[0]
     cdef Column local = column[0]
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, width = target.bin_width
+    cdef const uint8_t* codes = <const uint8_t*>local.codes
+    cdef double* cell
+    cdef uint32_t tag
     node.target = &target
+    if local.storage == CODE8 and width == target.n_classes:  # the usual case, without its branches
+        for i in range(node.n):
+            tag = node.tags[i]
+            cell = bins + codes[(tag & target.row_mask) * local.stride] * width
+            cell[label_of(&target, tag)] += weight_of(&node, tag)
+        return
     for i in range(node.n):
-        add_to_bin(&node, node.tags[i], bins + code_at(&local, node.tags[i] & target.row_mask) * target.bin_width)
+        add_to_bin(&node, node.tags[i], bins + code_at(&local, node.tags[i] & target.row_mask) * width)
 
 
 cdef Py_ssize_t gather_groups(

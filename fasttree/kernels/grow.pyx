@@ -8,7 +8,7 @@ import numpy as np
 from fasttree.kernels.assemble cimport assemble
 from fasttree.kernels.binary cimport summarise_record, use_binary_splits
 from fasttree.kernels.branches cimport c45_epsilon
-from fasttree.kernels.common cimport C45, CART, HAS_GAPS, bit_length, scramble
+from fasttree.kernels.common cimport C45, CART, bit_length, scramble
 from fasttree.kernels.count cimport plan_histograms
 from fasttree.kernels.criteria cimport Node, Target
 from fasttree.kernels.growth cimport (
@@ -84,7 +84,6 @@ cdef class Grower:
     ):
         cdef Growth* growth = &self.growth
         cdef Py_ssize_t c
-        cdef bint has_gaps = False
         bin_start = np.empty(table.n_columns, dtype=np.int64)
         self.team = team
         self.held = (table, target, tags, weights, limits, bin_start)
@@ -109,14 +108,13 @@ cdef class Grower:
             growth.has_sparse |= table.columns[c].storage == SPARSE
             growth.has_raw |= table.columns[c].storage == RAW
             growth.has_flags |= table.columns[c].flags != NULL
-            has_gaps |= (table.columns[c].facts & HAS_GAPS) != 0
         if growth.has_sparse:
             growth.tag_of_row = <const uint32_t*>address(target.tag_of_row, "uint32", table.n_rows)
 
         read_target(&growth.target, target, table.n_rows)
         growth.weight_mask = 0 if weights is None else growth.target.row_mask
         growth.target.negligible = c45_epsilon() if learner == C45 else 0
-        growth.target.weighted = weights is not None or (learner != CART and has_gaps)
+        growth.target.weighted = weights is not None  # otherwise a divided row's weight is its fraction
         growth.target.bin_width = growth.target.n_values + (growth.target.n_classes == 0) + growth.target.weighted
         growth.has_extra = count_classes or growth.target.n_classes == 0
         growth.record_size = sizeof(Record) + 8 * growth.target.n_values * (1 + growth.has_extra)

@@ -171,7 +171,7 @@ cdef void add_rows(
     const Growth* growth, const Node* node, const uint32_t* tags, Py_ssize_t n, Record* record
 ) noexcept nogil:
     cdef double* class_rows = extra_of(growth, record)
-    cdef double weight, fraction
+    cdef double weight, fraction, total = 0, rows = 0
     cdef Py_ssize_t i
     cdef int label
     for i in range(n):
@@ -179,10 +179,12 @@ cdef void add_rows(
         weight = weight_of(node, tags[i])
         fraction = node.fractions[tags[i] & node.fraction_mask]
         sums_of(record)[label] += weight
-        record.summary.weight += weight
-        record.summary.rows += fraction
+        total += weight
+        rows += fraction
         if class_rows != NULL:
             class_rows[label] += fraction
+    record.summary.weight += total
+    record.summary.rows += rows
 
 
 cdef void open_children(

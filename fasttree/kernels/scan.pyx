@@ -111,6 +111,23 @@ cdef bint accept(
     return True
 
 
+cdef inline bint cannot_gain_enough(const Node* node, const Cut* cut, const double* left) noexcept nogil:
+    """For the entropy of two classes, a bound that is tighter than chi-square and takes no logarithm:
+    a divergence is at most the squared gap over twice the least variance on the way."""
+    cdef double gap, least, gain = 0, variance = node.means[0] * node.means[1]
+    cdef double side[2]
+    cdef int right, k
+    for right in range(2):
+        for k in range(2):
+            side[k] = node.sums[k] - left[k] if right else left[k]
+        if min(side[0], side[1]) < 1e-3 * (1 + node.weight):  # too near 0 for the bound, or for rounding
+            return False
+        gap = side[1] * node.means[0] - side[0] * node.means[1]
+        least = min(variance * (side[0] + side[1]), side[0] * side[1] / (side[0] + side[1]))
+        gain += gap * gap / least
+    return node.loss - 0.72135 * gain > cut.ceiling + 1e-9 * node.weight + 8 * node.tolerance
+
+
 cdef bint consider(
     const Node* node, Cut* cut, const double* left, double left_weight, double left_rows
 ) noexcept nogil:
@@ -118,6 +135,9 @@ cdef bint consider(
     cdef double centre
     if not large_enough(node, left_weight, left_rows):
         return False
+    if node.target.criterion == ENTROPY and node.target.n_classes == node.target.n_values == node.n_present == 2:
+        if not node.whole and cannot_gain_enough(node, cut, left):
+            return False
     if cut.direction != 0:
         centre = 0 if node.target.n_classes else node.centre[0]
         if not keeps_order(
