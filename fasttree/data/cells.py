@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -85,6 +84,17 @@ def _holds_serial_dates(name: str, values: pa.ChunkedArray) -> bool:
     return all(20_000 <= (end.as_py() or 0) <= 60_000 for end in pc.min_max(values).values())  # 1954 to 2064
 
 
+class _once:
+    """`functools.cached_property`, without the lock by which Python 3.11 has all columns wait for one."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute = compute
+
+    def __get__(self, cells: Any, owner: type) -> Any:
+        value = vars(cells)[self._compute.__name__] = self._compute(cells)
+        return value
+
+
 @dataclass
 class _Cells:
     """One column of one batch. Work is done on its distinct spellings, and then spread over the rows."""
@@ -95,7 +105,7 @@ class _Cells:
     first_row: int
     notices: list[str] = field(default_factory=list)
 
-    @cached_property
+    @_once
     def spellings(self) -> pa.Array:
         """In the order of their first rows."""
         chunks = [
@@ -105,15 +115,15 @@ class _Cells:
         few = few_spellings(chunks)
         return pc.unique(self.raw) if few is None else pa.array(few, pa.string())
 
-    @cached_property
+    @_once
     def tidy(self) -> pa.Array:
         return _tidied(self.spellings, self.gap_words)
 
-    @cached_property
+    @_once
     def _places(self) -> pa.ChunkedArray:
         return pc.index_in(self.raw, self.spellings, skip_nulls=False)
 
-    @cached_property
+    @_once
     def sample(self) -> pa.Array:
         """Filled cells from all parts of the column."""
         step = max(_RUN, len(self.raw) * _RUN // _SAMPLE)
