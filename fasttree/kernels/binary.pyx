@@ -3,6 +3,7 @@
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from fasttree.kernels.absolute cimport order_targets, summarise_absolute
 from fasttree.kernels.common cimport ABSOLUTE_ERROR, MISSING_LEFT, SAW_MISSING, SUBSET, scramble
@@ -16,7 +17,6 @@ from fasttree.kernels.growth cimport (
     extra_of,
     nth_record,
     push_open,
-    put_bit,
     room,
     sums_of,
     view_record,
@@ -101,10 +101,21 @@ cdef bint count_listed(Search* search, bint parallel) noexcept nogil:
 
 
 cdef void mark_members(const Search* search, uint32_t value) noexcept nogil:
-    cdef Py_ssize_t i
-    if search.growth.has_sparse:
-        for i in range(search.node.n):
-            put_bit(search.owner.members, search.node.tags[i] & search.growth.target.row_mask, value)
+    """Rows are in rising order, so each word is built up in a register."""
+    cdef const uint32_t* tags = search.node.tags
+    cdef uint32_t* members = search.owner.members
+    cdef uint32_t row, before = 0, word = 0, row_mask = search.growth.target.row_mask
+    cdef Py_ssize_t i, n = search.node.n
+    if not search.growth.has_sparse:
+        return
+    if value == 0 and 8 * n > search.growth.cells.n_rows // 32:
+        memset(members, 0, 4 * (search.growth.cells.n_rows // 32 + 1))
+        return
+    for i in range(n):
+        row = tags[i] & row_mask
+        word = (word & -<uint32_t>((row ^ before) < 32)) | (value << (row & 31))
+        members[row >> 5] = word
+        before = row
 
 
 cdef Candidate* best_candidate(Search* search, bint parallel) noexcept nogil:

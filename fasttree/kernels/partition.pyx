@@ -4,7 +4,7 @@ The loops write each item to both sides and advance one, so there is no branch t
 """
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fasttree.kernels.common cimport MISSING_LEFT, Entry, key_of, prefetch
 from fasttree.kernels.gather cimport count_known
@@ -87,8 +87,13 @@ cdef void mark_rows(const Growth* growth, uint32_t* goes_left, const Open* open_
         for i in range(n_known, n):
             put_bit(goes_left, <uint32_t>entries[i] & row_mask, missing_left)
         return
-    for i in range(n):
-        put_bit(goes_left, growth.tags[open_node.start + i] & row_mask, column.zero <= open_node.low_key)
+    cdef uint32_t zeros = -<uint32_t>(column.zero <= open_node.low_key)
+    cdef const uint32_t* tags = growth.tags + open_node.start
+    if 8 * n > growth.cells.n_rows // 32:  # whole words: the bits of other nodes' rows do not matter
+        memset(goes_left, zeros & 255, 4 * (growth.cells.n_rows // 32 + 1))
+    else:
+        for i in range(n):
+            goes_left[(tags[i] & row_mask) >> 5] = zeros
     for i in range(column.n_entries):
         key = key_of(entries[i])
         put_bit(goes_left, <uint32_t>entries[i], missing_left if key == column.missing else key <= open_node.low_key)

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, rint
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from fasttree.kernels.common cimport draw_below, scramble
+from fasttree.kernels.common cimport draw_below, prefetch, scramble
 from fasttree.kernels.growth cimport bit_at, constant_bits, put_bit
 from fasttree.kernels.sort cimport float_of
 from fasttree.kernels.source cimport read_cell
@@ -80,6 +80,20 @@ cdef inline void search_one(Search* search, Worker* worker, Candidate* candidate
             worker.best_loss = min(worker.best_loss, candidate.loss)
 
 
+cdef inline void fetch_ahead(const Search* search, Py_ssize_t i) noexcept nogil:
+    """A sparse table's columns are many and short, so searching one is mostly waiting for it."""
+    cdef const Column* column
+    cdef Py_ssize_t k
+    if i + 8 < search.n_candidates:
+        column = &search.growth.columns[search.candidates[i + 8].column]
+        prefetch(column)
+        prefetch(&column.facts)
+        column = &search.growth.columns[search.candidates[i + 4].column]
+        for k in range(0, min(column.n_entries, 32) + 8, 8):
+            prefetch(column.entries + k)
+            prefetch(column.values + k * search.growth.limits.random_splits)
+
+
 cdef struct Shares:
     Search* search
     Py_ssize_t size
@@ -106,6 +120,8 @@ cdef void search_listed(Search* search, bint parallel) noexcept nogil:
     else:
         owner.best_loss = INFINITY
         for i in range(search.n_searched, search.n_candidates):
+            if growth.has_sparse:
+                fetch_ahead(search, i)
             search_one(search, owner, &search.candidates[i])
             owner.work += search.node.n + 16
             if owner.work > ROWS_BETWEEN_POLLS:
