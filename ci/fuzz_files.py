@@ -14,9 +14,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["fasttree.data"]):
-    from fasttree.data.files import open_table, read_table
-    from fasttree.data.read_options import ReadOptions
+with atheris.instrument_imports(include=["fasttree.files"]):
+    from fasttree.files.read_options import ReadOptions
+    from fasttree.files.reader import open_table, read_table
 
 SEEDS = [
     b'a,b,c\n1,2.5,"x, ""y"""\n007,NA,"two\nlines"\n3,-1e5,z\n',

@@ -50,13 +50,12 @@ _HOMES = {
     "plot_pruning": "export.charts",
     "plot_tree": "export.picture",
     "rank_features": "learn.scores",
-    "read_table": "data.files",
+    "read_table": "files.reader",
     "shap_values": "export.shapley",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from fasttree.data.files import read_table as read_table
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier
     from fasttree.estimators.cart import DecisionTreeRegressor as DecisionTreeRegressor
     from fasttree.estimators.cart import ExtraTreeClassifier as ExtraTreeClassifier
@@ -82,6 +81,7 @@ if TYPE_CHECKING:
     from fasttree.export.shapley import shap_values as shap_values
     from fasttree.export.sql import export_sql as export_sql
     from fasttree.export.text import export_text as export_text
+    from fasttree.files.reader import read_table as read_table
     from fasttree.learn.scores import classification_error as classification_error
     from fasttree.learn.scores import conditional_entropy as conditional_entropy
     from fasttree.learn.scores import entropy as entropy

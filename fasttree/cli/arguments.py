@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from fasttree import __version__
 from fasttree.data.alerts import did_you_mean
-from fasttree.data.read_options import DATE_ORDERS, flag
+from fasttree.files.read_options import DATE_ORDERS, flag
 
 ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees")
 FORMATS = ("text", "rules", "dot", "svg", "png", "html", "python", "sql", "onnx")

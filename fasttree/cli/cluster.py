@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fasttree.data.parquet import Parquet
+from fasttree.files.parquet import Parquet
 
 if TYPE_CHECKING:
     from fasttree.estimators.base import Estimator

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from fasttree.cli.console import counted
 from fasttree.data.columns import as_category, from_arrow
 from fasttree.data.encoding import used_levels
-from fasttree.data.files import TableFile, open_table
-from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Level
+from fasttree.files.read_options import ReadOptions
+from fasttree.files.reader import TableFile, open_table
 
 READING_FLAGS = ("separator", "decimal", "encoding", "header_line", "date_order", "sheet", "missing", "not_missing")
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from fasttree.cli.arguments import UsageError
 from fasttree.cli.console import Console
-from fasttree.data.files import is_text
+from fasttree.files.reader import is_text
 from fasttree.model.atomic import write_atomically
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"

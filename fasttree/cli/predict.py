@@ -14,9 +14,9 @@ from fasttree.cli.console import Console, counted
 from fasttree.cli.inputs import listed_columns, open_data
 from fasttree.cli.saved import ModelInput, classes_of, origin_of
 from fasttree.data.encoding import follow_schema
-from fasttree.data.files import TableFile
 from fasttree.estimators.ensemble import Forest
 from fasttree.export.wording import joined
+from fasttree.files.reader import TableFile
 
 
 def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:

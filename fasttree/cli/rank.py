@@ -7,10 +7,10 @@ from fasttree.cli.console import Console, aligned, counted
 from fasttree.cli.inputs import open_data
 from fasttree.cli.study import Study, read_study
 from fasttree.data.encoding import learn_schema
-from fasttree.data.read_options import flag
 from fasttree.data.schema import TEMPORAL
 from fasttree.data.tables import as_table
 from fasttree.export import values
+from fasttree.files.read_options import flag
 from fasttree.learn.scores import entropy, gini, rank_features
 
 

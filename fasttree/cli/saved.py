@@ -14,9 +14,9 @@ from fasttree.cli.console import Console, counted
 from fasttree.cli.inputs import Rows, as_doubles, gaps, open_data, refuse_infinity, usable_rows
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.columns import as_level
-from fasttree.data.files import TableFile
-from fasttree.data.layout import shown
 from fasttree.data.schema import Column, Level
+from fasttree.files.layout import shown
+from fasttree.files.reader import TableFile
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fasttree.cli.inputs import as_doubles, gaps, is_numeric
 from fasttree.data.encoding import looks_like_identifier
-from fasttree.data.files import is_text
+from fasttree.files.reader import is_text
 
 MOST_NUMERIC_CLASSES = 10
 

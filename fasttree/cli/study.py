@@ -21,9 +21,9 @@ from fasttree.cli.inputs import (
     usable_rows,
 )
 from fasttree.cli.screening import has_classes, reason_to_leave_out
-from fasttree.data.files import TableFile, is_text
-from fasttree.data.read_options import flag
 from fasttree.data.schema import Column
+from fasttree.files.read_options import flag
+from fasttree.files.reader import TableFile, is_text
 
 _MOST_COLUMNS_LISTED = 60
 _ROOM_FOR_LEVELS = 50

@@ -19,10 +19,10 @@ from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.scoring import Scorer
 from fasttree.cli.splits import HOLDOUT, SCORING_FLAGS, Splitter, check_scoring_flags, scoring_splits
 from fasttree.cli.study import Study, column_facts, describe_columns, read_study
-from fasttree.data.files import TableFile
-from fasttree.data.parquet import Parquet
-from fasttree.data.read_options import flag
 from fasttree.export.text import export_text
+from fasttree.files.parquet import Parquet
+from fasttree.files.read_options import flag
+from fasttree.files.reader import TableFile
 
 _NAMES = {"cart": "CART", "id3": "ID3", "c45": "C4.5", "forest": "Random forest", "extra-trees": "Extra trees"}
 _PRUNED = {

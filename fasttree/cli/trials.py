@@ -12,7 +12,7 @@ from fasttree.cli.inputs import Rows
 from fasttree.cli.scoring import TITLES, Figures, Scorer, always, with_spread, written
 from fasttree.cli.splits import Splitter
 from fasttree.cli.study import Study
-from fasttree.data.read_options import flag
+from fasttree.files.read_options import flag
 from fasttree.learn.single import Fold
 
 Trial = tuple[dict[str, Any], Rows]  # fitted estimators by their part in the comparison, and rows new to them

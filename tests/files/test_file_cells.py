@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
-from fasttree.data.cells import _Cells
-from fasttree.data.spelled_numbers import where
+from fasttree.files.cells import _Cells
+from fasttree.files.spelled_numbers import where
 
 
 def column(cells, separator=","):

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from fasttree.data.alerts import did_you_mean
-from fasttree.data.layout import HEAD_ROWS, Record, find_layout, in_batches, is_blank
-from fasttree.data.read_options import ReadOptions
+from fasttree.files.layout import HEAD_ROWS, Record, find_layout, in_batches, is_blank
+from fasttree.files.read_options import ReadOptions
 
 
 def _text(value: Any, decimal: str) -> str:

@@ -13,15 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasttree.data.alerts import did_you_mean, warn
-from fasttree.data.cells import CellReader
-from fasttree.data.delimited import Delimited
-from fasttree.data.layout import blank_rows, is_blank, shown, totals_label
-from fasttree.data.parquet import Parquet
-from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Column
-from fasttree.data.spelled_dates import has_year_zero
-from fasttree.data.unpacking import unpack
-from fasttree.data.workbooks import Workbook
+from fasttree.files.cells import CellReader
+from fasttree.files.delimited import Delimited
+from fasttree.files.layout import blank_rows, is_blank, shown, totals_label
+from fasttree.files.parquet import Parquet
+from fasttree.files.read_options import ReadOptions
+from fasttree.files.spelled_dates import has_year_zero
+from fasttree.files.unpacking import unpack
+from fasttree.files.workbooks import Workbook
 
 
 def _folded(name: str) -> str:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fasttree.data.layout import PADDING, offsets_and_bytes, shown
-from fasttree.data.read_options import ReadOptions
 from fasttree.data.schema import Column
-from fasttree.data.spelled_dates import date_readings, has_year_zero, plain_date_type, time_readings
-from fasttree.data.spelled_numbers import number_readings, plain_number_type, where
+from fasttree.files.layout import PADDING, offsets_and_bytes, shown
+from fasttree.files.read_options import ReadOptions
+from fasttree.files.spelled_dates import date_readings, has_year_zero, plain_date_type, time_readings
+from fasttree.files.spelled_numbers import number_readings, plain_number_type, where
 from fasttree.kernels.spellings import few_spellings
 
 _SAMPLE, _RUN = 500, 20  # cells, taken in runs

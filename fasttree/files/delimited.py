@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fasttree.data.charsets import as_utf8
-from fasttree.data.layout import (
+from fasttree.files.charsets import as_utf8
+from fasttree.files.layout import (
     HEAD_ROWS,
     Record,
     find_layout,
@@ -26,7 +26,7 @@ from fasttree.data.layout import (
     offsets_and_bytes,
     shown,
 )
-from fasttree.data.read_options import SEPARATORS, ReadOptions
+from fasttree.files.read_options import SEPARATORS, ReadOptions
 
 _HEAD_CHARACTERS = 2**18
 _LONGEST_LINE = 2**26

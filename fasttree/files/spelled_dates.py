@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.data.spelled_numbers import in_ascii
+from fasttree.files.spelled_numbers import in_ascii
 
 _MONTHS = (  # not the calendar module's, which follow the locale
     *("january", "february", "march", "april", "may", "june"),

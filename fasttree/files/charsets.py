@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from fasttree.data.read_options import ReadOptions
-from fasttree.data.unpacking import scratch_path
+from fasttree.files.read_options import ReadOptions
+from fasttree.files.unpacking import scratch_path
 
 _BLOCK = 2**18
 _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.data.read_options import ReadOptions
 from fasttree.data.tables import repeated
+from fasttree.files.read_options import ReadOptions
 
 # Besides white space: a byte-order mark, a zero-width space, and what pads or ends old exports.
 PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\ufeff\u200b\0\x1a"

@@ -1,0 +1,1 @@
+"""CSV, Parquet, Excel and ARFF files as Arrow tables."""
