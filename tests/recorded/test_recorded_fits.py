@@ -1,0 +1,13 @@
+"""The trees of release 0.1, bit for bit."""
+
+import json
+from pathlib import Path
+
+from recorded import fits
+
+RECORDED = json.loads(Path(fits.__file__).with_name("digests.json").read_text())
+
+
+def test_local_fits_give_the_recorded_trees():
+    assert len(RECORDED["local"]) > 250
+    assert fits.digests() == RECORDED["local"]
