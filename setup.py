@@ -37,14 +37,14 @@ class BuildKernels(build_ext):
 
 extensions = [
     Extension(
-        f"fasttree.kernels.{path.stem}",
+        ".".join(path.with_suffix("").parts),
         [path.as_posix()],
-        include_dirs=[KERNELS.as_posix()],
+        include_dirs=[(KERNELS / "base").as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],  # one wheel for Python 3.11 and later
         py_limited_api=True,
-        depends=[header.as_posix() for header in KERNELS.glob("*.h")],
+        depends=[header.as_posix() for header in KERNELS.rglob("*.h")],
     )
-    for path in sorted(KERNELS.glob("*.pyx"))
+    for path in sorted(KERNELS.rglob("*.pyx"))
 ]
 
 if __name__ == "__main__":

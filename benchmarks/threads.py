@@ -12,7 +12,7 @@ from unittest.mock import patch
 import fasttree
 from asv_benchmarks.benchmarks.workloads import dense, discrete
 from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
 
 MANY = 16
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-if find_spec("fasttree.kernels.grow") is None:
+if find_spec("fasttree.kernels.grow.grower") is None:
     raise ImportError(
         f"fasttree was imported from {__path__[0]}, where its kernels are not compiled. This is the source folder, "
         "which hides any installed copy. Start Python in another directory (or with `python -P`), or compile in "

@@ -10,7 +10,7 @@ from generate import mixed_table, same_trees, trees_of
 from j48 import assert_same_tree, our_lines
 
 from fasttree import C45Classifier, ID3Classifier
-from fasttree.kernels.error_based import estimated_errors
+from fasttree.kernels.tree.error_based import estimated_errors
 from fasttree.learn import recipe
 from fasttree.learn.pruning import normal_quantile
 

@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, mean_absolute_error, mean_poisson_deviance
 from sklearn.model_selection import KFold
 
 from fasttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from fasttree.kernels.error_based import estimated_errors
+from fasttree.kernels.tree.error_based import estimated_errors
 from fasttree.learn.pruning import normal_quantile
 
 pytestmark = pytest.mark.filterwarnings("ignore:pruning=.* left only the root")

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.partitions import Partition
-from fasttree.dask.survey import Brief, ColumnSurvey, Survey, merge_surveys, survey_partition
+from fasttree.dask.summaries import ColumnSummary, ReadPlan, Summary, merge_summaries, summarise_partition
 from fasttree.dask.tasks import compute, each, reduce_in_order
 from fasttree.data import targets
 from fasttree.data.alerts import warn
 from fasttree.data.encoding import MAX_LEVELS, check_size, chosen_columns, looks_like_identifier
 from fasttree.data.schema import Column, Kind, Schema, level_order
 from fasttree.data.tables import InputTable, made_up_name, repeated
-from fasttree.kernels.constants import CRITERIA
-from fasttree.kernels.source import Source
+from fasttree.kernels.base.constants import CRITERIA
+from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.table import Coding, level_codings
@@ -29,7 +29,7 @@ _WIDER_KIND: dict[frozenset[Kind], Kind] = {
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    brief: Brief
+    plan: ReadPlan
     schema: Schema  # without its facts, which encoding finds
     numeric_codings: list[Coding]
     n_rows: list[int]  # by partition
@@ -69,60 +69,60 @@ def outline_of(table: InputTable, categorical_features: Any) -> Schema:
     return Schema(columns, table.names is not None, unknown, unknown)
 
 
-def _survey(partitions: list[Partition], brief: Brief) -> Survey:
+def _summarise(partitions: list[Partition], plan: ReadPlan) -> Summary:
     """A column of objects with text in only some partitions is categorical in all, so those are read again."""
-    parts = each(survey_partition, partitions, brief=brief)
-    survey: Survey = compute(reduce_in_order(merge_surveys, parts, max_bins=brief.max_bins))
-    mixed = {c for c, column in enumerate(survey.columns) if column.kinds > {"category"}}
+    parts = each(summarise_partition, partitions, plan=plan)
+    summary: Summary = compute(reduce_in_order(merge_summaries, parts, max_bins=plan.max_bins))
+    mixed = {c for c, column in enumerate(summary.columns) if column.kinds > {"category"}}
     if not mixed:
-        return survey
-    columns = tuple(Column(old.name, "category") if c in mixed else old for c, old in enumerate(brief.outline.columns))
-    return _survey(partitions, replace(brief, outline=replace(brief.outline, columns=columns)))
+        return summary
+    columns = tuple(Column(old.name, "category") if c in mixed else old for c, old in enumerate(plan.outline.columns))
+    return _summarise(partitions, replace(plan, outline=replace(plan.outline, columns=columns)))
 
 
-def _agree_on_column(name: str, survey: ColumnSurvey, n_rows: int) -> Column:
-    if len(survey.kinds) > 1 and survey.kinds not in _WIDER_KIND:
-        kinds = " and ".join(sorted(survey.kinds))
+def _agree_on_column(name: str, summary: ColumnSummary, n_rows: int) -> Column:
+    if len(summary.kinds) > 1 and summary.kinds not in _WIDER_KIND:
+        kinds = " and ".join(sorted(summary.kinds))
         raise TypeError(f"Column {name!r} differs in kind between partitions: {kinds}. Convert it with astype.")
-    if len(survey.levels) > MAX_LEVELS:
-        raise ValueError(f"Column {name!r} has {len(survey.levels):,} levels; the limit is {MAX_LEVELS:,}. Drop it.")
-    levels = tuple(sorted(survey.levels, key=level_order))
+    if len(summary.levels) > MAX_LEVELS:
+        raise ValueError(f"Column {name!r} has {len(summary.levels):,} levels; the limit is {MAX_LEVELS:,}. Drop it.")
+    levels = tuple(sorted(summary.levels, key=level_order))
     if looks_like_identifier(levels, n_rows):
         warn(f"Column {name!r} looks like an identifier, with {len(levels):,} levels in {n_rows:,} rows. Drop it.")
-    if survey.too_large:
+    if summary.too_large:
         warn(f"Column {name!r} holds integers beyond 2**53, which float64 may not tell apart. Subtract an offset.")
-    kind = _WIDER_KIND.get(survey.kinds) or next(iter(survey.kinds), survey.declared)
-    return Column(name, kind, levels, survey.timezone)
+    kind = _WIDER_KIND.get(summary.kinds) or next(iter(summary.kinds), summary.declared)
+    return Column(name, kind, levels, summary.timezone)
 
 
-def _class_factors(survey: Survey, class_weight: Any, by_weight: bool) -> list[NDArray[np.float64]] | None:
+def _class_factors(summary: Summary, class_weight: Any, by_weight: bool) -> list[NDArray[np.float64]] | None:
     if class_weight is None:
         return None
     if class_weight != "balanced":
-        return targets.listed_factors(class_weight, tuple(output.classes for output in survey.classes))
-    totals = [output.weights if by_weight else output.rows for output in survey.classes]
+        return targets.listed_factors(class_weight, tuple(output.classes for output in summary.classes))
+    totals = [output.weights if by_weight else output.rows for output in summary.classes]
     return [targets.balancing_factors(np.arange(len(total), dtype=np.int32)[:, None], total)[0] for total in totals]
 
 
-def agree(partitions: list[Partition], brief: Brief, *, balance_by_weight: bool) -> Agreement:
-    survey = _survey(partitions, brief)
-    n_rows = sum(survey.n_rows)
+def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: bool) -> Agreement:
+    summary = _summarise(partitions, plan)
+    n_rows = sum(summary.n_rows)
     if n_rows == 0:
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to learn from.")
-    names, classes = brief.outline.names, tuple(output.classes for output in survey.classes)
+    names, classes = plan.outline.names, tuple(output.classes for output in summary.classes)
     targets.check_class_count(max(map(len, classes), default=0), n_rows)
-    columns = [_agree_on_column(name, column, n_rows) for name, column in zip(names, survey.columns, strict=True)]
+    columns = [_agree_on_column(name, column, n_rows) for name, column in zip(names, summary.columns, strict=True)]
     numeric = [c for c, column in enumerate(columns) if column.kind != "category"]
-    sums, lowest, highest = np.empty((3, 0)) if survey.y_figures is None else survey.y_figures
+    sums, lowest, highest = np.empty((3, 0)) if summary.y_figures is None else summary.y_figures
     exponent = safe_exponent(np.abs([lowest, highest]).max(initial=0))
     return Agreement(
-        brief,
-        replace(brief.outline, columns=tuple(columns)),
-        [survey.columns[c].sketch.coding(c, brief.max_bins) for c in numeric],
-        survey.n_rows,
+        plan,
+        replace(plan.outline, columns=tuple(columns)),
+        [summary.columns[c].sketch.coding(c, plan.max_bins) for c in numeric],
+        summary.n_rows,
         len(classes) or len(sums),
         classes,
-        _class_factors(survey, brief.class_weight, balance_by_weight),
+        _class_factors(summary, plan.class_weight, balance_by_weight),
         exponent,
         np.ldexp(sums, -exponent) / n_rows,
         bool(np.all(lowest >= 0) and highest.any()),

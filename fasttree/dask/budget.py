@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree.dask.frontier import Pass, Rules
 from fasttree.dask.tasks import current_client
-from fasttree.kernels.tally import N_FIGURES, SCOPES
+from fasttree.kernels.cluster.histograms import N_FIGURES, SCOPES
 
 _LARGEST_DEFAULT = 1 << 30
 _SHARE_OF_LIMIT = 8
@@ -59,7 +59,7 @@ class Budget:
         return max(1, int(min(self.n_bytes / (_TAG_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1))))
 
     def _costs(self, nodes: NDArray[Any]) -> NDArray[np.float64]:
-        """The bytes that each node adds to the tallies on a worker that has its share of the rows, at most."""
+        """The bytes that each node adds to the sums on a worker that has its share of the rows, at most."""
         rules, scope = self.rules, nodes["scope"]
         bins = np.sort(np.diff(rules.place_of_column))[::-1]
         drawn = bins[: rules.limits.max_features]

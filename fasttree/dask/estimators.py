@@ -10,9 +10,9 @@ from dask.base import is_dask_collection
 from fasttree.dask import predicting
 from fasttree.dask.agreement import agree, outline_of
 from fasttree.dask.budget import as_bytes
-from fasttree.dask.growing import Draws, nursery_for
+from fasttree.dask.growing import Draws, encoded_table
 from fasttree.dask.partitions import aligned_partitions, empty_like
-from fasttree.dask.survey import Brief
+from fasttree.dask.summaries import ReadPlan
 from fasttree.dask.tasks import current_client
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Estimator, parameter_names
@@ -65,14 +65,14 @@ class OnCluster(Estimator):
         partitions = aligned_partitions(X, y, sample_weight)
         outline = outline_of(empty_like(X), self.categorical_features)
         current_client()
-        brief = Brief(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
-        agreement = agree(partitions, brief, balance_by_weight=isinstance(self, Forest))
+        plan = ReadPlan(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
+        agreement = agree(partitions, plan, balance_by_weight=isinstance(self, Forest))
         recipe = self._recipe(agreement.stand_in(), random_splits=False, n_trees=self._setting("n_estimators"))
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
-        with nursery_for(partitions, agreement, recipe, draws, self.memory_budget) as nursery:
-            trees = nursery.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
+        with encoded_table(partitions, agreement, recipe, draws, self.memory_budget) as table:
+            trees = table.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
         tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not isinstance(self, Forest) else 0
-        return Model(nursery.schema, tuple(trees), agreement.classes, costs, tie)
+        return Model(table.schema, tuple(trees), agreement.classes, costs, tie)
 
     def _pruned(self, model: Model) -> Model:
         if self.ccp_alpha == 0:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.tasks import Parcel
-from fasttree.kernels.constants import LEARNERS
-from fasttree.kernels.grow import Grower
-from fasttree.kernels.table import Table
-from fasttree.kernels.team import Team
+from fasttree.dask.tasks import Payload
+from fasttree.kernels.base.constants import LEARNERS
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.grow.grower import Grower
+from fasttree.kernels.table.table import Table
 from fasttree.learn.recipe import Limits
 from fasttree.learn.target import Target
 
@@ -18,12 +18,12 @@ MOVE_FIELDS = [
     ("key", np.uint32),  # the highest code that goes left, or where the levels of a subset are listed
     ("column", np.int32),
     ("route", np.uint8),
-    ("outcome", np.uint8),  # one of kernels.tally.OUTCOMES
+    ("outcome", np.uint8),  # one of kernels.cluster.histograms.OUTCOMES
 ]
 
 
 @dataclass(frozen=True, eq=False)
-class Rules(Parcel):
+class Rules(Payload):
     target: Target  # of one stand-in row
     limits: Limits
     place_of_column: NDArray[np.int64]  # where each column's bins start, and where the last one's end
@@ -88,12 +88,12 @@ class Rules(Parcel):
             ("centre", np.float64, (0 if self.target.n_classes else self.n_values,)),  # close to its mean
             ("tree", np.int32),
             ("depth", np.int32),
-            ("scope", np.uint8),  # one of kernels.tally.SCOPES
+            ("scope", np.uint8),  # one of kernels.cluster.histograms.SCOPES
         ]
         return np.zeros(n, dtype=np.dtype(fields, align=True))
 
-    def new_verdicts(self, n: int) -> NDArray[Any]:
-        """A node's statistics and its split, named as in the arrays of kernels/assemble.pyx."""
+    def new_results(self, n: int) -> NDArray[Any]:
+        """A node's statistics and its split, named as in the arrays of kernels/grow/assemble.pyx."""
         fields: list[Any] = [
             *((name, np.float64) for name in ("rows", "weight", "loss", "gain", "threshold")),
             ("value", np.float64, (self.n_values,)),
@@ -104,7 +104,7 @@ class Rules(Parcel):
 
 
 @dataclass(frozen=True, eq=False)
-class Pass(Parcel):
+class Pass(Payload):
     """The stretch of the open nodes that one pass over the shards counts."""
 
     first: int
@@ -114,7 +114,7 @@ class Pass(Parcel):
 
 
 @dataclass(frozen=True, eq=False)
-class Moves(Parcel):
+class Moves(Payload):
     """What becomes of the rows of each open node."""
 
     moves: NDArray[Any]
@@ -122,13 +122,13 @@ class Moves(Parcel):
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions(Parcel):
-    verdicts: NDArray[Any]
+class Decisions(Payload):
+    results: NDArray[Any]
     subsets: NDArray[np.int32]  # laid out as in a Tree
-    successors: NDArray[Any]  # the next round's nodes, as many for each verdict as its outcome says
+    successors: NDArray[Any]  # the next round's nodes, as many for each result as its outcome says
 
     def moves(self) -> Moves:
-        moves = np.empty(len(self.verdicts), dtype=np.dtype(MOVE_FIELDS, align=True))
+        moves = np.empty(len(self.results), dtype=np.dtype(MOVE_FIELDS, align=True))
         for name, _ in MOVE_FIELDS:
-            moves[name] = self.verdicts[name]
+            moves[name] = self.results[name]
         return Moves(moves, self.subsets)

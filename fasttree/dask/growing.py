@@ -17,14 +17,14 @@ from fasttree.dask import steps
 from fasttree.dask.agreement import Agreement
 from fasttree.dask.budget import Budget, budget_for
 from fasttree.dask.frontier import Decisions, Pass, Rules
-from fasttree.dask.ledger import Ledger
+from fasttree.dask.grown import GrownNodes
 from fasttree.dask.partitions import Partition
 from fasttree.dask.shards import Findings, findings_of, make_shard, merge_findings
 from fasttree.dask.tasks import Handle, by_worker, each, reduce_in_order, shared, start
 from fasttree.data.schema import Schema
-from fasttree.kernels.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
-from fasttree.kernels.decide import root_seed
-from fasttree.kernels.tally import OUTCOMES, SCOPES
+from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
+from fasttree.kernels.cluster.decide import root_seed
+from fasttree.kernels.cluster.histograms import OUTCOMES, SCOPES
 from fasttree.learn.recipe import Recipe, limits_for
 from fasttree.learn.table import Coding
 from fasttree.learn.target import safe_exponent
@@ -36,19 +36,19 @@ Draws = Callable[[int, float], int]  # the rows that each tree is to draw, given
 
 
 def _joined(parts: list[Decisions]) -> Decisions:
-    verdicts = np.concatenate([part.verdicts for part in parts], dtype=parts[0].verdicts.dtype)
+    results = np.concatenate([part.results for part in parts], dtype=parts[0].results.dtype)
     offsets = np.cumsum([0, *(len(part.subsets) for part in parts[:-1])], dtype=np.uint32)
-    verdicts["key"] += np.repeat(offsets, [len(part.verdicts) for part in parts]) * (verdicts["route"] & SUBSET > 0)
+    results["key"] += np.repeat(offsets, [len(part.results) for part in parts]) * (results["route"] & SUBSET > 0)
     successors = np.concatenate([part.successors for part in parts], dtype=parts[0].successors.dtype)
-    return Decisions(verdicts, np.concatenate([part.subsets for part in parts]), successors)
+    return Decisions(results, np.concatenate([part.subsets for part in parts]), successors)
 
 
 @dataclass(frozen=True, eq=False)
-class Nursery:
+class EncodedTable:
     """An encoded table on a cluster, which any number of trees can be grown from."""
 
     shards: list[Future]
-    groups: list[list[int]]  # of shards whose tallies are added up first
+    groups: list[list[int]]  # of shards whose sums are added up first
     schema: Schema
     recipe: Recipe
     rules: Rules
@@ -65,41 +65,41 @@ class Nursery:
         nodes["scope"] = SCOPES["all" if self.rules.searches_all_columns else "drawn"]
         return nodes
 
-    def _tally(self, placements: Sequence[Handle], current: Pass, earlier: Future | None) -> Delayed:
+    def _sum_up(self, placements: Sequence[Handle], current: Pass, earlier: Future | None) -> Delayed:
         inputs = list(zip(self.shards, placements, strict=True))
         parts = each(steps.count, inputs, rules=self.rules, current=current)
-        add = partial(reduce_in_order, steps.add_tallies, n_places=self.rules.n_places)
+        add = partial(reduce_in_order, steps.add_sums, n_places=self.rules.n_places)
         sums = [parts[group[0]] if len(group) == 1 else add([parts[i] for i in group]) for group in self.groups]
-        tally = sums[0] if len(sums) == 1 < len(parts) else add(sums)
+        node_sums = sums[0] if len(sums) == 1 < len(parts) else add(sums)
         if current.parents.max() < 0:
-            return tally
-        return each(steps.subtract, [(tally, earlier)], current=current, n_places=self.rules.n_places)[0]
+            return node_sums
+        return each(steps.subtract, [(node_sums, earlier)], current=current, n_places=self.rules.n_places)[0]
 
     def _grow_together(self, seeds: Sequence[int], report: Callable[[float], Any]) -> list[Tree]:
-        rules, nodes, ledger = self.rules, self._roots(seeds), Ledger(self.rules, len(seeds))
+        rules, nodes, grown = self.rules, self._roots(seeds), GrownNodes(self.rules, len(seeds))
         placements: Sequence[Handle] = each(
             steps.place_in_roots, [(shard,) for shard in self.shards], rules=rules, draw_seeds=list(seeds)
         )
-        earlier, parents = None, None  # the last round's tally, if one pass held it all
+        earlier, parents = None, None  # the last round's node_sums, if one pass held it all
         while len(nodes):
             parts = []
             for current in self.budget.passes(nodes, parents):
-                tally = self._tally(placements, current, earlier)
-                decided = each(steps.decide, [(tally,)], rules=rules, codings=self.codings, current=current)[0]
-                to_keep = [tally] if rules.subtracts and len(current.nodes) == len(nodes) else []
+                node_sums = self._sum_up(placements, current, earlier)
+                decided = each(steps.decide, [(node_sums,)], rules=rules, codings=self.codings, current=current)[0]
+                to_keep = [node_sums] if rules.subtracts and len(current.nodes) == len(nodes) else []
                 outcome, *held = start([decided, *placements, *to_keep])
                 placements, kept = held[: len(placements)], held[len(placements) :]
                 parts.append(outcome.result())
-            decisions = ledger.enter(nodes, _joined(parts))
-            outcomes = decisions.verdicts["outcome"]
+            decisions = grown.enter(nodes, _joined(parts))
+            outcomes = decisions.results["outcome"]
             earlier, parents = (kept[0], np.repeat(np.arange(len(nodes)), outcomes)) if kept else (None, None)
             nodes = decisions.successors
-            report(decisions.verdicts["weight"][outcomes == OUTCOMES["leaf"]].sum())
+            report(decisions.results["weight"][outcomes == OUTCOMES["leaf"]].sum())
             inputs = list(zip(self.shards, placements, strict=True))
             placements = each(steps.move_down, inputs, rules=rules, moves=decisions.moves())
         return [
             self._grow_together([seed + _REDRAW], report)[0] if tree is None else tree
-            for seed, tree in zip(seeds, ledger.trees(self.recipe), strict=True)
+            for seed, tree in zip(seeds, grown.trees(self.recipe), strict=True)
         ]
 
     def grow(self, seeds: Sequence[int], verbose: int) -> list[Tree]:
@@ -127,14 +127,14 @@ def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draw
         tree_weight = draws(n_rows, findings.total_weight)
         draw_rate = tree_weight / findings.total_weight
     limits = limits_for(recipe, n_rows, target, tree_weight)
-    places = np.cumsum([0, *((c.n_codes + 1) << c.halved for c in agreement.codings(recipe))], dtype=np.int64)
+    places = np.cumsum([0, *((c.n_codes + 1) << c.cross_fitted for c in agreement.codings(recipe))], dtype=np.int64)
     return Rules(target, limits, places, weighted, whole, exponent, tree_weight, draw_rate)
 
 
 @contextmanager
-def nursery_for(
+def encoded_table(
     partitions: list[Partition], agreement: Agreement, recipe: Recipe, draws: Draws | None, memory_budget: Any
-) -> Iterator[Nursery]:
+) -> Iterator[EncodedTable]:
     """Encode the partitions, and free the workers of them on leaving the block, even by an error."""
     if recipe.criterion == "poisson" and not agreement.is_count:
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
@@ -148,7 +148,7 @@ def nursery_for(
         schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
         budget = budget_for(memory_budget, rules, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
-        yield Nursery(shards, groups, schema, recipe, rules, agreement.codings(recipe), budget, agreement.y_mean)
+        yield EncodedTable(shards, groups, schema, recipe, rules, agreement.codings(recipe), budget, agreement.y_mean)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
         raise

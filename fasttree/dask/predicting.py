@@ -11,7 +11,7 @@ from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduc
 from fasttree.data import targets
 from fasttree.data.encoding import find_columns, follow_schema
 from fasttree.data.tables import as_column, as_table
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
 from fasttree.model.unknown import refuse_unknowns
 

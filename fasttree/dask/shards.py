@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.agreement import Agreement
-from fasttree.dask.tasks import Parcel, naming_partition
+from fasttree.dask.tasks import Payload, naming_partition
 from fasttree.data import targets
 from fasttree.data.encoding import find_infinity, follow_schema
 from fasttree.data.tables import as_column
-from fasttree.kernels import encode
-from fasttree.kernels.constants import HAS_INFINITY
-from fasttree.kernels.shard import attach_codes, detach_codes
-from fasttree.kernels.source import Source
-from fasttree.kernels.table import Table
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.constants import HAS_INFINITY
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.cluster.shard import attach_codes, detach_codes
+from fasttree.kernels.table import encode
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.table.table import Table
 from fasttree.learn.grow import are_whole
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.target import Target
@@ -36,7 +36,7 @@ class Findings:
 
 
 @dataclass(frozen=True, eq=False)
-class Shard(Parcel):
+class Shard(Payload):
     first_row: int  # rows are numbered through all partitions, without those of weight 0
     blocks: list[NDArray[np.uint8]]
     layout: NDArray[np.int64]
@@ -71,7 +71,7 @@ def make_shard(
     number: int, X: Any, y: Any, sample_weight: Any, first_row: int, agreement: Agreement, recipe: Recipe
 ) -> Shard:
     with naming_partition(number):
-        rows = agreement.brief.read(X, y, sample_weight)
+        rows = agreement.plan.read(X, y, sample_weight)
         if rows is None or len(rows.y) != agreement.n_rows[number]:
             raise ValueError(_CHANGED)
         source = follow_schema(agreement.schema, rows.table)

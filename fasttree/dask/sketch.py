@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels import encode
-from fasttree.kernels.source import Source
-from fasttree.kernels.table import Table
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.table import encode
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.table.table import Table
 from fasttree.learn.bins import bin_uppers
 from fasttree.learn.table import Coding
 

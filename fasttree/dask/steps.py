@@ -7,20 +7,20 @@ from numpy.typing import NDArray
 
 from fasttree.dask.frontier import Decisions, Moves, Pass, Rules
 from fasttree.dask.shards import Shard
-from fasttree.dask.tasks import Parcel
-from fasttree.kernels import encode
-from fasttree.kernels.decide import decide_nodes
-from fasttree.kernels.shard import Bootstrap, count_nodes, move_rows
-from fasttree.kernels.source import Source
-from fasttree.kernels.table import Table
-from fasttree.kernels.tally import add_histograms
-from fasttree.kernels.team import Team
+from fasttree.dask.tasks import Payload
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.cluster.decide import decide_nodes
+from fasttree.kernels.cluster.histograms import add_histograms
+from fasttree.kernels.cluster.shard import Bootstrap, count_nodes, move_rows
+from fasttree.kernels.table import encode
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.table.table import Table
 from fasttree.learn.table import Coding
 from fasttree.learn.target import scaled_weights
 
 
 @dataclass(frozen=True, eq=False)
-class Placement(Parcel):
+class Placement(Payload):
     """A shard's rows in open node i are `tags[starts[i]:starts[i + 1]]`."""
 
     tags: NDArray[np.uint32]
@@ -28,15 +28,15 @@ class Placement(Parcel):
 
 
 @dataclass(frozen=True, eq=False)
-class Histograms(Parcel):
+class Histograms(Payload):
     starts: NDArray[np.int64]  # by node, in the other two
     places: NDArray[np.uint32]
     bins: NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
-class Tally(Parcel):
-    """What the rows of some shards add up to in the nodes of a pass. kernels/tally.pxd has the terms."""
+class NodeSums(Payload):
+    """What the rows of some shards add up to in the nodes of a pass. kernels/cluster/histograms.pxd has the terms."""
 
     totals: NDArray[np.float64]
     extremes: NDArray[np.float64]
@@ -67,40 +67,40 @@ def move_down(shard: Shard, placement: Placement, rules: Rules, moves: Moves) ->
     return Placement(*move_rows(grower, placement.tags, placement.starts, moves.moves, moves.subsets))
 
 
-def count(shard: Shard, placement: Placement, rules: Rules, current: Pass) -> Tally:
+def count(shard: Shard, placement: Placement, rules: Rules, current: Pass) -> NodeSums:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
     starts = placement.starts[current.first : current.first + len(current.nodes) + 1]
     totals, extremes, histograms = count_nodes(
         grower, placement.tags, starts, current.nodes, rules.place_of_column, _bootstrap(shard, rules)
     )
-    return Tally(totals, extremes, Histograms(*histograms))
+    return NodeSums(totals, extremes, Histograms(*histograms))
 
 
-def add_tallies(*parts: Tally, n_places: int) -> Tally:
+def add_sums(*parts: NodeSums, n_places: int) -> NodeSums:
     """Even of one part: this also puts each node's entries in order."""
     every_node = np.arange(len(parts[0].totals))
-    return Tally(
+    return NodeSums(
         np.add.accumulate([part.totals for part in parts])[-1].copy(),  # unlike `sum`, always in order
         np.maximum.reduce([part.extremes for part in parts]),
         Histograms(*add_histograms([(part.histograms, every_node, 1) for part in parts], n_places)),
     )
 
 
-def subtract(tally: Tally, earlier: Tally, current: Pass, n_places: int) -> Tally:
+def subtract(node_sums: NodeSums, earlier: NodeSums, current: Pass, n_places: int) -> NodeSums:
     """Supply the histograms that were not counted: each is its parent's less its sibling's."""
     terms = [
-        (tally.histograms, np.arange(len(tally.totals)), 1),
+        (node_sums.histograms, np.arange(len(node_sums.totals)), 1),
         (earlier.histograms, current.parents, 1),
-        (tally.histograms, current.siblings, -1),
+        (node_sums.histograms, current.siblings, -1),
     ]
-    return replace(tally, histograms=Histograms(*add_histograms(terms, n_places)))
+    return replace(node_sums, histograms=Histograms(*add_histograms(terms, n_places)))
 
 
-def decide(tally: Tally, rules: Rules, codings: list[Coding], current: Pass) -> Decisions:
+def decide(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass) -> Decisions:
     table = Table(Source(np.zeros((1, len(codings)))))
     aligned = [c if c.uppers is None else c._replace(uppers=np.require(c.uppers, requirements="A")) for c in codings]
     encode.encode(table, aligned, True, Team(1))
     grower = rules.grower(table, rules.target, np.ones(1) if rules.weighted else None)
-    verdicts, successors = rules.new_verdicts(len(current.nodes)), np.repeat(current.nodes[:, None], 2, axis=1)
-    subsets = decide_nodes(grower, current.nodes, tally, rules.place_of_column, verdicts, successors)
-    return Decisions(verdicts, subsets, successors[np.arange(2) < verdicts["outcome"][:, None]])
+    results, successors = rules.new_results(len(current.nodes)), np.repeat(current.nodes[:, None], 2, axis=1)
+    subsets = decide_nodes(grower, current.nodes, node_sums, rules.place_of_column, results, successors)
+    return Decisions(results, subsets, successors[np.arange(2) < results["outcome"][:, None]])

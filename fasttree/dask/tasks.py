@@ -27,7 +27,7 @@ def _arrays_in(holder: Any) -> Iterator[tuple[dict[str, Any], str]]:
             yield from _arrays_in(value)
 
 
-class Parcel:
+class Payload:
     """A dataclass of arrays that tells Dask its size, which decides where tasks run and what is spilled."""
 
     def __sizeof__(self) -> int:

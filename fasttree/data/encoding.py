@@ -11,7 +11,7 @@ from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, holds_only_days, infinity_error
 from fasttree.data.schema import Column, Level, Schema, level_order, places_of
 from fasttree.data.tables import InputTable, as_table, made_up_name, repeated
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24

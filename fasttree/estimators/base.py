@@ -15,7 +15,7 @@ from fasttree.data.encoding import follow_schema
 from fasttree.data.tables import as_table
 from fasttree.estimators import parameters
 from fasttree.estimators.persistence import Persistent
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
 from fasttree.model.model import Model

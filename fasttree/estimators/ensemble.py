@@ -16,7 +16,7 @@ from fasttree.data.tables import as_column, as_table
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, Estimator, parameter_names
 from fasttree.estimators.single import SingleTree
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.forest import Bagging, ForestLearner, out_of_bag
 from fasttree.learn.grow import prepare

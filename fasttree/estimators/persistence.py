@@ -10,7 +10,7 @@ import numpy as np
 import fasttree
 from fasttree.data.alerts import warn
 from fasttree.estimators.parameters import ParameterError
-from fasttree.kernels.constants import BLEND
+from fasttree.kernels.base.constants import BLEND
 from fasttree.model import container
 from fasttree.model.atomic import write_atomically
 from fasttree.model.container import ModelFileError, NotPlainError, require

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.constants import MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.kernels.base.constants import MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.model.model import Model
 
 _NO_CHILD = -1

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fasttree.kernels.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
+from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
 from fasttree.model.tree import Tree
 
 

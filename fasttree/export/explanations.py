@@ -13,8 +13,8 @@ from fasttree.export.arguments import fitted_tree
 from fasttree.export.conditions import Condition, walk
 from fasttree.export.nodes import as_plain, bracketed
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
-from fasttree.kernels import topology
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.tree import topology
 
 _CELLS_A_BLOCK = 2**20
 

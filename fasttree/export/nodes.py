@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree.export import values
 from fasttree.export.wording import Wording
-from fasttree.kernels import topology
+from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
 
 

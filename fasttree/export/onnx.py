@@ -13,7 +13,7 @@ import fasttree
 from fasttree.data.schema import Column
 from fasttree.export.arguments import fitted_model, optional_package, refuses_unknowns
 from fasttree.export.decisions import cost_tolerance
-from fasttree.kernels.constants import MISSING_LEFT, SUBSET
+from fasttree.kernels.base.constants import MISSING_LEFT, SUBSET
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 

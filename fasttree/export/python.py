@@ -10,7 +10,7 @@ from fasttree.export import standalone
 from fasttree.export.arguments import fitted_model, refuses_unknowns
 from fasttree.export.decisions import cost_tolerance, tested_columns
 from fasttree.export.nodes import as_plain
-from fasttree.kernels.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.model.tree import Tree
 
 _HEADING = '''"""A model exported by fasttree. `predict(row)` takes a mapping of column name to value."""

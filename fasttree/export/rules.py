@@ -15,7 +15,7 @@ from fasttree.export.arguments import check_count, fitted_tree
 from fasttree.export.conditions import Visit, walk
 from fasttree.export.nodes import Nodes, as_plain, part_of
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
-from fasttree.kernels import topology
+from fasttree.kernels.tree import topology
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fasttree.data.encoding import find_infinity
 from fasttree.export.arguments import fitted_model
-from fasttree.kernels import shapley
-from fasttree.kernels.predict import InfiniteValueError
+from fasttree.kernels.predict import shapley
+from fasttree.kernels.predict.predictor import InfiniteValueError
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 

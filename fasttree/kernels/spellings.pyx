@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
-from fasttree.kernels.memory cimport address
+from fasttree.kernels.base.memory cimport address
 
 cdef enum:
     MOST = 2048

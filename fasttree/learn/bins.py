@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_ROWS_A_BIN = 50

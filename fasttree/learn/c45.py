@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fasttree.data.alerts import warn
-from fasttree.kernels import topology
+from fasttree.kernels.tree import topology
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.grow import Prepared
 from fasttree.model.tree import Tree

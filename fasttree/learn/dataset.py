@@ -10,7 +10,7 @@ from fasttree.data import targets
 from fasttree.data.encoding import check_size, learn_schema
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 
 
 @dataclass(frozen=True, eq=False)

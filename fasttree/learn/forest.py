@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.targets import balancing_factors, row_factors
-from fasttree.kernels import bootstrap
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.grow import bootstrap
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.grow import Prepared, Sample
 from fasttree.learn.progress import progress_bar

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.schema import Schema
-from fasttree.kernels.constants import LEARNERS, SUBSET
-from fasttree.kernels.grow import Grower, TreeTooLargeError
-from fasttree.kernels.table import Table
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.constants import LEARNERS, SUBSET
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.grow.grower import Grower, TreeTooLargeError
+from fasttree.kernels.table.table import Table
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import MAX_ROW_COPIES, Recipe, limits_for, node_limit
 from fasttree.learn.table import prepare_table

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
 
 
 @contextmanager

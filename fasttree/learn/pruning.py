@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels import error_based, prune, topology
-from fasttree.kernels.constants import CRITERIA
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.constants import CRITERIA
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.tree import error_based, prune, topology
 from fasttree.learn.dataset import Dataset
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed

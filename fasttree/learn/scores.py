@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.targets import check_weights
-from fasttree.kernels.constants import CRITERIA
-from fasttree.kernels.criteria import class_impurity
+from fasttree.kernels.base.constants import CRITERIA
+from fasttree.kernels.split.criteria import class_impurity
 from fasttree.learn.dataset import Dataset, encode_classes, make_dataset
 from fasttree.learn.grow import prepare
 from fasttree.learn.recipe import Recipe

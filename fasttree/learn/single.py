@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
 from fasttree.learn import c45, pruning
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.grow import prepare

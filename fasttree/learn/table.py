@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from fasttree.data.encoding import find_infinity
 from fasttree.data.schema import Schema
-from fasttree.kernels import encode, flags, rank
-from fasttree.kernels.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
-from fasttree.kernels.source import Source
-from fasttree.kernels.table import Table
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.grow import flags
+from fasttree.kernels.table import encode, rank
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.table.table import Table
 from fasttree.learn.bins import sample_rows, sampled_uppers
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
@@ -21,7 +22,7 @@ FEW_LEVELS = 10  # up to this many, every subset is tried and none needs guardin
 _FEW_VALUES = 255
 _SOME_VALUES = 8191
 _SHORT_ROW = 256  # bytes. Stored row by row, such rows stay in cache all through a small subtree.
-_COLUMNS_A_SURVEY = 2**22  # times the limit on values
+_VALUES_AT_ONCE = 2**22  # times the limit on values
 
 
 class Coding(NamedTuple):
@@ -29,13 +30,13 @@ class Coding(NamedTuple):
     n_codes: int
     uppers: NDArray[np.float64] | None = None  # None for levels
     binned: bool = False
-    halved: bool = False
+    cross_fitted: bool = False
     apart: bool = False
 
 
 def level_codings(schema: Schema, guarded: bool) -> list[Coding]:
     return [
-        Coding(c, len(column.levels), halved=guarded and len(column.levels) > FEW_LEVELS)
+        Coding(c, len(column.levels), cross_fitted=guarded and len(column.levels) > FEW_LEVELS)
         for c, column in enumerate(schema.columns)
         if column.kind == "category"
     ]
@@ -70,7 +71,7 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
     flags_apart = with_flags and (dataset.weights is None or not all_columns)  # then counting seldom reads their codes
 
     many = []
-    step = max(1, _COLUMNS_A_SURVEY // limit)
+    step = max(1, _VALUES_AT_ONCE // limit)
     for start in range(0, len(numeric), step):
         columns = numeric[start : start + step]
         for c, values in zip(columns.tolist(), encode.distinct_values(table, columns, limit, team), strict=True):

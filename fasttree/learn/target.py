@@ -1,11 +1,11 @@
-"""Targets in the form that the kernels read. kernels/common.pxd says what a tag is."""
+"""Targets in the form that the kernels read. kernels/base/types.pxd says what a tag is."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.constants import CRITERIA
+from fasttree.kernels.base.constants import CRITERIA
 from fasttree.learn.dataset import Dataset
 
 

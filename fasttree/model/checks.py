@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
+from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
 from fasttree.model.container import require
 from fasttree.model.tree import Tree
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fasttree.data.encoding import find_infinity
 from fasttree.data.schema import Schema
-from fasttree.kernels import topology
-from fasttree.kernels.constants import BLEND
-from fasttree.kernels.predict import InfiniteValueError, Predictor
-from fasttree.kernels.source import Source
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.constants import BLEND
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.predict.predictor import InfiniteValueError, Predictor
+from fasttree.kernels.table.source import Source
+from fasttree.kernels.tree import topology
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 

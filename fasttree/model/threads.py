@@ -5,7 +5,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from fasttree.kernels.team import Team
+from fasttree.kernels.base.team import Team
 
 MAX_THREADS = 1024
 _WORK_FOR_THREADS = 20_000  # cells; less is done before a thread could start

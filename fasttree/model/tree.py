@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels import topology
-from fasttree.kernels.constants import CRITERIA, MULTIWAY, SUBSET
-from fasttree.kernels.criteria import class_impurity
+from fasttree.kernels.base.constants import CRITERIA, MULTIWAY, SUBSET
+from fasttree.kernels.split.criteria import class_impurity
+from fasttree.kernels.tree import topology
 
 _BY_NODE = ("value", "rows", "class_rows", "stored_weight", "stored_impurity", "gain_scale")
 
@@ -24,7 +24,7 @@ def narrowed(counts: NDArray[np.float64]) -> NDArray[Any]:
 class Tree:
     """Node 0 is the root. A node's children are adjacent, and have higher numbers than it has.
 
-    `route` holds the bits of kernels/common.pxd. An inner node is one of three kinds:
+    `route` holds the bits of kernels/base/types.pxd. An inner node is one of three kinds:
 
     - threshold: child 0 takes `x <= threshold`. An infinite threshold splits present from missing.
     - SUBSET: `threshold` is a place in `subsets`, where a count is followed by that many sorted level

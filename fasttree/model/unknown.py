@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.encoding import find_columns, follow_schema
 from fasttree.data.tables import as_table
-from fasttree.kernels.source import Source
+from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
 
 _CELLS_A_BLOCK = 2**22

@@ -11,7 +11,7 @@ from cluster_tools import coarse_table, cut, on_cluster
 from generate import same_trees, trees_of
 
 from fasttree.dask import growing, steps
-from fasttree.dask.ledger import Ledger
+from fasttree.dask.grown import GrownNodes
 
 psutil = pytest.importorskip("psutil", reason="it comes with the dask extra")
 
@@ -32,15 +32,15 @@ def test_a_worker_killed_in_mid_fit_leads_to_the_same_model(client, monkeypatch,
     data = cut(X, [1000, 2000, 3000]), cut(y, [1000, 2000, 3000])
     undisturbed = getattr(on_cluster, name)(max_depth=5, **parameters).fit(*data)
 
-    killed, enter = [], Ledger.enter
+    killed, enter = [], GrownNodes.enter
 
-    def enter_and_kill(ledger, nodes, decisions):
+    def enter_and_kill(grown, nodes, decisions):
         if nodes["depth"].max() == 2 and not killed:
             killed.append(holder_of_shards(client))
             psutil.Process(client.run(os.getpid, workers=killed)[killed[0]]).kill()
-        return enter(ledger, nodes, decisions)
+        return enter(grown, nodes, decisions)
 
-    monkeypatch.setattr(Ledger, "enter", enter_and_kill)
+    monkeypatch.setattr(GrownNodes, "enter", enter_and_kill)
     disturbed = getattr(on_cluster, name)(max_depth=5, **parameters).fit(*data)
     assert killed[0] not in client.nthreads()
     assert same_trees(undisturbed, disturbed)
@@ -55,7 +55,7 @@ def test_a_fit_leaves_nothing_on_the_workers_even_if_it_fails(client, monkeypatc
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Ledger, "enter", interrupt)
+    monkeypatch.setattr(GrownNodes, "enter", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:  # which keeps the traceback, as a notebook does
         tree.fit(cut(X[["a"]], [100]), cut(y, [100]))
     assert pickle.dumps(tree) == before
@@ -72,11 +72,11 @@ def test_counts_beyond_32_bits(client, monkeypatch):
     data, copies = (cut(X, [250]), cut(y, [250])), 2**26
     plain = on_cluster.DaskDecisionTreeClassifier(max_depth=4, min_samples_leaf=5).fit(*data)
 
-    def magnify(tally):
+    def magnify(node_sums):
         return replace(
-            tally,
-            totals=tally.totals * copies,
-            histograms=replace(tally.histograms, bins=tally.histograms.bins * copies),
+            node_sums,
+            totals=node_sums.totals * copies,
+            histograms=replace(node_sums.histograms, bins=node_sums.histograms.bins * copies),
         )
 
     def each(function, inputs, each=growing.each, **constants):

@@ -7,7 +7,7 @@ from generate import same_trees, trees_of
 from scipy import stats
 
 import fasttree
-from fasttree.kernels.shard import Bootstrap
+from fasttree.kernels.cluster.shard import Bootstrap
 
 pytestmark = pytest.mark.usefixtures("client")
 

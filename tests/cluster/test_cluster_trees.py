@@ -138,10 +138,10 @@ def test_arrays_in_any_blocks_with_codes_of_every_width():
 
 
 def test_a_small_budget_takes_more_passes_to_the_same_tree(monkeypatch):
-    from fasttree.dask.growing import Nursery
+    from fasttree.dask.growing import EncodedTable
 
-    passes, tally = [], Nursery._tally
-    monkeypatch.setattr(Nursery, "_tally", lambda *arguments: passes.append(arguments[2]) or tally(*arguments))
+    passes, sum_up = [], EncodedTable._sum_up
+    monkeypatch.setattr(EncodedTable, "_sum_up", lambda *arguments: passes.append(arguments[2]) or sum_up(*arguments))
     X, y = coarse_table(1500)
     spread, local = fit_both("DecisionTreeClassifier", X, y, [800], max_depth=5, memory_budget="60kB")
     assert len(passes) > 6 + 2

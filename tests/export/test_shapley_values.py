@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 
 import fasttree
-from fasttree.kernels.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 
 
 def expectation(tree, row, known, node=0):

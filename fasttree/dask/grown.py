@@ -1,0 +1,108 @@
+"""The settled nodes of the trees that grow together, which is all that the client holds."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.dask.frontier import Decisions, Rules
+from fasttree.kernels.base.constants import SUBSET
+from fasttree.kernels.cluster.histograms import OUTCOMES
+from fasttree.learn.grow import tree_of
+from fasttree.learn.recipe import Recipe
+from fasttree.model.tree import Tree
+
+
+class GrownNodes:
+    """Roots have the first ids, and children the next two that are free when their parent is split."""
+
+    def __init__(self, rules: Rules, n_trees: int) -> None:
+        self.rules = rules
+        self.n_trees = self.n_nodes = n_trees
+        self.rounds: list[tuple[NDArray[Any], ...]] = []
+        self.subsets: list[NDArray[np.int32]] = []
+        self.n_listed = 0
+        # With a limit on leaves: each split's gain and children, the smaller first; and the splits within the limit.
+        self.offers: dict[int, tuple[float, int, int]] = {}
+        self.taken: list[int] = []
+
+    def _best_first(self, root: int) -> Iterator[int]:
+        """The splits that growth in the order of gain takes, among those found so far.
+
+        Finding more splits can only crowd these out, so one that is left out now need never be followed.
+        """
+        heap: list[tuple[float, int, int]] = []
+        opened, age = [root], 0
+        for _ in range(self.rules.limits.max_leaves - 1):
+            for node in opened:
+                age += 1
+                if node in self.offers:
+                    heapq.heappush(heap, (-self.offers[node][0], age, node))
+            if not heap:
+                return
+            node = heapq.heappop(heap)[2]
+            opened = list(self.offers[node][1:])
+            yield node
+
+    def _within_leaf_limit(
+        self, nodes: NDArray[Any], decisions: Decisions, first_child: NDArray[np.int64]
+    ) -> Decisions:
+        results, split = decisions.results.copy(), first_child >= 0
+        left = (np.cumsum(results["outcome"], dtype=np.int64) - 2)[split]
+        right_first = decisions.successors["rows"][left] >= decisions.successors["rows"][left + 1]
+        children = first_child[split] + right_first, first_child[split] + ~right_first
+        offers = zip(results["gain"][split].tolist(), *(ids.tolist() for ids in children), strict=True)
+        self.offers.update(zip(nodes["id"][split].tolist(), offers, strict=True))
+        self.taken = [node for root in range(self.n_trees) for node in self._best_first(root)]
+        dropped = split & ~np.isin(nodes["id"], self.taken)
+        successors = decisions.successors[np.repeat(~dropped, results["outcome"])]
+        results["outcome"][dropped] = OUTCOMES["leaf"]
+        first_child[dropped] = -1
+        return replace(decisions, results=results, successors=successors)
+
+    def enter(self, nodes: NDArray[Any], decisions: Decisions) -> Decisions:
+        """Record a round. The result has only the splits to follow, and ids for their children."""
+        split = decisions.results["outcome"] == OUTCOMES["split"]
+        first_child = np.where(split, self.n_nodes + 2 * np.cumsum(split) - 2, -1)
+        successors = decisions.successors.copy()
+        are_children = np.repeat(split, decisions.results["outcome"])
+        successors["id"][are_children] = self.n_nodes + np.arange(2 * split.sum())
+        self.n_nodes += 2 * int(split.sum())
+        decisions = replace(decisions, successors=successors)
+        if self.rules.limits.max_leaves:
+            decisions = self._within_leaf_limit(nodes, decisions, first_child)
+        if 0 < self.rules.limits.max_nodes * self.n_trees < self.n_nodes:
+            raise ValueError(
+                f"With {self.rules.n_values:,} classes or outputs, a tree of more than {self.rules.limits.max_nodes:,} "
+                "nodes would take too much of this machine's memory. Limit it with max_depth or min_samples_leaf."
+            )
+        settled = decisions.results["outcome"] != OUTCOMES["again"]
+        results = decisions.results[settled]
+        has_subset = (results["route"] & SUBSET) > 0
+        results["threshold"][has_subset] = results["key"][has_subset] + float(self.n_listed)
+        self.subsets.append(decisions.subsets)
+        self.n_listed += len(decisions.subsets)
+        self.rounds.append((nodes["id"][settled], nodes["tree"][settled], first_child[settled], results))
+        return decisions
+
+    def trees(self, recipe: Recipe) -> Iterator[Tree | None]:
+        """Numbered as on one machine. None for a tree that drew no rows."""
+        rules, subsets = self.rules, np.concatenate(self.subsets)
+        ids, owners, first_children, all_results = map(np.concatenate, zip(*self.rounds, strict=True))
+        order = np.lexsort((ids, owners))
+        for own in np.split(order, np.cumsum(np.bincount(owners))[:-1]):
+            results, inner = all_results[own], first_children[own] >= 0
+            if results["rows"][0] == 0:
+                yield None
+                continue
+            arrays: dict[str, Any] = {name: results[name].copy() for name in results.dtype.names or ()}
+            arrays["first_child"] = np.where(inner, np.searchsorted(ids[own], first_children[own]), -1).astype(np.int32)
+            arrays["route"][~inner] = 0
+            arrays.update(feature=arrays["column"], subsets=subsets)
+            if not rules.counts_classes:
+                arrays["class_rows"] = None
+            tree = tree_of(arrays, recipe, rules.target, rules.weight_exponent, weighted=rules.weighted)
+            yield tree.pruned(np.isin(ids[own], self.taken) if rules.limits.max_leaves else inner)

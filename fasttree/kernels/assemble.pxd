@@ -1,4 +1,0 @@
-from fasttree.kernels.growth cimport Growth, Record
-
-
-cdef dict assemble(Growth* growth, const Record* root)

@@ -1,0 +1,1 @@
+"""Types, memory, threads, random numbers and vector code."""

@@ -1,0 +1,1 @@
+"""One partition's rows, and the sums of all partitions."""

@@ -1,0 +1,288 @@
+"""One partition's part in growing trees on a cluster: moving its rows down, and counting them.
+
+The partition's rows in the open nodes are `tags[starts[i]:starts[i + 1]]`, in rising order.
+dask/frontier.py describes the fields of `nodes` and `moves`, and histograms.pxd the other terms.
+"""
+
+from libc.math cimport INFINITY, exp
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from fasttree.kernels.base.memory cimport address
+from fasttree.kernels.base.types cimport POISSON, SUBSET, draw_unit, scramble
+from fasttree.kernels.cluster.histograms cimport (
+    ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT, loss_off_centre,
+)
+from fasttree.kernels.grow.binary cimport summarise_record
+from fasttree.kernels.grow.count cimport count_columns, is_counted
+from fasttree.kernels.grow.gather cimport gather_groups
+from fasttree.kernels.grow.grower cimport Grower
+from fasttree.kernels.grow.growth cimport (
+    Growth, OpenNode, Record, extra_of, new_records, push_open, room, sums_of, view_rows,
+)
+from fasttree.kernels.grow.partition cimport partition_rows
+from fasttree.kernels.grow.search cimport Search, draw_columns, list_columns, return_drawn, start_search
+from fasttree.kernels.split.criteria cimport Node, Target
+from fasttree.kernels.table.table cimport Column, Table
+
+cdef double LARGEST_RATE = 32  # a larger one is drawn in parts, so that exp(-rate) stays far from 0
+
+cdef struct Draws:
+    int64_t first_row
+    double rate            # the draws that a row of weight 1 can expect
+    double none            # and its chance of none
+    const double* weights  # NULL if all are 1
+
+cdef struct Entries:
+    const int64_t* place_of_column
+    uint32_t* places
+    double* bins
+    Py_ssize_t n
+
+
+def detach_codes(Table table not None):
+    """An encoded table's codes as plain arrays: blocks of bytes, and a row of `layout` for each column."""
+    cdef const Column* column
+    cdef Py_ssize_t c, offset
+    blocks = [array for array in table.arrays if array.dtype == np.uint8 and array.size]
+    layout = np.empty((table.n_columns, 8), dtype=np.int64)
+    for c in range(table.n_columns):
+        column = &table.columns[c]
+        for b, block in enumerate(blocks):
+            offset = <Py_ssize_t>column.codes - <Py_ssize_t>address(block, "uint8", 0)
+            if 0 <= offset < block.size:
+                layout[c, :4] = b, offset, column.stride, column.storage
+                layout[c, 4:] = column.missing, column.categorical, column.cross_fitted, column.facts
+                break
+        else:
+            raise ValueError(f"column {c} has not been encoded")
+    return blocks, layout
+
+
+def attach_codes(Table table not None, blocks, const int64_t[:, ::1] layout):
+    """Give a table the codes from `detach_codes`. It can then be counted and partitioned, not searched."""
+    cdef Column* column
+    cdef Py_ssize_t c
+    table.arrays.extend(blocks)
+    for c in range(table.n_columns):
+        column = &table.columns[c]
+        column.stride, column.storage, column.missing = layout[c, 2], <int>layout[c, 3], <uint32_t>layout[c, 4]
+        column.categorical, column.cross_fitted, column.facts = layout[c, 5], <int>layout[c, 6], layout[c, 7]
+        column.codes = layout[c, 1] + <char*>address(
+            blocks[layout[c, 0]], "uint8", layout[c, 1] + ((table.n_rows - 1) * column.stride + 1) * column.storage
+        )
+
+
+cdef inline Py_ssize_t draw_poisson(uint64_t* state, double rate, double none) noexcept nogil:
+    cdef double point = draw_unit(state), chance = none * rate * rate / 2, below = none * (1 + rate)
+    cdef Py_ssize_t n = 2
+    if point < below + chance:  # the usual cases, without a branch between them
+        return (point >= none) + (point >= below)
+    while point >= below + chance and chance > 0:
+        n += 1
+        below += chance
+        chance *= rate / n
+    return n
+
+
+cdef inline double times_drawn(const Draws* draws, uint64_t seed, Py_ssize_t row) noexcept nogil:
+    """A Poisson count that depends on the seed and the row's number in the whole table, and nothing else."""
+    cdef uint64_t state = scramble(scramble(~seed) + draws.first_row + row)
+    cdef double rate = draws.rate if draws.weights == NULL else draws.rate * draws.weights[row]
+    cdef double n = 0
+    while rate > LARGEST_RATE:
+        n += draw_poisson(&state, LARGEST_RATE, exp(-LARGEST_RATE))
+        rate -= LARGEST_RATE
+    return n + draw_poisson(&state, rate, draws.none if rate == draws.rate else exp(-rate))
+
+
+cdef class Bootstrap:
+    """The draws of a partition of `n_rows` rows, the first of which is `first_row` in the whole table."""
+
+    cdef Draws draws
+    cdef Py_ssize_t n_rows
+    cdef object weights
+
+    def __cinit__(self, int64_t first_row, Py_ssize_t n_rows, double rate, weights):
+        self.n_rows = n_rows
+        self.weights = weights
+        self.draws = Draws(first_row, rate, exp(-rate), <const double*>address(weights, "float64", n_rows))
+
+    def counts(self, uint64_t seed):
+        """How often the tree with this seed draws each row."""
+        cdef Py_ssize_t row
+        counts = np.empty(self.n_rows)
+        cdef double* out = <double*>address(counts, "float64", 0)
+        with nogil:
+            for row in range(self.n_rows):
+                out[row] = times_drawn(&self.draws, seed, row)
+        return counts
+
+
+def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, moves, subsets):
+    """The (tags, starts) of the next round: a leaf's rows are dropped, and a split node's divided."""
+    cdef Growth* growth = &grower.growth
+    cdef const uint8_t[:] outcome = moves["outcome"], route = moves["route"]
+    cdef const int32_t[:] column = moves["column"]
+    cdef const uint32_t[:] key = moves["key"]
+    cdef int32_t* listed = <int32_t*>address(subsets, "int32", 0)
+    cdef Py_ssize_t node, n_left, n = 0
+    cdef Record record
+    cdef OpenNode parent
+    if starts.shape[0] != len(moves) + 1:
+        raise ValueError("there must be a move for each node")
+    new_tags = np.empty(np.diff(starts)[moves["outcome"] != LEAF].sum(), dtype=np.uint32)
+    new_starts = np.zeros(int(moves["outcome"].sum()) + 1, dtype=np.int64)
+    cdef int64_t* start = <int64_t*>address(new_starts, "int64", 0)
+    cdef uint32_t* all_rows = growth.tags
+    growth.tags = <uint32_t*>address(new_tags, "uint32", 0)
+    parent.record = &record
+    with nogil:
+        for node in range(outcome.shape[0]):
+            if outcome[node] == LEAF:
+                continue
+            parent.start = start[n]
+            parent.n = starts[node + 1] - starts[node]
+            n_left = 0
+            if parent.n > 0:
+                memcpy(growth.tags + parent.start, &tags[starts[node]], 4 * parent.n)
+            if parent.n > 0 and outcome[node] == SPLIT:
+                record.split.column, record.split.route, record.split.n_levels = column[node], route[node], 0
+                parent.low_key = key[node]
+                if route[node] & SUBSET:
+                    record.split.n_levels, record.split.levels = listed[key[node]], listed + key[node] + 1
+                n_left = partition_rows(growth, growth.workers, &parent)
+            start[n + 1] = parent.start + n_left
+            n += outcome[node]
+            start[n] = parent.start + parent.n
+    growth.tags = all_rows
+    grower.team.check()
+    return new_tags, new_starts
+
+
+cdef void write_totals(
+    const Growth* growth, const Node* rows, const Record* record, const double* centre, double* totals,
+    double* extremes,
+) noexcept nogil:
+    cdef const Target* target = &growth.target
+    cdef const double* own_centre = extra_of(growth, record)
+    cdef const double* first_y
+    cdef Py_ssize_t k
+    totals[ROWS] = record.summary.rows
+    totals[WEIGHT] = record.summary.weight
+    memcpy(totals + SUMS, sums_of(record), 8 * target.n_values)
+    if target.n_classes:
+        if growth.has_extra:
+            memcpy(totals + SUMS + target.n_values, extra_of(growth, record), 8 * target.n_values)
+        return
+    totals[LOSS] = record.summary.loss
+    first_y = target.y + <Py_ssize_t>(rows.tags[0] & target.row_mask) * target.n_outputs
+    for k in range(target.n_outputs):
+        if target.criterion != POISSON:
+            totals[SUMS + k] += record.summary.weight * (own_centre[k] - centre[k])
+        totals[LOSS] += loss_off_centre(target, record.summary.weight, totals[SUMS + k], centre[k])
+        extremes[2 * k] = first_y[k] if record.summary.pure else INFINITY
+        extremes[2 * k + 1] = -first_y[k] if record.summary.pure else INFINITY
+
+
+cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, Entries* out) noexcept nogil:
+    cdef Py_ssize_t i, j, c, n = 0, width = growth.target.bin_width
+    cdef const double* histogram
+    cdef double* bins = <double*>room(growth, &growth.workers.bins, 8 * growth.bins_size)
+    if bins == NULL:
+        return
+    for i in range(listed.n_candidates):
+        growth.workers.counted[n] = listed.candidates[i].column
+        n += is_counted(growth, listed.candidates[i].column, rows.n)
+    count_columns(growth, rows, growth.workers.counted, n, bins, False)
+    for i in range(listed.n_candidates):
+        c = listed.candidates[i].column
+        histogram = bins + growth.bin_start[c] if is_counted(growth, c, rows.n) else NULL
+        n = gather_groups(growth, growth.workers, rows, &growth.columns[c], histogram)
+        if n == 0:  # out of memory
+            return
+        memcpy(out.bins + out.n * width, growth.workers.groups.data, 8 * n * width)
+        for j in range(n):
+            out.places[out.n + j] = <uint32_t>out.place_of_column[c] + (<uint32_t*>growth.workers.group_codes.data)[j]
+        out.n += n
+
+
+def count_nodes(
+    Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, nodes, place_of_column,
+    Bootstrap bootstrap,
+):
+    """The partition's totals, extremes and (starts, places, bins) for each of `nodes`.
+
+    Extremes are the largest y and -y of each output, or infinite where the rows differ in y.
+    With a `bootstrap`, the grower's weights are overwritten by the draws of each node's tree.
+    """
+    cdef Growth* growth = &grower.growth
+    cdef const Target* target = &growth.target
+    cdef const uint8_t[:] scope = nodes["scope"]
+    cdef const uint64_t[:] seed = nodes["seed"], draw_seed = nodes["draw_seed"]
+    cdef Py_ssize_t node, i, row, n_nodes = len(nodes), n_centres = 0 if target.n_classes else target.n_outputs
+    cdef Py_ssize_t n_totals = SUMS + target.n_values * (1 + (growth.has_extra and target.n_classes > 0))
+    cdef const Draws* draws = NULL
+    cdef Search listed
+    cdef Node rows
+    if starts.shape[0] != n_nodes + 1:
+        raise ValueError("there must be a range of tags for each node")
+    if bootstrap is not None:
+        if growth.weights == NULL or bootstrap.n_rows != growth.cells.n_rows:
+            raise ValueError("a bootstrap needs a weight for each row")
+        draws = &bootstrap.draws
+
+    n_bins = np.diff(place_of_column)
+    n_listed = np.select(
+        [nodes["scope"] == ALL_COLUMNS, nodes["scope"] == DRAWN_COLUMNS],
+        [growth.n_columns, min(growth.n_columns, growth.limits.max_features)],
+    )
+    most = np.minimum(n_listed * np.minimum(np.diff(starts), n_bins.max()), n_bins.sum()).sum()
+    places, bins = np.empty(most, dtype=np.uint32), np.empty((most, target.bin_width))
+    entry_starts = np.zeros(n_nodes + 1, dtype=np.int64)
+    totals, extremes = np.zeros((n_nodes, n_totals)), np.full((n_nodes, 2 * n_centres), -np.inf)
+    centres, origin = np.array(nodes["centre"], order="C"), np.zeros(n_centres)
+    slots = np.full(n_bins.max(), -1, dtype=np.int32)  # a worker's own have room for levels only
+    cdef Entries out = Entries(
+        <const int64_t*>address(place_of_column, "int64", growth.n_columns + 1),
+        <uint32_t*>address(places, "uint32", 0), <double*>address(bins, "float64", 0), 0,
+    )
+    cdef int64_t* entry_start = <int64_t*>address(entry_starts, "int64", 0)
+    cdef double* total = <double*>address(totals, "float64", 0)
+    cdef double* extreme = <double*>address(extremes, "float64", 0)
+    cdef const double* centre = <const double*>address(centres, "float64", n_nodes * n_centres)
+    cdef const double* zeros = <const double*>address(origin, "float64", 0)
+    cdef int32_t* own_slots = growth.workers.slot_of_code
+    cdef Record* record = new_records(growth, growth.workers, 1)
+    cdef OpenNode* open_node = push_open(growth, growth.workers, NULL, record) if record != NULL else NULL
+    grower.team.check()
+    growth.workers.slot_of_code = <int32_t*>address(slots, "int32", 0)
+    with nogil:
+        for node in range(n_nodes):
+            if starts[node] < starts[node + 1] and growth.threads.status == 0:
+                view_rows(growth, growth.workers, &tags[starts[node]], starts[node + 1] - starts[node], &rows)
+                for i in range(rows.n if draws != NULL else 0):
+                    row = rows.tags[i] & target.row_mask
+                    (<double*>growth.weights)[row] = times_drawn(draws, draw_seed[node], row)
+                summarise_record(growth, growth.workers, &rows, record)
+                write_totals(
+                    growth, &rows, record, centre + node * n_centres, total + node * n_totals,
+                    extreme + node * 2 * n_centres,
+                )
+                rows.sums = sums_of(record) if target.n_classes else NULL
+                rows.centre = zeros if target.criterion == POISSON else centre + node * n_centres
+                open_node.seed = seed[node]
+                start_search(&listed, growth, growth.workers, open_node, NULL)
+                if scope[node] == ALL_COLUMNS:
+                    list_columns(&listed)
+                elif scope[node] == DRAWN_COLUMNS:
+                    draw_columns(&listed, growth.limits.max_features)
+                    return_drawn(&listed)
+                write_entries(growth, &rows, &listed, &out)
+            entry_start[node + 1] = out.n
+        grower.close_root(open_node)
+    growth.workers.slot_of_code = own_slots
+    grower.team.check()
+    return totals, extremes, (entry_starts, places[:out.n], bins[:out.n])

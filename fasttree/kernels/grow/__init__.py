@@ -1,0 +1,1 @@
+"""Open nodes, their histograms and partitions, and the order of work."""

@@ -1,0 +1,116 @@
+"""Records, scattered over the workers' arenas, as flat arrays.
+
+Children are numbered, side by side, when a depth-first walk reaches their parent. Node numbers
+therefore depend on the tree alone, and a parent's is below its children's.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from fasttree.kernels.base.memory cimport address
+from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, MULTIWAY, SUBSET
+from fasttree.kernels.grow.growth cimport extra_of, nth_record, sums_of
+
+cdef struct Arrays:
+    int32_t* feature
+    int32_t* first_child
+    double* threshold
+    uint8_t* route
+    int32_t* subsets
+    Py_ssize_t subsets_size
+    double* value
+    double* class_rows
+    double* rows
+    double* weight
+    double* loss
+    double* gain
+
+cdef struct Visit:
+    const Record* record
+    Py_ssize_t node
+
+
+cdef void write_statistics(const Growth* growth, const Record* record, Py_ssize_t node, Arrays* out) noexcept nogil:
+    cdef Py_ssize_t k, n_values = growth.target.n_values
+    cdef double* value = out.value + node * n_values
+    out.rows[node] = record.summary.rows
+    out.weight[node] = record.summary.weight
+    out.loss[node] = record.summary.loss
+    for k in range(n_values):
+        if growth.target.n_classes:
+            value[k] = sums_of(record)[k]
+        elif growth.target.criterion == ABSOLUTE_ERROR:
+            value[k] = extra_of(growth, record)[k]
+        else:
+            value[k] = extra_of(growth, record)[k] + sums_of(record)[k] / record.summary.weight
+        if out.class_rows != NULL:
+            out.class_rows[node * n_values + k] = extra_of(growth, record)[k]
+
+
+cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Arrays* out) noexcept nogil:
+    cdef Py_ssize_t node, branch, height = 1, n_nodes = 1
+    cdef const Record* record
+    stack[0] = Visit(root, 0)
+    while height > 0:
+        height -= 1
+        record, node = stack[height].record, stack[height].node
+        write_statistics(growth, record, node, out)
+        if record.children == NULL:
+            out.feature[node] = out.first_child[node] = -1
+            out.threshold[node] = out.gain[node] = out.route[node] = 0
+            continue
+        out.feature[node] = record.split.column
+        out.first_child[node] = <int32_t>n_nodes
+        out.route[node] = <uint8_t>record.split.route
+        out.gain[node] = record.split.gain
+        out.threshold[node] = record.split.threshold
+        if record.split.route & MULTIWAY:
+            out.threshold[node] = record.split.n_branches
+        elif record.split.route & SUBSET:
+            out.threshold[node] = out.subsets_size
+            out.subsets[out.subsets_size] = record.split.n_levels
+            memcpy(out.subsets + out.subsets_size + 1, record.split.levels, 4 * record.split.n_levels)
+            out.subsets_size += 1 + record.split.n_levels
+        for branch in range(record.split.n_branches - 1, -1, -1):
+            stack[height] = Visit(nth_record(growth, record.children, branch), n_nodes + branch)
+            height += 1
+        n_nodes += record.split.n_branches
+
+
+cdef void* add_array(dict arrays, str name, object shape, str dtype) except? NULL:
+    arrays[name] = np.empty(shape, dtype=dtype)
+    return address(arrays[name], dtype, 0)
+
+
+cdef dict assemble(Growth* growth, const Record* root):
+    cdef int64_t n = 0, n_levels = 0
+    cdef int i
+    cdef Arrays out
+    for i in range(growth.threads.size):
+        n += growth.workers[i].n_records
+        n_levels += growth.workers[i].n_levels
+    if n >= 2 ** 31:
+        raise ValueError("the tree has more than 2**31 nodes; limit it with max_depth or min_samples_leaf")
+    cdef dict arrays = {"class_rows": None}
+    out.feature = <int32_t*>add_array(arrays, "feature", n, "int32")
+    out.first_child = <int32_t*>add_array(arrays, "first_child", n, "int32")
+    out.threshold = <double*>add_array(arrays, "threshold", n, "float64")
+    out.route = <uint8_t*>add_array(arrays, "route", n, "uint8")
+    out.subsets = <int32_t*>add_array(arrays, "subsets", n_levels + min(n, n_levels), "int32")
+    out.subsets_size = 0
+    out.value = <double*>add_array(arrays, "value", (n, growth.target.n_values), "float64")
+    out.class_rows = NULL
+    if growth.has_extra and growth.target.n_classes:
+        out.class_rows = <double*>add_array(arrays, "class_rows", (n, growth.target.n_values), "float64")
+    out.rows = <double*>add_array(arrays, "rows", n, "float64")
+    out.weight = <double*>add_array(arrays, "weight", n, "float64")
+    out.loss = <double*>add_array(arrays, "loss", n, "float64")
+    out.gain = <double*>add_array(arrays, "gain", n, "float64")
+    stack = np.empty(2 * n, dtype=np.int64)
+    cdef Visit* visits = <Visit*>address(stack, "int64", 0)
+    with nogil:
+        write_nodes(growth, root, visits, &out)
+    arrays["subsets"] = arrays["subsets"][:out.subsets_size].copy()
+    return arrays

@@ -1,0 +1,224 @@
+"""Histograms: a node's rows counted into one bin for each code of a column.
+
+An open node keeps its histograms, so that its larger child's come by subtraction, only while they
+take at most two bytes for each of its cells. Open nodes share no rows, so that bounds the memory
+for any depth and number of classes, and by a rule that does not depend on threads.
+"""
+
+from libc.stdint cimport uint16_t, uint32_t, uint8_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+from fasttree.kernels.base.team cimport OUT_OF_MEMORY, fail, run
+from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, CART, POISSON, prefetch
+from fasttree.kernels.grow.flags cimport count_flags, is_flag
+from fasttree.kernels.grow.growth cimport bit_at, constant_bits, extra_of
+from fasttree.kernels.split.criteria cimport Target, add_to_bin, label_of, weight_of
+from fasttree.kernels.table.table cimport CODE16, CODE8, Column
+
+cdef enum:
+    MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
+    BATCH = 64              # columns counted in one pass over the rows
+    AHEAD = 24
+    ABREAST = 4
+
+cdef struct Batch:
+    int n
+    const char* codes[BATCH]
+    double* bins[BATCH]
+
+cdef struct Counting:
+    const Growth* growth
+    const Node* node
+    const int32_t* columns
+    Py_ssize_t n_columns
+    Py_ssize_t n_parts
+    double* bins
+
+ctypedef fused Code:
+    uint8_t
+    uint16_t
+
+
+cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t c, size
+    cdef bint possible = (
+        growth.learner == CART and growth.target.criterion != ABSOLUTE_ERROR
+        and not growth.limits.random_splits
+    )
+    growth.bins_size = growth.n_binned = 0
+    for c in range(growth.n_columns):
+        size = n_bins(&growth.columns[c]) * growth.target.bin_width
+        growth.bin_start[c] = growth.bins_size
+        if (
+            possible and growth.columns[c].storage <= CODE16 and is_counted(growth, c, n_rows)
+            and growth.bins_size + size <= MOST_DOUBLES
+        ):
+            growth.bins_size += size
+            growth.n_binned += 1
+        else:
+            growth.bin_start[c] = -1
+
+
+cdef inline void count_rows(
+    Code _kind, const Node* node, const Batch* batch, Py_ssize_t stride, const uint32_t* tags, int n
+) noexcept nogil:
+    """Up to ABREAST rows. Their bins are found before any is added to, so that no load waits for a store."""
+    cdef const Target* target = node.target
+    cdef Py_ssize_t offsets[ABREAST]
+    cdef Py_ssize_t slots[ABREAST]
+    cdef double weights[ABREAST]
+    cdef double amounts[ABREAST]
+    cdef double* cells[ABREAST]
+    cdef Py_ssize_t width = target.bin_width
+    cdef int i, j
+    for i in range(n):
+        offsets[i] = (tags[i] & target.row_mask) * stride
+        weights[i] = weight_of(node, tags[i])
+        slots[i] = label_of(target, tags[i]) if target.n_classes else 0
+        amounts[i] = weights[i] if target.n_classes else weights[i] * (target.y[tags[i]] - node.centre[0])
+    for j in range(batch.n):
+        for i in range(n):
+            cells[i] = batch.bins[j] + (<const Code*>batch.codes[j])[offsets[i]] * width
+        for i in range(n):
+            cells[i][slots[i]] += amounts[i]
+        for i in range(n if target.n_classes == 0 else 0):
+            cells[i][1] += weights[i]
+        for i in range(n if target.weighted else 0):
+            cells[i][width - 1] += 1
+
+
+cdef inline void count_batch(Code kind, const Node* shared, const Batch* batch, Py_ssize_t stride) noexcept nogil:
+    cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
+    cdef Node node = shared[0]
+    cdef Py_ssize_t i, j, offset, start = 0, width = target.bin_width
+    node.target = &target
+    if target.n_outputs > 1:
+        for i in range(node.n):
+            offset = (node.tags[i] & target.row_mask) * stride
+            for j in range(batch.n):
+                add_to_bin(&node, node.tags[i], batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width)
+        return
+    while start + ABREAST <= node.n:
+        if stride > 1 and start + AHEAD + ABREAST <= node.n:  # stored row by row
+            for i in range(ABREAST):
+                offset = (node.tags[start + AHEAD + i] & target.row_mask) * stride
+                prefetch(<const Code*>batch.codes[0] + offset)
+                prefetch(<const Code*>batch.codes[batch.n - 1] + offset)
+        count_rows(kind, &node, batch, stride, node.tags + start, ABREAST)
+        start += ABREAST
+    for i in range(start, node.n):
+        count_rows(kind, &node, batch, stride, node.tags + i, 1)
+
+
+cdef inline int block_of(const Column* column) noexcept nogil:
+    """Columns of one block have the same storage and stride."""
+    return 0 if column.storage == CODE8 and column.stride == 1 else column.storage
+
+
+cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
+    cdef Counting* job = <Counting*>context
+    cdef const Growth* growth = job.growth
+    cdef const Column* column
+    cdef Batch batch
+    cdef Py_ssize_t j, stride = 1, first = job.n_columns * part // job.n_parts
+    cdef Py_ssize_t end = job.n_columns * (part + 1) // job.n_parts
+    cdef int block
+    if growth.has_flags:
+        count_flags(growth, job.node, job.columns + first, end - first, job.bins)
+    for block in range(CODE16 + 1):
+        batch.n = 0
+        for j in range(first, end):
+            column = &growth.columns[job.columns[j]]
+            if block_of(column) == block and not is_flag(job.node, column):
+                stride = column.stride
+                batch.codes[batch.n] = column.codes
+                batch.bins[batch.n] = job.bins + growth.bin_start[job.columns[j]]
+                memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.target.bin_width)
+                batch.n += 1
+            if batch.n == BATCH or (batch.n > 0 and j == end - 1):
+                if block == CODE16:
+                    count_batch(<uint16_t>0, job.node, &batch, stride)
+                else:
+                    count_batch(<uint8_t>0, job.node, &batch, stride)
+                batch.n = 0
+
+
+cdef void count_columns(
+    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns,
+    double* bins, bint parallel,
+) noexcept nogil:
+    # Threads take columns, not rows, so that each bin is summed in one order.
+    cdef Counting job = Counting(growth, node, columns, n_columns, 1, bins)
+    if parallel and n_columns > 1:
+        job.n_parts = min(n_columns, <Py_ssize_t>growth.threads.size)
+        run(growth.threads, count_part, &job, job.n_parts)
+    elif n_columns > 0:
+        count_part(&job, 0, 0)
+
+
+cdef bint keeps_histograms(const Growth* growth, Py_ssize_t n) noexcept nogil:
+    return (
+        growth.n_binned > 0 and growth.limits.max_features >= growth.n_columns
+        and 8 * growth.bins_size <= 2 * n * growth.n_binned and growth.target.criterion != POISSON
+    )
+
+
+cdef void subtract(
+    const Growth* growth, Py_ssize_t column, double* bins, const double* small_bins,
+    const double* centre, const double* small_centre, const double* large_centre,
+) noexcept nogil:
+    cdef Py_ssize_t i, k, width = growth.target.bin_width, n_values = growth.target.n_values
+    cdef Py_ssize_t n = n_bins(&growth.columns[column])
+    bins += growth.bin_start[column]
+    small_bins += growth.bin_start[column]
+    if growth.target.n_classes == 0:  # move both sums to the large child's centre
+        for i in range(n):
+            for k in range(n_values):
+                bins[i * width + k] += (
+                    bins[i * width + n_values] * (centre[k] - large_centre[k])
+                    - small_bins[i * width + n_values] * (small_centre[k] - large_centre[k])
+                )
+    for i in range(n * width):
+        bins[i] -= small_bins[i]
+
+
+cdef void hand_down_histograms(
+    Growth* growth, Worker* worker, OpenNode* parent, OpenNode* large, OpenNode* small, const Node* small_rows,
+    bint parallel,
+) noexcept nogil:
+    """Count the smaller child, and turn the parent's histograms into the larger child's.
+
+    `small` is NULL if that child is a leaf.
+    """
+    cdef Py_ssize_t c, n_columns = 0
+    cdef bint exact = growth.whole and growth.target.n_classes > 0
+    if parent.bins == NULL or not keeps_histograms(growth, large.n):
+        return
+    if not exact and (  # the ancestor's rounding errors would loom too large
+        large.record.summary.loss < 1e-3 * parent.counted_loss
+        or large.record.summary.weight < 1e-3 * parent.counted_weight
+    ):
+        return
+    cdef double* small_bins = <double*>malloc(8 * growth.bins_size)
+    if small_bins == NULL:
+        fail(growth.threads, OUT_OF_MEMORY)
+        return
+    for c in range(growth.n_columns):
+        if is_counted(growth, c, large.n) and not bit_at(constant_bits(parent), <uint32_t>c):
+            worker.counted[n_columns] = <int32_t>c
+            n_columns += 1
+    count_columns(growth, small_rows, worker.counted, n_columns, small_bins, parallel)
+    for c in range(n_columns):
+        subtract(
+            growth, worker.counted[c], parent.bins, small_bins, extra_of(growth, parent.record),
+            small_rows.centre, extra_of(growth, large.record),
+        )
+    large.bins = parent.bins
+    parent.bins = NULL
+    if small == NULL:
+        free(small_bins)
+    else:
+        small.bins = small_bins
+        small.counted_loss = small.record.summary.loss
+        small.counted_weight = small.record.summary.weight

@@ -1,0 +1,132 @@
+"""Counting classes in *flags*: columns of two values and no gaps, such as one-hot ones.
+
+Besides their codes, 64 flags share one word for each row. One load then serves them all, only the rows
+with a 1 are added up, and the rest of the node is the bin of 0.
+"""
+
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
+
+import numpy as np
+
+from fasttree.kernels.base.team cimport Team, run
+from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
+from fasttree.kernels.split.criteria cimport Target, add_to_bin
+from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
+
+cdef enum:
+    BLOCK = 256
+    AHEAD = 24
+    OPEN_GROUPS = 16
+
+cdef struct Packing:
+    const Column* columns
+    FlagWords* groups
+    Py_ssize_t n_flags
+    Py_ssize_t n_rows
+
+
+cdef void pack_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Packing* job = <const Packing*>context
+    cdef Column column
+    cdef uint64_t* words
+    cdef Py_ssize_t j, row
+    for j in range(job.n_flags):
+        column = job.columns[job.groups[j >> 6].columns[j & 63]]
+        words = job.groups[j >> 6].words
+        for row in range(item * BLOCK, min((item + 1) * BLOCK, job.n_rows)):
+            words[row] |= <uint64_t>column.codes[row * column.stride] << (j & 63)
+
+
+def pack_flags(Table table not None, Team team not None):
+    """Find the flags among the encoded columns, and make their words."""
+    cdef Column* column
+    cdef Py_ssize_t c, j
+    found = []
+    for c in range(table.n_columns):
+        column = &table.columns[c]
+        if column.storage == CODE8 and column.missing == 2 and not (column.cross_fitted or column.facts & HAS_GAPS):
+            found.append(c)
+    if len(found) < 3:  # counting their codes is as quick
+        return
+    cdef Py_ssize_t n_groups = (len(found) + 63) // 64
+    cdef uint64_t* words = <uint64_t*>table.keep(np.zeros(n_groups * table.n_rows, dtype=np.uint64))
+    cdef FlagWords* groups = <FlagWords*>table.keep(np.empty(n_groups * sizeof(FlagWords) // 8, dtype=np.uint64))
+    for j, c in enumerate(found):
+        groups[j >> 6].words = words + (j >> 6) * table.n_rows
+        groups[j >> 6].number = j >> 6
+        groups[j >> 6].columns[j & 63] = <int32_t>c
+        table.columns[c].flags = &groups[j >> 6]
+        table.columns[c].flag_bit = j & 63
+    cdef Packing job = Packing(table.columns, groups, len(found), table.n_rows)
+    with nogil:
+        run(&team.threads, pack_rows, &job, (table.n_rows - 1) // BLOCK + 1)
+    team.check()
+
+
+cdef void count_ones(
+    const Growth* growth, const Node* shared, const FlagWords* group, uint64_t wanted, double* bins
+) noexcept nogil:
+    cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
+    cdef Node node = shared[0]
+    cdef const uint64_t* words = group.words
+    cdef uint32_t tags[BLOCK + 1]
+    cdef uint64_t ones[BLOCK + 1]
+    cdef double* cells[64]
+    cdef Py_ssize_t i, n, n_left, start = 0, last = node.n - 1
+    cdef uint64_t word = wanted
+    node.target = &target
+    while word:
+        cells[lowest_bit(word)] = bins + growth.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
+        word &= word - 1
+    while start < node.n:
+        n = 0
+        for i in range(start, min(start + BLOCK, node.n)):
+            prefetch(words + (node.tags[min(i + AHEAD, last)] & target.row_mask))
+            tags[n] = node.tags[i]
+            ones[n] = word = words[node.tags[i] & target.row_mask] & wanted
+            n += word != 0
+        while n > 0:  # one flag of each row at a time, since a loop over a row's flags would be mispredicted
+            n_left = 0
+            for i in range(n):
+                add_to_bin(&node, tags[i], cells[lowest_bit(ones[i])])
+                tags[n_left] = tags[i]
+                ones[n_left] = word = ones[i] & (ones[i] - 1)
+                n_left += word != 0
+            n = n_left
+        start += BLOCK
+
+
+cdef void count_flags(
+    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+) noexcept nogil:
+    """Count those of the columns that are flags."""
+    cdef const FlagWords* groups[OPEN_GROUPS]
+    cdef uint64_t wanted[OPEN_GROUPS]
+    cdef const Column* column
+    cdef double* cell
+    cdef Py_ssize_t j, k, slot, width = node.target.bin_width, n_values = node.target.n_values
+    cdef uint32_t open_slots = 0
+    for j in range(n_columns):
+        column = &growth.columns[columns[j]]
+        if is_flag(node, column):
+            memset(bins + growth.bin_start[columns[j]], 0, 8 * 3 * width)
+            slot = column.flags.number % OPEN_GROUPS
+            if not open_slots >> slot & 1:
+                wanted[slot] = 0
+            elif groups[slot] != column.flags:
+                count_ones(growth, node, groups[slot], wanted[slot], bins)
+                wanted[slot] = 0
+            open_slots |= 1 << slot
+            groups[slot] = column.flags
+            wanted[slot] |= 1ULL << column.flag_bit
+    while open_slots:
+        count_ones(growth, node, groups[lowest_bit(open_slots)], wanted[lowest_bit(open_slots)], bins)
+        open_slots &= open_slots - 1
+    for j in range(n_columns):
+        if is_flag(node, &growth.columns[columns[j]]):
+            cell = bins + growth.bin_start[columns[j]]
+            for k in range(n_values):
+                cell[k] = node.sums[k] - cell[width + k]
+            if width > n_values:
+                cell[n_values] = node.n - cell[width + n_values]

@@ -1,0 +1,238 @@
+"""In what order, and on which threads, open nodes are split.
+
+While one node holds more than a thread's share of the open rows, all threads work on its columns.
+After that each grows whole subtrees, depth first, and gives the oldest of its open nodes to any
+thread that runs dry. With a limit on leaves, nodes are instead split in the order of their gain.
+"""
+
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memmove
+
+from fasttree.kernels.base.memory cimport Buffer, append, release
+from fasttree.kernels.base.team cimport (
+    OUT_OF_MEMORY, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
+    PyThread_type_lock, fail, run, stopped, wait_briefly,
+)
+from fasttree.kernels.base.types cimport atomic_load, fetch_add, seconds
+from fasttree.kernels.grow.count cimport keeps_histograms
+from fasttree.kernels.grow.growth cimport OpenNode, Worker
+
+cdef enum:
+    CELLS_FOR_A_TEAM = 40000  # less work than this is done before threads could be woken
+    CELLS_FOR_A_GIFT = 2000
+
+cdef struct Pool:
+    Growth* growth
+    PyThread_type_lock lock  # guards `nodes` and `n_busy`
+    PyThread_type_lock held  # never released: waiting for it is a portable sleep
+    Buffer nodes
+    int64_t n_busy
+    int64_t n_nodes
+    int64_t n_idle
+
+cdef struct Ranked:
+    double gain
+    int64_t age
+    OpenNode* open_node
+
+
+cdef inline Py_ssize_t height(const Buffer* stack) noexcept nogil:
+    return stack.size // sizeof(OpenNode*)
+
+
+cdef inline OpenNode* pop(Buffer* stack) noexcept nogil:
+    stack.size -= sizeof(OpenNode*)
+    return (<OpenNode**>stack.data)[height(stack)]
+
+
+cdef inline Py_ssize_t cells_of(const Growth* growth, const OpenNode* open_node) noexcept nogil:
+    return open_node.n * min(growth.n_columns, <Py_ssize_t>growth.limits.max_features)
+
+
+cdef inline bint needs_team(const Growth* growth, const OpenNode* open_node) noexcept nogil:
+    return growth.threads.size > 1 and cells_of(growth, open_node) >= CELLS_FOR_A_TEAM
+
+
+cdef void finish(Growth* growth, Worker* worker, OpenNode* open_node) noexcept nogil:
+    if open_node.record.children == NULL:
+        worker.settled += open_node.record.summary.rows
+    if worker.settled > 256:
+        fetch_add(&growth.threads.progress, <int64_t>worker.settled)
+        worker.settled -= <int64_t>worker.settled
+    growth.close(growth, open_node)
+
+
+cdef void split_node(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
+    if atomic_load(&growth.threads.status) == 0 and growth.find_split(growth, worker, open_node, parallel):
+        growth.divide(growth, worker, open_node, parallel)
+    finish(growth, worker, open_node)
+
+
+cdef void give_away(Pool* pool, Worker* worker) noexcept nogil:
+    cdef OpenNode** nodes = <OpenNode**>worker.stack.data
+    cdef Py_ssize_t n = 1 + height(&worker.stack) // 64 * 32
+    cdef void* place
+    if n * cells_of(pool.growth, nodes[0]) < CELLS_FOR_A_GIFT:
+        return
+    PyThread_acquire_lock(pool.lock, WAIT_LOCK)
+    place = append(&pool.nodes, n * sizeof(OpenNode*))
+    if place != NULL:
+        memcpy(place, nodes, n * sizeof(OpenNode*))
+        fetch_add(&pool.n_nodes, n)
+        worker.stack.size -= n * sizeof(OpenNode*)
+        memmove(nodes, nodes + n, worker.stack.size)
+    PyThread_release_lock(pool.lock)
+
+
+cdef void grow_stack(Growth* growth, Worker* worker, Pool* pool) noexcept nogil:
+    while worker.stack.size > 0:
+        if pool != NULL and height(&worker.stack) > 1 and atomic_load(&pool.n_idle) > atomic_load(&pool.n_nodes):
+            give_away(pool, worker)
+        split_node(growth, worker, pop(&worker.stack), False)
+
+
+cdef OpenNode* take(Pool* pool, int worker) noexcept nogil:
+    """An open node, waiting for one while any thread is busy; NULL when the tree is grown."""
+    cdef OpenNode* open_node = NULL
+    cdef double patience = seconds() + 2e-4
+    cdef bint over = False
+    fetch_add(&pool.n_idle, 1)
+    while open_node == NULL and not over:
+        if atomic_load(&pool.n_nodes) > 0 or atomic_load(&pool.n_busy) == 0:
+            PyThread_acquire_lock(pool.lock, WAIT_LOCK)
+            if pool.nodes.size > 0:
+                open_node = pop(&pool.nodes)
+                fetch_add(&pool.n_busy, 1)
+                fetch_add(&pool.n_nodes, -1)
+            over = atomic_load(&pool.n_busy) == 0
+            PyThread_release_lock(pool.lock)
+        elif seconds() > patience:
+            wait_briefly(pool.held, 100)
+            stopped(pool.growth.threads, worker)
+    fetch_add(&pool.n_idle, -1)
+    return open_node
+
+
+cdef void work_in_pool(void* context, Py_ssize_t item, int number) noexcept nogil:
+    cdef Pool* pool = <Pool*>context
+    cdef Worker* worker = &pool.growth.workers[number]
+    cdef OpenNode* open_node = take(pool, number)
+    while open_node != NULL:
+        split_node(pool.growth, worker, open_node, False)
+        grow_stack(pool.growth, worker, pool)
+        fetch_add(&pool.n_busy, -1)
+        open_node = take(pool, number)
+
+
+cdef void grow_in_pool(Growth* growth) noexcept nogil:
+    cdef Worker* leader = growth.workers
+    cdef Pool pool
+    pool.growth = growth
+    pool.lock = PyThread_allocate_lock()
+    pool.held = PyThread_allocate_lock()
+    pool.nodes = leader.stack
+    pool.n_nodes = height(&leader.stack)
+    pool.n_busy = pool.n_idle = 0
+    leader.stack = Buffer(NULL, 0, 0)
+    if pool.lock != NULL and pool.held != NULL:
+        PyThread_acquire_lock(pool.held, WAIT_LOCK)
+        run(growth.threads, work_in_pool, &pool, growth.threads.size)
+    release(&leader.stack)
+    leader.stack = pool.nodes  # empty, unless the threads were stopped or there were no locks
+    if pool.lock != NULL:
+        PyThread_free_lock(pool.lock)
+    if pool.held != NULL:
+        PyThread_free_lock(pool.held)
+
+
+cdef void grow_depth_first(Growth* growth) noexcept nogil:
+    cdef Worker* leader = growth.workers
+    cdef OpenNode** nodes
+    cdef Py_ssize_t i, top, open_cells = 0
+    while leader.stack.size > 0 and growth.threads.size > 1:
+        nodes = <OpenNode**>leader.stack.data
+        top = height(&leader.stack) - 1
+        open_cells = 0
+        for i in range(top + 1):
+            open_cells += cells_of(growth, nodes[i])
+            if not keeps_histograms(growth, nodes[i].n):  # it may wait long; counting again is the same
+                free(nodes[i].bins)
+                nodes[i].bins = NULL
+        for i in range(top):
+            if nodes[i].n > nodes[top].n:
+                nodes[i], nodes[top] = nodes[top], nodes[i]
+        if not needs_team(growth, nodes[top]) or cells_of(growth, nodes[top]) * growth.threads.size <= open_cells:
+            break
+        split_node(growth, leader, pop(&leader.stack), True)
+    if leader.stack.size > 0 and open_cells >= 4 * CELLS_FOR_A_GIFT:
+        grow_in_pool(growth)
+    grow_stack(growth, leader, NULL)
+
+
+cdef inline bint precedes(const Ranked* a, const Ranked* b) noexcept nogil:
+    return a.gain > b.gain or (a.gain == b.gain and a.age < b.age)
+
+
+cdef bint heap_push(Buffer* heap, Ranked item) noexcept nogil:
+    cdef Py_ssize_t i = heap.size // sizeof(Ranked)
+    if append(heap, sizeof(Ranked)) == NULL:
+        return False
+    cdef Ranked* items = <Ranked*>heap.data
+    while i > 0 and precedes(&item, &items[(i - 1) // 2]):
+        items[i] = items[(i - 1) // 2]
+        i = (i - 1) // 2
+    items[i] = item
+    return True
+
+
+cdef OpenNode* heap_pop(Buffer* heap) noexcept nogil:
+    cdef Ranked* items = <Ranked*>heap.data
+    cdef OpenNode* best = items[0].open_node
+    heap.size -= sizeof(Ranked)
+    cdef Py_ssize_t child, i = 0, n = heap.size // sizeof(Ranked)
+    while 2 * i + 1 < n:
+        child = 2 * i + 1
+        child += child + 1 < n and precedes(&items[child + 1], &items[child])
+        if not precedes(&items[child], &items[n]):
+            break
+        items[i] = items[child]
+        i = child
+    items[i] = items[n]
+    return best
+
+
+cdef void grow_best_first(Growth* growth) noexcept nogil:
+    cdef Worker* leader = growth.workers
+    cdef Buffer heap = Buffer(NULL, 0, 0)
+    cdef int64_t age = 0, n_leaves = 1
+    cdef OpenNode* open_node
+    while leader.stack.size > 0 or heap.size > 0:
+        if leader.stack.size > 0:
+            open_node = pop(&leader.stack)
+            age += 1
+            if (
+                n_leaves < growth.limits.max_leaves and growth.threads.status == 0
+                and growth.find_split(growth, leader, open_node, needs_team(growth, open_node))
+            ):
+                if heap_push(&heap, Ranked(open_node.record.split.gain, age, open_node)):
+                    continue
+                fail(growth.threads, OUT_OF_MEMORY)
+        else:
+            open_node = heap_pop(&heap)
+            if (
+                n_leaves + open_node.record.split.n_branches - 1 <= growth.limits.max_leaves
+                and growth.threads.status == 0
+            ):
+                n_leaves += open_node.record.split.n_branches - 1
+                growth.divide(growth, leader, open_node, needs_team(growth, open_node))
+        finish(growth, leader, open_node)
+    release(&heap)
+
+
+cdef void grow_open_nodes(Growth* growth) noexcept nogil:
+    """Grow the subtrees of the first worker's open nodes, and close every node, even on failure."""
+    if growth.limits.max_leaves > 0:
+        grow_best_first(growth)
+    else:
+        grow_depth_first(growth)

@@ -1,7 +1,0 @@
-from fasttree.kernels.growth cimport Growth, Open, Worker
-
-
-cdef Py_ssize_t partition_rows(const Growth* growth, Worker* worker, const Open* open_node) noexcept nogil
-cdef void partition_sorted(
-    Growth* growth, Worker* worker, const Open* open_node, Py_ssize_t n_left, bint parallel
-) noexcept nogil

@@ -1,0 +1,1 @@
+"""Rows down trees, and Shapley values."""

@@ -1,0 +1,407 @@
+"""Prediction by one tree or many: blocks of rows are walked down each tree, in place or in a copy."""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from fasttree.kernels.base.memory cimport Buffer, address, append, release
+from fasttree.kernels.base.team cimport OUT_OF_MEMORY, REFUSED, Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport prefetch
+from fasttree.kernels.predict.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk
+from fasttree.kernels.predict.zeros cimport SparsePlan, ZeroPaths, leave_zero_paths
+from fasttree.kernels.table.source cimport (
+    Cells, Source, all_finite, any_infinite, clear_tile, is_packed, read_tile, view_matrix,
+)
+from fasttree.kernels.tree.routing cimport read_routing
+
+cdef enum:  # what a pass writes for each row
+    LEAVES   # its leaf in each tree
+    LOOK_UP  # the row of a table that belongs to its leaf
+    AVERAGE  # the mean over the trees of its leaves' values
+    PARTS    # every leaf that it reaches, with its share
+
+cdef enum:
+    TILE_FOR_A_TREE = 1 << 11    # doubles; stays in the first-level cache
+    TILE_FOR_A_FOREST = 1 << 18  # large, so that each tree is fetched for many rows
+    SHORT_ROW = 4096
+    LONG_PATH = 64
+    TREES_SIDE_BY_SIDE = 64
+
+cdef struct Values:
+    const char* data
+    bint narrow  # uint32 rather than double
+
+cdef struct Visit:
+    int64_t row
+    int64_t node
+    double share
+
+cdef struct Pass:
+    Threads* threads
+    const Layout* layouts
+    const Values* values
+    Py_ssize_t n_trees
+    Py_ssize_t n_values
+    Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
+    Cells cells
+    bint in_place  # the rows need no copy
+    const ZeroPaths* zero_paths  # or NULL
+    int mode
+    char* out
+    const char* table
+    Py_ssize_t row_size
+    Py_ssize_t tile_rows
+    Py_ssize_t item_rows
+    Buffer* visits  # one for each item
+
+ctypedef fused Value:
+    uint32_t
+    double
+
+
+class InfiniteValueError(ValueError):
+    pass
+
+
+cdef inline void add_values(const Pass* job, const Value* values, double share, double* out) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double total = 0 if job.n_classes else 1
+    for k in range(job.n_classes):
+        total += values[k]
+    for k in range(job.n_values):
+        out[k] += share * (values[k] / total)
+
+
+cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out) noexcept nogil:
+    if job.values[tree].narrow:
+        add_values(job, <const uint32_t*>job.values[tree].data + leaf * job.n_values, share, out)
+    else:
+        add_values(job, <const double*>job.values[tree].data + leaf * job.n_values, share, out)
+
+
+cdef inline void add_leaves(
+    const Pass* job, const Value* values, const uint32_t* leaves, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double first, second
+    if job.n_classes == 2 and job.n_values == 2:
+        for i in range(n):
+            prefetch(values + 2 * <Py_ssize_t>leaves[min(i + 24, n - 1)])
+            first, second = values[2 * <Py_ssize_t>leaves[i]], values[2 * <Py_ssize_t>leaves[i] + 1]
+            out[2 * i] += first / (first + second)
+            out[2 * i + 1] += second / (first + second)
+        return
+    for i in range(n):
+        prefetch(values + leaves[min(i + 24, n - 1)] * job.n_values)
+        add_values(job, values + leaves[i] * job.n_values, 1, out + i * job.n_values)
+
+
+cdef void write_whole_rows(
+    const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, size = job.row_size
+    cdef char* out = job.out + start * size
+    if job.mode == LEAVES:
+        for i in range(n):
+            (<int64_t*>out)[i * job.n_trees + tree] = leaves[i]
+    elif job.mode == AVERAGE and job.values[tree].narrow:
+        add_leaves(job, <const uint32_t*>job.values[tree].data, leaves, n, <double*>out)
+    elif job.mode == AVERAGE:
+        add_leaves(job, <const double*>job.values[tree].data, leaves, n, <double*>out)
+    elif size == 8:  # a constant size makes the copy one instruction
+        for i in range(n):
+            memcpy(out + 8 * i, job.table + 8 * <Py_ssize_t>leaves[i], 8)
+    else:
+        for i in range(n):
+            memcpy(out + size * i, job.table + size * leaves[i], size)
+
+
+cdef bint write_parts(
+    const Pass* job, Py_ssize_t tree, const double* cells, uint32_t node, Py_ssize_t row, Buffer* scratch
+) noexcept nogil:
+    cdef Py_ssize_t i, n = spread(&job.layouts[tree], cells, node, scratch)
+    cdef const Part* parts = <const Part*>scratch.data
+    cdef Part largest = Part(node, 0)
+    cdef Visit* visits
+    if n < 0:
+        return False
+    if job.mode == PARTS:
+        visits = <Visit*>append(&job.visits[row // job.item_rows], n * sizeof(Visit))
+        for i in range(n if visits != NULL else 0):
+            visits[i] = Visit(row, parts[i].node, parts[i].share)
+        return visits != NULL
+    for i in range(n):
+        if job.mode == AVERAGE:
+            add_leaf(job, tree, parts[i].node, parts[i].share, <double*>(job.out + row * job.row_size))
+        elif parts[i].share > largest.share or (parts[i].share == largest.share and parts[i].node < largest.node):
+            largest = parts[i]
+    if job.mode != AVERAGE:
+        node = <uint32_t>largest.node
+        write_whole_rows(job, tree, &node, row, 1)
+    return True
+
+
+cdef int predict_tile(
+    const Pass* job, Py_ssize_t start, Py_ssize_t n, double* copy, uint32_t* nodes, Buffer* scratch
+) noexcept nogil:
+    """Returns the reason to stop, or 0."""
+    cdef Py_ssize_t i, tree, width = job.cells.n_columns
+    cdef double* means = <double*>(job.out + start * job.row_size)
+    cdef Tile tile = Tile(<const char*>copy, False, False, job.zero_paths != NULL, width, n)
+    if job.in_place:
+        tile.data = job.cells.first.data + start * job.cells.first.stride
+        tile.single = job.cells.column_stride == 4
+        tile.finite = all_finite(tile.data, tile.single, n * width)
+    else:
+        tile.finite = read_tile(&job.cells, start, n, copy)
+    if not tile.finite and any_infinite(tile.data, tile.single, n * width):
+        return REFUSED
+    if job.mode == AVERAGE:
+        memset(means, 0, n * job.row_size)
+    if tile.started:
+        leave_zero_paths(job.zero_paths, job.layouts, job.n_trees, &job.cells, start, n, copy, nodes)
+    for tree in range(job.n_trees):
+        nodes += n if tile.started and tree > 0 else 0
+        walk(&job.layouts[tree], &tile, nodes)
+        if job.mode != PARTS and (not job.layouts[tree].blends or tile.finite and job.layouts[tree].numeric):
+            write_whole_rows(job, tree, nodes, start, n)
+            continue
+        for i in range(n):
+            if not write_parts(job, tree, copy + i * width, nodes[i], start + i, scratch):
+                return OUT_OF_MEMORY
+    if job.mode == AVERAGE and job.n_trees > 1:
+        for i in range(n * job.n_values):
+            means[i] /= job.n_trees
+    clear_tile(&job.cells, start, n, copy)
+    return 0
+
+
+cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Pass* job = <const Pass*>context
+    cdef Py_ssize_t start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
+    cdef Py_ssize_t n_copied = 0 if job.in_place else job.tile_rows * job.cells.n_columns
+    cdef double* copy = <double*>calloc(n_copied + job.tile_rows * (job.n_trees if job.zero_paths else 1), 8)
+    cdef Buffer scratch = Buffer(NULL, 0, 0)
+    cdef int failure = OUT_OF_MEMORY if copy == NULL else 0
+    while start < end and not failure:
+        failure = predict_tile(
+            job, start, min(job.tile_rows, end - start), copy, <uint32_t*>(copy + n_copied), &scratch
+        )
+        start += job.tile_rows
+        if job.layouts[0].blends and stopped(job.threads, worker):
+            break
+    if failure:
+        fail(job.threads, failure)
+    release(&scratch)
+    free(copy)
+
+
+cdef void average_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
+    """Walk trees, rather than rows, side by side. The trees must be numeric and the row finite."""
+    cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
+    cdef const Step* step
+    cdef Py_ssize_t i, n, first = 0
+    cdef uint32_t moved, node
+    memset(out, 0, job.row_size)
+    while first < job.n_trees:
+        n = min(<Py_ssize_t>TREES_SIDE_BY_SIDE, job.n_trees - first)
+        memset(nodes, 0, sizeof(nodes))
+        moved = 1
+        while moved:
+            moved = 0
+            for i in range(n):
+                step = job.layouts[first + i].steps + nodes[i]
+                node = step.child + (row[step.column] > step.test.threshold)
+                moved |= node ^ nodes[i]
+                nodes[i] = node
+        for i in range(n):
+            add_leaf(job, first + i, nodes[i], 1, out)
+        first += n
+    for i in range(job.n_values):
+        out[i] /= job.n_trees
+
+
+cdef class Predictor:
+    """The prediction layout of some checked trees, with a matrix of `values` by node for each.
+
+    With `n_classes`, values are class weights and are turned into probabilities. Nothing in it
+    changes once made, so any number of threads may use it.
+    """
+
+    cdef Layout* layouts
+    cdef Values* values
+    cdef Pass plan
+    cdef Py_ssize_t n_columns
+    cdef bint numeric
+    cdef bint blends
+    cdef list held
+    cdef SparsePlan sparse  # made when first needed,
+    cdef Predictor narrow   # with the layout of its trees
+
+    def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns):
+        cdef Layout* layout
+        cdef Py_ssize_t i, n_nodes
+        self.layouts = <Layout*>calloc(len(trees), sizeof(Layout))
+        self.values = <Values*>calloc(len(trees), sizeof(Values))
+        if self.layouts == NULL or self.values == NULL:
+            raise MemoryError()
+        self.plan.layouts = self.layouts
+        self.plan.values = self.values
+        self.plan.n_trees = len(trees)
+        self.plan.n_values = values[0].shape[1]
+        self.plan.n_classes = min(n_classes, self.plan.n_values)
+        self.n_columns = n_columns
+        self.numeric = True
+        self.held = []
+        for i, tree in enumerate(trees):
+            layout = &self.layouts[i]
+            read_routing(&layout.routing, tree)
+            n_nodes = layout.routing.n_nodes
+            if tree.feature.max() >= min(n_columns, 1 << 24):
+                raise ValueError("a tree tests a column that the table does not have")
+            steps = np.empty(2 * n_nodes, dtype=np.uint64)
+            rows = np.ascontiguousarray(tree.rows, dtype=np.float64)
+            layout.steps = <Step*>address(steps, "uint64", 0)
+            lay_out(layout, <const double*>address(rows, "float64", n_nodes))
+            shares = tree.shares() if layout.blends else None
+            layout.shares = <const double*>address(shares, "float64", n_nodes)
+            self.values[i].narrow = values[i].dtype == np.uint32
+            self.values[i].data = <const char*>address(
+                values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
+            )
+            self.numeric &= layout.numeric
+            self.blends |= layout.blends
+            self.held.append((tree, steps, shares, values[i]))
+
+    def __dealloc__(self):
+        free(self.layouts)
+        free(self.values)
+
+    cdef int plan_sparse(self, Pass* job) except -1:
+        cdef SparsePlan sparse
+        if self.sparse is None:
+            trees, _, _, values = zip(*self.held)
+            sparse = SparsePlan(trees, self.n_columns)
+            narrow = Predictor(sparse.trees, values, self.plan.n_classes, sparse.n_slots)
+            if self.sparse is None:  # still: another thread's may be in use by now
+                self.sparse, self.narrow = sparse, narrow
+        job.layouts = self.narrow.layouts
+        job.cells.slots = self.sparse.slots
+        job.cells.n_columns = self.sparse.n_slots
+        if self.sparse.n_forks > LONG_PATH * job.n_trees:
+            job.zero_paths = &self.sparse.paths
+        return 0
+
+    cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
+        """Fill in `job`, and return the number of items."""
+        cdef Py_ssize_t n_rows = source.cells.n_rows, n_trees = self.plan.n_trees
+        if source.cells.n_columns != self.n_columns:
+            raise ValueError(f"expected {self.n_columns} columns, not {source.cells.n_columns}")
+        job[0] = self.plan
+        job.threads = &team.threads
+        job.cells = source.cells
+        job.mode = mode
+        job.in_place = is_packed(&job.cells) and mode != PARTS and not self.blends
+        if source.is_sparse:
+            self.plan_sparse(job)
+        job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
+        # Reading a column has a cost of its own, and few rows side by side would wait for memory.
+        job.tile_rows = max(job.tile_rows, 128 if source.cells.fields != NULL else 16)
+        job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.threads.size) + 8)
+        job.tile_rows = max(job.tile_rows & ~7, 8)
+        job.item_rows = min(16384 // n_trees, n_rows // (4 * team.threads.size))
+        job.item_rows = job.tile_rows * max(1, job.item_rows // job.tile_rows)
+        return (n_rows + job.item_rows - 1) // job.item_rows
+
+    cdef int run_pass(self, Pass* job, Py_ssize_t n_items, Team team) except -1:
+        with nogil:
+            run(job.threads, predict_item, job, n_items)
+        team.check()
+        if team.threads.status & REFUSED:
+            raise InfiniteValueError()
+        return 0
+
+    cdef object fill(self, object out, Source source, int mode, object table, Team team):
+        cdef Pass job
+        cdef Py_ssize_t n_items = self.plan_pass(&job, source, mode, team)
+        if n_items > 0:
+            job.row_size = out.nbytes // len(out)
+            job.out = <char*>address(out.view(np.uint8), "uint8", 0)
+            if table is not None:
+                job.table = <const char*>address(
+                    table.view(np.uint8), "uint8", job.row_size * self.layouts[0].routing.n_nodes
+                )
+            self.run_pass(&job, n_items, team)
+        return out
+
+    def leaves(self, Source source not None, Team team not None):
+        """(rows, trees): each row's leaf, or for a divided row the one with its largest share."""
+        return self.fill(np.empty((source.n_rows, self.plan.n_trees), dtype=np.int64), source, LEAVES, None, team)
+
+    def look_up(self, Source source not None, table, Team team not None):
+        """`table[leaves]` for one tree. The table must hold no Python objects."""
+        if self.plan.n_trees != 1 or table.dtype.hasobject:
+            raise ValueError("a look-up takes one tree and a table of plain values")
+        out = np.empty((source.n_rows, *table.shape[1:]), dtype=table.dtype)
+        return self.fill(out, source, LOOK_UP, table, team)
+
+    def average(self, Source source not None, Team team not None):
+        return self.fill(np.empty((source.n_rows, self.plan.n_values)), source, AVERAGE, None, team)
+
+    def parts(self, Source source not None, Team team not None):
+        """For one tree, (row, leaf, share) for every leaf that each row reaches, in row order."""
+        cdef Pass job
+        cdef Py_ssize_t i, n_items = self.plan_pass(&job, source, PARTS, team)
+        job.row_size = 0
+        job.visits = <Buffer*>calloc(n_items + 1, sizeof(Buffer))
+        if job.visits == NULL:
+            raise MemoryError()
+        try:
+            self.run_pass(&job, n_items, team)
+            data = b"".join([job.visits[i].data[:job.visits[i].size] for i in range(n_items) if job.visits[i].size])
+        finally:
+            for i in range(n_items):
+                release(&job.visits[i])
+            free(job.visits)
+        visits = np.frombuffer(data, dtype=[("row", "i8"), ("leaf", "i8"), ("share", "f8")])
+        return visits["row"].copy(), visits["leaf"].copy(), visits["share"].copy()
+
+    cdef bint read_one_row(self, object matrix, double* row):
+        cdef Py_buffer view
+        cdef Cells cells
+        if not self.numeric or self.n_columns > SHORT_ROW:
+            return False
+        try:
+            PyObject_GetBuffer(matrix, &view, PyBUF_RECORDS_RO)
+        except (TypeError, ValueError):  # dates, for one
+            return False
+        cdef bint usable = (
+            view_matrix(&view, &cells) and cells.n_rows == 1 and cells.n_columns == self.n_columns
+            and read_tile(&cells, 0, 1, row)
+        )
+        PyBuffer_Release(&view)
+        return usable
+
+    def leaf_of_one_row(self, matrix):
+        """The short path for a finite NumPy row and a numeric tree; -1 for anything else."""
+        cdef double row[SHORT_ROW]
+        cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
+        cdef uint32_t node
+        if not self.read_one_row(matrix, row):
+            return -1
+        walk(self.layouts, &tile, &node)
+        return node
+
+    def average_of_one_row(self, matrix):
+        """The short path for a finite NumPy row and numeric trees; None for anything else."""
+        cdef double row[SHORT_ROW]
+        cdef Pass job = self.plan
+        if not self.read_one_row(matrix, row):
+            return None
+        out = np.empty((1, job.n_values))
+        job.row_size = 8 * job.n_values
+        average_one_row(&job, row, <double*>address(out, "float64", 0))
+        return out

@@ -1,6 +1,0 @@
-from fasttree.kernels.growth cimport Candidate, Worker
-from fasttree.kernels.search cimport Search
-
-
-cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
-cdef bint list_amounts(Search* search) noexcept nogil

@@ -1,0 +1,1 @@
+"""Statistics in, best split out. Nothing here sees a thread or a tree."""

@@ -1,0 +1,227 @@
+"""How ID3 and C4.5 score a column: a branch for each level, or two at a threshold.
+
+Only rows with a known value take part. A candidate's loss is the node's less the fall in theirs,
+so (node loss - candidate loss) / node weight is the gain, already scaled by the known share.
+C4.5's absolute tolerances are those of Weka's J48; docs/algorithms.md states its rules.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from fasttree.kernels.base.types cimport C45, Entry, key_of, make_entry
+from fasttree.kernels.grow.gather cimport count_known, gather_entries, gather_groups
+from fasttree.kernels.grow.growth cimport Growth
+from fasttree.kernels.split.criteria cimport Node, add_row, bin_rows, bin_weight, class_loss, log2, prepare
+from fasttree.kernels.split.scan cimport Cut, scan_entries, start_cut
+from fasttree.kernels.split.thresholds cimport note_neighbours
+from fasttree.kernels.table.sort cimport sort_entries
+from fasttree.kernels.table.table cimport Column, code_at
+
+cdef double EPSILON = c45_epsilon()
+cdef double NARROWEST_GAP = 1e-5
+cdef double AVERAGE_SLACK = 1e-3
+cdef double FRACTION_SLACK = 1e-9  # fractions that should add up to a whole row may fall short
+
+
+cdef inline double information(const Node* node, double weight) noexcept nogil:
+    """One outcome's term of the split information."""
+    if weight <= 0:
+        return 0
+    return weight / node.weight * log2(node.weight / weight if weight >= node.target.negligible else node.weight)
+
+
+cdef void score_levels(Search* search, Worker* worker, const Column* column, Candidate* candidate) noexcept nogil:
+    cdef const Node* node = &search.node
+    cdef bint c45 = search.growth.learner == C45
+    cdef Py_ssize_t i, k, n_large = 0, width = node.target.bin_width
+    cdef Py_ssize_t n = gather_groups(search.growth, worker, node, column, NULL)
+    cdef const double* cell
+    cdef double* known = worker.scratch
+    cdef double weight, fall, remaining = 0
+    if n == 0:
+        return
+    candidate.has_missing = (<uint32_t*>worker.group_codes.data)[n - 1] == column.missing
+    candidate.split_information = 0
+    memset(known, 0, 8 * width)
+    for i in range(n):
+        cell = <const double*>worker.groups.data + i * width
+        weight = bin_weight(node, cell)
+        candidate.split_information += information(node, weight)
+        if i < n - candidate.has_missing:
+            remaining += class_loss(node, cell)
+            n_large += weight >= node.min_weight and (
+                weight > node.min_rows - EPSILON if c45 else bin_rows(node, cell) >= node.min_rows - FRACTION_SLACK
+            )
+            for k in range(width):
+                known[k] += cell[k]
+    candidate.constant = n - candidate.has_missing < 2
+    if n_large >= 2:
+        fall = class_loss(node, known) - remaining
+        if c45 and abs(fall * bin_weight(node, known) / node.weight) < EPSILON:
+            fall = 0
+        candidate.loss = max(node.loss - fall, 0.0)
+
+
+cdef void view_known(
+    const Node* node, Worker* worker, const Entry* entries, Py_ssize_t n_known, Node* known
+) noexcept nogil:
+    cdef const Node* space = &worker.spaces[1]
+    cdef double* sums = worker.scratch + 2 * node.target.n_values
+    cdef Py_ssize_t i
+    known[0] = node[0]
+    known.min_rows = 0
+    known.rows = known.n = n_known
+    if n_known < node.n:
+        memset(sums, 0, 8 * node.target.n_values)
+        known.weight = 0
+        for i in range(n_known):
+            known.weight += add_row(node, <uint32_t>entries[i], sums)
+        known.sums = sums
+        known.present, known.ends = space.present, space.ends
+        known.means, known.scales = space.means, space.scales
+        prepare(known)
+        known.loss = class_loss(known, sums)
+        known.tolerance = node.tolerance
+
+
+cdef Py_ssize_t rows_to_reach(
+    const double* amounts, uint32_t mask, const Entry* entries, Py_ssize_t step, Py_ssize_t n, double least
+) noexcept nogil:
+    """How many entries, from one end, add up to `least`; more than n if they never do."""
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += amounts[<uint32_t>entries[i * step] & mask]
+        if total >= least:
+            return i + 1
+    return n + 1
+
+
+cdef Py_ssize_t merge_close_values(const Column* column, Entry* entries, const Cut* cut) noexcept nogil:
+    """Give one key to neighbours too close to cut between, and count the cuts that remain."""
+    cdef Py_ssize_t i, n_cuts = 0
+    cdef double value, before = column.values[key_of(entries[cut.first - 1])]
+    entries[cut.first - 1] = make_entry(0, <uint32_t>entries[cut.first - 1])
+    for i in range(cut.first, cut.last + 1):
+        value = column.values[key_of(entries[i])]
+        n_cuts += before + NARROWEST_GAP < value
+        before = value
+        entries[i] = make_entry(<uint32_t>n_cuts, <uint32_t>entries[i])
+    return n_cuts
+
+
+cdef double snapped(const Column* column, uint32_t low, uint32_t high) noexcept nogil:
+    """The largest value of the whole column that is not above the midpoint of two codes."""
+    cdef double middle = column.values[low] / 2 + column.values[high] / 2
+    cdef uint32_t probe
+    if middle >= column.values[high]:
+        middle = column.values[low]
+    while high - low > 1:
+        probe = low + (high - low) // 2
+        if column.values[probe] - middle < EPSILON:
+            low = probe
+        else:
+            high = probe
+    return column.values[low]
+
+
+cdef void score_threshold(Search* search, Worker* worker, const Column* column, Candidate* candidate) noexcept nogil:
+    cdef const Node* node = &search.node
+    cdef bint c45 = search.growth.learner == C45
+    cdef Entry* entries = gather_entries(search.growth, worker, node, column)
+    if entries == NULL:
+        return
+    entries = sort_entries(entries, entries + node.n, node.n)
+    cdef Py_ssize_t n_cuts = 1, n = count_known(column, entries, node.n)
+    cdef Node known
+    cdef Cut cut
+    view_known(node, worker, entries, n, &known)
+    candidate.has_missing = n < node.n
+    if n == 0 or key_of(entries[0]) == key_of(entries[n - 1]):
+        candidate.constant = True
+        return
+
+    cdef const double* amounts = node.fractions
+    cdef uint32_t mask = node.fraction_mask
+    cdef double fall, least = node.min_rows - FRACTION_SLACK
+    start_cut(&cut, (search.enough if search.settling else worker.best_loss + node.tolerance) - node.loss + known.loss)
+    cut.first_only = search.settling
+    if c45:
+        least = 0.1 * known.weight / node.target.n_classes
+        if least < node.min_rows + EPSILON:
+            least = node.min_rows
+        elif least - 25 > EPSILON:
+            least = 25
+        if n < 2 * least:
+            return
+        amounts, mask, least = node.weights, node.weight_mask, least - EPSILON
+        cut.step = EPSILON * node.weight
+        cut.ceiling = known.loss - cut.step
+    cut.first = rows_to_reach(amounts, mask, entries, 1, n, least)
+    cut.last = n - rows_to_reach(amounts, mask, entries + n - 1, -1, n, least)
+    if cut.first > cut.last:
+        return
+    if c45:
+        n_cuts = merge_close_values(column, entries, &cut)
+        if n_cuts == 0:
+            return
+    scan_entries(&known, entries, n, n, &cut, worker.scratch)
+    if cut.loss == INFINITY:
+        return
+
+    fall = known.loss - cut.loss - log2(n_cuts)  # C4.5 pays for having had a choice of cuts
+    note_neighbours(candidate, entries, cut.position)
+    if c45:
+        if fall / node.weight < EPSILON:
+            return
+        candidate.low_key = code_at(column, candidate.low_tag & node.target.row_mask)
+        candidate.high_key = code_at(column, candidate.high_tag & node.target.row_mask)
+        candidate.threshold = snapped(column, candidate.low_key, candidate.high_key)
+    candidate.loss = max(node.loss - fall, 0.0)
+    candidate.recheck = cut.close
+    candidate.split_information = (
+        information(node, cut.left_weight) + information(node, known.weight - cut.left_weight)
+        + (information(node, node.weight - known.weight) if candidate.has_missing else 0)
+    )
+
+
+cdef void score_column(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
+    cdef const Column* column = &search.growth.columns[candidate.column]
+    if column.categorical:
+        score_levels(search, worker, column, candidate)
+    else:
+        score_threshold(search, worker, column, candidate)
+
+
+cdef inline bint has_many_levels(const Growth* growth, Py_ssize_t column) noexcept nogil:
+    return (
+        growth.columns[column].categorical
+        and growth.columns[column].missing > 0.3 * growth.cells.n_rows - EPSILON
+    )
+
+
+cdef Candidate* best_gain_ratio(Search* search) noexcept nogil:
+    """C4.5's choice: the highest gain ratio among columns of at least average gain."""
+    cdef const Node* node = &search.node
+    cdef Candidate* candidate
+    cdef Candidate* winner = NULL
+    cdef Py_ssize_t i, n_averaged = 0
+    cdef double gain, ratio, total = 0, best = 0
+    cdef bint all_many = True
+    for i in range(search.growth.n_columns):
+        all_many &= has_many_levels(search.growth, i)
+    for i in range(search.n_candidates):
+        candidate = &search.candidates[i]
+        if candidate.loss < INFINITY and (all_many or not has_many_levels(search.growth, candidate.column)):
+            total += (node.loss - candidate.loss) / node.weight
+            n_averaged += 1
+    for i in range(search.n_candidates if n_averaged else 0):
+        candidate = &search.candidates[i]
+        gain = (node.loss - candidate.loss) / node.weight
+        if gain >= total / n_averaged - AVERAGE_SLACK and candidate.split_information * node.weight >= EPSILON:
+            ratio = gain / candidate.split_information
+            if ratio - best > EPSILON:
+                best = ratio
+                winner = candidate
+    return winner

@@ -1,0 +1,520 @@
+"""The scan: move sorted rows, or bins, to the left one by one and find the cut of least loss.
+
+An *accumulator* keeps the left side's sums and answers, in constant time and without dividing, whether
+the cut here is *promising*: whether it might beat the best so far. It may err only towards yes.
+`consider` then computes the loss itself, by one formula whatever the accumulator, so results depend
+neither on the accumulator nor on how good the best so far was.
+
+`scratch` holds 2 * n_values doubles. Missing values come after the known ones, and are tried on
+the right and then on the left.
+"""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, uint32_t
+
+from fasttree.kernels.base.types cimport ENTROPY, key_of, prefetch, unlikely
+from fasttree.kernels.split.criteria cimport (
+    N_ENTROPY_TERMS, Target, add_row, bin_rows, bin_weight, class_loss, entropy_terms, label_of, log2, split_loss,
+    weight_of,
+)
+
+cdef enum:
+    BLOCK = 16
+    FEW_CLASSES = 256
+    CLIMB = 12  # this many promising cuts suggest a long slope towards the best one
+
+cdef struct TwoClasses:
+    double weight
+    double total  # of the rarer class, so that the other is not lost in rounding
+    double mean
+    uint32_t flip
+
+cdef struct OneNumber:
+    double weight
+    double total
+    double mean
+    double centre
+
+cdef struct GiniClasses:
+    double weight
+    double squares  # sum of left^2
+    double cross    # sum of left * mean
+    double norm     # sum of mean^2
+    double slack
+
+cdef struct EntropyClasses:
+    double weight
+    double terms  # sum over classes of w log w, left and right
+    const double* table
+
+cdef struct AnySums:
+    double weight
+
+ctypedef fused Accumulator:
+    TwoClasses
+    OneNumber
+    GiniClasses
+    EntropyClasses
+    AnySums
+
+ctypedef fused BinAccumulator:
+    TwoClasses
+    OneNumber
+    AnySums
+
+
+cdef void start_cut(Cut* cut, double ceiling) noexcept nogil:
+    cut.ceiling = ceiling
+    cut.step = 0
+    cut.first_only = cut.close = cut.missing_left = False
+    cut.direction = 0
+    cut.first = 1
+    cut.last = 0x7FFFFFFF
+    cut.loss = INFINITY
+
+
+cdef bint keeps_order(const Node* node, int direction, double left, double right) noexcept nogil:
+    """Whether children with these predictions obey a monotonic constraint."""
+    return (
+        node.lower <= min(left, right) and max(left, right) <= node.upper
+        and (right - left) * direction >= 0
+    )
+
+
+cdef inline bint large_enough(const Node* node, double left_weight, double left_rows) noexcept nogil:
+    return (
+        min(left_rows, node.rows - left_rows) >= node.min_rows
+        and (node.min_weight <= 0 or min(left_weight, node.weight - left_weight) >= node.min_weight)
+    )
+
+
+cdef bint accept(
+    const Node* node, Cut* cut, double loss, double left_weight, double left_rows
+) noexcept nogil:
+    """Make this the best cut if it is one."""
+    if not (loss < cut.ceiling and large_enough(node, left_weight, left_rows)):
+        return False
+    cut.close = cut.loss - loss <= node.tolerance
+    cut.loss = loss
+    cut.ceiling = loss - cut.step
+    cut.left_weight = left_weight
+    cut.left_rows = left_rows
+    return True
+
+
+cdef inline bint cannot_gain_enough(const Node* node, const Cut* cut, const double* left) noexcept nogil:
+    """For the entropy of two classes, a bound that is tighter than chi-square and takes no logarithm:
+    a divergence is at most the squared gap over twice the least variance on the way."""
+    cdef double gap, least, gain = 0, variance = node.means[0] * node.means[1]
+    cdef double part[2]
+    cdef int right, k
+    for right in range(2):
+        for k in range(2):
+            part[k] = node.sums[k] - left[k] if right else left[k]
+        if min(part[0], part[1]) < 1e-3 * (1 + node.weight):  # too near 0 for the bound, or for rounding
+            return False
+        gap = part[1] * node.means[0] - part[0] * node.means[1]
+        least = min(variance * (part[0] + part[1]), part[0] * part[1] / (part[0] + part[1]))
+        gain += gap * gap / least
+    return node.loss - 0.72135 * gain > cut.ceiling + 1e-9 * node.weight + 8 * node.tolerance
+
+
+cdef bint consider(
+    const Node* node, Cut* cut, const double* left, double left_weight, double left_rows
+) noexcept nogil:
+    cdef int k = node.target.n_values - 1  # the positive class, or the one output
+    cdef double centre
+    if not large_enough(node, left_weight, left_rows):
+        return False
+    if node.target.criterion == ENTROPY and node.target.n_classes == node.target.n_values == node.n_present == 2:
+        if not node.whole and cannot_gain_enough(node, cut, left):
+            return False
+    if cut.direction != 0:
+        centre = 0 if node.target.n_classes else node.centre[0]
+        if not keeps_order(
+            node, cut.direction, centre + left[k] / left_weight,
+            centre + (node.sums[k] - left[k]) / (node.weight - left_weight),
+        ):
+            return False
+    return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
+
+
+cdef inline double entropy_term(const Node* node, const double* table, double weight) noexcept nogil:
+    if node.whole and weight < N_ENTROPY_TERMS:
+        return table[<int>weight]
+    return weight * log2(weight) if weight > 0 else 0
+
+
+cdef inline void reset(Accumulator* side, const Node* node, double* left) noexcept nogil:
+    cdef int j, k
+    side.weight = 0
+    if Accumulator is TwoClasses:
+        side.flip = node.sums[0] < node.sums[1]
+        side.total = 0
+        side.mean = node.sums[1 - side.flip] / node.weight
+    elif Accumulator is OneNumber:
+        side.total = 0
+        side.mean = node.means[0]
+        side.centre = node.centre[0]
+    else:
+        for j in range(node.n_present):
+            left[node.present[j]] = 0
+    if Accumulator is GiniClasses:
+        side.squares = side.cross = side.norm = 0
+        side.slack = 1e-11 * node.weight * node.weight
+        for j in range(node.n_present):
+            k = node.present[j]
+            side.norm += node.means[k] * node.means[k]
+    elif Accumulator is EntropyClasses:
+        side.table = entropy_terms()
+        side.terms = 0
+        for j in range(node.n_present):
+            k = node.present[j]
+            left[node.target.n_values + k] = entropy_term(node, side.table, node.sums[k])
+            side.terms += left[node.target.n_values + k]
+
+
+cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double* left) noexcept nogil:
+    cdef double term, weight = weight_of(node, tag)
+    cdef int k
+    side.weight += weight
+    if Accumulator is TwoClasses:
+        side.total += weight * <int32_t>((tag >> 31) ^ side.flip)
+    elif Accumulator is OneNumber:
+        side.total += weight * (node.target.y[tag] - side.centre)
+    elif Accumulator is GiniClasses:
+        k = label_of(node.target, tag)
+        side.squares += weight * (2 * left[k] + weight)
+        side.cross += weight * node.means[k]
+        left[k] += weight
+    elif Accumulator is EntropyClasses:
+        k = label_of(node.target, tag)
+        left[k] += weight
+        term = (
+            entropy_term(node, side.table, left[k])
+            + entropy_term(node, side.table, node.sums[k] - left[k])
+        )
+        side.terms += term - left[node.target.n_values + k]
+        left[node.target.n_values + k] = term
+    else:
+        add_row(node, tag, left)
+
+
+cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) noexcept nogil:
+    """What `promising` compares with, lowered by more than rounding can matter."""
+    cdef double slack = 8 * node.tolerance + 64 * node.target.negligible * node.n_present
+    cdef double scale = node.weight
+    if Accumulator is TwoClasses:
+        scale *= node.scales[0] + node.scales[1]
+    elif Accumulator is OneNumber:
+        scale *= node.scales[0]
+    if Accumulator is EntropyClasses:
+        return ceiling + slack + 1e-9 * node.weight
+    else:
+        return max(node.loss - ceiling - slack, 0.0) * (1 - 1e-9) / scale
+
+
+cdef inline bint promising(
+    Accumulator* side, const Node* node, const double* left, double bar, double span
+) noexcept nogil:
+    cdef double gap, spread = 0
+    cdef int j, k
+    if Accumulator is GiniClasses:
+        spread = (
+            side.squares + side.slack + side.weight * (side.weight * side.norm - 2 * side.cross)
+        )
+    elif Accumulator is AnySums:
+        for j in range(node.n_present):
+            k = node.present[j]
+            gap = left[k] - side.weight * node.means[k]
+            spread += node.scales[k] * gap * gap
+    elif Accumulator is not EntropyClasses:
+        gap = side.total - side.weight * side.mean
+        spread = gap * gap
+    if Accumulator is EntropyClasses:
+        return bar >= (
+            entropy_term(node, side.table, side.weight)
+            + entropy_term(node, side.table, node.weight - side.weight) - side.terms
+        )
+    else:
+        return spread >= bar * side.weight * (span - side.weight)
+
+
+cdef inline void write_sums(Accumulator* side, double* left) noexcept nogil:
+    if Accumulator is TwoClasses:
+        left[1 - side.flip] = side.total
+        left[side.flip] = max(side.weight - side.total, 0.0)
+    elif Accumulator is OneNumber:
+        left[0] = side.total
+
+
+cdef inline bint skip_block(
+    TwoClasses* side, const Node* node, const Entry* entries, double bar, double span, double ceiling
+) noexcept nogil:
+    """Take BLOCK rows at once, if no cut among them can be promising."""
+    cdef TwoClasses after = side[0]
+    cdef double part[2]
+    cdef double loss
+    cdef uint32_t ones = 0
+    cdef int i
+    prefetch(entries + 16 * BLOCK)
+    prefetch(entries + 16 * BLOCK + 8)
+    if node.weight_mask == 0:
+        for i in range(BLOCK):
+            ones += <uint32_t>entries[i] >> 31
+        after.weight += BLOCK
+        after.total += <int32_t>(BLOCK - ones if side.flip else ones)
+    else:
+        for i in range(BLOCK):
+            step(&after, node, <uint32_t>entries[i], NULL)
+    # The gap is widest if all of one class come first.
+    cdef double rare = after.total - side.total
+    cdef double gap = max(
+        after.total - (side.weight + rare) * side.mean,
+        (after.weight - rare) * side.mean - side.total,
+    )
+    if gap * gap >= bar * min(
+        side.weight * (span - side.weight), after.weight * (span - after.weight)
+    ):
+        if node.target.criterion != ENTROPY or node.n < 512:
+            return False
+        # The chi-square bound is loose by half. More rows never lower a loss, so the sides without
+        # the block give another.
+        write_sums(side, part)
+        loss = class_loss(node, part)
+        write_sums(&after, part)
+        for i in range(2):
+            part[i] = max(node.sums[i] - part[i], 0.0)
+        if loss + class_loss(node, part) <= ceiling + 1e-9 * node.weight + 256 * node.target.negligible:
+            return False
+    side[0] = after
+    return True
+
+
+cdef inline Py_ssize_t leap_classes(
+    GiniClasses* side, const Node* node, const Entry* entries, Py_ssize_t n, double* left, double bar, double span
+) noexcept nogil:
+    """Take as many unweighted rows as are sure to hold no promising cut, and return their number.
+
+    A row moves the vector of gaps by less than the square root of 2.
+    """
+    cdef uint32_t counts[2][FEW_CLASSES]
+    cdef Py_ssize_t i, stride, done = 0
+    cdef double length, margin
+    cdef int j, k
+    while True:
+        length = sqrt(max(
+            side.squares + side.slack + side.weight * (side.weight * side.norm - 2 * side.cross), 0.0
+        ))
+        margin = sqrt(bar * side.weight * (span - side.weight)) - length
+        stride = min(<Py_ssize_t>(0.7 * margin), n - done)
+        if stride >= BLOCK:  # the bar is lowest at one end of the stride
+            margin = sqrt(max(bar * (side.weight + stride) * (span - side.weight - stride), 0.0)) - length
+            stride = min(stride, <Py_ssize_t>(0.7 * margin)) & ~1
+        if stride < 8 + node.n_present:
+            return done
+        for j in range(node.n_present):
+            counts[0][node.present[j]] = counts[1][node.present[j]] = 0
+        for i in range(done, done + stride - 1, 2):
+            counts[0][label_of(node.target, <uint32_t>entries[i])] += 1
+            counts[1][label_of(node.target, <uint32_t>entries[i + 1])] += 1
+        stride &= ~1
+        done += stride
+        side.weight += stride
+        side.squares = side.cross = 0
+        for j in range(node.n_present):
+            k = node.present[j]
+            left[k] += counts[0][k] + counts[1][k]
+            side.squares += left[k] * left[k]
+            side.cross += left[k] * node.means[k]
+
+
+cdef inline bint sweep(
+    Accumulator* spare, const Node* shared, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left, Py_ssize_t leap,
+) noexcept nogil:
+    """Try the cuts after 1 to `last` entries, with the `missing` ones on the left.
+
+    On a long slope nearly every cut is the best yet. With a `leap`, the sweep then only samples
+    the rest, and returns False: the caller sweeps again, under the ceiling that this gave.
+    """
+    cdef Py_ssize_t i, end, resume = cut.first
+    cdef int n_considered = 0
+    # Copies whose addresses go to no other function can stay in registers.
+    cdef Accumulator own
+    cdef Accumulator* side = &own
+    cdef Target target = shared.target[0]
+    cdef Node own_node = shared[0]
+    cdef const Node* node = &own_node
+    own_node.target = &target
+    reset(side, node, left)
+    cdef double bar = bar_for(side, node, cut.ceiling), span = node.weight * (1 - 1e-12)
+    for i in range(n_missing):
+        step(side, node, <uint32_t>missing[i], left)
+    i = 0
+    while i < last:
+        end = last
+        if Accumulator is TwoClasses:
+            if i + BLOCK <= last:
+                end = i + BLOCK
+                if skip_block(side, shared, entries + i, bar, span, cut.ceiling):
+                    i = end
+        elif Accumulator is GiniClasses:
+            if node.weight_mask == 0 and last - i >= 8 * BLOCK and node.target.n_classes <= FEW_CLASSES:
+                spare[0] = own
+                i += leap_classes(spare, shared, entries + i, last - i, left, bar, span)
+                own = spare[0]
+                end = min(last, i + 2 * BLOCK)
+        while i < end:
+            if Accumulator is OneNumber:
+                if i + 32 < end:
+                    prefetch(&node.target.y[<uint32_t>entries[i + 32]])
+            step(side, node, <uint32_t>entries[i], left)
+            i += 1
+            if Accumulator is EntropyClasses or Accumulator is AnySums:
+                if key_of(entries[i - 1]) == key_of(entries[i]):
+                    continue
+            if unlikely(promising(side, node, left, bar, span)):
+                if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
+                    continue
+                write_sums(side, left)
+                if consider(shared, cut, left, side.weight, i + n_missing):
+                    cut.position = i
+                    cut.missing_left = n_missing > 0
+                    if cut.first_only:
+                        return True
+                    bar = bar_for(side, node, cut.ceiling)
+                n_considered += leap > 0
+                if n_considered >= CLIMB:
+                    resume = i + leap
+    return n_considered < CLIMB
+
+
+cdef inline void sweep_with(
+    Accumulator* side, const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left,
+) noexcept nogil:
+    cdef Cut before
+    cdef Py_ssize_t leap = 0
+    if last > 128 and cut.step == 0 and not cut.first_only:
+        leap = <Py_ssize_t>sqrt(<double>last)
+        before = cut[0]
+    while not sweep(side, node, entries, last, missing, n_missing, cut, left, leap):
+        before.ceiling = min(before.ceiling, cut.loss + 2 * node.tolerance + 1e-300)
+        cut[0] = before
+        leap = 0
+
+
+cdef void sweep_entries(
+    const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
+    Py_ssize_t n_missing, Cut* cut, double* left,
+) noexcept nogil:
+    cdef TwoClasses two
+    cdef OneNumber one
+    cdef GiniClasses gini
+    cdef EntropyClasses entropy
+    cdef AnySums general
+    if node.target.n_outputs > 1:
+        sweep_with(&general, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.n_classes == 0:
+        sweep_with(&one, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.n_classes == 2 and node.n_present == 2:
+        sweep_with(&two, node, entries, last, missing, n_missing, cut, left)
+    elif node.target.criterion == ENTROPY:
+        sweep_with(&entropy, node, entries, last, missing, n_missing, cut, left)
+    else:
+        sweep_with(&gini, node, entries, last, missing, n_missing, cut, left)
+
+
+cdef void scan_entries(
+    const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n, Cut* cut, double* scratch
+) noexcept nogil:
+    cdef double ceiling = cut.ceiling
+    sweep_entries(node, entries, min(n_known, n - 1, cut.last), NULL, 0, cut, scratch)
+    if n_known < n:
+        if cut.first_only:
+            cut.ceiling = ceiling
+        sweep_entries(
+            node, entries, last_with_missing_left(cut, n_known), entries + n_known, n - n_known, cut,
+            scratch,
+        )
+
+
+cdef inline double absorb(
+    BinAccumulator* side, const Node* node, const double* cell, double* left
+) noexcept nogil:
+    """Move a bin to the left, and return its number of rows."""
+    cdef double weight, rows
+    cdef int j
+    if BinAccumulator is TwoClasses:
+        weight = cell[0] + cell[1]
+        side.total += cell[1 - side.flip]
+        rows = cell[2] if node.target.weighted else weight
+    elif BinAccumulator is OneNumber:
+        weight = cell[1]
+        side.total += cell[0]
+        rows = cell[node.target.bin_width - 1]
+    else:
+        rows = bin_rows(node, cell)
+        if rows == 0:
+            return 0
+        weight = bin_weight(node, cell) if node.target.weighted else rows
+        for j in range(node.n_present):
+            left[node.present[j]] += cell[node.present[j]]
+    side.weight += weight
+    return rows
+
+
+cdef inline void sweep_bins_with(
+    BinAccumulator* side, const Node* node, const double* bins, Py_ssize_t last, const double* missing,
+    Cut* cut, double* left,
+) noexcept nogil:
+    cdef Py_ssize_t i, width = node.target.bin_width
+    cdef double rows, left_rows = 0
+    reset(side, node, left)
+    cdef double bar = bar_for(side, node, cut.ceiling), span = node.weight * (1 - 1e-12)
+    if missing != NULL:
+        left_rows = absorb(side, node, missing, left)
+    for i in range(last):
+        rows = absorb(side, node, bins + i * width, left)
+        left_rows += rows
+        if BinAccumulator is AnySums:
+            if rows == 0:
+                continue
+        if unlikely(promising(side, node, left, bar, span) & (rows > 0)):
+            write_sums(side, left)
+            if left_rows >= node.rows:
+                return
+            if consider(node, cut, left, side.weight, left_rows):
+                cut.position = i + 1
+                cut.missing_left = missing != NULL
+                if cut.first_only:
+                    return
+                bar = bar_for(side, node, cut.ceiling)
+
+
+cdef void sweep_bins(
+    const Node* node, const double* bins, Py_ssize_t last, const double* missing, Cut* cut, double* left
+) noexcept nogil:
+    cdef TwoClasses two
+    cdef OneNumber one
+    cdef AnySums general
+    if node.target.n_outputs == 1 and node.target.n_classes == 0:
+        sweep_bins_with(&one, node, bins, last, missing, cut, left)
+    elif node.target.n_outputs == 1 and node.target.n_classes == 2 and node.n_present == 2:
+        sweep_bins_with(&two, node, bins, last, missing, cut, left)
+    else:
+        sweep_bins_with(&general, node, bins, last, missing, cut, left)
+
+
+cdef void scan_bins(
+    const Node* node, const double* bins, Py_ssize_t n_known, const double* missing, Cut* cut,
+    double* scratch,
+) noexcept nogil:
+    """Like `scan_entries`. Bins may be empty; `missing` is NULL if no value is."""
+    cdef double ceiling = cut.ceiling
+    sweep_bins(node, bins, n_known if missing != NULL else n_known - 1, NULL, cut, scratch)
+    if missing != NULL:
+        if cut.first_only:
+            cut.ceiling = ceiling
+        sweep_bins(node, bins, last_with_missing_left(cut, n_known), missing, cut, scratch)

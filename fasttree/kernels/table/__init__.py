@@ -1,0 +1,1 @@
+"""The user's numbers: read, sorted, ranked and binned."""

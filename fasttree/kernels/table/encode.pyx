@@ -1,0 +1,250 @@
+"""Columns with few values, bins or levels, as one small code a cell."""
+
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from fasttree.kernels.base.memory cimport address
+from fasttree.kernels.base.team cimport OUT_OF_MEMORY, Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport bit_length, scramble
+from fasttree.kernels.table.source cimport Cells, read_column
+from fasttree.kernels.table.table cimport CODE16, CODE8, Column, Table, inspect
+
+cdef enum:
+    BLOCK = 256  # rows read at once: few enough to stay in cache from one column to the next
+    BLOCKS_PER_ITEM = 16
+    CELLS = 1024
+    WIDEST_GROUP = 16
+
+cdef struct Distinct:
+    Threads* threads
+    const Cells* cells
+    const int32_t* columns
+    Py_ssize_t n_columns
+    Py_ssize_t group
+    int limit
+    int32_t* n_distinct
+    double* distinct
+
+cdef struct Grid:  # equal cells over a column's bins, which tell a search where to start
+    double lowest
+    double scale
+    uint32_t span  # the most bins that a cell touches
+    uint16_t first[CELLS]
+
+cdef struct Encoding:
+    const Cells* cells
+    Column* table
+    const int32_t* columns
+    Py_ssize_t n_columns
+    int64_t first_row
+    Grid* grids
+
+ctypedef fused Code:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef int32_t note_distinct(
+    const double* values, Py_ssize_t n, uint64_t* seen, int bits, double* distinct, int32_t count,
+    int limit,
+) noexcept nogil:
+    """Add to a hash set whose free slots hold all ones; stop on passing the limit."""
+    cdef Py_ssize_t i
+    cdef uint64_t slot, pattern = 0
+    cdef double value
+    for i in range(n):
+        value = values[i] + 0.0
+        if value != value:
+            continue
+        memcpy(&pattern, &value, 8)
+        slot = ((pattern ^ (pattern >> 32)) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+        while seen[slot] != pattern:
+            if seen[slot] == 0xFFFFFFFFFFFFFFFFULL:
+                if count == limit:
+                    return count + 1
+                seen[slot] = pattern
+                distinct[count] = value
+                count += 1
+            else:
+                slot = (slot + 1) & ((1ULL << bits) - 1)
+    return count
+
+
+cdef void find_distinct(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Distinct* job = <Distinct*>context
+    cdef double values[BLOCK]
+    cdef Py_ssize_t j, n, start = 0, first = item * job.group
+    cdef Py_ssize_t n_open = min(job.group, job.n_columns - first), end = first + n_open
+    cdef int bits = bit_length(job.limit) + (3 if job.limit < 4096 else 1)
+    cdef uint64_t* seen = <uint64_t*>malloc(n_open * (sizeof(uint64_t) << bits))
+    if seen == NULL:
+        fail(job.threads, OUT_OF_MEMORY)
+        return
+    memset(seen, 0xFF, n_open * (sizeof(uint64_t) << bits))
+    while start < job.cells.n_rows and n_open > 0 and not stopped(job.threads, worker):
+        n = min(<Py_ssize_t>BLOCK, job.cells.n_rows - start)
+        for j in range(first, end):
+            if job.n_distinct[j] <= job.limit:
+                read_column(job.cells, job.columns[j], start, n, values, 1)
+                job.n_distinct[j] = note_distinct(
+                    values, n, seen + ((j - first) << bits), bits, job.distinct + j * job.limit,
+                    job.n_distinct[j], job.limit,
+                )
+                n_open -= job.n_distinct[j] > job.limit
+        start += n
+    free(seen)
+
+
+def distinct_values(Table table not None, columns, int limit, Team team not None):
+    """For each column its sorted distinct values, or None where there are more than `limit`."""
+    cdef Distinct job
+    counts = np.zeros(len(columns), dtype=np.int32)
+    distinct = np.empty((len(columns), limit))
+    job.threads = &team.threads
+    job.cells = &table.source.cells
+    job.columns = table.listed(columns)
+    job.n_columns = len(columns)
+    job.group = max(1, min(<Py_ssize_t>WIDEST_GROUP, job.n_columns // (2 * team.threads.size)))
+    job.limit = limit
+    job.n_distinct = <int32_t*>address(counts, "int32", 0)
+    job.distinct = <double*>address(distinct, "float64", 0)
+    with nogil:
+        run(job.threads, find_distinct, &job, (job.n_columns + job.group - 1) // job.group)
+    team.check()
+    return [
+        np.sort(distinct[j, :count]) if count <= limit else None
+        for j, count in enumerate(counts.tolist())
+    ]
+
+
+cdef inline int cell_of(const Grid* grid, double value) noexcept nogil:
+    cdef double cell = (value - grid.lowest) * grid.scale
+    cell = cell if cell > 0 else 0
+    return <int>(cell if cell < CELLS - 1 else CELLS - 1)
+
+
+cdef void make_grid(const Column* column, Grid* grid) noexcept nogil:
+    cdef Py_ssize_t cell, first, n_edges = max(<Py_ssize_t>column.missing - 1, 0), edge = 0
+    grid.lowest = grid.scale = 0
+    grid.span = 1
+    if n_edges > 1 and 1e-300 < column.values[n_edges - 1] - column.values[0] < 1e300:
+        grid.lowest = column.values[0]
+        grid.scale = (CELLS - 1) / (column.values[n_edges - 1] - column.values[0])
+    for cell in range(CELLS):
+        first = edge
+        while edge < n_edges and cell_of(grid, column.values[edge]) == cell:
+            edge += 1
+        grid.first[cell] = <uint16_t>first
+        grid.span = max(grid.span, <uint32_t>(edge - first + 1))
+    for cell in range(CELLS):  # a search must not pass the last bin
+        grid.first[cell] = <uint16_t>min(<Py_ssize_t>grid.first[cell], n_edges + 1 - grid.span)
+
+
+cdef inline void find_bins(
+    const double* uppers, const Grid* grid, const double* values, Py_ssize_t n, uint32_t* codes
+) noexcept nogil:
+    """For each value, the first bin whose upper end reaches it; the last bin if none does."""
+    cdef uint32_t step, left = grid.span
+    cdef Py_ssize_t i
+    for i in range(n):
+        codes[i] = cell_of(grid, values[i])
+    for i in range(n):
+        codes[i] = grid.first[codes[i]]
+    while left > 1:  # all values take each step of a binary search together, which hides its latency
+        step = left >> 1
+        for i in range(n):
+            codes[i] += step & -<uint32_t>(uppers[codes[i] + step - 1] < values[i])
+        left -= step
+
+
+cdef inline void store_codes(
+    Code* out, const Column* column, const double* values, const uint32_t* codes, Py_ssize_t n,
+    int64_t first_row,
+) noexcept nogil:
+    cdef Py_ssize_t i, stride = column.stride
+    cdef uint32_t code, missing = column.missing
+    cdef bint cross_fitted = column.cross_fitted
+    for i in range(n):
+        code = codes[i] if values[i] == values[i] else missing
+        if cross_fitted:
+            code = 2 * code + <uint32_t>(scramble(first_row + i + 1) >> 63)
+        out[i * stride] = <Code>code
+
+
+cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Encoding* job = <Encoding*>context
+    cdef double values[BLOCK]
+    cdef uint32_t codes[BLOCK]
+    cdef Column* column
+    cdef char* out
+    cdef Py_ssize_t i, j, n, start = item * BLOCK * BLOCKS_PER_ITEM
+    cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
+    while start < end:
+        n = min(<Py_ssize_t>BLOCK, end - start)
+        for j in range(job.n_columns):
+            column = &job.table[job.columns[j]]
+            read_column(job.cells, job.columns[j], start, n, values, 1)
+            inspect(column, values, n)
+            if column.categorical:
+                for i in range(n):
+                    codes[i] = <uint32_t>values[i] if 0 <= values[i] < column.missing else column.missing
+            elif column.missing == 2:
+                for i in range(n):
+                    codes[i] = values[i] > column.values[0]
+            else:
+                find_bins(column.values, &job.grids[j], values, n, codes)
+            out = column.codes + start * column.stride * column.storage
+            if column.storage == CODE8:
+                store_codes(<uint8_t*>out, column, values, codes, n, job.first_row + start)
+            elif column.storage == CODE16:
+                store_codes(<uint16_t*>out, column, values, codes, n, job.first_row + start)
+            else:
+                store_codes(<uint32_t*>out, column, values, codes, n, job.first_row + start)
+        start += n
+
+
+def encode(Table table not None, codings, bint by_row, Team team not None, int64_t first_row=0):
+    """Store the columns that `codings` describe, row by row or column by column.
+
+    A coding has `column`, `n_codes`, `uppers` (None for levels), `binned`, `cross_fitted` and `apart`, which
+    keeps a one-byte column out of the rows. `first_row` numbers the rows, which decides the half that each is in.
+    """
+    cdef Column* column
+    cdef char* codes
+    cdef Encoding job
+    cdef Py_ssize_t place, size
+    blocks = {}
+    for coding in codings:
+        bins = (coding.n_codes + 1) << coding.cross_fitted
+        size = 1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4
+        blocks.setdefault((size, by_row and not (coding.apart and size == 1)), []).append(coding)
+    columns = np.array([coding.column for coding in codings], dtype=np.int32)
+    grids = np.empty((len(columns), sizeof(Grid) // 8), dtype=np.uint64)
+    job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row, NULL)
+    job.grids = <Grid*>address(grids, "uint64", 0)
+    for (size, interleaved), alike in blocks.items():
+        codes = <char*>table.keep(np.empty(table.n_rows * len(alike) * size, dtype=np.uint8))
+        for place, coding in enumerate(alike):
+            column = &table.columns[<Py_ssize_t>coding.column]
+            column.storage = size
+            column.codes = codes + place * size * (1 if interleaved else table.n_rows)
+            column.stride = len(alike) if interleaved else 1
+            column.missing = coding.n_codes
+            column.categorical = coding.uppers is None
+            column.binned = coding.binned
+            column.cross_fitted = coding.cross_fitted
+            if not column.categorical:
+                if coding.n_codes > 1 << 16:
+                    raise ValueError("a numeric column has at most 65,536 bins")
+                address(coding.uppers, "float64", coding.n_codes)
+                column.values = <const double*>table.keep(coding.uppers)
+    with nogil:
+        for place in range(job.n_columns):
+            if not job.table[job.columns[place]].categorical:
+                make_grid(&job.table[job.columns[place]], &job.grids[place])
+        run(&team.threads, encode_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
+    team.check()

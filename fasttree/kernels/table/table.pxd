@@ -1,0 +1,57 @@
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
+
+from fasttree.kernels.base.types cimport Entry
+from fasttree.kernels.table.source cimport Source
+
+cdef enum:  # how a column is stored
+    CODE8 = 1   # a code for each row: the rank of its value, bin or level,
+    CODE16 = 2  # in as many bytes as the constant says
+    CODE32 = 4
+    SORTED = 8  # sorted entries, which growing one tree partitions and so uses up
+    SPARSE = 16  # entries, in the order of their rows, for those that are not zero
+    RAW = 32    # not stored: random splits read the source
+
+cdef struct FlagWords:  # see flags.pyx
+    uint64_t* words
+    Py_ssize_t number
+    int32_t columns[64]
+
+cdef struct Column:
+    int storage
+    bint categorical
+    bint binned         # a code stands for a range of values
+    int cross_fitted          # 1 if a code is 2 * level + the half of the table that the row is in
+    uint32_t missing    # the key of a missing value: the number of codes, unless SORTED
+    char* codes
+    Py_ssize_t stride   # in codes
+    Entry* entries
+    Py_ssize_t n_entries  # SPARSE only,
+    uint32_t zero         # with the code of 0
+    const double* values  # the highest value of each code; NULL: read the source
+    bint float_keys       # SORTED: a key is a float32, reordered
+    int64_t facts
+    const FlagWords* flags  # or NULL
+    int flag_bit
+
+cdef class Table:
+    cdef Column* columns
+    cdef readonly Source source
+    cdef readonly Py_ssize_t n_rows
+    cdef readonly Py_ssize_t n_columns
+    cdef list arrays
+    cdef const int32_t* listed(self, object columns) except? NULL
+    cdef void* keep(self, object array) except? NULL
+
+cdef void inspect(Column* column, const double* values, Py_ssize_t n) noexcept nogil
+
+
+cdef inline Py_ssize_t n_bins(const Column* column) noexcept nogil:
+    return (<Py_ssize_t>column.missing + 1) << column.cross_fitted
+
+
+cdef inline uint32_t code_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    if column.storage == CODE8:
+        return (<const uint8_t*>column.codes)[row * column.stride]
+    if column.storage == CODE16:
+        return (<const uint16_t*>column.codes)[row * column.stride]
+    return (<const uint32_t*>column.codes)[row * column.stride]

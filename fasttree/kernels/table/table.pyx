@@ -1,0 +1,62 @@
+"""A table prepared for growing trees. `encode` and `rank` fill in its columns."""
+
+from libc.math cimport isinf
+from libc.stdlib cimport calloc, free
+
+import numpy as np
+
+from fasttree.kernels.base.memory cimport address
+from fasttree.kernels.base.types cimport HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY, atomic_load, fetch_or
+from fasttree.kernels.table.source cimport all_finite
+
+
+cdef void inspect(Column* column, const double* values, Py_ssize_t n) noexcept nogil:
+    """Add what these values show to the column's facts."""
+    cdef int64_t known = atomic_load(&column.facts), facts = known
+    cdef Py_ssize_t i
+    if not all_finite(values, False, n):
+        for i in range(n):
+            facts |= HAS_GAPS * (values[i] != values[i]) | HAS_INFINITY * (isinf(values[i]) != 0)
+    if not facts & HAS_FRACTIONS:
+        for i in range(n):
+            if abs(values[i]) < 4e15 and <double><int64_t>values[i] != values[i]:
+                facts |= HAS_FRACTIONS
+                break
+    if facts != known:
+        fetch_or(&column.facts, facts)
+
+
+cdef class Table:
+    def __cinit__(self, Source source not None):
+        self.source = source
+        self.n_rows = source.cells.n_rows
+        self.n_columns = source.cells.n_columns
+        self.arrays = []
+        self.columns = <Column*>calloc(self.n_columns + 1, sizeof(Column))
+        if self.columns == NULL:
+            raise MemoryError()
+
+    def __dealloc__(self):
+        free(self.columns)
+
+    cdef const int32_t* listed(self, object columns) except? NULL:
+        if len(columns) and not 0 <= columns.min() <= columns.max() < self.n_columns:
+            raise IndexError("a column is outside the table")
+        return <const int32_t*>address(columns, "int32", 0)
+
+    cdef void* keep(self, object array) except? NULL:
+        """The data of an array that now lives as long as the table."""
+        self.arrays.append(array)
+        return address(array, array.dtype.name, 0)
+
+    def facts(self):
+        return np.array([self.columns[c].facts for c in range(self.n_columns)], dtype=np.uint8)
+
+    def values(self, Py_ssize_t column):
+        """The value of each code, or None where the table does not keep them."""
+        if not 0 <= column < self.n_columns:
+            raise IndexError(f"there is no column {column}")
+        if self.columns[column].values == NULL:
+            return None
+        cdef Py_ssize_t size = 8 * <Py_ssize_t>self.columns[column].missing
+        return np.frombuffer((<const char*>self.columns[column].values)[:size])

@@ -1,0 +1,1 @@
+"""A tree as flat arrays: its shape, and pruning."""
