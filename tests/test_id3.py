@@ -208,3 +208,9 @@ def test_categorical_features_makes_numbers_nominal():
     X, y = [[0], [1], [2]] * 4, [0, 1, 0] * 4
     assert fasttree.information_gain(X, y, categorical_features="all") == pytest.approx([fasttree.entropy(y)])
     assert fasttree.information_gain(X, y)[0] < 0.3
+
+
+def test_gain_and_gini_each_have_their_own_threshold():
+    (ranked,) = fasttree.rank_features(np.arange(1, 8)[:, None], [0, 1, 0, 0, 0, 1, 0]).to_pylist()
+    assert (ranked["threshold"], ranked["gini_threshold"]) == (1.5, 2.5)
+    assert ranked["gini_index"] == pytest.approx(2 / 7 * 1 / 2 + 5 / 7 * 8 / 25)

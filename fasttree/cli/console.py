@@ -36,6 +36,10 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def label_of(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
 class Console:
     """Notes wait until the end, where a long report does not push them out of sight and an error stands alone."""
 

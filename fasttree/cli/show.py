@@ -9,7 +9,7 @@ from typing import Any
 import fasttree
 from fasttree.cli import output
 from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
-from fasttree.cli.console import Console
+from fasttree.cli.console import Console, label_of
 from fasttree.cli.inputs import READING_FLAGS
 from fasttree.cli.labels import WORDING_FLAGS, named, not_among, wording
 from fasttree.cli.saved import classes_of, origin_of, read_labelled
@@ -94,7 +94,11 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
     settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches
     if arguments.data is not None:
         rows = read_labelled(arguments.data, estimator, arguments, console)
-        settings |= {"X": rows.X, "y": rows.y}
+        settings |= {
+            "X": rows.X,
+            "y": rows.y,
+            "data_name": os.path.basename(os.path.normpath(label_of(arguments.data))),
+        }
         shown.on_unknown = "route"
     if kind in ("svg", "png"):
         return _picture(shown, kind, **settings)

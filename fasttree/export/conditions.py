@@ -19,6 +19,7 @@ class Condition(NamedTuple):
     gaps: float = 1.0  # the part of a row with a gap that passes: 0 or 1, unless it is divided
     divides: bool = False
     saw_gaps: bool = False  # whether training rows with a gap came to the split
+    shut_out: frozenset[int] = frozenset()  # those of `levels` that an earlier test has stopped already
 
     def within(self, earlier: "Condition") -> "Condition":
         """This condition together with one on the same column nearer the root."""
@@ -76,7 +77,9 @@ def walk(tree: Tree, max_depth: int | None = None, among: set[int] | None = None
         for child, test in reversed(list(branches)):
             if among is not None and child not in among:
                 continue
-            merged = test.within(visit.path[test.column]) if test.column in visit.path else test
-            branch = merged._replace(low=test.low, high=test.high)
+            earlier = visit.path.get(test.column)
+            merged = test if earlier is None else test.within(earlier)
+            shut_out = frozenset() if earlier is None or merged.only else earlier.levels
+            branch = merged._replace(low=test.low, high=test.high, shut_out=shut_out)
             path = {**visit.path, test.column: merged}
             stack.append(Visit(child, visit.node, depth, branch, path, is_leaf[child] or depth == max_depth))

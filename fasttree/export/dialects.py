@@ -1,6 +1,9 @@
 """How each database spells names and values, so that it compares exactly what `predict` does."""
 
+import datetime
 import math
+import re
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,6 +13,48 @@ from fasttree.export import values
 
 _EXACT_INTEGERS = 2**53
 _LARGEST_STEP = 62  # a power of two that is still an integer to SQLite
+_LONGEST_CHAIN = 500  # databases count each operator of a chain as a level, and allow 1,000
+_MOST_ARGUMENTS = 100  # of a function, in SQLite
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+# Dates and durations that are taken as levels are kept as this text.
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{6})?([+-]\d\d:\d\d)?)?")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d):(\d\d)(?:\.(\d{6}))?")
+
+Speller = Callable[[Any], str]
+
+
+def chain(operator: str, terms: Sequence[str]) -> str:
+    if len(terms) > _LONGEST_CHAIN:
+        size = math.isqrt(len(terms))
+        terms = [f"({operator.join(terms[start : start + size])})" for start in range(0, len(terms), size)]
+    return operator.join(terms)
+
+
+def _moment(level: Any) -> int | None:
+    """The microseconds since 1970 that a level spells, if it does."""
+    if not (isinstance(level, str) and _MOMENT.fullmatch(level)):
+        return None
+    try:
+        moment = datetime.datetime.fromisoformat(level)
+    except ValueError:
+        return None
+    return (moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or datetime.timedelta())) // _MICROSECOND
+
+
+def _length(level: Any) -> int | None:
+    """The microseconds of the duration or time of day that a level spells, if it does."""
+    found = _DURATION.fullmatch(level) if isinstance(level, str) else None
+    if found is None:
+        return None
+    days, hours, minutes, seconds, microseconds = map(int, found.groups("0"))
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**6 + microseconds
+
+
+def _all_are(read: Callable[[Any], int | None], column: Column) -> bool:
+    numbers = set(map(read, column.levels))
+    return None not in numbers and len(numbers) == len(column.levels) > 0
 
 
 def _checked(text: str) -> str:
@@ -25,8 +70,12 @@ def _could_be_double(level: Any) -> bool:
 class Dialect:
     """What PostgreSQL and DuckDB share."""
 
-    ignores_case = True
     fence = ""  # ends a subquery, so that its columns are worked out once and not at each use
+    greatest, least = "GREATEST", "LEAST"
+    alike = "but for case"  # how names are alike that `folded` makes equal
+
+    def folded(self, name: str) -> str:
+        return name.encode("utf-8", "replace").lower().decode()  # of ASCII only, as databases do
 
     def name(self, name: str) -> str:
         if not name:
@@ -53,15 +102,41 @@ class Dialect:
             return self.double(value)
         return self.text(value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value))
 
-    def level(self, level: Any, among_text: bool) -> str:
-        return self.text(str(level)) if among_text else self.literal(level)
+    def total(self, terms: Sequence[str], may_be_null: bool) -> str:
+        """Added in order, as `predict` adds them, where the database allows. One NULL makes it NULL."""
+        return f"({chain(' + ', terms)})"
 
-    def category(self, column: Column, among_text: bool) -> str:
+    def extreme(self, function: str, terms: Sequence[str]) -> str:
+        while len(terms) > 1:
+            groups = (terms[start : start + _MOST_ARGUMENTS] for start in range(0, len(terms), _MOST_ARGUMENTS))
+            terms = [f"{function}({', '.join(group)})" if len(group) > 1 else group[0] for group in groups]
+        return terms[0]
+
+    def _by_type(self, column: Column, read: Callable[[Any], int | None], types: dict[str, str]) -> tuple[str, Speller]:
+        """The model does not know if the levels were text. The query asks, and reads other types as microseconds."""
+        name = self.name(column.name)
+        whens = " ".join(
+            f"WHEN pg_typeof({name})::text LIKE '{kind}' THEN ({number.format(f'{name}::text')})::bigint::text || 'us'"
+            for kind, number in types.items()
+        )
+        return f"CASE {whens} ELSE {name}::text END", lambda level: f"{self.text(level)}, '{read(level)}us'"
+
+    def category(self, column: Column) -> tuple[str, Speller]:
+        """A column as what is looked for in a list, and NULL for a gap; and how the list spells a level."""
+        if _all_are(_moment, column):
+            zoned, plain = self.duration("{}::timestamptz"), self.duration("{}::timestamp")
+            return self._by_type(column, _moment, {"timestamp with time zone": zoned, "timestamp%": plain})
+        if _all_are(_length, column):
+            length = self.duration("{}::interval")
+            return self._by_type(column, _length, {"interval": length, "time%": length})
+        if any(isinstance(level, str) for level in column.levels):  # an enum would refuse a level that it lacks
+            return f"{self.name(column.name)}::text", lambda level: self.text(str(level))
         if column.levels and all(map(_could_be_double, column.levels)):  # then a gap may be NaN
-            return self.ordered(Column(column.name))
-        return self.name(column.name) + "::text" * among_text  # an enum would refuse a level that it lacks
+            return self.ordered(Column(column.name)), self.literal
+        return self.name(column.name), self.literal
 
     def duration(self, name: str) -> str:
+        """In microseconds; for a timestamp, those since 1970."""
         raise NotImplementedError
 
     def ordered(self, column: Column) -> str:
@@ -73,7 +148,8 @@ class Dialect:
             f"{name}::int" if column.kind == "boolean" else self.duration(name) if column.kind == "duration" else name
         )
 
-    def threshold(self, column: Column, threshold: float) -> str:
+    def threshold(self, column: Column, threshold: float, whole: bool) -> str:
+        """`whole` says that the training values were whole numbers, or whole microseconds."""
         if column.kind not in TEMPORAL:
             return self.double(threshold)
         if column.kind == "duration":
@@ -92,10 +168,25 @@ class DuckDB(Dialect):
     def duration(self, name: str) -> str:
         return f"epoch_us({name})"
 
+    def total(self, terms: Sequence[str], may_be_null: bool) -> str:
+        """The time to plan a chain of + grows much faster than its length. A list is added in the same order."""
+        if not may_be_null:
+            return f"list_sum([{', '.join(terms)}])"
+        marked = [f"coalesce({term}, 'NaN'::float8)" for term in terms]  # list_sum would pass over a NULL
+        return f"NULLIF({self.total(marked, False)}, 'NaN')"
+
+    def threshold(self, column: Column, threshold: float, whole: bool) -> str:
+        if column.kind == "datetime" and column.timezone is None and not whole:
+            return f"TIMESTAMP_NS '{values.temporal(column, threshold, whole)}'"
+        return super().threshold(column, threshold, whole)
+
 
 class PostgreSQL(Dialect):
-    ignores_case = False
     fence = " OFFSET 0"
+    alike = "in their first 63 bytes"
+
+    def folded(self, name: str) -> str:
+        return name.encode("utf-8", "replace")[:63].decode(errors="ignore")
 
     def text(self, text: str) -> str:
         quoted = super().text(text)  # with a backslash, its meaning would rest on standard_conforming_strings
@@ -109,6 +200,9 @@ class PostgreSQL(Dialect):
 
 
 class SQLite(Dialect):
+    fence = " LIMIT -1 OFFSET 0"
+    greatest, least = "max", "min"
+
     def name(self, name: str) -> str:
         """In backticks, since SQLite takes a double-quoted name that it cannot find for text."""
         return "`" + _checked(name).replace("`", "``") + "`"
@@ -129,11 +223,14 @@ class SQLite(Dialect):
     def boolean(self, truth: bool) -> str:
         return str(int(truth))
 
-    def level(self, level: Any, among_text: bool) -> str:
-        return self.literal(level)
-
-    def category(self, column: Column, among_text: bool) -> str:
-        return self.name(column.name)
+    def category(self, column: Column) -> tuple[str, Speller]:
+        name = self.name(column.name)
+        if _all_are(_moment, column):  # ISO 8601 has several spellings of one moment
+            moment = self.ordered(Column(column.name, "datetime"))
+            return f"coalesce({moment}, '' || {name})", lambda level: str(_moment(level))
+        if _all_are(_length, column):  # a time of day is kept as 9:00:00, which ISO 8601 writes as 09:00:00
+            return name, lambda level: self.text(level) + f", '0{level}'" * (level[1] == ":")
+        return name, self.literal
 
     def ordered(self, column: Column) -> str:
         name = self.name(column.name)
@@ -144,10 +241,10 @@ class SQLite(Dialect):
         text = f"'1970-01-01 ' || {name}" if column.kind == "time" else name
         # SQLite's own functions round to milliseconds, so the fraction of a second is read apart.
         seconds = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
-        return f"({seconds} * 1000000 + round(('0' || substr({text}, 20)) * 1000000))"
+        return f"({seconds} * 1000000 + round(('0' || substr({text}, 20)) * 1000000000) / 1000)"
 
-    def threshold(self, column: Column, threshold: float) -> str:
-        return str(math.floor(threshold)) if column.kind in TEMPORAL else self.double(threshold)
+    def threshold(self, column: Column, threshold: float, whole: bool) -> str:
+        return self.double(threshold)
 
 
 DIALECTS = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB()}

@@ -46,7 +46,9 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
 def _rule_table(book: Rulebook) -> dict[str, Any]:
     """Conditions are numbers in `phrases`, since each recurs in many rules. A cell is (text, sort key)."""
     nodes, wording = book.nodes, book.nodes.wording
-    sets = {"Training rows": book.training} | ({} if book.held_out is None else {"Held-out rows": book.held_out})
+    sets = {"Training rows": book.training}
+    if book.held_out is not None:
+        sets[f"Rows of {book.data_name}" if book.data_name else "Held-out rows"] = book.held_out
     phrases: dict[str, int] = {}
     rows = []
     for end in book.ends:
@@ -64,6 +66,7 @@ def export_html(
     title: str | None = None,
     X: Any = None,
     y: Any = None,
+    data_name: str | None = None,
     max_depth: int | None = None,
     style: str = "standard",
     feature_names: Names = None,
@@ -88,7 +91,7 @@ def export_html(
         line_breaks=True,
     )
     nodes, tree = Nodes(fitted, wording), fitted.trees[0]
-    rules = _rule_table(Rulebook(model, nodes, max_depth, X, y))
+    rules = _rule_table(Rulebook(model, nodes, max_depth, X, y, data_name))
     classes = wording.classes[0] if len(fitted.classes) == 1 else []
     ranked = ranked_importances(fitted, wording)
     data = {

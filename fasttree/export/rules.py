@@ -163,11 +163,13 @@ def _held_out_figures(nodes: Nodes, ends: list[Visit], leaves: NDArray[np.int64]
 class Rulebook:
     """The rules of a tree that ends at `max_depth`, with their figures."""
 
-    def __init__(self, estimator: Any, nodes: Nodes, max_depth: int | None, X: Any, y: Any) -> None:
+    def __init__(
+        self, estimator: Any, nodes: Nodes, max_depth: int | None, X: Any, y: Any, data_name: str | None
+    ) -> None:
         check_count("max_depth", max_depth)
         if X is None and y is not None:
             raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
-        self.nodes = nodes
+        self.nodes, self.data_name = nodes, None if data_name is None else values.printable(str(data_name))
         self.ends = [visit for visit in walk(nodes.tree, max_depth) if visit.is_end]
         self.training = _training_figures(nodes)
         self.held_out = None if X is None else _held_out_figures(nodes, self.ends, estimator.apply(X), y)
@@ -176,7 +178,7 @@ class Rulebook:
         nodes, wording = self.nodes, self.nodes.wording
         figures = self.training.describe(node, wording)
         if self.held_out is not None:
-            figures = f"held out: {self.held_out.describe(node, wording)}. Training: {figures}"
+            figures = f"{self.data_name or 'held out'}: {self.held_out.describe(node, wording)}. Training: {figures}"
         premise = f"if {joined(conditions)} then" if conditions else "always"
         left_out = f" [{nodes.left_out(node)}]" if nodes.tree.children(node) else ""
         return f"Rule {node}: {premise} {nodes.prediction(node)} ({figures}){left_out}"
@@ -204,6 +206,7 @@ def export_rules(
     *,
     X: Any = None,
     y: Any = None,
+    data_name: str | None = None,
     max_depth: int | None = None,
     style: str = "standard",
     feature_names: Names = None,
@@ -214,8 +217,8 @@ def export_rules(
 ) -> Rules:
     """One `Rule` for each leaf, with its conditions on each column merged.
 
-    With `X` and `y`, the figures are those of these rows. With `max_depth`, a rule ends after that many
-    tests. The other arguments are as in `export_text`.
+    With `X` and `y`, the figures are those of these rows, which are called `data_name` or "held out".
+    With `max_depth`, a rule ends after that many tests. The other arguments are as in `export_text`.
     """
     fitted = fitted_tree(model)
     wording = Wording(
@@ -227,5 +230,5 @@ def export_rules(
         decimals=decimals,
         max_levels=max_levels,
     )
-    book = Rulebook(model, Nodes(fitted, wording), max_depth, X, y)
+    book = Rulebook(model, Nodes(fitted, wording), max_depth, X, y, data_name)
     return Rules(map(book.rule, book.ends))

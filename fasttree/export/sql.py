@@ -1,114 +1,197 @@
-"""A model as one SQL expression. Each tree is a flat CASE with a WHEN for each leaf, however deep it is."""
+"""A model as one SQL expression, in which each split is written once.
+
+A tree is a CASE. The branch that needs the deepest nesting carries on with the same CASE, and the others
+are nested in it, so nesting grows with the logarithm of the leaves, however deep the tree is.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from fasttree.data.tables import repeated
+import numpy as np
+
 from fasttree.export.arguments import check_choice, fitted_model, fitted_tree, refuses_unknowns
-from fasttree.export.conditions import Condition, walk
+from fasttree.export.conditions import Condition, branch_conditions
 from fasttree.export.decisions import cost_tolerance, tested_columns
-from fasttree.export.dialects import DIALECTS, Dialect
+from fasttree.export.dialects import DIALECTS, Dialect, chain
 from fasttree.export.nodes import as_plain
 from fasttree.model.model import Model
+from fasttree.model.tree import Tree
 
-_LONGEST_CHAIN = 500  # databases count each operator of a chain as a level, and allow 1,000
-
-
-def _chain(operator: str, terms: Sequence[str]) -> str:
-    if len(terms) > _LONGEST_CHAIN:
-        size = math.isqrt(len(terms))
-        terms = [f"({operator.join(terms[start : start + size])})" for start in range(0, len(terms), size)]
-    return operator.join(terms)
+_DEEPEST_NESTING = 7  # SQLite before 3.46 parses with a stack of 100, and a CASE takes up to 6
+_SHORT_LIST = 32  # a longer list of all levels is written once, in a subquery
+_FEW_CLASSES = 10  # up to so many, each class has its own copy of the trees
+_MOST_COLUMNS = 1600  # of a subquery: PostgreSQL allows 1,664
 
 
-class _Query:
-    """With `strict`, no WHEN takes an unseen level, or a gap in a column that had none."""
+class _Tests:
+    """Conditions as SQL. With `strict`, an unseen level is unknown, and so is a gap in a column that had none."""
 
     def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
-        self.model, self.dialect, self.strict = model, dialect, strict
-        names = [model.schema.names[position] for position in tested_columns(model)]
-        folded = [name.encode("utf-8", "replace").lower().decode() for name in names]  # of ASCII only, as databases do
-        if dialect.ignores_case and repeated(folded):
-            raise ValueError(f"This database cannot tell apart the columns named {repeated(folded)[0]!r} but for case.")
+        self.schema, self.dialect, self.strict = model.schema, dialect, strict
+        folded: dict[str, str] = {}
+        for name in (model.schema.names[position] for position in tested_columns(model)):
+            if (other := folded.setdefault(dialect.folded(name), name)) != name:
+                raise ValueError(
+                    f"This database cannot tell apart the columns {other!r} and {name!r}, whose names are the same "
+                    f"{dialect.alike}. Rename one."
+                )
         self.prefix = "p"  # for the subqueries' own columns, which must not hide the table's
         while any(name.startswith(self.prefix) and name[len(self.prefix) :].isdigit() for name in folded):
             self.prefix += "p"
-        self._among_text = [any(isinstance(level, str) for level in column.levels) for column in model.schema.columns]
-        test = cache(self._test)
-        self.premises = [
-            {visit.node: _chain(" AND ", list(map(test, visit.path.values()))) for visit in walk(tree) if visit.is_end}
-            for tree in model.trees
-        ]
+        self.flags: dict[str, str] = {}  # the tests that a subquery must make, by name
+        self._category = cache(lambda position: dialect.category(self.schema.columns[position]))
+        self.passes, self.is_unknown = cache(self._passes), cache(self._is_unknown)
 
-    def _on_levels(self, condition: Condition) -> tuple[str, list[str]]:
-        column, among_text = self.model.schema.columns[condition.column], self._among_text[condition.column]
-        operand = self.dialect.category(column, among_text)
-        negated = not condition.only and not self.strict
-        levels = sorted(condition.levels) if negated else condition.passing_levels(len(column.levels))
-        if not levels:
-            return operand, [f"{operand} IS NOT NULL"] if negated else []
-        listed = ", ".join(self.dialect.level(column.levels[level], among_text) for level in levels)
-        return operand, [f"{operand} {'NOT IN' if negated else 'IN'} ({listed})"]
+    def _on_levels(self, position: int, levels: Any, only: bool, gaps: bool) -> str:
+        (operand, spell), known = self._category(position), self.schema.columns[position].levels
+        listed = ", ".join(spell(known[level]) for level in sorted(levels))
+        test = f"{operand} {'IN' if only else 'NOT IN'} ({listed})" if listed else f"1 = {int(not only)}"
+        return f"({test} OR {operand} IS NULL)" if gaps else test
 
-    def _on_numbers(self, condition: Condition) -> tuple[str, list[str]]:
-        column = self.model.schema.columns[condition.column]
+    def _passes(self, branch: Condition) -> str:
+        column, gaps = self.schema.columns[branch.column], bool(branch.gaps) and not branch.divides
+        if column.kind == "category":
+            return self._on_levels(branch.column, branch.levels, branch.only, gaps)
         operand = self.dialect.ordered(column)
-        if condition.low >= condition.high:
-            return operand, []
-        ends = ((">", condition.low), ("<=", condition.high))
-        tests = [f"{operand} {sign} {self.dialect.threshold(column, end)}" for sign, end in ends if math.isfinite(end)]
-        return operand, [" AND ".join(tests) or f"{operand} IS NOT NULL"]
+        if branch.low == math.inf:
+            return f"{operand} IS NULL" if gaps else "1 = 0"
+        sign, end = (">", branch.low) if math.isfinite(branch.low) else ("<=", branch.high)
+        if math.isinf(end):
+            return "1 = 1" if gaps else f"{operand} IS NOT NULL"
+        test = f"{operand} {sign} {self.dialect.threshold(column, end, self.schema.whole[branch.column])}"
+        return f"({test} OR {operand} IS NULL)" if gaps else test
 
-    def _test(self, condition: Condition) -> str:
-        schema = self.model.schema
-        is_category = schema.columns[condition.column].kind == "category"
-        operand, ways = self._on_levels(condition) if is_category else self._on_numbers(condition)
-        if condition.gaps and not condition.divides and (schema.had_gaps[condition.column] or not self.strict):
-            ways.append(f"{operand} IS NULL")
-        return f"({' OR '.join(ways)})" if len(ways) > 1 else ways[0] if ways else "1 = 0"
+    def _is_unknown(self, position: int, divides: bool) -> str | None:
+        """True for the rows that yield NULL at a split on this column; None if there are none."""
+        column, gaps = self.schema.columns[position], divides or (self.strict and not self.schema.had_gaps[position])
+        if column.kind != "category":
+            return f"{self.dialect.ordered(column)} IS NULL" if gaps else None
+        if not (divides or self.strict):
+            return None
+        test = self._on_levels(position, range(len(column.levels)), False, gaps)
+        if len(column.levels) <= _SHORT_LIST:
+            return test
+        flag = f"{self.prefix}00{len(self.flags)}"
+        self.flags[flag] = test
+        return flag
 
-    def case(self, tree: int, results: dict[int, str], otherwise: str | None = None) -> str:
-        """One tree, given the results of some of its leaves."""
-        premises = self.premises[tree]
-        if not results:
-            return otherwise or "NULL"
-        # A tree of one leaf has a CASE too, since PostgreSQL gives bare text no type.
-        whens = "".join(f"\n  WHEN {premises[leaf] or '1 = 1'} THEN {result}" for leaf, result in results.items())
-        return f"CASE{whens}\n{f'  ELSE {otherwise} ' if otherwise else ''}END"
 
-    def mean(self, column: int, *, may_be_null: bool) -> str:
-        """A forest's mean for one class. Leaves that add nothing are left out, unless NULL must be told from 0."""
-        double, cases = self.dialect.double, []
-        for t, tree in enumerate(self.model.trees):
-            numbers = tree.predictions()[:, column].tolist()
-            results = {leaf: double(numbers[leaf]) for leaf in self.premises[t] if numbers[leaf] or may_be_null}
-            cases.append(self.case(t, results, None if may_be_null else double(0.0)))
-        return f"(({_chain(' + ', cases)}) / {len(cases)})"
+class _TreeCase:
+    def __init__(self, tree: Tree, tests: _Tests) -> None:
+        self.tests, self.leaves = tests, np.flatnonzero(tree.is_leaf).tolist()
+        shares, nesting = tree.shares().tolist(), [0] * tree.n_nodes
+        self._parents = tree.parents().tolist()
+        self._branches: dict[int, list[tuple[int, Condition]]] = {}  # the one that carries on is last
+        for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+            branches = zip(tree.children(node), branch_conditions(tree, node, shares), strict=True)
+            self._branches[node] = sorted(branches, key=lambda branch: (nesting[branch[0]], branch[1].gaps))
+            *others, last = (nesting[child] for child, _ in self._branches[node])
+            nesting[node] = max(last, 1 + max(others, default=0))
+
+    def _whens(
+        self, node: int, result: Callable[[int], str | None], depth: int, checked: frozenset[int]
+    ) -> Iterator[tuple[list[str], str]]:
+        """(tests, result) in order; the last has no tests. `checked` are the columns known to be usable."""
+        while (value := result(node)) is None:
+            *others, (last, branch) = self._branches[node]
+            if branch.column not in checked and (unknown := self.tests.is_unknown(branch.column, branch.divides)):
+                checked |= {branch.column}
+                yield [unknown], "NULL"
+            for child, branch in others:
+                test = self.tests.passes(branch)
+                if depth < _DEEPEST_NESTING:
+                    yield [test], self._case(child, result, depth + 1, checked)
+                else:
+                    yield from (([test, *more], then) for more, then in self._whens(child, result, depth, checked))
+            node = last
+        yield [], value
+
+    def _case(self, node: int, result: Callable[[int], str | None], depth: int, checked: frozenset[int]) -> str:
+        *whens, (_, otherwise) = self._whens(node, result, depth, checked)
+        if not whens:  # PostgreSQL gives bare text no type
+            return otherwise if depth > 1 else f"CASE WHEN 1 = 1 THEN {otherwise} END"
+        indent = "\n" + "  " * depth
+        lines = "".join(f"{indent}WHEN {' AND '.join(tests)} THEN {value}" for tests, value in whens)
+        return f"CASE{lines}{indent}ELSE {otherwise}{indent[:-2]}END"
+
+    def giving(self, results: Mapping[int, str], otherwise: str = "NULL") -> str:
+        """The tree with these results in some leaves. A branch that has none of them is left out."""
+        needed: set[int] = set()
+        for node in results:
+            while node >= 0 and node not in needed:
+                needed.add(node)
+                node = self._parents[node]
+        return self._case(0, lambda node: results.get(node) if node in needed else otherwise, 1, frozenset())
+
+    def leaf(self) -> str:
+        return self.giving({leaf: str(leaf) for leaf in self.leaves})
+
+
+class _Query:
+    def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
+        self.model, self.dialect, self.tests = model, dialect, _Tests(model, dialect, strict)
+        self.trees = [_TreeCase(tree, self.tests) for tree in model.trees]
+        self._predictions = [tree.predictions()[tree.is_leaf] for tree in model.trees]
+
+    def _terms(self, t: int, column: int, with_zeros: bool) -> dict[int, str]:
+        numbers = zip(self.trees[t].leaves, self._predictions[t][:, column].tolist(), strict=True)
+        return {leaf: self.dialect.double(number) for leaf, number in numbers if number or with_zeros}
+
+    def combined(self, column: int, may_be_null: bool, leaves: list[str] | None = None) -> str:
+        """What the trees give together for one class: from the names of their `leaves`, if these are found already.
+
+        Leaves that add nothing are left out, unless NULL must be told from 0.
+        """
+        otherwise, terms = "NULL" if may_be_null else self.dialect.double(0.0), []
+        for t, tree in enumerate(self.trees):
+            results = self._terms(t, column, may_be_null)
+            if results and leaves:
+                whens = " ".join(f"WHEN {leaf} THEN {result}" for leaf, result in results.items())
+                terms.append(f"CASE {leaves[t]} {whens} ELSE {otherwise} END")
+            elif results:
+                terms.append(tree.giving(results, otherwise))
+        return f"({self.dialect.total(terms or [otherwise], may_be_null)} / {len(self.trees)})"
+
+    def _names(self, count: int) -> list[str]:
+        return [f"{self.tests.prefix}{k}" for k in range(count)]
 
     def _select(self, columns: list[str], source: str = "") -> str:
-        named = ",\n".join(f"{column} AS {self.prefix}{k}" for k, column in enumerate(columns))
-        return f" FROM (SELECT {named}{source}{self.dialect.fence}) AS scores"
+        """A FROM clause whose columns have `_names`."""
+        named = ",\n".join(map("{} AS {}".format, columns, self._names(len(columns))))
+        return f" FROM (SELECT {named}{source}{self.dialect.fence}) AS step"
 
     def vote(self, labels: list[str]) -> str:
-        """A forest's class, as `Model.decide` chooses it. The first mean alone carries a NULL."""
-        model, double = self.model, self.dialect.double
-        scores = [f"{self.prefix}{k}" for k in range(len(labels))]
-        source = self._select([self.mean(k, may_be_null=self.strict and k == 0) for k in range(len(labels))])
-        beats = "{} >= {}"
+        """A forest's class, as `Model.decide` chooses it. The first score alone carries a NULL."""
+        model, dialect = self.model, self.dialect
+        if len(labels) > _MOST_COLUMNS:
+            raise ValueError(
+                f"SQL can choose among {_MOST_COLUMNS:,} classes of a forest, not {len(labels):,}. Use export_python."
+            )
+        leaves, source = None, ""
+        if len(labels) > _FEW_CLASSES and len(self.trees) <= _MOST_COLUMNS:
+            leaves = [f"step.{name}" for name in self._names(len(self.trees))]
+            source = self._select([tree.leaf() for tree in self.trees])
+        source = self._select(
+            [self.combined(k, self.tests.strict and k == 0, leaves) for k in range(len(labels))], source
+        )
+        *scores, best = (f"step.{name}" for name in self._names(len(labels) + 1))
+        extreme, wins = dialect.greatest, f">= {best}"
         if model.costs is not None:
             products = [
-                [f"scores.{score} * {double(cost)}" for score, cost in zip(scores, costs, strict=True)]
+                [f"{score} * {dialect.double(cost)}" for score, cost in zip(scores, costs, strict=True)]
                 for costs in model.costs.T.tolist()
             ]
-            source = self._select([_chain(" + ", terms) for terms in products], source)
-            beats = f"{{}} <= {{}} + {double(cost_tolerance(model))}"
-        whens = [f"WHEN {scores[0]} IS NULL THEN NULL"]
-        for score, label in zip(scores[:-1], labels, strict=False):
-            wins = [beats.format(score, other) for other in scores if other != score]
-            whens.append(f"WHEN {_chain(' AND ', wins)} THEN {label}")
-        return f"(SELECT CASE {' '.join(whens)} ELSE {labels[-1]} END{source})"
+            source = self._select([chain(" + ", terms) for terms in products], source)
+            extreme, wins = dialect.least, f"<= {best} + {dialect.double(cost_tolerance(model))}"
+        source = self._select([*scores, dialect.extreme(extreme, scores)], source)
+        whens = "".join(f"\n  WHEN {score} {wins} THEN {label}" for score, label in zip(scores, labels, strict=True))
+        return f"(SELECT CASE\n  WHEN {scores[0]} IS NULL THEN NULL{whens}\nEND{source})"
+
+    def with_flags(self, expression: str) -> str:
+        flags = ",\n".join(f"{test} AS {name}" for name, test in self.tests.flags.items())
+        return f"(SELECT {expression} FROM (SELECT {flags}{self.dialect.fence}) AS flags)" if flags else expression
 
 
 def _class_position(model: Model, of_class: Any) -> int:
@@ -144,11 +227,14 @@ def export_sql(
     column = _class_position(fitted, of_class) if output == "proba" else 0
     spelling = DIALECTS[dialect]
     query = _Query(fitted, spelling, refuses_unknowns(model, on_unknown, ("route", "null")))
-    if len(fitted.trees) > 1:
-        if fitted.classes and output == "class":
-            return query.vote([spelling.literal(as_plain(label)) for label in fitted.classes[0]])
-        return query.mean(column, may_be_null=query.strict)
-    if output == "rule_id":
-        return query.case(0, {leaf: str(leaf) for leaf in query.premises[0]})
-    results = fitted.node_predictions[:, column] if output == "proba" else fitted.node_labels
-    return query.case(0, {leaf: spelling.literal(as_plain(results[leaf])) for leaf in query.premises[0]})
+    tree = query.trees[0]
+    if len(fitted.trees) > 1 and fitted.classes and output == "class":
+        expression = query.vote([spelling.literal(as_plain(label)) for label in fitted.classes[0]])
+    elif len(fitted.trees) > 1:
+        expression = query.combined(column, query.tests.strict)
+    elif output == "rule_id":
+        expression = tree.leaf()
+    else:
+        results = fitted.node_predictions[:, column] if output == "proba" else fitted.node_labels
+        expression = tree.giving({leaf: spelling.literal(as_plain(results[leaf])) for leaf in tree.leaves})
+    return query.with_flags(expression)

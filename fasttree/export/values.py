@@ -1,5 +1,6 @@
 """Numbers, dates and users' text, as they are printed."""
 
+import bisect
 import datetime
 import math
 import re
@@ -9,6 +10,7 @@ import numpy as np
 from fasttree.data.schema import MICROSECONDS_A_DAY, Column
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_CLOCK = re.compile(r"(\d:\d\d:\d\d)(\.\d{6})?")
 _LATEST = 2**63 - 1
 
 
@@ -59,20 +61,33 @@ def _in_zone(microseconds: float, timezone: str) -> str:
         return f"{instant(microseconds)}+00:00"
 
 
-def _duration(microseconds: float) -> str:
+def last_nanosecond(microseconds: float) -> int:
+    """The last one that is not later, once it is rounded to a double as the model rounds it."""
     whole = math.floor(microseconds)
-    days, rest = divmod(abs(whole), MICROSECONDS_A_DAY)
+    return 1000 * whole + bisect.bisect_right(range(1000), microseconds, key=lambda rest: whole + rest / 1000) - 1
+
+
+def _with_nanoseconds(text: str, rest: int) -> str:
+    """Three more digits, after the microseconds of the first time in `text`."""
+    return _CLOCK.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{rest:03}", text, count=1) if rest else text
+
+
+def _duration(nanoseconds: int) -> str:
+    days, rest = divmod(abs(nanoseconds), 1000 * MICROSECONDS_A_DAY)
     parts = [counted(days, "day", "days")] if days else []
     if rest or not days:
-        parts.append(str(datetime.timedelta(microseconds=rest)))
-    return "-" * (whole < 0) + " ".join(parts)
+        parts.append(_with_nanoseconds(str(datetime.timedelta(microseconds=rest // 1000)), rest % 1000))
+    return "-" * (nanoseconds < 0) + " ".join(parts)
 
 
-def temporal(column: Column, microseconds: float) -> str:
-    """A threshold, moved down to a value that the column can hold, so that `<=` and `>` stay true."""
+def temporal(column: Column, microseconds: float, whole: bool) -> str:
+    """A threshold, moved to a value that the column can hold, so that `<=` and `>` stay true.
+
+    `whole` says that the training values were whole microseconds.
+    """
+    nanoseconds = 1000 * int(microseconds) if whole and microseconds % 1 == 0 else last_nanosecond(microseconds)
     if column.kind == "duration":
-        return _duration(microseconds)
-    if column.timezone is not None:
-        return _in_zone(microseconds, column.timezone)
-    day, _, time = instant(microseconds).partition(" ")
+        return _duration(nanoseconds)
+    text = instant(microseconds) if column.timezone is None else _in_zone(microseconds, column.timezone)
+    day, _, time = _with_nanoseconds(text, nanoseconds % 1000).partition(" ")
     return day if column.kind == "date" else time if column.kind == "time" else f"{day} {time}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.alerts import did_you_mean
+from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.schema import TEMPORAL
 from fasttree.export import values
 from fasttree.export.arguments import check_choice, check_count
@@ -26,6 +26,20 @@ def _as_text(value: Any) -> str:
     return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
 
 
+def _warn_if_swapped(parameter: str, labels: list[str], known: Sequence[Any], noun: str) -> None:
+    """A list goes by position, so a label that is another item's own name is most likely out of order."""
+    own, given = ([text.strip().casefold() for text in texts] for texts in (map(_as_text, known), labels))
+    # Numbers are often renumbered on purpose, as 1, 2, 3 for 0, 1, 2.
+    taken = set(own) if set(own) == set(given) else {name for name in own if any(map(str.isalpha, name))}
+    for item, label, name, folded in zip(known, labels, own, given, strict=True):
+        if folded != name and folded in taken:
+            warn(
+                f"{parameter} shows {_as_text(item)!r} as {label!r}, which is another of the model's {noun}. "
+                f"A list must be in the model's order, {list(map(_as_text, known[:MAX_LEVELS]))}; or give a dictionary."
+            )
+            return
+
+
 def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str) -> list[str]:
     """A label for each of `known`, from a list of them all or a mapping of some."""
     if given is None or isinstance(given, Mapping):
@@ -40,12 +54,14 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str) -> l
     labels = list(map(_as_text, given))
     if len(labels) != len(known):
         raise ValueError(f"{parameter} has {len(labels)} item(s), but the model has {len(known)} {noun}.")
+    _warn_if_swapped(parameter, labels, known, noun)
     return labels
 
 
-def _quoted(level: str) -> str:
-    """In quotes if it could not otherwise be told from its neighbours in a list."""
+def _quoted(level: str, plain: bool) -> str:
+    """In quotes if it could not otherwise be told from its neighbours in a list, or from the words around it."""
     unclear = level != level.strip() or level in ("", "missing") or any(mark in level for mark in ",{}")
+    unclear |= " or missing" in level or (plain and (" or " in level or level.startswith(("not ", "anything but "))))
     return f'"{level}"' if unclear else level
 
 
@@ -104,7 +120,7 @@ class Wording:
             )
         known = (False, True) if column.kind == "boolean" else column.levels
         labels = _renamed("level_names", given, known, f"levels of {column.name!r}")
-        self._levels[position] = self._shown(map(_quoted, labels))
+        self._levels[position] = self._shown(_quoted(label, self.plain) for label in labels)
         return self._levels[position]
 
     def number(self, number: float) -> str:
@@ -120,27 +136,37 @@ class Wording:
             shown.append(f"{'' if self.plain else '... '}{len(levels) - len(shown):,} more")
         return f"{', '.join(shown[:-1])} or {shown[-1]}" if self.plain else "{" + ", ".join(shown) + "}"
 
-    def _on_levels(self, condition: Condition, passing: list[int], n_levels: int) -> str | None:
+    def _on_levels(self, condition: Condition, passing: list[int], n_levels: int, gaps: str) -> str | None:
         name = self.columns[condition.column]
         if not passing:
             return None
         if len(passing) == n_levels > 1 and not condition.gaps:
             return f"{name} is not missing"
-        if condition.only or not condition.levels or len(passing) <= max(len(condition.levels), _FEW_LEVELS):
+        stopped = sorted(condition.levels - condition.shut_out)
+        if condition.only or not stopped or len(passing) <= max(len(stopped), _FEW_LEVELS):
             levels = passing
             one, many = ("is", "is") if self.plain else ("=", "in")
         else:
-            levels = sorted(condition.levels)
+            levels = stopped
             one, many = ("is not", "is anything but") if self.plain else ("!=", "not in")
-        return f"{name} {one if len(levels) == 1 else many} {self._listed(condition.column, levels)}"
+        test = f"{one if len(levels) == 1 else many} {self._listed(condition.column, levels)}"
+        if self.plain and levels is stopped:  # after a denial, "or missing" would seem to be denied too
+            return f"{name} is {gaps} or {test}" if gaps else f"{name} {test}"
+        return f"{name} {test} or {gaps}" if gaps else f"{name} {test}"
 
     def _threshold(self, position: int, threshold: float) -> str:
-        column = self.schema.columns[position]
+        column, whole = self.schema.columns[position], bool(self.schema.whole[position])
         if column.kind in TEMPORAL:
-            return values.temporal(column, threshold)
-        if self.plain and self.schema.whole[position]:
+            return values.temporal(column, threshold, whole)
+        if self.plain and whole:
             return values.exact(math.floor(threshold))
-        return values.exact(threshold) if self.decimals is None else f"{threshold:.{self.decimals}f}"
+        if self.decimals is None:
+            return values.exact(threshold)
+        text = f"{threshold:.{self.decimals}f}"
+        if whole:  # any figure with the same whole part keeps the rows on their sides
+            below = math.floor(threshold)
+            return text if math.floor(float(text)) == below else f"{below:.{self.decimals}f}"
+        return text if float(text) == threshold else f"{'about ' if self.plain else '~'}{text}"
 
     def _on_numbers(self, condition: Condition) -> str | None:
         position, name = condition.column, self.columns[condition.column]
@@ -163,17 +189,17 @@ class Wording:
 
     def _phrase(self, condition: Condition) -> str:
         column = self.schema.columns[condition.column]
+        gaps = ""
+        if condition.saw_gaps and condition.gaps:
+            gaps = f"missing ({values.percent(condition.gaps)})" if condition.divides else "missing"
         if column.kind == "category":
-            text = self._on_levels(condition, condition.passing_levels(len(column.levels)), len(column.levels))
+            text = self._on_levels(condition, condition.passing_levels(len(column.levels)), len(column.levels), gaps)
         elif column.kind == "boolean":
-            text = self._on_levels(condition, [truth for truth in (0, 1) if condition.low < truth <= condition.high], 2)
-        else:
-            text = self._on_numbers(condition)
-        if text is None:
-            return f"{self.columns[condition.column]} {'is missing' if condition.gaps else 'has no possible value'}"
-        if not (condition.saw_gaps and condition.gaps):
-            return text
-        return f"{text} or missing" + (f" ({values.percent(condition.gaps)})" if condition.divides else "")
+            truths = [truth for truth in (0, 1) if condition.low < truth <= condition.high]
+            text = self._on_levels(condition, truths, 2, gaps)
+        elif (text := self._on_numbers(condition)) and gaps:
+            text += f" or {gaps}"
+        return text or f"{self.columns[condition.column]} {'is missing' if condition.gaps else 'has no possible value'}"
 
     def conditions(self, path: Mapping[int, Condition]) -> tuple[str, ...]:
         """One for each column, in the order in which they are first tested."""

@@ -50,6 +50,10 @@ class _Scores(NamedTuple):
     threshold: NDArray[np.float64]
     impurity: float  # of all rows
 
+    @property
+    def remaining(self) -> NDArray[np.float64]:
+        return np.maximum(self.impurity - self.gain, 0)
+
 
 def _dataset(X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> Dataset:
     dataset = make_dataset(
@@ -86,8 +90,7 @@ def conditional_entropy(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
     """For each column, the entropy of `y` less the column's information gain. Lower is better."""
-    scores = _score(_dataset(X, y, sample_weight, categorical_features), "entropy")
-    return np.maximum(scores.impurity - scores.gain, 0)
+    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").remaining
 
 
 def gain_ratio(
@@ -100,11 +103,6 @@ def gain_ratio(
     return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").ratio
 
 
-def _gini_index(dataset: Dataset) -> NDArray[np.float64]:
-    scores = _score(dataset, "gini")
-    return np.maximum(scores.impurity - scores.gain, 0)
-
-
 def gini_index(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
@@ -112,27 +110,29 @@ def gini_index(
 
     With gaps it is the impurity of `y` less the fall over the known rows times their share.
     """
-    return _gini_index(_dataset(X, y, sample_weight, categorical_features))
+    return _score(_dataset(X, y, sample_weight, categorical_features), "gini").remaining
 
 
 def rank_features(X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype") -> "pa.Table":
-    """An Arrow table of `column`, `gain`, `gain_ratio`, `gini_index`, `threshold` and `levels`, by falling gain.
+    """An Arrow table of `column`, `gain`, `gain_ratio`, `gini_index`, `threshold`, `levels` and `gini_threshold`.
 
-    `threshold` is the best by gain, in microseconds for dates and times, and null for a categorical
-    column. `levels` is null for a numeric one.
+    The best gain is first. `gain` and `gain_ratio` are those at `threshold`, and `gini_index` is that at
+    `gini_threshold`. Both are in microseconds for dates and times, and null for a categorical column.
+    `levels` is null for a numeric one.
     """
     import pyarrow as pa
 
     dataset = _dataset(X, y, sample_weight, categorical_features)
-    scores, columns = _score(dataset, "entropy"), dataset.schema.columns
+    scores, by_gini, columns = _score(dataset, "entropy"), _score(dataset, "gini"), dataset.schema.columns
     table = pa.table(
         {
             "column": dataset.schema.names,
             "gain": scores.gain,
             "gain_ratio": scores.ratio,
-            "gini_index": _gini_index(dataset),
+            "gini_index": by_gini.remaining,
             "threshold": pa.array(scores.threshold.copy(), from_pandas=True),
             "levels": pa.array([len(c.levels) if c.kind == "category" else None for c in columns], pa.int64()),
+            "gini_threshold": pa.array(by_gini.threshold.copy(), from_pandas=True),
         }
     )
     return table.take(np.argsort(-scores.gain.round(12), kind="stable"))

@@ -189,7 +189,7 @@ def test_text_rules_and_their_held_out_figures(saved):
     assert saved.ok("show loans.ftree --format rules").strip() == str(fasttree.export_rules(model)).strip()
     assert "007" not in saved.ok("show loans.ftree --max-depth 1")
     Path("new.csv").write_text("income,branch,owner,truth\n80,010,true,good\n80,010,true,good\n80,020,true,bad\n")
-    assert "then good (held out: 2 of 3" in saved.ok("show loans.ftree --data new.csv --target truth")
+    assert "then good (new.csv: 2 of 3" in saved.ok("show loans.ftree --data new.csv --target truth")
 
 
 @pytest.mark.parametrize("extension", ["txt", "rules", "dot", "html", "svg"])

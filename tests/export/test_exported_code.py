@@ -322,6 +322,86 @@ def test_sqlite_reports_an_absent_column():
         in_sqlite([fasttree.export_sql(deep_tree(4)[0])], pd.DataFrame({"other": [1.0]}))
 
 
+@pytest.mark.parametrize("cells", [[1.0, 2.0, 3.0, 4.0], list("abcd")])
+def test_a_forest_with_stumps_and_trees_of_one_leaf_runs_everywhere(cells):
+    X = pd.DataFrame({"x": cells})
+    forest = fasttree.RandomForestClassifier(40, random_state=0).fit(X, [0, 1, 0, 0])
+    assert {1, 2} <= {tree.get_n_leaves() for tree in forest.estimators_}
+    assert_all_give(forest.predict(X), forest, X)
+    assert_array_equal(in_onnx(forest, X)[1], forest.predict_proba(X))
+    assert len(in_onnx(forest, X[:0])[0]) == 0
+
+
+def test_onnx_takes_nested_splits_on_many_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.integers(0, 40, 2000).astype(str) for name in "abc"})
+    forest = fasttree.RandomForestRegressor(3, categorical_split="exact", random_state=0).fit(X, rng.normal(size=2000))
+    assert_array_equal(in_onnx(forest, X)[0], forest.predict(X))
+
+
+MOMENTS = pd.to_datetime(["1969-12-31", "2024-01-01 10:00", "2024-01-01 10:00:00.5", None], format="ISO8601")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        MOMENTS.normalize().drop_duplicates(),
+        MOMENTS,
+        MOMENTS.tz_localize("Asia/Tokyo"),
+        ["2024-01-01", "2024-01-02", None],
+        [datetime.time(9), datetime.time(9, 0, 0, 500000), None],
+        pd.to_timedelta([-1.5, 0, 30, None], "h"),
+    ],
+)
+def test_sql_matches_dates_and_durations_that_are_levels(in_postgresql, cells):
+    X = pd.DataFrame({"when": cells})
+    y = list(range(len(X)))
+    model = fasttree.DecisionTreeClassifier(categorical_features="all").fit(X, y)
+    runs = {"duckdb": in_duckdb, "postgresql": in_postgresql}
+    if X["when"].dtype.kind != "m":
+        runs["sqlite"] = in_sqlite
+    for dialect, run in runs.items():
+        assert run([fasttree.export_sql(model, dialect=dialect, on_unknown="null")], X) == [y]
+
+
+@pytest.mark.parametrize("pair", [(100, 600), (100, 300), (300, 900)])
+def test_sql_separates_nanoseconds(pair):
+    X = pd.DataFrame({"at": pd.Timestamp("2024-01-01 10:00") + pd.to_timedelta(pair, "ns")})
+    runs = {"sqlite": in_sqlite, "duckdb": in_duckdb}
+    model = fasttree.DecisionTreeClassifier().fit(X, ["L", "R"])
+    for dialect, run in runs.items():
+        assert run([fasttree.export_sql(model, dialect=dialect)], X) == [["L", "R"]]
+
+
+@pytest.mark.filterwarnings("ignore:.*(identifier|number of unique classes)")
+@pytest.mark.parametrize("on_unknown", ["route", "null"])
+def test_sql_of_many_levels_or_classes_is_about_as_long_as_the_python(in_postgresql, on_unknown):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"level": [f"v{k % 300}" for k in range(1200)], "x": rng.normal(size=1200)})
+    tree = fasttree.DecisionTreeRegressor(categorical_split="exact").fit(X, rng.normal(size=1200))
+    forest = fasttree.RandomForestClassifier(2, max_depth=3, random_state=0).fit(X, np.arange(1200) % 300)
+    rows = pd.concat([X[:40], pd.DataFrame({"level": ["unseen", None], "x": [0.0, np.nan]})], ignore_index=True)
+    for model in (tree, forest):
+        null = (unknown_columns(model._fitted(), rows) >= 0) & (on_unknown == "null")
+        expected = np.where(null, None, model.predict(rows)).tolist()
+        for dialect, run in {"sqlite": in_sqlite, "duckdb": in_duckdb, "postgresql": in_postgresql}.items():
+            sql = fasttree.export_sql(model, dialect=dialect, on_unknown=on_unknown)
+            assert len(sql) < 4 * len(fasttree.export_python(model))
+            assert run([sql], rows) == [expected]
+
+
+def test_sql_of_a_bushy_tree_fits_the_parser_of_sqlite():
+    X = pd.DataFrame({"x": np.arange(1024.0)})
+    forest = fasttree.RandomForestRegressor(2, bootstrap=False).fit(X, X["x"])
+    assert in_sqlite([fasttree.export_sql(forest, on_unknown="null")], X) == [X["x"].tolist()]
+
+
+def test_duckdb_adds_many_trees_as_predict_does():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    forest = fasttree.RandomForestRegressor(100, max_depth=2, random_state=0).fit(X, X["a"] * X["b"])
+    assert in_duckdb([fasttree.export_sql(forest, dialect="duckdb")], X) == [forest.predict(X).tolist()]
+
+
 def test_onnx_takes_several_numeric_outputs():
     X = np.random.default_rng(0).normal(size=(50, 3))
     model = fasttree.RandomForestRegressor(3, random_state=0).fit(X, X[:, :2])
@@ -346,6 +426,12 @@ TWO_OUTPUTS = [[0, 1], [1, 0], [1, 1]]
         (lambda: fasttree.export_sql(small(X3, kind=fasttree.DecisionTreeRegressor), output="proba"), "a classifier"),
         (lambda: fasttree.export_sql(small(X3, TWO_OUTPUTS)), "2 outputs"),
         (lambda: fasttree.export_sql(small({"a": [0, 1, 1], "A": [0, 0, 1]})), "but for case"),
+        (
+            lambda: fasttree.export_sql(
+                small({"色" * 21 + "a": [0, 1, 1], "色" * 21 + "b": [0, 0, 1]}), dialect="postgresql"
+            ),
+            "first 63 bytes",
+        ),
         (lambda: fasttree.export_sql(small({"a\0": [0, 1, 2]})), "has a null"),
         (lambda: fasttree.export_sql(small({"wait": pd.to_timedelta([1, 2, 3], "s")})), "durations in column 'wait'"),
         (lambda: fasttree.export_onnx(small(X3, kind=fasttree.ID3Classifier)), "cannot divide a row"),

@@ -132,6 +132,51 @@ def test_thresholds_are_in_the_columns_own_terms(cells, expected):
     assert conditions({"x": cells}, [0, 1])[0] == expected
 
 
+@pytest.mark.parametrize("pair", [(100, 600), (100, 300), (300, 900), (-900, -100)])
+@pytest.mark.parametrize(
+    "origin", [pd.Timestamp("2024-01-01 10:00"), pd.Timestamp("2024-01-01", tz="Asia/Tokyo"), pd.Timedelta(hours=1)]
+)
+def test_a_printed_time_separates_nanoseconds(origin, pair):
+    cells = origin + pd.to_timedelta(pair, "ns")
+    printed = type(origin)(conditions({"x": cells}, [0, 1])[0].removeprefix("x <= "))
+    assert cells[0] <= printed < cells[1]
+
+
+def test_a_rounded_threshold_keeps_the_rows_on_their_sides_or_is_marked():
+    assert conditions({"x": [3, 4]}, [0, 1], decimals=0) == ["x <= 3", "x > 3"]
+    assert conditions({"x": [-3, -2]}, [0, 1], decimals=0) == ["x <= -3", "x > -3"]
+    assert conditions({"x": [3.25, 3.75]}, [0, 1], decimals=2)[0] == "x <= 3.50"
+    assert conditions({"x": [3.25, 3.75]}, [0, 1], decimals=0)[0] == "x <= ~4"
+    assert conditions({"x": [3.25, 3.75]}, [0, 1], decimals=0, style="plain")[0] == "x <= about 4"
+
+
+def test_labels_in_another_order_than_the_models_are_warned_of(recwarn):
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"a": ["u", "v"], "b": [0, 1]}), ["no", "yes"])
+    export_text(model, class_names=["No", "Yes"], feature_names={"a": "b", "b": "a"})
+    export_text(DecisionTreeClassifier().fit([[0], [1]], [0, 1]), class_names=["1", "2"])
+    assert not recwarn.list
+    for labels in ({"class_names": ["Yes", "No"]}, {"feature_names": ["b", "a"]}, {"level_names": {"a": ["v", "w"]}}):
+        with pytest.warns(UserWarning, match="must be in the model's order"):
+            export_text(model, **labels)
+
+
+def test_plain_words_do_not_deny_the_gaps_along_with_the_levels():
+    assert sorted(conditions({"x": [*"abcdefgh", None]}, [0, 0, *[1] * 7], style="plain")) == [
+        "x is a or b",
+        "x is missing or is anything but a or b",
+    ]
+    assert conditions({"x": ["a or b", "not c"]}, [0, 1], fasttree.ID3Classifier, style="plain") == [
+        'x is "a or b"',
+        'x is "not c"',
+    ]
+
+
+def test_a_branch_lists_only_levels_that_can_arrive():
+    model = DecisionTreeRegressor().fit(pd.DataFrame({"c": list("abcdefghij")}), [100, 10, *[0] * 8])
+    assert sorted(re.findall("c [!=n].*", export_text(model))) == ["c != a", "c != b", "c = a", "c = b"]
+    assert ("c not in {a, b}",) in [rule.conditions for rule in export_rules(model)]
+
+
 def test_classes_that_are_dates_print_as_dates():
     model = DecisionTreeClassifier().fit([[0], [1]], pd.to_datetime(["2024-01-01", "2025-01-01"]))
     assert str(explain(model, [[1]])) == "2025-01-01, because feature_0 > 0.5"
