@@ -269,7 +269,7 @@ def test_bad_input_to_predict():
     with pytest.raises(ValueError, match="'age' contains infinity, in row 2"):
         model.predict(GOOD.assign(age=[1, np.nan, np.inf]))
     with pytest.warns(UserWarning, match="'town' held text in training but holds numbers"):
-        model.predict(GOOD.assign(town=[1, 2, 3]))
+        DecisionTreeRegressor().fit(GOOD[["town"]], [0, 1, 1]).predict(GOOD.assign(town=[1, 2, 3]))
     with pytest.raises(ValueError, match=r"holds text.*Use a classifier"):
         model.fit(GOOD, list("xyz"))
 

@@ -11,9 +11,12 @@ from fasttree.dask.summaries import ColumnSummary, ReadPlan, Summary, merge_summ
 from fasttree.dask.tasks import compute, each, reduce_in_order
 from fasttree.data import targets
 from fasttree.data.alerts import warn
-from fasttree.data.encoding import MAX_LEVELS, check_size, chosen_columns, looks_like_identifier
+from fasttree.data.encoding import check_size
+from fasttree.data.levels import check_level_count, warn_of_levels
+from fasttree.data.outline import outline_of, with_declared_kind
+from fasttree.data.pairing import warn_of_reordered
 from fasttree.data.schema import Column, Kind, Schema, level_order
-from fasttree.data.tables import InputTable, made_up_name, repeated
+from fasttree.data.tables import InputTable
 from fasttree.kernels.base.constants import CRITERIA
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
@@ -21,6 +24,7 @@ from fasttree.learn.recipe import Recipe
 from fasttree.learn.table import Coding, level_codings
 from fasttree.learn.target import Target, make_target, safe_exponent
 
+_UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # what Dask lists until it has read them
 _WIDER_KIND: dict[frozenset[Kind], Kind] = {
     frozenset(["boolean", "number"]): "number",
     frozenset(["date", "datetime"]): "datetime",
@@ -58,15 +62,21 @@ class Agreement:
         return Target(CRITERIA[criterion], self.n_outputs, 0, tags, y=y, y_exponent=self.y_exponent)
 
 
-def outline_of(table: InputTable, categorical_features: Any) -> Schema:
-    check_size(replace(table, n_rows=1))
-    names = table.names or [made_up_name(c) for c in range(table.n_columns)]
-    if repeated(names):
-        raise ValueError(f"X has more than one column named {repeated(names)[0]!r}. Give each its own name.")
-    chosen = chosen_columns(categorical_features, names, table.names is not None)
-    columns = tuple(Column(name, "category" if c in chosen else "number") for c, name in enumerate(names))
-    unknown = np.zeros(len(names), dtype=bool)
-    return Schema(columns, table.names is not None, unknown, unknown)
+def declared_outline(empty: InputTable, categorical_features: Any, ordered_features: Any) -> Schema:
+    """What the parameters and the frame's types say of the columns."""
+    check_size(replace(empty, n_rows=1))
+    outline = outline_of(empty, categorical_features, ordered_features)
+    columns = tuple(
+        with_declared_kind(column, empty.read(c, column.name), ordered_features)
+        for c, column in enumerate(outline.columns)
+    )
+    for column in columns:
+        if column.levels == (_UNKNOWN_CATEGORIES,):
+            raise ValueError(
+                f"Dask does not know the categories of column {column.name!r}, so neither their order. "
+                "Give ordered_features={column: [levels, lowest first]}."
+            )
+    return replace(outline, columns=columns)
 
 
 def _summarise(partitions: list[Partition], plan: ReadPlan) -> Summary:
@@ -80,15 +90,16 @@ def _summarise(partitions: list[Partition], plan: ReadPlan) -> Summary:
     return _summarise(partitions, replace(plan, outline=replace(plan.outline, columns=columns)))
 
 
-def _agree_on_column(name: str, summary: ColumnSummary, n_rows: int) -> Column:
+def _agree_on_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> Column:
+    if outlined.kind == "ordered":
+        return outlined
+    name = outlined.name
     if len(summary.kinds) > 1 and summary.kinds not in _WIDER_KIND:
         kinds = " and ".join(sorted(summary.kinds))
         raise TypeError(f"Column {name!r} differs in kind between partitions: {kinds}. Convert it with astype.")
-    if len(summary.levels) > MAX_LEVELS:
-        raise ValueError(f"Column {name!r} has {len(summary.levels):,} levels; the limit is {MAX_LEVELS:,}. Drop it.")
+    check_level_count(name, len(summary.levels))
     levels = tuple(sorted(summary.levels, key=level_order))
-    if looks_like_identifier(levels, n_rows):
-        warn(f"Column {name!r} looks like an identifier, with {len(levels):,} levels in {n_rows:,} rows. Drop it.")
+    warn_of_levels(name, levels, n_rows, declared=outlined.kind == "category")
     if summary.too_large:
         warn(f"Column {name!r} holds integers beyond 2**53, which float64 may not tell apart. Subtract an offset.")
     kind = _WIDER_KIND.get(summary.kinds) or next(iter(summary.kinds), summary.declared)
@@ -109,9 +120,11 @@ def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: boo
     n_rows = sum(summary.n_rows)
     if n_rows == 0:
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to learn from.")
-    names, classes = plan.outline.names, tuple(output.classes for output in summary.classes)
-    targets.check_class_count(max(map(len, classes), default=0), n_rows)
-    columns = [_agree_on_column(name, column, n_rows) for name, column in zip(names, summary.columns, strict=True)]
+    warn_of_reordered(sorted(summary.reordered))
+    classes = tuple(output.classes for output in summary.classes)
+    if classes:
+        targets.check_class_count(max(classes, key=len), n_rows)
+    columns = [_agree_on_column(*pair, n_rows) for pair in zip(plan.outline.columns, summary.columns, strict=True)]
     numeric = [c for c, column in enumerate(columns) if column.kind != "category"]
     sums, lowest, highest = np.empty((3, 0)) if summary.y_figures is None else summary.y_figures
     exponent = safe_exponent(np.abs([lowest, highest]).max(initial=0))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from dask.base import is_dask_collection
 
 from fasttree.dask import predicting
-from fasttree.dask.agreement import agree, outline_of
+from fasttree.dask.agreement import agree, declared_outline
 from fasttree.dask.budget import as_bytes
 from fasttree.dask.growing import Draws, encoded_table
 from fasttree.dask.partitions import aligned_partitions, empty_like
@@ -63,7 +63,7 @@ class OnCluster(Estimator):
     ) -> Model:
         """The trees before pruning. `seeds_for` is given the recipe and the number of columns."""
         partitions = aligned_partitions(X, y, sample_weight)
-        outline = outline_of(empty_like(X), self.categorical_features)
+        outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
         plan = ReadPlan(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
         agreement = agree(partitions, plan, balance_by_weight=isinstance(self, Forest))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fasttree.dask.partitions import aligned_partitions, empty_like, read_weights, row_blocks, row_counts
 from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduce_in_order, shared
 from fasttree.data import targets
-from fasttree.data.encoding import find_columns, follow_schema
-from fasttree.data.tables import as_column, as_table
+from fasttree.data.encoding import find_columns
+from fasttree.data.pairing import reordered, warn_of_reordered
+from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
 from fasttree.model.unknown import refuse_unknowns
@@ -28,7 +29,7 @@ def predict_partition(number: int, X: Any, model: Model, method: str, strict: bo
         table = as_table(X)
         if table.n_rows == 0:
             return _of_no_rows(model, method)
-        source = follow_schema(model.schema, table)
+        source = model.encode(table)
         if strict:
             refuse_unknowns(model, table, _ONE_THREAD)
         return getattr(model, method)(source, _ONE_THREAD)
@@ -51,9 +52,10 @@ def logarithm(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Model, strict: bool) -> NDArray[np.float64]:
-    """For each output: the weight, the mean of y, its sum of squares about that, and the sum of errors."""
+    """For each output: the weight, the mean of y, its sum of squares about that, the sum of errors, and
+    whether y has the row labels of X in another order."""
     predicted = predict_partition(number, X, model, "predict", strict)
-    n_rows, figures = len(predicted), np.zeros((4, model.n_outputs))
+    n_rows, figures = len(predicted), np.zeros((5, model.n_outputs))
     if n_rows == 0 == len(y):
         return figures
     with naming_partition(number):
@@ -62,24 +64,20 @@ def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Mode
             raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
         actual = None if model.classes else targets.numeric_targets(columns)
     weights, predicted = np.ones(n_rows) if weights is None else weights, predicted.reshape(n_rows, -1)
-    figures[0] = weights.sum()
+    figures[0], figures[4] = weights.sum(), bool(reordered(as_table(X).index, {"y": y}))
     if actual is None:
-        wrong = np.zeros(n_rows, dtype=bool)
-        for column, labels, known in zip(columns, predicted.T, model.classes, strict=True):
-            wrong |= targets.known_labels(column, known) != targets.known_labels(as_column("y", labels), known)
-        figures[3] = weights[wrong].sum()
+        figures[3] = weights[targets.mistakes(columns, predicted, model.classes)].sum()
     elif weights.any():
         figures[1] = actual[0] + np.average(actual - actual[0], axis=0, weights=weights)  # exact for a constant y
-        figures[2:] = [(weights[:, None] * (actual - guess) ** 2).sum(axis=0) for guess in (figures[1], predicted)]
+        figures[2:4] = [(weights[:, None] * (actual - guess) ** 2).sum(axis=0) for guess in (figures[1], predicted)]
     return figures
 
 
 def merge_scores(*parts: NDArray[np.float64]) -> NDArray[np.float64]:
-    weight, mean, squares, errors = np.stack([part for part in parts if part[0, 0] > 0] or parts[:1], axis=1)
+    weight, mean, squares, errors, shuffled = np.stack([part for part in parts if part[0, 0] > 0] or parts[:1], axis=1)
     overall = mean[0] + (np.average(mean - mean[0], axis=0, weights=weight) if weight.any() else 0)
-    return np.array(
-        [weight.sum(axis=0), overall, (squares + weight * (mean - overall) ** 2).sum(axis=0), errors.sum(axis=0)]
-    )
+    squares = squares + weight * (mean - overall) ** 2
+    return np.array([weight.sum(axis=0), overall, squares.sum(axis=0), errors.sum(axis=0), shuffled.max(axis=0)])
 
 
 def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, owner: str) -> float:
@@ -87,7 +85,8 @@ def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, own
     find_columns(model.schema, empty_like(X), owner)
     sent = shared(model)
     parts = each(score_partition, [(*part, sent) for part in aligned_partitions(X, y, sample_weight)], strict=strict)
-    weight, _, squares, errors = compute(reduce_in_order(merge_scores, parts))
+    weight, _, squares, errors, shuffled = compute(reduce_in_order(merge_scores, parts))
+    warn_of_reordered(["y"] if shuffled.any() else [])
     if not weight.any():
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to score.")
     if model.classes:

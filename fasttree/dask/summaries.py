@@ -12,7 +12,9 @@ from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, holds_only_days
-from fasttree.data.encoding import MAX_ROWS, find_columns, used_levels
+from fasttree.data.encoding import MAX_ROWS, find_columns
+from fasttree.data.levels import as_ranks, used_levels
+from fasttree.data.pairing import reordered
 from fasttree.data.schema import Kind, Level, Schema
 from fasttree.kernels.table.source import Source
 
@@ -58,6 +60,7 @@ class Summary:
     columns: Sequence[ColumnSummary] = ()  # none if there are no such rows
     classes: Sequence[ClassSummary] = ()
     y_figures: NDArray[np.float64] | None = None  # regression: each output's sum, lowest and highest
+    reordered: frozenset[str] = frozenset()  # the inputs that have X's row labels in another order
 
 
 def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary, NDArray[Any] | None]:
@@ -76,7 +79,9 @@ def _summarise_columns(rows: Rows, number: int, plan: ReadPlan) -> list[ColumnSu
     for c, position in enumerate(find_columns(plan.outline, rows.table, "the first partition")):
         name, kind = plan.outline.columns[c][:2]
         raw = rows.table.read(position, name)
-        column, values = _summarise_column(raw if rows.kept is None else raw.take(rows.kept), kind == "category")
+        raw = raw if rows.kept is None else raw.take(rows.kept)
+        raw = as_ranks(raw, plan.outline.columns[c]) if kind == "ordered" else raw
+        column, values = _summarise_column(raw, kind == "category")
         columns.append(column)
         if values is not None:
             numbers[c] = values
@@ -103,7 +108,8 @@ def summarise_partition(number: int, X: Any, y: Any, sample_weight: Any, plan: R
         if len(rows.y) == 0:
             return Summary([0], classes=classes)
         y_figures = None if classes else np.array([rows.y.sum(axis=0), rows.y.min(axis=0), rows.y.max(axis=0)])
-        return Summary([len(rows.y)], _summarise_columns(rows, number, plan), classes, y_figures)
+        shuffled = frozenset(reordered(rows.table.index, {"y": y, "sample_weight": sample_weight}))
+        return Summary([len(rows.y)], _summarise_columns(rows, number, plan), classes, y_figures, shuffled)
 
 
 def _merge_columns(parts: Sequence[ColumnSummary], max_bins: int) -> ColumnSummary:
@@ -124,7 +130,7 @@ def _merge_classes(parts: Sequence[ClassSummary]) -> ClassSummary:
             f"Unknown label type: y mixes numbers and text, such as {examples[False]!r} and {examples[True]!r}."
         )
     classes, places = np.unique(np.concatenate([part.classes for part in parts]), return_inverse=True)
-    targets.check_class_count(len(classes), 0)
+    targets.check_class_count(classes, 0)
     rows = np.bincount(places, np.concatenate([part.rows for part in parts]))
     return ClassSummary(classes, rows, np.bincount(places, np.concatenate([part.weights for part in parts])))
 
@@ -141,4 +147,5 @@ def merge_summaries(*parts: Summary, max_bins: int) -> Summary:
         [_merge_columns(column, max_bins) for column in columns],
         [_merge_classes(output) for output in outputs],
         y_figures,
+        frozenset().union(*(part.reordered for part in parts)),
     )

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import numbers
 import sys
+import uuid
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +29,8 @@ class RawColumn:
     levels: tuple[Level | None, ...] = ()
     missing: NDArray[np.bool_] | None = None  # gaps that the values' type cannot hold
     timezone: str | None = None
+    declared: bool = False  # a category by its type, as text is not
+    order: tuple[Level | None, ...] = ()  # the levels of an ordered type, lowest first
 
     def take(self, rows: NDArray[np.intp]) -> "RawColumn":
         return replace(self, values=self.values[rows], missing=None if self.missing is None else self.missing[rows])
@@ -45,7 +48,8 @@ def readable(values: NDArray[Any]) -> NDArray[Any]:
         return values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
     if not (values.dtype.isnative and values.flags.aligned):
         return values.astype(values.dtype.newbyteorder("="))
-    return values
+    # A type may name the native order, as "<f8" does; its buffer then has a format that kernels do not know.
+    return values if values.dtype.byteorder in "=|" else values.view(values.dtype.newbyteorder("="))
 
 
 def _is_gap(value: object) -> bool:
@@ -61,8 +65,17 @@ def _is_number(kind: type) -> bool:
     return issubclass(kind, numbers.Real | decimal.Decimal | np.bool_) and kind is not np.timedelta64
 
 
+def _is_pandas_type(kind: type, name: str) -> bool:
+    return "pandas" in sys.modules and issubclass(kind, getattr(sys.modules["pandas"], name))
+
+
 def _is_temporal(kind: type) -> bool:
-    return issubclass(kind, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64)
+    plain = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
+    return issubclass(kind, plain) or _is_pandas_type(kind, "Period")
+
+
+def _is_text(kind: type) -> bool:
+    return issubclass(kind, str | bytes | uuid.UUID) or _is_pandas_type(kind, "Interval")
 
 
 def as_level(value: Any) -> Level | None:
@@ -79,15 +92,40 @@ def as_level(value: Any) -> Level | None:
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
     if isinstance(value, datetime.datetime) and value.tzinfo is None and value.time() == datetime.time():
         value = value.date()
     return str(value)
 
 
+def _from_temporal_objects(name: str, items: list[Any], types: set[type]) -> RawColumn:
+    """None is the only gap among the `items`."""
+    import pyarrow as pa
+
+    if any(_is_pandas_type(kind, "Period") for kind in types):
+        items = [getattr(item, "start_time", item) for item in items]
+    if any(issubclass(kind, datetime.datetime) for kind in types):  # Arrow would cut them to dates
+        items = [
+            datetime.datetime.combine(item, datetime.time()) if type(item) is datetime.date else item for item in items
+        ]
+    try:
+        if types in ({np.datetime64}, {np.timedelta64}):  # NumPy finds a unit that suits them all
+            gap = types.pop()("NaT")
+            return from_numpy(name, np.array([gap if item is None else item for item in items]))
+        array = pa.array(items)
+        if any(getattr(item, "nanosecond", 0) or getattr(item, "nanoseconds", 0) for item in items):
+            is_instant = pa.types.is_timestamp(array.type)
+            array = pa.array(items, pa.timestamp("ns", array.type.tz) if is_instant else pa.duration("ns"))
+    except (pa.ArrowException, TypeError) as error:
+        raise TypeError(f"Column {name!r} mixes dates and times of different kinds: {error}") from None
+    return from_arrow(name, array)
+
+
 def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
     items = values.tolist()
     types = set(map(type, items))
-    if any(issubclass(kind, str | bytes) for kind in types) and all(kind.__hash__ for kind in types):
+    if any(map(_is_text, types)) and all(kind.__hash__ for kind in types):
         places = {item: place for place, item in enumerate(dict.fromkeys(items))}
         codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
         return RawColumn(name, "category", codes, tuple(map(as_level, places)))
@@ -98,17 +136,7 @@ def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
     known = values[~missing]
     types = set(map(type, known))
     if types and all(map(_is_temporal, types)):
-        import pyarrow as pa
-
-        if any(issubclass(kind, datetime.datetime) for kind in types):  # Arrow would cut them to dates
-            items = [
-                datetime.datetime.combine(item, datetime.time()) if type(item) is datetime.date else item
-                for item in items
-            ]
-        try:
-            return from_arrow(name, pa.array([None if gap else item for item, gap in zip(items, missing, strict=True)]))
-        except (pa.ArrowException, TypeError) as error:
-            raise TypeError(f"Column {name!r} mixes dates and times of different kinds: {error}") from None
+        return _from_temporal_objects(name, np.where(missing, np.array(None), values).tolist(), types)
     if not all(map(_is_number, types)):
         row = next(row for row, item in enumerate(items) if not missing[row] and not _is_number(type(item)))
         raise TypeError(
@@ -142,27 +170,71 @@ def from_numpy(name: str, values: NDArray[Any]) -> RawColumn:
         return _from_objects(name, values.astype(object, copy=False))
     if kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers, which have no order.")
-    raise TypeError(f"Column {name!r} has the type {values.dtype}, which is not numbers, text or dates.")
+    raise _unusable_type(name, values.dtype)
+
+
+def _arrow_levels(dictionary: Any) -> tuple[Level | None, ...]:
+    if getattr(dictionary.type, "extension_name", "").startswith("pandas."):
+        return tuple(map(as_level, _as_pandas(dictionary)))
+    return tuple(map(as_level, dictionary.to_pylist()))
+
+
+def _as_pandas(array: Any) -> Any:
+    """Periods or intervals, whose Arrow types exist only once pandas has registered them."""
+    return sys.modules["pandas"].Series(array.type.to_pandas_dtype().__from_arrow__(array))
+
+
+def _from_dictionaries(name: str, chunks: list[Any], ordered: bool) -> RawColumn:
+    """Arrow cannot join chunks whose levels together outnumber their index type, or hold a null."""
+    import pyarrow as pa
+
+    levels: list[Level | None] = []
+    own: tuple[Level | None, ...] = ()
+    parts, longest, dictionary = [], own, None
+    for chunk in chunks:
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary, own = chunk.dictionary, _arrow_levels(chunk.dictionary)
+            levels += own
+            longest = max(longest, own, key=len)
+        # The indices are read apart from the levels, since converting the two together makes a level of null.
+        codes, start = chunk.indices.cast(pa.int32()).fill_null(-1).to_numpy(), len(levels) - len(own)
+        parts.append(np.where(codes < 0, codes, codes + start) if start else codes)
+    codes = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int32), *parts])
+    return RawColumn(name, "category", codes, tuple(levels), declared=True, order=longest if ordered else ())
+
+
+def _from_extension(name: str, array: Any) -> RawColumn:
+    extension = array.type.extension_name
+    if extension.startswith("pandas."):
+        return from_pandas(name, _as_pandas(array))
+    if extension == "arrow.uuid":
+        return _from_objects(name, np.array(array.to_pylist(), dtype=object))
+    if extension in ("arrow.json", "arrow.bool8"):
+        return from_arrow(name, array.storage if extension == "arrow.json" else array.storage.cast("bool"))
+    raise _unusable_type(name, array.type)
+
+
+def _unusable_type(name: str, kind: Any) -> TypeError:
+    return TypeError(f"Column {name!r} has the type {kind}, which is not numbers, text or dates. Drop or convert it.")
 
 
 def from_arrow(name: str, array: Any) -> RawColumn:
     import pyarrow as pa
 
     types = pa.types
+    if types.is_dictionary(array.type):
+        return _from_dictionaries(name, getattr(array, "chunks", [array]), array.type.ordered)
     if isinstance(array, pa.ChunkedArray):
         if types.is_string(array.type) and array.nbytes >= 2**31:
             array = array.cast(pa.large_string())
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
-    if types.is_dictionary(kind):
-        # The indices are read apart from the levels, since converting the two together makes a level of null.
-        codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        return RawColumn(name, "category", codes, tuple(map(as_level, array.dictionary.to_pylist())))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _from_extension(name, array)
     if "string" in str(kind) or "binary" in str(kind):
         if not types.is_nested(kind):
-            return from_arrow(
-                name, (array.cast(pa.large_binary()) if "view" in str(kind) else array).dictionary_encode()
-            )
+            text = array.cast(pa.large_binary()) if "view" in str(kind) else array
+            return replace(from_arrow(name, text.dictionary_encode()), declared=False)
     elif types.is_null(kind) or types.is_decimal(kind):
         return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
     elif types.is_floating(kind):
@@ -176,7 +248,18 @@ def from_arrow(name: str, array: Any) -> RawColumn:
         return RawColumn(name, "time", ticks.to_numpy(zero_copy_only=False))
     elif types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
         return replace(from_numpy(name, array.to_numpy(zero_copy_only=False)), timezone=getattr(kind, "tz", None))
-    raise TypeError(f"Column {name!r} has the type {kind}, which is not numbers, text or dates. Drop or convert it.")
+    raise _unusable_type(name, kind)
+
+
+def from_series(name: str, series: Any) -> RawColumn:
+    """A column of polars, or of another library whose columns have `to_arrow`."""
+    kind = str(getattr(series, "dtype", ""))
+    if kind == "Object":  # Arrow would be given the objects' addresses
+        raise _unusable_type(name, kind)
+    if kind in ("Int128", "UInt128"):  # which Arrow lacks
+        return _from_objects(name, np.array(series.to_list(), dtype=object))
+    column = from_arrow(name, series.to_arrow())
+    return replace(column, order=tuple(series.dtype.categories)) if kind.startswith("Enum") else column
 
 
 def from_pandas(name: str, series: Any) -> RawColumn:
@@ -184,7 +267,9 @@ def from_pandas(name: str, series: Any) -> RawColumn:
         return from_numpy(name, series.to_numpy())
     pandas = sys.modules["pandas"]
     if isinstance(series.dtype, pandas.CategoricalDtype):
-        return RawColumn(name, "category", series.array.codes, tuple(map(as_level, series.array.categories.tolist())))
+        levels = tuple(map(as_level, series.array.categories.tolist()))
+        order = levels if series.dtype.ordered else ()
+        return RawColumn(name, "category", series.array.codes, levels, declared=True, order=order)
     if isinstance(series.dtype, pandas.SparseDtype):
         return from_numpy(name, np.asarray(series))
     if isinstance(series.dtype, pandas.PeriodDtype):

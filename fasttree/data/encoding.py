@@ -1,21 +1,33 @@
 """A user's table as the numbers that kernels read: making a schema, or following one."""
 
-import numbers
-from collections.abc import Iterable
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import did_you_mean, warn
-from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, holds_only_days, infinity_error
-from fasttree.data.schema import Column, Level, Schema, level_order, places_of
-from fasttree.data.tables import InputTable, as_table, made_up_name, repeated
+from fasttree.data.columns import (
+    RawColumn,
+    as_category,
+    as_numbers,
+    exceeds_doubles,
+    holds_only_days,
+    infinity_error,
+    readable,
+)
+from fasttree.data.levels import as_ranks, level_numbers, used_levels, warn_of_levels
+from fasttree.data.levels import looks_like_identifier as looks_like_identifier
+from fasttree.data.outline import outline_of, with_declared_kind
+from fasttree.data.pairing import warn_of_stray_keys
+from fasttree.data.schema import TEMPORAL, Column, Schema, places_of
+from fasttree.data.spelled import LevelPlaces, read_iso
+from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
 from fasttree.kernels.table.source import Source
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
-MAX_LEVELS = 2**24  # a level's number must be exact in float32
 
 _FAMILIES = {
     "number": "numbers",
@@ -41,108 +53,86 @@ def check_size(table: InputTable) -> None:
         )
 
 
-def chosen_columns(choice: Any, names: list[str], named: bool) -> set[int]:
-    """The positions that `categorical_features` adds to the text and category columns."""
-    if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
-        return set()
-    if isinstance(choice, str) and choice == "all":
-        return set(range(len(names)))
-    if isinstance(choice, str) or not isinstance(choice, Iterable):
-        raise ValueError(
-            f"categorical_features must be 'from_dtype', 'all', or a list of names, positions or booleans, "
-            f"not {choice!r}."
-        )
-    items = list(choice)
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != len(names):
-            raise ValueError(f"categorical_features is a mask of {len(items)} items, but X has {len(names)} columns.")
-        return set(np.flatnonzero(items).tolist())
-    positions = set()
-    for item in items:
-        if isinstance(item, numbers.Integral) and -len(names) <= int(item) < len(names):
-            positions.add(int(item) % len(names))
-        elif isinstance(item, str) and named and item in names:
-            positions.add(names.index(item))
-        else:
-            hint = "" if not isinstance(item, str) else did_you_mean(item, names) if named else " X has no names."
-            raise ValueError(f"categorical_features lists {item!r}, which is not among the {len(names)} columns.{hint}")
-    return positions
-
-
-def used_levels(column: RawColumn) -> tuple[Level, ...]:
-    used = np.bincount(column.values + np.intp(1), minlength=len(column.levels) + 1)[1:]
-    levels = {level for level, count in zip(column.levels, used.tolist(), strict=True) if count and level is not None}
-    if len(levels) > MAX_LEVELS:
-        raise ValueError(f"Column {column.name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}. Drop it.")
-    all_text = all(type(level) is str for level in levels)
-    return tuple(sorted(levels) if all_text else sorted(levels, key=level_order))
-
-
-def level_numbers(column: RawColumn, places: dict[Level | None, int]) -> NDArray[np.float32]:
-    """Each row's position among a model's levels; NaN for a gap or an unseen level."""
-    numbers = [places.get(level, np.nan) for level in column.levels]
-    return np.array([*numbers, np.nan], dtype=np.float32).take(column.values)
-
-
-def looks_like_identifier(levels: tuple[Level, ...], n_rows: int) -> bool:
-    return len(levels) >= 30 and len(levels) > 0.6 * n_rows and isinstance(levels[-1], str)
-
-
 def _sparse_source(matrix: Any) -> Source:
     indices = np.ascontiguousarray(matrix.indices, dtype=np.int32)
     values = np.ascontiguousarray(matrix.data, dtype=np.float32 if matrix.dtype == np.float32 else np.float64)
-    return Source((matrix.indptr.astype(np.int64), indices, values, matrix.shape[1]))
+    return Source((matrix.indptr.astype(np.int64), readable(indices), readable(values), matrix.shape[1]))
 
 
-def _learn_column(raw: RawColumn, categorical: bool) -> tuple[Column, NDArray[Any]]:
-    if categorical or raw.kind == "category":
+def _learn_column(raw: RawColumn, outlined: Column) -> tuple[Column, NDArray[Any]]:
+    if outlined.kind == "ordered":
+        return outlined, as_ranks(raw, outlined).values
+    if "category" in (outlined.kind, raw.kind):
         raw = as_category(raw)
-        column = Column(raw.name, "category", used_levels(raw))
-        if looks_like_identifier(column.levels, len(raw.values)):
-            warn(
-                f"Column {raw.name!r} looks like an identifier: {len(column.levels):,} different values in "
-                f"{len(raw.values):,} rows. A tree can learn it by heart and still not predict new rows; drop it."
-            )
-        return column, level_numbers(raw, places_of(column.levels))
+        levels = used_levels(raw)
+        warn_of_levels(raw.name, levels, len(raw.values), declared=outlined.kind == "category")
+        return Column(raw.name, "category", levels), level_numbers(raw, places_of(levels))
     values = as_numbers(raw, training=True)
     dated = raw.kind == "datetime" and raw.timezone is None and holds_only_days(values)
     return Column(raw.name, "date" if dated else raw.kind, (), raw.timezone), values
 
 
 def learn_schema(
-    table: InputTable, categorical_features: Any, rows: NDArray[np.intp] | None = None, nominal_booleans: bool = False
+    table: InputTable,
+    categorical_features: Any,
+    rows: NDArray[np.intp] | None = None,
+    nominal_booleans: bool = False,
+    ordered_features: Any = None,
 ) -> tuple[Source, Schema]:
     """Encode a training table, or only some `rows` of it. The schema's facts are still to be found."""
     check_size(table)
-    names = table.names or [made_up_name(c) for c in range(table.n_columns)]
-    if table.names and repeated(names):
-        raise ValueError(f"X has more than one column named {repeated(names)[0]!r}. Give each its own name.")
-    chosen = chosen_columns(categorical_features, names, table.names is not None)
-    matrix = table.matrix
-    boolean = matrix is not None and matrix.dtype.kind == "b"
+    outline, matrix = outline_of(table, categorical_features, ordered_features), table.matrix
     if table.sparse is not None:
-        if chosen:
-            raise ValueError("categorical_features cannot be used with a sparse matrix. Pass a dense table.")
-        source, columns = _sparse_source(table.sparse if rows is None else table.sparse[rows]), list(map(Column, names))
-    elif matrix is not None and not chosen and not (boolean and nominal_booleans) and not exceeds_doubles(matrix):
-        source = Source(matrix) if rows is None else Source(matrix).take(rows)
-        columns = [Column(name, "boolean" if boolean else "number") for name in names]
-    else:
-        columns, arrays = [], []
-        for c, name in enumerate(names):
-            raw = table.read(c, name)
-            categorical = c in chosen or (nominal_booleans and raw.kind == "boolean")
-            column, values = _learn_column(raw if rows is None else raw.take(rows), categorical)
-            columns.append(column)
-            arrays.append(values)
-        source = Source(arrays)
-    unknown = np.zeros(len(columns), dtype=bool)
-    return source, Schema(tuple(columns), table.names is not None, unknown, unknown)
+        if not outline.is_numeric:
+            raise ValueError(
+                "ordered_features and categorical_features cannot be used with a sparse matrix. Pass a dense table."
+            )
+        return _sparse_source(table.sparse if rows is None else table.sparse[rows]), outline
+    boolean = matrix is not None and matrix.dtype.kind == "b"
+    if matrix is not None and outline.is_numeric and not (boolean and nominal_booleans) and not exceeds_doubles(matrix):
+        if boolean:
+            outline = replace(outline, columns=tuple(Column(name, "boolean") for name in outline.names))
+        return Source(matrix) if rows is None else Source(matrix).take(rows), outline
+    warn_of_stray_keys(table.uneven_rows)
+    columns, arrays = [], []
+    for c, outlined in enumerate(outline.columns):
+        raw = table.read(c, outlined.name)
+        outlined = with_declared_kind(outlined, raw, ordered_features)
+        if nominal_booleans and raw.kind == "boolean" and outlined.kind != "ordered":
+            outlined = Column(raw.name, "category")
+        column, values = _learn_column(raw if rows is None else raw.take(rows), outlined)
+        columns.append(column)
+        arrays.append(values)
+    return Source(arrays), replace(outline, columns=tuple(columns))
+
+
+def _find_by_label(schema: Schema, table: InputTable) -> list[int] | None:
+    """Where one side has no names, labels such as years still decide, if the table has all of the model's."""
+    wanted, given = schema.names if schema.named else schema.labels, table.names or table.labels
+    if wanted is None or given is None:
+        return None
+    places = {label: c for c, label in enumerate(given)}
+    if len(places) < len(given) or not all(label in places for label in wanted):
+        return None
+    # 0, 1, 2 only count a frame's columns, so a frame with more of them is another table.
+    counted = len(given) > len(wanted) and list(wanted) == list(map(str, range(len(wanted))))
+    return None if counted else [places[label] for label in wanted]
+
+
+def as_rows(schema: Schema, X: Any) -> InputTable:
+    """A table to predict on. A Series is one row if the model's columns label it."""
+    if is_pandas(X, "Series") and X.index.is_unique:
+        labels = set(map(str, X.index))
+        if not labels.isdisjoint(schema.names) if schema.named else labels == set(schema.labels or [None]):
+            return as_table([X.to_dict()])
+    return as_table(X)
 
 
 def find_columns(schema: Schema, table: InputTable, owner: str) -> list[int]:
     """Where each of the schema's columns is in the table."""
     if not schema.named or table.names is None:
+        if positions := _find_by_label(schema, table):
+            return positions
         if table.n_columns != len(schema.columns):
             raise ValueError(
                 f"X has {table.n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
@@ -160,35 +150,68 @@ def find_columns(schema: Schema, table: InputTable, owner: str) -> list[int]:
     return [places[name] for name in schema.names]
 
 
-def _follow_column(schema: Schema, position: int, raw: RawColumn) -> NDArray[Any]:
-    column = schema.columns[position]
-    if column.kind == "category":
-        raw = as_category(raw)
-        values = level_numbers(raw, schema.level_places(position))
-        given = {isinstance(level, str) for level in raw.levels if level is not None}
-        if given and column.levels and not given & {isinstance(column.levels[end], str) for end in (0, -1)}:
+def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> NDArray[np.float32]:
+    category = as_category(raw)
+    values = level_numbers(category, places)
+    given = {isinstance(level, str) for level in category.levels if level is not None}
+    if given and column.levels and np.isnan(values).all():
+        known = {isinstance(level, str) for level in column.levels}
+        if not given & known:
             was, now = ("numbers", "text") if True in given else ("text", "numbers")
             warn(f"Column {column.name!r} held {was} in training but holds {now} now, so every level is unseen.")
-        return values
+        elif raw.kind in TEMPORAL:
+            warn(f"Column {column.name!r} held levels, such as {column.levels[0]!r}, and none of these is among them.")
+    return values
+
+
+def _warn_of_zone(column: Column, zoned: set[bool]) -> None:
+    if zoned - {column.timezone is not None}:
+        warn(f"Column {column.name!r} has a time zone in only one of training and prediction; UTC is assumed.")
+
+
+def _levels_as_numbers(column: Column, raw: RawColumn) -> NDArray[np.float64]:
+    """A category of numbers for a numeric column; text in ISO 8601 for dates and times."""
+    numbers, zoned = {}, set()
+    for level in reversed(used_levels(raw)):
+        if isinstance(level, str) and column.kind in ("date", "datetime", "time"):
+            try:
+                numbers[level], has_zone = read_iso(column.kind, level)
+            except ValueError:
+                form = "13:45:00" if column.kind == "time" else "2024-01-31 or 2024-01-31T13:45:00"
+                raise _changed_kind(column, raw, f", such as {level!r}. Write them as {form}") from None
+            zoned.add(has_zone and column.kind != "time")
+        elif isinstance(level, str) or column.kind in TEMPORAL:
+            raise _changed_kind(column, raw, f", such as {level!r}. Convert it first")
+    _warn_of_zone(column, zoned)
+    table = [numbers.get(level, np.nan) if isinstance(level, str) else level for level in (*raw.levels, None)]
+    return np.array(table, dtype=np.float64)[raw.values]
+
+
+def _changed_kind(column: Column, raw: RawColumn, rest: str) -> ValueError:
+    was, now = _FAMILIES[column.kind], _FAMILIES[raw.kind]
+    return ValueError(f"Column {column.name!r} held {was} in training but holds {now} now{rest}.")
+
+
+def _follow_column(schema: Schema, position: int, raw: RawColumn) -> NDArray[Any]:
+    column = schema.columns[position]
+    if column.has_levels:
+        return _follow_levels(column, schema.level_places(position), raw)
     if _FAMILIES[raw.kind] == _FAMILIES[column.kind]:
-        if (raw.timezone is None) != (column.timezone is None):
-            warn(f"Column {column.name!r} has a time zone in only one of training and prediction; UTC is assumed.")
+        _warn_of_zone(column, {raw.timezone is not None})
         return as_numbers(raw)
     if raw.gaps().all():
         return np.full(len(raw.values), np.nan)
-    if raw.kind == "category" and _FAMILIES[column.kind] == "numbers" and not isinstance(used_levels(raw)[-1], str):
-        numeric = [np.nan if level is None or isinstance(level, str) else level for level in (*raw.levels, None)]
-        return np.array(numeric, dtype=np.float64)[raw.values]
-    example = f", such as {used_levels(raw)[-1]!r}" if raw.kind == "category" else ""
-    raise ValueError(
-        f"Column {column.name!r} held {_FAMILIES[column.kind]} in training but holds {_FAMILIES[raw.kind]} "
-        f"now{example}. Convert it first."
-    )
+    if raw.kind == "category":
+        return _levels_as_numbers(column, raw)
+    raise _changed_kind(column, raw, ". Convert it first")
 
 
-def follow_schema(schema: Schema, X: Any, owner: str = "the model") -> Source:
-    """Encode a table for a fitted model, in the model's column order."""
-    table = as_table(X)
+def follow_schema(schema: Schema, X: Any, owner: str = "the model", only: Collection[int] | None = None) -> Source:
+    """Encode a table for a fitted model, in the model's column order.
+
+    With `only`, the columns at other positions must be there, but need not be read, and may come out as zeros.
+    """
+    table = as_rows(schema, X)
     positions = find_columns(schema, table, owner)
     if table.sparse is not None:
         if not schema.is_numeric:
@@ -196,7 +219,12 @@ def follow_schema(schema: Schema, X: Any, owner: str = "the model") -> Source:
         return _sparse_source(table.sparse)
     if table.matrix is not None and schema.is_numeric and positions == list(range(table.n_columns)):
         return Source(table.matrix)
-    return Source([_follow_column(schema, c, table.read(at, schema.names[c])) for c, at in enumerate(positions)])
+    if table.uneven_rows and table.names:
+        warn_of_stray_keys(table.uneven_rows, [table.names[at] for at in positions])
+    arrays = [np.broadcast_to(np.float32(0), table.n_rows)] * len(positions)
+    for c in range(len(positions)) if only is None else only:
+        arrays[c] = _follow_column(schema, c, table.read(positions[c], schema.names[c]))
+    return Source(arrays)
 
 
 def find_infinity(schema: Schema, source: Source) -> ValueError:

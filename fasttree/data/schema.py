@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Kind = Literal["number", "boolean", "category", "date", "datetime", "time", "duration"]
+from fasttree.data.spelled import LevelPlaces
+
+Kind = Literal["number", "boolean", "category", "ordered", "date", "datetime", "time", "duration"]
 Level = str | bool | int | float
 
 TEMPORAL = ("date", "datetime", "time", "duration")
@@ -17,15 +19,20 @@ MICROSECONDS_A_DAY = 86_400_000_000
 class Column(NamedTuple):
     """Kernels see every column as numbers, with NaN for a gap.
 
-    A boolean is 0 or 1, and a category is the position of its level. The four temporal kinds are in
-    microseconds: since 1970 in UTC, since midnight, or of length. A "date" is a "datetime" that was
-    midnight in every training row.
+    A boolean is 0 or 1, and a category is the position of its level. So is an "ordered" column, but
+    kernels cut that at a threshold, as they do any number. The four temporal kinds are in microseconds:
+    since 1970 in UTC, since midnight, or of length. A "date" is a "datetime" that was midnight in every
+    training row.
     """
 
     name: str
     kind: Kind = "number"
-    levels: tuple[Level, ...] = ()  # sorted: numbers, then text by code point
+    levels: tuple[Level, ...] = ()  # a category's are sorted: numbers, then text by code point
     timezone: str | None = None
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("category", "ordered")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Schema:
     named: bool  # otherwise the names are made up, and tables are matched by position
     had_gaps: NDArray[np.bool_]  # by column, in the training rows
     whole: NDArray[np.bool_]  # likewise: every value was a whole number
+    labels: tuple[str, ...] | None = None  # as InputTable's, where it is not `named`
 
     @cached_property
     def names(self) -> list[str]:
@@ -49,16 +57,16 @@ class Schema:
         return all(column.kind in ("number", "boolean") for column in self.columns)
 
     @cached_property
-    def _places(self) -> dict[int, dict[Level | None, int]]:
+    def _places(self) -> dict[int, LevelPlaces]:
         return {}
 
-    def level_places(self, position: int) -> dict[Level | None, int]:
+    def level_places(self, position: int) -> LevelPlaces:
         if position not in self._places:
-            self._places[position] = places_of(self.columns[position].levels)
+            self._places[position] = LevelPlaces(self.columns[position].levels)
         return self._places[position]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Schema, (self.columns, self.named, self.had_gaps, self.whole)
+        return Schema, (self.columns, self.named, self.had_gaps, self.whole, self.labels)
 
     def with_facts(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
         return replace(self, had_gaps=had_gaps, whole=whole)

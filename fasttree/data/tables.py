@@ -3,13 +3,15 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.columns import RawColumn, from_arrow, from_numpy, from_pandas, readable
+from fasttree.data.columns import RawColumn, from_arrow, from_numpy, from_pandas, from_series, readable
+from fasttree.data.pairing import warn_if_reordered
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class InputTable:
     read: Callable[[int, str], RawColumn]  # a column by position, under a name
     matrix: NDArray[Any] | None = None  # the whole table, if it is a matrix of plain numbers
     sparse: Any = None  # or a SciPy matrix in canonical CSR form
+    labels: list[str] | None = None  # column labels that are no names, such as years or tuples, as text
+    index: Any = None  # a pandas frame's row labels
+    uneven_rows: Sequence[Mapping[Any, Any]] = ()  # the rows, if they are dictionaries that differ in their keys
 
 
 def made_up_name(position: int) -> str:
@@ -81,64 +86,108 @@ def _from_sparse(X: Any) -> InputTable:
 
 def _from_pandas(frame: Any) -> InputTable:
     labels = frame.columns.tolist()
-    names = [str(label) for label in labels] if any(isinstance(label, str) for label in labels) else None
+    texts, named = list(map(str, labels)), any(isinstance(label, str) for label in labels)
+    unique = frame.columns.is_unique and frame.columns.nlevels == 1
+    table = InputTable(
+        len(frame),
+        len(labels),
+        texts if named else None,
+        lambda c, name: from_pandas(name, frame[labels[c]] if unique else frame.iloc[:, c]),
+        labels=None if named else texts,
+        index=frame.index,
+    )
     if len(labels) > 64 and len(dtypes := set(frame.dtypes)) == 1:  # a call for each column would cost more
         (dtype,) = dtypes
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             whole = _from_array(frame.to_numpy())
-            return InputTable(whole.n_rows, whole.n_columns, names, whole.read, whole.matrix)
-    if frame.columns.is_unique:
-        return InputTable(len(frame), len(labels), names, lambda c, name: from_pandas(name, frame[labels[c]]))
-    return InputTable(len(frame), len(labels), names, lambda c, name: from_pandas(name, frame.iloc[:, c]))
+            return replace(table, read=whole.read, matrix=whole.matrix)
+    return table
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> InputTable:
     values = list(columns.values())
-    if not all(hasattr(column, "__len__") and not isinstance(column, str) for column in values):
+    is_column = [hasattr(column, "__len__") and not isinstance(column, str | bytes) for column in values]
+    if values and not any(is_column):
+        return _from_dictionaries([columns])
+    if not all(is_column):
         raise TypeError(
-            "A dictionary given as X must map each name to a column. For one row, put each value in a list."
+            f"A dictionary given as X must map each name to a column, or each to one row's value, but "
+            f"{list(columns)[is_column.index(True)]!r} has a column and {list(columns)[is_column.index(False)]!r} "
+            "a value."
         )
     if len({len(column) for column in values}) > 1:
         raise ValueError("The columns of X differ in length.")
+    series = {f"column {name!r}": column for name, column in columns.items() if is_pandas(column, "Series")}
+    index = next(iter(series.values())).index if series else None
+    warn_if_reordered(index, series)
     return InputTable(
         len(values[0]) if values else 0,
         len(values),
         list(map(str, columns)),
         lambda c, name: as_column(name, values[c]),
+        index=index,
+    )
+
+
+def _from_dictionaries(rows: Sequence[Mapping[Any, Any]]) -> InputTable:
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    return InputTable(
+        len(rows),
+        len(keys),
+        list(map(str, keys)),
+        lambda c, name: as_column(name, [row.get(keys[c]) for row in rows]),
+        uneven_rows=rows if min(map(len, rows)) < len(keys) else (),
     )
 
 
 def _from_rows(rows: Sequence[Any]) -> InputTable:
+    if len(rows) and all(is_pandas(row, "Series") and row.index.inferred_type == "string" for row in rows):
+        rows = [row.to_dict() for row in rows]
     if len(rows) and all(isinstance(row, Mapping) for row in rows):
-        names = dict.fromkeys(name for row in rows for name in row)
-        return _from_mapping({name: [row.get(name) for row in rows] for name in names})
+        return _from_dictionaries(rows)
+    # NumPy would turn numbers beside text into text, and make every cell as wide as the longest.
+    cells = chain.from_iterable(row if isinstance(row, list | tuple) else [row] for row in rows)
+    has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, cells)))
     try:
-        array = np.asarray(rows)
+        array = np.array(rows, dtype=object if has_text else None)
+        if array.ndim == 1 and has_text and any(isinstance(row, list | tuple) for row in rows):
+            raise ValueError
     except ValueError:
         raise ValueError("The rows of X differ in length, or a cell is itself a list.") from None
-    if array.ndim == 2 and array.size:
-        # NumPy would turn numbers beside text into text, booleans into numbers, and round large integers.
-        coerced = array.dtype.kind in "US" or any(isinstance(cell, bool | np.bool_) for cell in rows[0])
-        if coerced or (array.dtype.kind == "f" and np.any(abs(array) >= 2**53)):
-            array = np.array(rows, dtype=object)
-    return _from_array(array)
+    if array.ndim != 2 or array.size == 0:
+        return _from_array(array)
+    # It would also turn booleans into numbers, and round large integers.
+    coerced = array.dtype.kind in "US" or any(isinstance(cell, bool | np.bool_) for cell in rows[0])
+    if coerced or (array.dtype.kind == "f" and np.any(abs(array) >= 2**53)):
+        array = np.array(rows, dtype=object)
+    fields = getattr(rows[0], "_fields", None)  # of a named tuple
+    return replace(_from_array(array), labels=fields and list(fields))
 
 
-def _arrow_table(X: Any) -> Any:
-    """An Arrow table for any data frame that is not pandas'; None for anything else."""
+def _from_arrow(table: Any) -> InputTable:
+    return InputTable(
+        table.num_rows, table.num_columns, table.schema.names, lambda c, name: from_arrow(name, table.column(c))
+    )
+
+
+def _from_other_frame(X: Any) -> InputTable | None:
+    """Any data frame that is not pandas'; None for anything else."""
     import narwhals
     import pyarrow as pa
 
     if isinstance(X, pa.Table | pa.RecordBatch):
-        return X
+        return _from_arrow(X)
     if type(X).__module__.startswith("dask") and hasattr(X, "columns"):
         raise TypeError("X is a Dask frame. Compute it first, or use the estimators of fasttree.dask.")
     frame = narwhals.from_native(X, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")
-    if isinstance(frame, narwhals.DataFrame):
-        return frame.to_arrow()
-    return pa.table(X) if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") else None
+    if not isinstance(frame, narwhals.DataFrame):
+        return _from_arrow(pa.table(X)) if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") else None
+    if not frame.implementation.is_polars():
+        return _from_arrow(frame.to_arrow())
+    native = frame.to_native()
+    return InputTable(len(frame), native.width, native.columns, lambda c, name: from_series(name, native.to_series(c)))
 
 
 def as_table(X: Any) -> InputTable:
@@ -156,27 +205,22 @@ def as_table(X: Any) -> InputTable:
         return _from_mapping(X)
     if X is None or isinstance(X, str):
         raise TypeError(f"X must be a table, such as an array or a data frame, not {X!r}.")
-    table = _arrow_table(X)
-    if table is None:
-        return _from_array(np.asarray(X))
-    return InputTable(
-        table.num_rows, table.num_columns, table.schema.names, lambda c, name: from_arrow(name, table.column(c))
-    )
+    return _from_other_frame(X) or _from_array(np.asarray(X))
 
 
 def as_column(name: str, values: Any) -> RawColumn:
     if is_pandas(values, "Series"):
         return from_pandas(name, values)
+    if is_pandas(values, "Categorical") or is_pandas(values, "Index"):
+        return from_pandas(name, sys.modules["pandas"].Series(values))
     if isinstance(values, list | tuple):
-        objects = np.empty(len(values), dtype=object)
-        objects[:] = values
-        return from_numpy(name, objects)
+        return from_numpy(name, np.fromiter(values, object, len(values)))
     if type(values).__module__.startswith("pyarrow"):
         return from_arrow(name, values)
     if hasattr(values, "to_arrow"):
-        return from_arrow(name, values.to_arrow())
+        return from_series(name, values)
     return from_numpy(name, np.asanyarray(values))
 
 
-def repeated(names: Sequence[str]) -> list[str]:
+def repeated(names: Sequence[Any]) -> list[Any]:
     return [name for name, count in Counter(names).items() if count > 1]

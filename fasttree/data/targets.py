@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
-from fasttree.data.columns import RawColumn, as_category
-from fasttree.data.encoding import level_numbers, used_levels
+from fasttree.data.columns import RawColumn, as_category, readable
+from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.schema import TEMPORAL, places_of
+from fasttree.data.spelled import LevelPlaces
 from fasttree.data.tables import as_column, as_table, is_sparse
 
 MAX_CLASSES = 2**14
 LARGEST_TARGET = 1e150  # its square must be finite
+
+_WIDEST_LABEL = 32  # characters. In an array of text, every prediction takes the room of the longest label.
 
 
 def target_columns(y: Any, n_rows: int | None, name: str = "y") -> tuple[list[RawColumn], np.dtype[Any] | None]:
@@ -81,7 +84,11 @@ def encode_labels(column: RawColumn, dtype: np.dtype[Any] | None) -> tuple[NDArr
         labels = level_numbers(column, places_of(levels)).astype(np.int32)
         if dtype is not None and dtype.kind == "S":
             return np.array([str(level).encode() for level in levels], dtype=dtype), labels
-        as_objects = isinstance(levels[0], str) and (dtype is None or dtype.kind != "U")
+        as_objects = isinstance(levels[0], str) and (
+            dtype is None
+            or dtype.kind != "U"
+            or (not dtype.itemsize and max(len(str(x)) for x in levels) > _WIDEST_LABEL)
+        )
         return np.array(levels, dtype=object if as_objects else None), labels
     if values.dtype.kind == "f" and np.any(values != np.rint(values)):
         raise ValueError(
@@ -95,21 +102,41 @@ def encode_labels(column: RawColumn, dtype: np.dtype[Any] | None) -> tuple[NDArr
     return classes.astype(bool) if column.kind == "boolean" else classes, labels
 
 
-def check_class_count(n_classes: int, n_rows: int) -> None:
+def check_class_count(classes: NDArray[Any], n_rows: int) -> None:
+    n_classes = len(classes)
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"y has {n_classes:,} different values, and a classifier takes at most {MAX_CLASSES:,} classes. "
             "If it is a quantity, use a regressor."
         )
-    if n_rows > 20 and n_classes > n_rows / 2:
-        warn(f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor.")
+    # Every node holds a count for each class, so this must be said before a tree is grown.
+    many_numbers = classes.dtype.kind in "iuf" and n_classes > min(max(100, n_rows / 20), 1000)
+    if n_rows > 20 and (n_classes > n_rows / 2 or many_numbers):
+        warn(
+            f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor, such as "
+            "DecisionTreeRegressor or RandomForestRegressor."
+        )
 
 
 def known_labels(column: RawColumn, classes: NDArray[Any]) -> NDArray[np.int32]:
     """Each row's position among a model's classes; -1 for a class that it has not seen."""
     known = as_category(as_column("y", classes))
-    places = {known.levels[code]: place for place, code in enumerate(known.values)}
+    places = LevelPlaces([known.levels[code] for code in known.values])
     return np.nan_to_num(level_numbers(as_category(column), places), nan=-1).astype(np.int32)
+
+
+def mistakes(columns: list[RawColumn], predicted: NDArray[Any], classes: tuple[NDArray[Any], ...]) -> NDArray[np.bool_]:
+    """Whether each row's prediction is wrong in some output."""
+    if len(columns) != len(classes):
+        raise ValueError(f"y has {len(columns)} output(s), but the model has {len(classes)}.")
+    wrong = np.zeros(len(predicted), dtype=bool)
+    for column, guesses, known in zip(columns, predicted.reshape(len(predicted), -1).T, classes, strict=True):
+        given, labels = encode_labels(column, None)
+        places = known_labels(as_column("y", given), known)
+        if places.max() < 0 and isinstance(given[0], str | bytes) != isinstance(known[0], str | bytes):
+            raise ValueError(f"y holds {given.tolist()[0]!r}, but the classes are like {known.tolist()[0]!r}.")
+        wrong |= places[labels] != known_labels(as_column("y", guesses), known)
+    return wrong
 
 
 def numeric_targets(columns: list[RawColumn]) -> NDArray[np.float64]:
@@ -137,7 +164,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
     if sample_weight is None:
         return None
     try:
-        weights = np.array(sample_weight, dtype=np.float64)
+        weights = readable(np.array(sample_weight, dtype=np.float64))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
     if weights.ndim == 0:

@@ -1,6 +1,7 @@
 """What every estimator shares: parameters, fitted state and prediction."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -9,19 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from fasttree.data.encoding import follow_schema
-from fasttree.data.tables import as_table
-from fasttree.estimators import parameters
-from fasttree.estimators.persistence import Persistent
+from fasttree.data import targets
+from fasttree.data.encoding import as_rows
+from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.tables import is_pandas
+from fasttree.estimators import parameters, saving
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
+from fasttree.model.container import ModelFileError, check_version
 from fasttree.model.model import Model
+from fasttree.model.state import entry
 from fasttree.model.unknown import refuse_unknowns
 
 _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+_FITTED = "_fitted_state"
 
 
 @cache
@@ -37,7 +43,18 @@ def parameter_names(estimator_class: Any) -> tuple[str, ...]:
     return _argument_names(estimator_class.__init__)
 
 
-class Estimator(Persistent, BaseEstimator):
+def _added_parameters(kind: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    """The defaults of parameters that did not exist when a pickle was made."""
+    absent = [name for name in kind._get_param_names() if name not in attributes and not hasattr(kind, name)]
+    declared = inspect.signature(kind.__init__).parameters if absent else {}
+    return {name: declared[name].default for name in absent if declared[name].default is not inspect.Parameter.empty}
+
+
+def _warn_if_reordered(X: Any, y: Any, sample_weight: Any) -> None:
+    warn_if_reordered(X.index if is_pandas(X, "DataFrame") else None, {"y": y, "sample_weight": sample_weight})
+
+
+class Estimator(BaseEstimator):
     """All that `fit` learns is a Model and a few `_facts`. `_adopt` derives the rest from them, and is
     the only place that changes an estimator, so a fit that fails leaves it as it was."""
 
@@ -53,6 +70,7 @@ class Estimator(Persistent, BaseEstimator):
     on_unknown: str
     random_state: Any
     categorical_features: Any
+    ordered_features: Any = None  # for a subclass whose constructor, or pickle, is older than the parameter
 
     def _store(self, owner: type, arguments: Mapping[str, Any]) -> None:
         """Keep the arguments of `owner.__init__`, from its `locals()`, as attributes."""
@@ -130,8 +148,8 @@ class Estimator(Persistent, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.") from None
 
     def _encode(self, model: Model, X: Any) -> Source:
-        table = as_table(X)
-        source = follow_schema(model.schema, table, type(self).__name__)
+        table = as_rows(model.schema, X)
+        source = model.encode(table, type(self).__name__)
         if self.on_unknown != "route":
             parameters.check_parameters(type(self).__name__, {"on_unknown": self.on_unknown}, self._rules)
             refuse_unknowns(model, table, self.n_jobs)
@@ -167,6 +185,43 @@ class Estimator(Persistent, BaseEstimator):
         """Each column's share of the fall in impurity; for a column with many levels, of the cross-fitted fall."""
         return self._fitted().importances()
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `fasttree.load` reads. A failure leaves any old file.
+
+        A parameter that is not plain data, such as a splitter, is written as its default, with a warning.
+        """
+        model = self._fitted()  # first, since it brings the facts of an edited forest up to date
+        kind = saving.public_class(type(self))
+        defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+        given = {name: getattr(self, name, default) for name, default in defaults.items()}
+        settings = defaults | saving.plain(given, "the file has its default")
+        kind(**settings)._check_parameters()  # or the file could not be loaded
+        saving.write_file(path, kind.__name__, settings, model, self._facts)
+
+    def _restore(self, state: Any) -> Self:
+        """Adopt the `model` and `facts` of a file or a pickle, once they are checked."""
+        is_forest = hasattr(self, "_tree_class")
+        return self._adopt(*saving.read_fitted(state, self._learner, classifies=self._classifies, is_forest=is_forest))
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.__sklearn_is_fitted__():
+            return dict(vars(self))
+        model = self._fitted()
+        derived = self._derived(model, self._facts)
+        attributes = {name: value for name, value in vars(self).items() if name not in derived}
+        return attributes | {_FITTED: saving.pickled_state(model, self._facts)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = {name: value for name, value in state.items() if name != _FITTED}
+        self.__dict__.update(_added_parameters(type(self), attributes), **attributes)
+        if _FITTED in state:
+            try:
+                check_version(entry(state[_FITTED], "version", int))
+                self._restore(state[_FITTED])
+            except ModelFileError as error:
+                raise ModelFileError(f"The pickled {type(self).__name__} {error}.") from None
+            self.__dict__.update(attributes)  # a subclass's own fitted attributes, which `_adopt` drops
+
 
 class Classifier(ClassifierMixin, Estimator):
     _rules = parameters.CLASSIFIER_RULES
@@ -183,7 +238,21 @@ class Classifier(ClassifierMixin, Estimator):
         with np.errstate(divide="ignore"):
             return self._by_output(np.log(self._predictions(X)))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of rows that `predict` gets right, in every output."""
+        _warn_if_reordered(X, y, sample_weight)
+        predicted = np.asarray(self.predict(X))
+        if len(predicted) == 0:
+            raise ValueError("X has no rows to score.")
+        wrong = targets.mistakes(targets.target_columns(y, len(predicted))[0], predicted, self._fitted().classes)
+        return float(accuracy_score(np.zeros_like(wrong), wrong, sample_weight=sample_weight))
+
 
 class Regressor(RegressorMixin, Estimator):
     _rules = parameters.REGRESSOR_RULES
     _classifies = False
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the coefficient of determination; for several outputs, its mean."""
+        _warn_if_reordered(X, y, sample_weight)
+        return super().score(X, y, sample_weight)

@@ -14,6 +14,8 @@ class DecisionTreeClassifier(SingleTreeClassifier):
 
     - `categorical_features`: text and category columns are categorical; "all", or names, positions or a
       mask, add others.
+    - `ordered_features`: columns of levels to cut once along their order. "from_dtype" takes ordered pandas
+      and Arrow categories and polars Enums; `{column: [levels, lowest first]}` takes any.
     - `categorical_split`: "auto" scores a column with over 10 levels on rows that did not choose its
       subset, so that it cannot win by chance; "exact" does not.
     - `max_bins`: None tries every threshold; 2 to 65,535 tries those between that many bins.
@@ -43,6 +45,7 @@ class DecisionTreeClassifier(SingleTreeClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -82,6 +85,7 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -115,6 +119,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -150,6 +155,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 
 from fasttree.data import targets
@@ -15,10 +14,10 @@ from fasttree.data.encoding import follow_schema
 from fasttree.data.tables import as_column, as_table
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, Estimator, parameter_names
+from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
-from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset, make_dataset
-from fasttree.learn.forest import Bagging, ForestLearner, out_of_bag
+from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
@@ -104,7 +103,7 @@ class Forest(Estimator):
         """A warm start's rows, with the numbers that the existing trees use for levels and classes."""
         if dataset.y.shape[1] != earlier.n_outputs:
             raise ValueError(f"y has {dataset.y.shape[1]} output(s), but the forest has {earlier.n_outputs}.")
-        if dataset.schema.columns != earlier.schema.columns:
+        if (dataset.schema.columns, dataset.schema.labels) != (earlier.schema.columns, earlier.schema.labels):
             source = follow_schema(earlier.schema, X, type(self).__name__)
             known = {column.name: set(column.levels) for column in earlier.schema.columns}
             for column in dataset.schema.columns:
@@ -137,34 +136,6 @@ class Forest(Estimator):
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=size, dtype=np.int64)[skipped:]
         return seeds if earlier is None else np.concatenate([self._facts["seeds"], seeds])
 
-    def _out_of_bag(
-        self, model: Model, dataset: Dataset, bagging: Bagging, seeds: list[int], n_rows: int, team: Team
-    ) -> dict[str, Any]:
-        predictions = out_of_bag(model, dataset, bagging, seeds, team)
-        scored = ~np.isnan(predictions[:, 0])
-        if not scored.all():
-            warn(
-                f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~scored)} of the rows. Their "
-                "predictions are NaN, and the score is over the rest. Use more trees."
-            )
-        predictions[scored] = model.settle_ties(predictions[scored])
-        actual = dataset.y[scored]
-        if model.classes:
-            actual = np.stack([known[labels] for known, labels in zip(model.classes, actual.T, strict=True)], axis=1)
-        score = self.oob_score if callable(self.oob_score) else _exact_matches if model.classes else r2_score
-        facts: dict[str, Any] = {"oob_score_": np.nan}
-        if scored.any():
-            facts["oob_score_"] = score(
-                actual[:, 0] if model.n_outputs == 1 else actual, model.labels(predictions[scored])
-            )
-        if dataset.kept is not None:  # rows of weight 0 took no part
-            predictions, of_kept = np.full((n_rows, predictions.shape[1]), np.nan), predictions
-            predictions[dataset.kept] = of_kept
-        if not model.classes:
-            return {**facts, "oob_prediction_": model.labels(predictions)}
-        by_output = predictions.reshape(n_rows, model.n_outputs, -1).transpose(0, 2, 1)
-        return {**facts, "oob_decision_function_": predictions if model.n_outputs == 1 else by_output.copy()}
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees; with `warm_start`, only those that the forest still lacks.
 
@@ -181,6 +152,7 @@ class Forest(Estimator):
             sample_weight,
             classify=self._classifies,
             categorical_features=self.categorical_features,
+            ordered_features=self.ordered_features,
             class_weight=class_weight,
             balance_by_weight=True,
         )
@@ -206,7 +178,7 @@ class Forest(Estimator):
                 )
             model = Model(schema, tuple(trees), dataset.classes, costs)
             if self.oob_score:
-                facts |= self._out_of_bag(model, dataset, bagging, seeds.tolist(), table.n_rows, team)
+                facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
         return self._adopt(model, facts)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -241,10 +213,6 @@ class Forest(Estimator):
 
     def __bool__(self) -> bool:
         return True  # or `if forest:` would ask an unfitted one for its length
-
-
-def _exact_matches(actual: NDArray[Any], predicted: NDArray[Any]) -> float:
-    return accuracy_score(actual, predicted) if actual.ndim == 1 else float(np.all(actual == predicted, axis=1).mean())
 
 
 class ForestClassifier(Classifier, Forest):

@@ -12,8 +12,8 @@ class RandomForestClassifier(ForestClassifier):
     """The mean of CART trees grown on bootstrap samples, with scikit-learn's parameters and attributes.
 
     With `bootstrap=True`, row and class weights set the chances of a draw and are not applied again.
-    DecisionTreeClassifier describes `categorical_features`, `categorical_split`, `max_bins`, `costs` and
-    `n_jobs`. The forest is the same for any `n_jobs`.
+    DecisionTreeClassifier describes `categorical_features`, `ordered_features`, `categorical_split`,
+    `max_bins`, `costs` and `n_jobs`. The forest is the same for any `n_jobs`.
     """
 
     _tree_class = cart.DecisionTreeClassifier
@@ -41,6 +41,7 @@ class RandomForestClassifier(ForestClassifier):
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
@@ -76,6 +77,7 @@ class RandomForestRegressor(Regressor, Forest):
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         on_unknown: str = "route",
@@ -111,6 +113,7 @@ class ExtraTreesClassifier(ForestClassifier):
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
@@ -146,6 +149,7 @@ class ExtraTreesRegressor(Regressor, Forest):
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        ordered_features: Any = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         on_unknown: str = "route",

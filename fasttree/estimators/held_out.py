@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from fasttree.data import targets
 from fasttree.data.encoding import follow_schema
+from fasttree.data.pairing import warn_if_reordered
 from fasttree.data.tables import as_table
 from fasttree.estimators.parameters import is_integer
 from fasttree.learn.dataset import Dataset
@@ -36,7 +37,11 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
     """The user's held-out rows, encoded as the training rows are and under the same class weights."""
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
-    source = follow_schema(dataset.schema, X_val, owner)
+    table, filled = as_table(X_val), None
+    warn_if_reordered(table.index, {"y_val": y_val, "sample_weight_val": sample_weight_val})
+    if table.matrix is None and not dataset.source.is_sparse:  # a column of gaps has no kind to hold X_val to
+        filled = [c for c in range(dataset.source.n_columns) if not np.isnan(dataset.source.column(c)).all()]
+    source = follow_schema(dataset.schema, table, owner, filled)
     if source.n_rows == 0:
         raise ValueError("X_val has no rows.")
     columns, _ = targets.target_columns(y_val, source.n_rows, "y_val")

@@ -15,6 +15,8 @@ from fasttree.learn.recipe import Recipe
 
 Rule = tuple[Callable[[Any], bool], str]
 
+MAX_TREES = 1_000_000
+
 
 class ParameterError(ValueError, TypeError):
     pass
@@ -78,10 +80,11 @@ RULES: dict[str, list[Rule]] = {
     "min_samples_leaf": [_integer(1), _float(0, 1, "()")],
     "min_samples_split": [_integer(2), _float(0, 1, "(]")],
     "min_weight_fraction_leaf": [_number(0, 0.5)],
-    "n_estimators": [_integer(1)],
+    "n_estimators": [_integer(1, MAX_TREES)],
     "n_jobs": [_NONE, (lambda value: is_integer(value) and value != 0, "an integer other than 0")],
     "on_unknown": [one_of("route", "error")],
     "oob_score": [_FLAG, (callable, "a function of (y_true, y_pred)")],
+    "ordered_features": [_NONE, one_of("from_dtype"), _instance(Mapping, "a dictionary of column to levels")],
     "pruning": [_NONE, one_of("pre", "reduced_error", "error_based", "cv", "cv_1se")],
     "pruning_metric": [one_of("auto", "error", "brier", "log_loss", "cost")],
     "random_state": [_NONE, _integer(0, 2**32 - 1), _instance(np.random.RandomState, "a numpy.random.RandomState")],
@@ -156,7 +159,8 @@ def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_cla
     for column, direction in zip(schema.columns, directions, strict=True):
         if direction and column.kind == "category":
             raise ValueError(
-                f"monotonic_cst constrains column {column.name!r}, whose levels have no order. Set it to 0."
+                f"monotonic_cst constrains column {column.name!r}, whose levels have no order. Set it to 0, or "
+                "give their order in ordered_features."
             )
     return directions.astype(np.int8) if directions.any() and n_classes != 1 else None
 

@@ -83,6 +83,7 @@ class SingleTree(Estimator):
             sample_weight,
             classify=self._classifies,
             categorical_features=self.categorical_features,
+            ordered_features=self.ordered_features,
             class_weight=self.class_weight,
             nominal_booleans=self._learner != "cart",
         )

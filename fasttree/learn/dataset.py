@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree.data import targets
 from fasttree.data.encoding import check_size, learn_schema
+from fasttree.data.pairing import warn_if_reordered
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source
@@ -54,6 +55,7 @@ def make_dataset(
     *,
     classify: bool,
     categorical_features: Any,
+    ordered_features: Any = None,
     class_weight: Any = None,
     balance_by_weight: bool = False,
     nominal_booleans: bool = False,
@@ -61,11 +63,12 @@ def make_dataset(
     """Check and encode what `fit` was given, without the rows of weight 0."""
     table = as_table(X)
     check_size(table)
+    warn_if_reordered(table.index, {"y": y, "sample_weight": sample_weight})
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
     if classify:
         classes, target = encode_classes(y, table.n_rows)
-        targets.check_class_count(max(map(len, classes)), table.n_rows)
+        targets.check_class_count(max(classes, key=len), table.n_rows)
     else:
         target = targets.numeric_targets(targets.target_columns(y, table.n_rows)[0])
     weights = targets.check_weights(sample_weight, table.n_rows)
@@ -83,5 +86,5 @@ def make_dataset(
         weights, target = weights[kept], target[kept]
     if weights is not None and np.all(weights == 1):
         weights = None
-    source, schema = learn_schema(table, categorical_features, kept, nominal_booleans)
+    source, schema = learn_schema(table, categorical_features, kept, nominal_booleans, ordered_features)
     return Dataset(source, schema, target, classes, weights, kept, factors)

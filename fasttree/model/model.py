@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import find_infinity
+from fasttree.data.encoding import find_infinity, follow_schema
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import BLEND
 from fasttree.kernels.base.team import Team
@@ -57,6 +57,18 @@ class Model:
     def blends(self) -> bool:
         """Whether a row with a gap may end in several leaves."""
         return any(np.any(tree.route & BLEND) for tree in self.trees)
+
+    @cached_property
+    def tested_columns(self) -> list[int]:
+        """The positions of the columns that some split reads."""
+        tested = np.zeros(len(self.schema.columns) + 1, dtype=bool)
+        for tree in self.trees:
+            tested[tree.feature] = True  # a leaf's -1 marks the spare place
+        return np.flatnonzero(tested[:-1]).tolist()
+
+    def encode(self, X: Any, owner: str = "the model") -> Source:
+        """A table to predict on. Columns that no split reads are not converted."""
+        return follow_schema(self.schema, X, owner, self.tested_columns)
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -73,6 +73,7 @@ def model_state(model: Model) -> dict[str, Any]:
             "levels": [list(column.levels) for column in schema.columns],
             "timezones": [column.timezone for column in schema.columns],
             "named": schema.named,
+            "labels": schema.labels and list(schema.labels),
             "had_gaps": schema.had_gaps,
             "whole": schema.whole,
         },
@@ -96,11 +97,16 @@ def _read_schema(state: Any) -> Schema:
     columns = []
     for name, kind, known, timezone in zip(names, kinds, levels, timezones, strict=True):
         require(isinstance(kind, str) and kind in get_args(Kind), "a column is of an unknown kind")
-        require(_are_distinct_values(known) and (kind == "category" or not known), "a column's levels are wrong")
+        suited = kind == "category" or bool(known) == (kind == "ordered")
+        require(_are_distinct_values(known) and suited, "a column's levels are wrong")
         require(isinstance(timezone, str | None), "a column's time zone is wrong")
         columns.append(Column(name, kind, tuple(known), timezone))
     had_gaps, whole = (array_entry(state, key, "b", [len(names)]).copy() for key in ("had_gaps", "whole"))
-    return Schema(tuple(columns), entry(state, "named", bool), had_gaps, whole)
+    labels = state.get("labels")
+    if labels is not None:
+        one_each = _are_distinct_values(labels) and len(labels) == len(names)
+        require(one_each and all(isinstance(label, str) for label in labels), "a column's label is wrong")
+    return Schema(tuple(columns), entry(state, "named", bool), had_gaps, whole, labels and tuple(labels))
 
 
 def _read_classes(state: Any, n_outputs: int) -> tuple[NDArray[Any], ...]:

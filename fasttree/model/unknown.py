@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import find_columns, follow_schema
-from fasttree.data.tables import as_table
+from fasttree.data.encoding import as_rows, find_columns
+from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
 
@@ -26,17 +26,23 @@ def _first_tested(model: Model, source: Source, unknown: NDArray[np.bool_], n_jo
     return columns
 
 
+def gaps_among_levels(model: Model, table: InputTable) -> dict[int, NDArray[np.bool_]]:
+    """For each tested column of levels, its gaps. Once encoded, they cannot be told from unseen levels."""
+    schema = model.schema
+    positions = find_columns(schema, table, "the model")
+    return {
+        c: table.read(positions[c], schema.names[c]).gaps()
+        for c in model.tested_columns
+        if schema.columns[c].has_levels
+    }
+
+
 def unknown_columns(model: Model, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
     """For each row, a column that its path tests and in which it has an unseen level, or a gap where
     training had none; -1 if there is no such column."""
-    schema, table = model.schema, as_table(X)
-    source = follow_schema(schema, table)
-    positions = find_columns(schema, table, "the model")
-    expected_gaps = {
-        c: table.read(positions[c], column.name).gaps()
-        for c, column in enumerate(schema.columns)
-        if column.kind == "category" and schema.had_gaps[c]
-    }
+    schema, table = model.schema, as_rows(model.schema, X)
+    source = model.encode(table)
+    expected_gaps = {c: gaps for c, gaps in gaps_among_levels(model, table).items() if schema.had_gaps[c]}
     columns = np.full(source.n_rows, -1, dtype=np.intp)
     step = max(1, _CELLS_A_BLOCK // source.n_columns)
     for start in range(0, source.n_rows, step):
@@ -51,7 +57,7 @@ def unknown_columns(model: Model, X: Any, n_jobs: int | None = None) -> NDArray[
 
 
 def refuse_unknowns(model: Model, X: Any, n_jobs: int | None) -> None:
-    table = as_table(X)
+    table = as_rows(model.schema, X)
     columns = unknown_columns(model, table, n_jobs)
     rows = np.flatnonzero(columns >= 0)
     if len(rows) == 0:

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from cluster_tools import coarse_table, cut, da, dask, dd, from_parts, on_cluster
+from cluster_tools import assert_same_model, coarse_table, cut, da, dask, dd, fit_both, from_parts, on_cluster
 from generate import same_trees
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -171,3 +171,31 @@ def test_warnings_and_progress_reach_the_client(capsys):
     with pytest.warns(UserWarning, match="'name' looks like an identifier"):
         on_cluster.DaskDecisionTreeRegressor(max_depth=1, verbose=1).fit(cut(table, [50]), cut(Y[:100], [50]))
     assert "100%" in capsys.readouterr().err
+
+
+def test_ordered_columns_give_the_tree_of_one_machine():
+    order = ["red", "unused", "green", "grey", "blue"]
+    typed = X.assign(colour=pd.Categorical(X["colour"], order, ordered=True))
+    for table, ordered in [(typed, "from_dtype"), (X, {"colour": order})]:
+        spread, local = fit_both("DecisionTreeClassifier", table, LABELS, CUTS, max_depth=4, ordered_features=ordered)
+        assert_same_model(spread, local)
+        assert spread._fitted().schema.columns[3].levels == tuple(order)
+    with pytest.raises(ValueError, match="holds 'blue', which is not among its ordered levels"):
+        clone(spread).set_params(ordered_features={"colour": order[:-1]}).fit(cut(X, CUTS), cut(LABELS, CUTS))
+    unknown = cut(typed, CUTS)
+    unknown["colour"] = unknown["colour"].cat.as_unknown()
+    with pytest.raises(ValueError, match="does not know the categories of column 'colour'"):
+        clone(spread).set_params(ordered_features="from_dtype").fit(unknown, cut(LABELS, CUTS))
+
+
+def test_doubtful_tables_are_said_as_on_one_machine():
+    table, model = pd.DataFrame({2023: X["b"], 2024: np.nan}), on_cluster.DaskDecisionTreeClassifier(max_depth=1)
+    y = X["b"] > 99
+    shuffled = cut(y.set_axis(y.index[::-1]), [])
+    with pytest.warns(UserWarning, match="index of y has the labels of X's in another order"):
+        model.fit(cut(table, []), shuffled)
+    swapped = pd.DataFrame({2024: "text", 2023: X["b"]})
+    with pytest.warns(UserWarning, match="index of y"):
+        assert model.score(cut(swapped, []), shuffled) == 1
+    with pytest.warns(UserWarning, match="'b' is text that spells numbers"):
+        model.fit(cut(X[["b"]].astype(str), CUTS), cut(y, CUTS))

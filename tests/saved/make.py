@@ -17,8 +17,9 @@ from fasttree.model.container import VERSION
 
 FOLDER = Path(__file__).parent
 COSTS = {("ill", "well"): 4}
+WARDS = {"ward": ["a,b", "unused", "", "北"]}
 OPTIONS = {
-    "C45Classifier": {"costs": COSTS},
+    "C45Classifier": {"costs": COSTS, "ordered_features": WARDS},
     "DecisionTreeClassifier": {"class_weight": {"ill": 2.5}, "costs": COSTS, "max_depth": 4},
     "DecisionTreeRegressor": {"pruning": "cv", "cv": 3, "max_leaf_nodes": 10},
     "ExtraTreeClassifier": {"max_depth": 4},
@@ -27,7 +28,7 @@ OPTIONS = {
     "ExtraTreesRegressor": {"n_estimators": 3, "criterion": "absolute_error", "max_depth": 3},
     "ID3Classifier": {"max_depth": 2},
     "RandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
-    "RandomForestRegressor": {"n_estimators": 3, "max_depth": 3},
+    "RandomForestRegressor": {"n_estimators": 3, "ordered_features": WARDS, "max_depth": 3},
 }
 TWO_OUTPUTS = ("ExtraTreeClassifier", "RandomForestRegressor")
 

@@ -67,6 +67,18 @@ def test_files_of_earlier_releases_predict_what_they_did(path):
     assert make.outputs(model) == json.loads(path.with_suffix(".json").read_text(encoding="ascii"))
 
 
+@pytest.mark.parametrize("path", sorted(make.FOLDER.glob("*/*.pickle")), ids=lambda path: path.stem)
+def test_pickles_of_earlier_releases_open_whole(path, reloaded):
+    if path.stem.startswith("Dask"):
+        pytest.importorskip("distributed")
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+        pytest.skip("NumPy 1 cannot open the arrays that NumPy 2 pickled")
+    model, expected = pickle.loads(path.read_bytes()), json.loads(path.with_suffix(".json").read_text(encoding="ascii"))
+    assert type(model).__name__ == path.stem
+    assert make.outputs(model) == make.outputs(reloaded(model)) == expected
+    assert clone(model).get_params()["ordered_features"] is None
+
+
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_comes_back_bit_for_bit(name, reloaded, tmp_path):
     model, X = make.fitted(name), make.table(60, 120)
@@ -198,7 +210,7 @@ def test_the_bytes_are_as_documented(tmp_path):
     fasttree.DecisionTreeClassifier().fit(pd.DataFrame({"x": [1, 2, 2]}), ["a", "b", "b"]).save(tmp_path / "model")
     content = (tmp_path / "model").read_bytes()
     magic, version, header_size, data_size = struct.unpack_from("<12sIQQ", content)
-    assert (magic, version, len(content)) == (b"\x89fasttree\r\n\x1a", 1, 64 + header_size + data_size)
+    assert (magic, version, len(content)) == (b"\x89fasttree\r\n\x1a", 2, 64 + header_size + data_size)
     assert content[-32:] == hashlib.sha256(content[:-32]).digest()
     trees = json.loads(content[32 : 32 + header_size])["model"]["trees"]
 

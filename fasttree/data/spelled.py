@@ -1,0 +1,71 @@
+"""Dates, times and intervals by their value, however they are spelled.
+
+`export_python` copies this code, from its imports down, so it may use the standard library only.
+"""
+
+import datetime
+import re
+from typing import Any
+
+_INTERVAL = re.compile(r"([\[(])([^,]+), ([^,]+)([\])])")
+_ARROW_INTERVAL = re.compile(r"\{'left': ([^,]+), 'right': ([^,]+)\}")  # Arrow's, without pandas to name it
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d)(?:\.(\d{1,9}))?")
+
+
+def microseconds(value: Any) -> float:
+    """Since 1970 in UTC, since midnight, or of length."""
+    nanoseconds = getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date(1970, 1, 1), value, None)
+    if isinstance(value, datetime.date):
+        offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+        moment = datetime.datetime(*value.timetuple()[:6], getattr(value, "microsecond", 0))
+        value = moment - datetime.datetime(1970, 1, 1) - (offset or datetime.timedelta())
+    return (value.days * 86400 + value.seconds) * 10**6 + value.microseconds + nanoseconds / 1000
+
+
+def read_iso(kind: str, text: str) -> tuple[float, bool]:
+    """The microseconds of a date or a "time" in ISO 8601, and whether it has a time zone; or ValueError."""
+    value = datetime.time.fromisoformat(text) if kind == "time" else datetime.datetime.fromisoformat(text)
+    finer = re.search(r"\.\d{6}(\d{1,3})", text)
+    return microseconds(value) + (int(finer[1].ljust(3, "0")) / 1000 if finer else 0), value.tzinfo is not None
+
+
+def level_key(level: Any) -> Any:
+    """What the spellings of one level share: pandas alone writes an interval as (0, 5] and as (0.0, 5.0]."""
+    if not isinstance(level, str):
+        return level
+    try:
+        if found := _INTERVAL.fullmatch(level):
+            return found[1], float(found[2]), float(found[3]), found[4]
+        if found := _ARROW_INTERVAL.fullmatch(level):
+            return "(", float(found[1]), float(found[2]), "]"
+        if found := _DURATION.fullmatch(level):
+            days, hours, minutes, seconds = (int(part or 0) for part in found.groups()[:4])
+            return "duration", days * 24 + hours, minutes, seconds, (found[5] or "").ljust(6, "0")[:6]
+        if re.match(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)", level):
+            return "instant", microseconds(datetime.datetime.fromisoformat(level))
+    except ValueError:
+        pass
+    return level
+
+
+class LevelPlaces:
+    """Finds a value among a column's levels: as it is spelled, or else by `level_key`."""
+
+    def __init__(self, levels: Any) -> None:
+        self._exact = {level: place for place, level in enumerate(levels)}
+        self._by_key: Any = None
+
+    def get(self, level: Any, default: Any = None) -> Any:
+        if level in self._exact:
+            return self._exact[level]
+        key = level_key(level)
+        if not isinstance(key, tuple):
+            return default
+        if self._by_key is None:
+            self._by_key = {level_key(known): place for known, place in self._exact.items()}
+        return self._by_key.get(key, default)
+
+    def __contains__(self, level: Any) -> bool:
+        return self.get(level) is not None
