@@ -42,7 +42,7 @@ def program(name, *other_places):
     return found
 
 
-def _column(kind, n, rng):
+def random_column(kind, n, rng):
     microseconds = pd.to_timedelta(rng.integers(0, 86_400_000_000, n), "us")
     makers = {
         "float": lambda: rng.normal(size=n).round(rng.choice([1, 3, 17])),
@@ -106,7 +106,7 @@ def fitted_case(seed, estimators=ESTIMATORS, kinds=KINDS, names=MARKUP, outputs=
     n, kind = int(rng.choice([8, 40, 90])), getattr(fasttree, rng.choice(estimators))
     kinds = rng.choice(kinds, rng.integers(1, 5)).tolist()
     names = rng.choice([*names, "p0", "x"], len(kinds), replace=False).tolist()
-    X = pd.DataFrame({name: _column(column, n, rng) for name, column in zip(names, kinds, strict=True)})
+    X = pd.DataFrame({name: random_column(column, n, rng) for name, column in zip(names, kinds, strict=True)})
     model = kind(random_state=seed, max_depth=[1, 4, None][rng.integers(3)])
     known = model.get_params()
     n_outputs = 1 if "splitter" not in known and "bootstrap" not in known else int(rng.choice(outputs))

@@ -64,7 +64,7 @@ def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Mode
             raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
         actual = None if model.classes else targets.numeric_targets(columns)
     weights, predicted = np.ones(n_rows) if weights is None else weights, predicted.reshape(n_rows, -1)
-    figures[0], figures[4] = weights.sum(), bool(reordered(as_table(X).index, {"y": y}))
+    figures[0], figures[4] = weights.sum(), bool(reordered(X, {"y": y}))
     if actual is None:
         figures[3] = weights[targets.mistakes(columns, predicted, model.classes)].sum()
     elif weights.any():

@@ -108,7 +108,7 @@ def summarise_partition(number: int, X: Any, y: Any, sample_weight: Any, plan: R
         if len(rows.y) == 0:
             return Summary([0], classes=classes)
         y_figures = None if classes else np.array([rows.y.sum(axis=0), rows.y.min(axis=0), rows.y.max(axis=0)])
-        shuffled = frozenset(reordered(rows.table.index, {"y": y, "sample_weight": sample_weight}))
+        shuffled = frozenset(reordered(rows.table, {"y": y, "sample_weight": sample_weight}))
         return Summary([len(rows.y)], _summarise_columns(rows, number, plan), classes, y_figures, shuffled)
 
 

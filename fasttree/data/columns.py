@@ -233,7 +233,10 @@ def from_arrow(name: str, array: Any) -> RawColumn:
         return _from_extension(name, array)
     if "string" in str(kind) or "binary" in str(kind):
         if not types.is_nested(kind):
-            text = array.cast(pa.large_binary()) if "view" in str(kind) else array
+            try:
+                text = array.cast(pa.large_binary()) if "view" in str(kind) else array
+            except pa.ArrowNotImplementedError:  # as in Arrow 16
+                text = pa.array(array.to_pylist(), pa.large_binary())
             return replace(from_arrow(name, text.dictionary_encode()), declared=False)
     elif types.is_null(kind) or types.is_decimal(kind):
         return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
@@ -285,7 +288,7 @@ def _warn_if_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) ->
     if len(np.unique(doubles)) < n_distinct:
         warn(
             f"Column {name!r} holds values too close together for float64 to tell apart, so no split can separate "
-            "them. Subtract an offset from the column, or list it in categorical_features."
+            "them. Subtract an offset from the column or, if it holds codes, list it in categorical_features."
         )
 
 

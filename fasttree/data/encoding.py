@@ -22,7 +22,7 @@ from fasttree.data.levels import looks_like_identifier as looks_like_identifier
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import warn_of_stray_keys
 from fasttree.data.schema import TEMPORAL, Column, Schema, places_of
-from fasttree.data.spelled import LevelPlaces, read_iso
+from fasttree.data.spelled import LevelPlaces, read_temporal
 from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
 from fasttree.kernels.table.source import Source
 
@@ -63,8 +63,10 @@ def _learn_column(raw: RawColumn, outlined: Column) -> tuple[Column, NDArray[Any
     if outlined.kind == "ordered":
         return outlined, as_ranks(raw, outlined).values
     if "category" in (outlined.kind, raw.kind):
-        raw = as_category(raw)
+        temporal, raw = raw.kind in TEMPORAL, as_category(raw)
         levels = used_levels(raw)
+        if temporal and len(levels) < len(raw.levels):
+            warn(f"Column {raw.name!r} holds values within one microsecond of each other, which become one level.")
         warn_of_levels(raw.name, levels, len(raw.values), declared=outlined.kind == "category")
         return Column(raw.name, "category", levels), level_numbers(raw, places_of(levels))
     values = as_numbers(raw, training=True)
@@ -170,16 +172,16 @@ def _warn_of_zone(column: Column, zoned: set[bool]) -> None:
 
 
 def _levels_as_numbers(column: Column, raw: RawColumn) -> NDArray[np.float64]:
-    """A category of numbers for a numeric column; text in ISO 8601 for dates and times."""
+    """A category of numbers for a numeric column; text or a category for dates, times and durations."""
     numbers, zoned = {}, set()
     for level in reversed(used_levels(raw)):
-        if isinstance(level, str) and column.kind in ("date", "datetime", "time"):
+        if isinstance(level, str) and column.kind in TEMPORAL:
             try:
-                numbers[level], has_zone = read_iso(column.kind, level)
+                numbers[level], has_zone = read_temporal(column.kind, level)
             except ValueError:
-                form = "13:45:00" if column.kind == "time" else "2024-01-31 or 2024-01-31T13:45:00"
+                form = {"time": "13:45:00", "duration": "2 days 13:45:00"}.get(column.kind, "2024-01-31T13:45:00")
                 raise _changed_kind(column, raw, f", such as {level!r}. Write them as {form}") from None
-            zoned.add(has_zone and column.kind != "time")
+            zoned.add(has_zone)
         elif isinstance(level, str) or column.kind in TEMPORAL:
             raise _changed_kind(column, raw, f", such as {level!r}. Convert it first")
     _warn_of_zone(column, zoned)

@@ -8,12 +8,13 @@ from typing import Any
 from fasttree.data.alerts import warn
 
 
-def reordered(index: Any, others: Mapping[str, Any]) -> list[str]:
-    """Which of `others` are pandas objects with the row labels of `index`, in another order."""
+def reordered(X: Any, others: Mapping[str, Any]) -> list[str]:
+    """Which of `others` are pandas objects with the row labels of X, in another order."""
     found = []
-    for name, other in others.items() if index is not None else ():
+    index: Any = getattr(X, "index", None)
+    for name, other in others.items() if hasattr(index, "nlevels") else ():
         own: Any = getattr(other, "index", None)
-        alike = hasattr(own, "isin") and (len(own), own.nlevels) == (len(index), index.nlevels)
+        alike = hasattr(own, "nlevels") and (len(own), own.nlevels) == (len(index), index.nlevels)
         if alike and not own.equals(index) and own.isin(index).all() and index.isin(own).all():
             found.append(name)
     return found
@@ -27,8 +28,8 @@ def warn_of_reordered(names: Iterable[str]) -> None:
         )
 
 
-def warn_if_reordered(index: Any, others: Mapping[str, Any]) -> None:
-    warn_of_reordered(reordered(index, others))
+def warn_if_reordered(X: Any, others: Mapping[str, Any]) -> None:
+    warn_of_reordered(reordered(X, others))
 
 
 def warn_of_stray_keys(rows: Sequence[Mapping[Any, Any]], expected: Collection[str] | None = None) -> None:

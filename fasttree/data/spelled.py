@@ -24,11 +24,25 @@ def microseconds(value: Any) -> float:
     return (value.days * 86400 + value.seconds) * 10**6 + value.microseconds + nanoseconds / 1000
 
 
-def read_iso(kind: str, text: str) -> tuple[float, bool]:
-    """The microseconds of a date or a "time" in ISO 8601, and whether it has a time zone; or ValueError."""
-    value = datetime.time.fromisoformat(text) if kind == "time" else datetime.datetime.fromisoformat(text)
+def _duration(text: str) -> int:
+    """In whole microseconds, from text as Python and pandas write it: "-1 days +09:00:00"."""
+    found = _DURATION.fullmatch(text)
+    if found is None:
+        raise ValueError(text)
+    days, hours, minutes, seconds = (int(part or 0) for part in found.groups()[:4])
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**6 + int((found[5] or "").ljust(6, "0")[:6])
+
+
+def read_temporal(kind: str, text: str) -> tuple[float, bool]:
+    """The microseconds of a duration, or of a date or time in ISO 8601, and whether it has a zone; or ValueError."""
     finer = re.search(r"\.\d{6}(\d{1,3})", text)
-    return microseconds(value) + (int(finer[1].ljust(3, "0")) / 1000 if finer else 0), value.tzinfo is not None
+    fraction = int(finer[1].ljust(3, "0")) / 1000 if finer else 0
+    if kind == "duration":
+        return _duration(text) + fraction, False
+    if kind == "time":
+        return microseconds(datetime.time.fromisoformat(text)) + fraction, False
+    moment = datetime.datetime.fromisoformat(text)
+    return microseconds(moment) + fraction, moment.tzinfo is not None
 
 
 def level_key(level: Any) -> Any:
@@ -40,9 +54,8 @@ def level_key(level: Any) -> Any:
             return found[1], float(found[2]), float(found[3]), found[4]
         if found := _ARROW_INTERVAL.fullmatch(level):
             return "(", float(found[1]), float(found[2]), "]"
-        if found := _DURATION.fullmatch(level):
-            days, hours, minutes, seconds = (int(part or 0) for part in found.groups()[:4])
-            return "duration", days * 24 + hours, minutes, seconds, (found[5] or "").ljust(6, "0")[:6]
+        if _DURATION.fullmatch(level):
+            return "duration", _duration(level)
         if re.match(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)", level):
             return "instant", microseconds(datetime.datetime.fromisoformat(level))
     except ValueError:

@@ -118,14 +118,14 @@ def _from_mapping(columns: Mapping[Any, Any]) -> InputTable:
     if len({len(column) for column in values}) > 1:
         raise ValueError("The columns of X differ in length.")
     series = {f"column {name!r}": column for name, column in columns.items() if is_pandas(column, "Series")}
-    index = next(iter(series.values())).index if series else None
-    warn_if_reordered(index, series)
+    first = next(iter(series.values()), None)
+    warn_if_reordered(first, series)
     return InputTable(
         len(values[0]) if values else 0,
         len(values),
         list(map(str, columns)),
         lambda c, name: as_column(name, values[c]),
-        index=index,
+        index=None if first is None else first.index,
     )
 
 

@@ -16,7 +16,6 @@ from sklearn.utils import Tags
 from fasttree.data import targets
 from fasttree.data.encoding import as_rows
 from fasttree.data.pairing import warn_if_reordered
-from fasttree.data.tables import is_pandas
 from fasttree.estimators import parameters, saving
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
@@ -48,10 +47,6 @@ def _added_parameters(kind: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     absent = [name for name in kind._get_param_names() if name not in attributes and not hasattr(kind, name)]
     declared = inspect.signature(kind.__init__).parameters if absent else {}
     return {name: declared[name].default for name in absent if declared[name].default is not inspect.Parameter.empty}
-
-
-def _warn_if_reordered(X: Any, y: Any, sample_weight: Any) -> None:
-    warn_if_reordered(X.index if is_pandas(X, "DataFrame") else None, {"y": y, "sample_weight": sample_weight})
 
 
 class Estimator(BaseEstimator):
@@ -240,7 +235,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows that `predict` gets right, in every output."""
-        _warn_if_reordered(X, y, sample_weight)
+        warn_if_reordered(X, {"y": y, "sample_weight": sample_weight})
         predicted = np.asarray(self.predict(X))
         if len(predicted) == 0:
             raise ValueError("X has no rows to score.")
@@ -254,5 +249,5 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the coefficient of determination; for several outputs, its mean."""
-        _warn_if_reordered(X, y, sample_weight)
+        warn_if_reordered(X, {"y": y, "sample_weight": sample_weight})
         return super().score(X, y, sample_weight)

@@ -38,7 +38,7 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
     table, filled = as_table(X_val), None
-    warn_if_reordered(table.index, {"y_val": y_val, "sample_weight_val": sample_weight_val})
+    warn_if_reordered(table, {"y_val": y_val, "sample_weight_val": sample_weight_val})
     if table.matrix is None and not dataset.source.is_sparse:  # a column of gaps has no kind to hold X_val to
         filled = [c for c in range(dataset.source.n_columns) if not np.isnan(dataset.source.column(c)).all()]
     source = follow_schema(dataset.schema, table, owner, filled)

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from fasttree.data.schema import Level, Schema
+from fasttree.data.spelled import level_key
+from fasttree.export import values
 from fasttree.model.model import COST_TIE, Model
 
 
@@ -10,5 +13,13 @@ def cost_tolerance(model: Model) -> float:
     return 0.0 if model.costs is None else float(COST_TIE * np.abs(model.costs).max())
 
 
-def tested_columns(model: Model) -> list[int]:
-    return np.unique(np.concatenate([tree.feature[~tree.is_leaf] for tree in model.trees])).tolist()
+def spellings(schema: Schema, position: int) -> list[list[Level]]:
+    """For each level, the ways in which a table may write it. pandas gives whole edges ".0" once there is a gap."""
+    places, found = schema.level_places(position), []
+    for place, level in enumerate(schema.columns[position].levels):
+        others: list[str] = []
+        match level_key(level):
+            case (opening, float(left), float(right), closing):
+                others = [f"{opening}{write(left)}, {write(right)}{closing}" for write in (repr, values.exact)]
+        found.append(list(dict.fromkeys([level, *(other for other in others if places.get(other) == place)])))
+    return found

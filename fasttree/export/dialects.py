@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from fasttree.data.schema import TEMPORAL, Column
+from fasttree.data.spelled import level_key
 from fasttree.export import values
 
 _EXACT_INTEGERS = 2**53
@@ -18,9 +19,8 @@ _MOST_ARGUMENTS = 100  # of a function, in SQLite
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 
-# Dates and durations that are taken as levels are kept as this text.
+# Dates that are taken as levels are kept as this text.
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{6})?([+-]\d\d:\d\d)?)?")
-_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d):(\d\d)(?:\.(\d{6}))?")
 
 Speller = Callable[[Any], str]
 
@@ -45,11 +45,8 @@ def _moment(level: Any) -> int | None:
 
 def _length(level: Any) -> int | None:
     """The microseconds of the duration or time of day that a level spells, if it does."""
-    found = _DURATION.fullmatch(level) if isinstance(level, str) else None
-    if found is None:
-        return None
-    days, hours, minutes, seconds, microseconds = map(int, found.groups("0"))
-    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 10**6 + microseconds
+    key = level_key(level)
+    return key[1] if isinstance(key, tuple) and key[0] == "duration" else None
 
 
 def _all_are(read: Callable[[Any], int | None], column: Column) -> bool:

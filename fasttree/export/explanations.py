@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.encoding import find_columns
-from fasttree.data.schema import Schema
-from fasttree.data.tables import InputTable, as_table
+from fasttree.data.encoding import as_rows
+from fasttree.data.tables import InputTable
 from fasttree.export.arguments import fitted_tree
 from fasttree.export.conditions import Condition, walk
 from fasttree.export.nodes import as_plain, bracketed
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
+from fasttree.model.model import Model
+from fasttree.model.unknown import gaps_among_levels
 
 _CELLS_A_BLOCK = 2**20
 
@@ -44,14 +45,9 @@ class Explanations(list[Explanation]):
         return "\n".join(map(repr, self))
 
 
-def _unknown_cells(schema: Schema, table: InputTable, source: Source) -> Iterator[dict[int, bool]]:
+def _unknown_cells(model: Model, table: InputTable, source: Source) -> Iterator[dict[int, bool]]:
     """For each row, the columns in which it has no usable value, and whether that is a gap or an unseen level."""
-    positions = find_columns(schema, table, "the model")
-    gaps = {
-        c: table.read(positions[c], column.name).gaps()
-        for c, column in enumerate(schema.columns)
-        if column.kind == "category"
-    }
+    gaps = gaps_among_levels(model, table)
     step = max(1, _CELLS_A_BLOCK // source.n_columns)
     for start in range(0, source.n_rows, step):
         block = np.isnan(source.rows(start, start + step))
@@ -90,7 +86,7 @@ def explain(
         decimals=decimals,
         max_levels=max_levels,
     )
-    tree, table = fitted.trees[0], as_table(X)
+    tree, table = fitted.trees[0], as_rows(fitted.schema, X)
     source = model._encode(fitted, table)
     leaves, labels = fitted.leaves(source, model.n_jobs)[:, 0], fitted.predict(source, model.n_jobs)
     visited = np.flatnonzero(topology.subtree_sums(tree, np.bincount(leaves, minlength=tree.n_nodes)))
@@ -117,7 +113,7 @@ def explain(
 
     made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
     explanations = Explanations()
-    for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(fitted.schema, table, source), strict=True):
+    for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(fitted, table, source), strict=True):
         prediction = as_plain(label)
         key = (leaf, prediction, *unknown.items())
         if key not in made:

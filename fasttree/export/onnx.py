@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.schema import Column
+from fasttree.data.schema import Schema
 from fasttree.export.arguments import fitted_model, refuses_unknowns
-from fasttree.export.decisions import cost_tolerance
+from fasttree.export.decisions import cost_tolerance, spellings
 from fasttree.export.onnx_graph import ML, Graph
 from fasttree.export.onnx_leaves import find_leaves
 from fasttree.model.model import Model
@@ -19,11 +19,12 @@ from fasttree.model.model import Model
 _OUTPUTS = ("label", "probabilities", "value")
 
 
-def _read_column(graph: Graph, column: Column) -> str:
+def _read_column(graph: Graph, schema: Schema, position: int) -> str:
     """As doubles. A level becomes its position; any other value becomes NaN, as a gap is."""
+    column = schema.columns[position]
     if not column.name or column.name in _OUTPUTS:
         raise ValueError(f"An ONNX input cannot be named {column.name!r}. Rename the column.")
-    if column.kind != "category" or not column.levels:
+    if not column.levels:
         return graph.input(column.name, np.float64)
     texts = [isinstance(level, str) for level in column.levels]
     if not all(texts) and (any(texts) or any(float(level) != level for level in column.levels)):
@@ -32,12 +33,13 @@ def _read_column(graph: Graph, column: Column) -> str:
             "Convert the column to text, and fit again."
         )
     dtype = object if all(texts) else np.float64
+    places = {key: place for place, keys in enumerate(spellings(schema, position)) for key in keys}
     return graph.add(
         "LabelEncoder",
         graph.input(column.name, dtype),
         domain=ML,
-        keys_tensor=np.array(column.levels, dtype=dtype),
-        values_tensor=np.arange(len(column.levels), dtype=np.float64),
+        keys_tensor=np.array(list(places), dtype=dtype),
+        values_tensor=np.array(list(places.values()), dtype=np.float64),
         default_tensor=np.array([np.nan]),
     )
 
@@ -47,7 +49,8 @@ def _read_table(graph: Graph, model: Model) -> str:
     if model.schema.is_numeric:
         return graph.input("X", np.float64, len(columns))
     axis = graph.constant([1])
-    return graph.add("Concat", *(graph.add("Unsqueeze", _read_column(graph, c), axis) for c in columns), axis=1)
+    cells = (_read_column(graph, model.schema, c) for c in range(len(columns)))
+    return graph.add("Concat", *(graph.add("Unsqueeze", column, axis) for column in cells), axis=1)
 
 
 def _sum_in_order(graph: Graph, terms: str) -> str:

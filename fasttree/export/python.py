@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from fasttree.data import spelled
 from fasttree.data.schema import Schema
 from fasttree.export import standalone
 from fasttree.export.arguments import fitted_model, refuses_unknowns
-from fasttree.export.decisions import cost_tolerance, tested_columns
+from fasttree.export.decisions import cost_tolerance
 from fasttree.export.nodes import as_plain
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.model.tree import Tree
@@ -61,6 +62,12 @@ def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
         yield f'        ("{test}", {_literal(column.name)}, {operand}, {first}, {gap}),  # {node}'
 
 
+def _runtime() -> str:
+    """The two modules as one: the first from its imports down, and the second below its own."""
+    shared, own = inspect.getsource(spelled), inspect.getsource(standalone)
+    return "import math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
+
+
 def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     """Source that defines `predict(row)`, and for a classifier `predict_proba(row)`, for a tree or a forest.
 
@@ -68,9 +75,8 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     """
     fitted = fitted_model(model)
     strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema
-    source = inspect.getsource(standalone)
-    lines = [_HEADING + source[source.index("import ") :], "", "COLUMNS = {"]
-    for position in tested_columns(fitted):
+    lines = [_HEADING + _runtime(), "", "COLUMNS = {"]
+    for position in fitted.tested_columns:
         name, kind, levels, _ = schema.columns[position]
         lines.append(f'    {_literal(name)}: ("{kind}", {bool(schema.had_gaps[position])}, [{_items(levels)}]),')
     lines += ["}", "TREES = ["]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
+from fasttree.data.pairing import warn_if_reordered
 from fasttree.export import values
 from fasttree.export.arguments import check_count, fitted_tree
 from fasttree.export.conditions import Visit, walk
@@ -171,6 +172,7 @@ class Rulebook:
             raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
         self.nodes, self.data_name = nodes, None if data_name is None else values.printable(str(data_name))
         self.ends = [visit for visit in walk(nodes.tree, max_depth) if visit.is_end]
+        warn_if_reordered(X, {"y": y})
         self.training = _training_figures(nodes)
         self.held_out = None if X is None else _held_out_figures(nodes, self.ends, estimator.apply(X), y)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from fasttree.export.arguments import check_choice, fitted_model, fitted_tree, refuses_unknowns
 from fasttree.export.conditions import Condition, branch_conditions
-from fasttree.export.decisions import cost_tolerance, tested_columns
+from fasttree.export.decisions import cost_tolerance, spellings
 from fasttree.export.dialects import DIALECTS, Dialect, chain
 from fasttree.export.nodes import as_plain
 from fasttree.model.model import Model
@@ -31,7 +31,7 @@ class _Tests:
     def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
         self.schema, self.dialect, self.strict = model.schema, dialect, strict
         folded: dict[str, str] = {}
-        for name in (model.schema.names[position] for position in tested_columns(model)):
+        for name in (model.schema.names[position] for position in model.tested_columns):
             if (other := folded.setdefault(dialect.folded(name), name)) != name:
                 raise ValueError(
                     f"This database cannot tell apart the columns {other!r} and {name!r}, whose names are the same "
@@ -40,21 +40,38 @@ class _Tests:
         self.prefix = "p"  # for the subqueries' own columns, which must not hide the table's
         while any(name.startswith(self.prefix) and name[len(self.prefix) :].isdigit() for name in folded):
             self.prefix += "p"
-        self.flags: dict[str, str] = {}  # the tests that a subquery must make, by name
+        self.flags: dict[str, str] = {}  # what a subquery must work out, by name
         self._category = cache(lambda position: dialect.category(self.schema.columns[position]))
+        self._spellings = cache(lambda position: spellings(self.schema, position))
+        self._rank = cache(self._ranking)
         self.passes, self.is_unknown = cache(self._passes), cache(self._is_unknown)
 
     def _on_levels(self, position: int, levels: Any, only: bool, gaps: bool) -> str:
-        (operand, spell), known = self._category(position), self.schema.columns[position].levels
-        listed = ", ".join(spell(known[level]) for level in sorted(levels))
+        (operand, spell), known = self._category(position), self._spellings(position)
+        listed = ", ".join(spell(spelling) for level in sorted(levels) for spelling in known[level])
         test = f"{operand} {'IN' if only else 'NOT IN'} ({listed})" if listed else f"1 = {int(not only)}"
         return f"({test} OR {operand} IS NULL)" if gaps else test
+
+    def _flag(self, expression: str) -> str:
+        name = f"{self.prefix}00{len(self.flags)}"
+        self.flags[name] = expression
+        return name
+
+    def _ranking(self, position: int) -> str:
+        """An ordered column as its level's position; NULL for a gap or an unseen level."""
+        ranks = range(len(self.schema.columns[position].levels))
+        whens = " ".join(f"WHEN {self._on_levels(position, [rank], True, False)} THEN {rank}" for rank in ranks)
+        return self._flag(f"CASE {whens} END")
 
     def _passes(self, branch: Condition) -> str:
         column, gaps = self.schema.columns[branch.column], bool(branch.gaps) and not branch.divides
         if column.kind == "category":
             return self._on_levels(branch.column, branch.levels, branch.only, gaps)
-        operand = self.dialect.ordered(column)
+        if column.kind == "ordered" and len(column.levels) <= _SHORT_LIST:
+            # An unseen level goes with the gaps, so their side is written as the denial of the other.
+            ranks = [rank for rank in range(len(column.levels)) if (branch.low < rank <= branch.high) != gaps]
+            return self._on_levels(branch.column, ranks, not gaps, gaps)
+        operand = self._rank(branch.column) if column.kind == "ordered" else self.dialect.ordered(column)
         if branch.low == math.inf:
             return f"{operand} IS NULL" if gaps else "1 = 0"
         sign, end = (">", branch.low) if math.isfinite(branch.low) else ("<=", branch.high)
@@ -66,16 +83,12 @@ class _Tests:
     def _is_unknown(self, position: int, divides: bool) -> str | None:
         """True for the rows that yield NULL at a split on this column; None if there are none."""
         column, gaps = self.schema.columns[position], divides or (self.strict and not self.schema.had_gaps[position])
-        if column.kind != "category":
+        if not column.has_levels:
             return f"{self.dialect.ordered(column)} IS NULL" if gaps else None
         if not (divides or self.strict):
             return None
         test = self._on_levels(position, range(len(column.levels)), False, gaps)
-        if len(column.levels) <= _SHORT_LIST:
-            return test
-        flag = f"{self.prefix}00{len(self.flags)}"
-        self.flags[flag] = test
-        return flag
+        return test if len(column.levels) <= _SHORT_LIST else self._flag(test)
 
 
 class _TreeCase:

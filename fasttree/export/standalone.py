@@ -1,8 +1,10 @@
-"""The code that `export_python` copies, from its imports down. It may use the standard library only."""
+"""The code that `export_python` copies below that of data/spelled.py. It may use only that, and these imports."""
 
 import datetime
 import math
 from typing import Any
+
+from fasttree.data.spelled import LevelPlaces, microseconds, read_temporal
 
 
 def _is_gap(value: Any) -> bool:
@@ -26,23 +28,19 @@ def _level(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") else str(value)
 
 
-def _microseconds(value: Any) -> float:
-    """Since 1970 in UTC, since midnight, or of length."""
-    nanoseconds = getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date(1970, 1, 1), value, None)
-    if isinstance(value, datetime.date):
-        offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
-        moment = datetime.datetime(*value.timetuple()[:6], getattr(value, "microsecond", 0))
-        value = moment - datetime.datetime(1970, 1, 1) - (offset or datetime.timedelta())
-    return (value.days * 86400 + value.seconds) * 10**6 + value.microseconds + nanoseconds / 1000
-
-
 def _as_number(name: str, kind: str, value: Any) -> float:
     expected = {"date": datetime.date, "datetime": datetime.date, "time": datetime.time, "duration": datetime.timedelta}
-    if not (isinstance(value, expected[kind]) if kind in expected else hasattr(value, "__float__")):
+    plain = _from_numpy(getattr(value, "start_time", value))  # a period stands for its start
+    if kind in expected and isinstance(plain, str):
+        try:
+            return read_temporal(kind, plain)[0]
+        except ValueError:
+            pass
+    if not (isinstance(plain, expected[kind]) if kind in expected else hasattr(plain, "__float__")):
         raise ValueError(f"Column {name!r} needs a {kind}, not {value!r}.")
-    number = _microseconds(value) if kind in expected else float(value)
+    number = microseconds(plain) if kind in expected else float(plain)
+    if str(getattr(value, "dtype", "")).endswith("[ns]"):
+        number += int(value.astype("int64")) % 1000 / 1000
     if math.isinf(number):
         raise ValueError(f"Column {name!r} contains infinity. Use None for a missing value.")
     return number
@@ -53,6 +51,7 @@ class _Model:
 
     - ("leaf", values): the class shares or the predicted numbers.
     - ("<=", column, threshold, first child, gap): the first child takes `x <= threshold`; the next, the rest.
+      In an "ordered" column, x is the position of the level.
     - ("in", column, levels, first child, gap): these levels take the child that a gap does not.
     - ("each", column, None, first child, gap): a child for each level of the column.
 
@@ -62,13 +61,13 @@ class _Model:
     def __init__(self, columns: Any, trees: Any, classes: Any, costs: Any, ties: Any, strict: bool) -> None:
         self.columns, self.trees, self.classes, self.costs = columns, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
-        self.places = {name: {level: k for k, level in enumerate(column[2])} for name, column in columns.items()}
+        self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
 
     def _read(self, row: Any) -> Any:
         """Each column's number or level, or None; and what is wrong with those that training never saw."""
         cells: Any = dict.fromkeys(self.columns)
         unknown = {}
-        for name, (kind, had_gaps, _) in self.columns.items():
+        for name, (kind, had_gaps, levels) in self.columns.items():
             try:
                 value = row[name]
             except (KeyError, IndexError):
@@ -76,10 +75,10 @@ class _Model:
             if _is_gap(value):
                 if not had_gaps:
                     unknown[name] = f"a gap in column {name!r}, which had none in training"
-            elif kind != "category":
-                cells[name] = _as_number(name, kind, _from_numpy(value))
-            elif (level := _level(_from_numpy(value))) in self.places[name]:
-                cells[name] = level
+            elif kind not in ("category", "ordered"):
+                cells[name] = _as_number(name, kind, value)
+            elif (place := self.places[name].get(level := _level(_from_numpy(value)))) is not None:
+                cells[name] = place if kind == "ordered" else levels[place]
             else:
                 unknown[name] = f"the level {level!r} in column {name!r}, which training did not see"
         return cells, unknown if self.strict else {}
@@ -107,7 +106,7 @@ class _Model:
             elif test == "in":
                 branch = 1 - gap if cell in operand else gap
             else:
-                branch = self.places[name][cell]
+                branch = self.places[name].get(cell)
             parts[done] = (first + branch, part)
         return parts
 

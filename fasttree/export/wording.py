@@ -114,7 +114,7 @@ class Wording:
 
     def _name_levels(self, position: int, given: Names) -> list[str]:
         column = self.schema.columns[position]
-        if column.kind not in ("category", "boolean"):
+        if not (column.has_levels or column.kind == "boolean"):
             raise ValueError(
                 f"level_names names column {column.name!r}, which has no levels. List it in categorical_features."
             )
@@ -156,6 +156,8 @@ class Wording:
 
     def _threshold(self, position: int, threshold: float) -> str:
         column, whole = self.schema.columns[position], bool(self.schema.whole[position])
+        if column.kind == "ordered":
+            return self._listed(position, [min(max(math.floor(threshold), 0), len(column.levels) - 1)])
         if column.kind in TEMPORAL:
             return values.temporal(column, threshold, whole)
         if self.plain and whole:
@@ -177,7 +179,8 @@ class Wording:
             return f"{name} is not missing" if high is None else f"{name} {self._at_most} {high}"
         if high is None:
             return f"{name} > {low}"
-        whole = self.plain and self.schema.whole[position] and self.schema.columns[position].kind == "number"
+        kind = self.schema.columns[position].kind
+        whole = kind == "ordered" or (self.plain and self.schema.whole[position] and kind == "number")
         if whole and math.floor(condition.high) - math.floor(condition.low) == 1:
             return f"{name} = {high}"
         return f"{low} < {name} {self._at_most} {high}"

@@ -63,7 +63,7 @@ def make_dataset(
     """Check and encode what `fit` was given, without the rows of weight 0."""
     table = as_table(X)
     check_size(table)
-    warn_if_reordered(table.index, {"y": y, "sample_weight": sample_weight})
+    warn_if_reordered(table, {"y": y, "sample_weight": sample_weight})
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
     if classify:

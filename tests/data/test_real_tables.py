@@ -243,3 +243,8 @@ def test_a_quantity_taken_as_classes_is_said_before_any_tree_grows(make):
 def test_the_number_of_trees_has_a_limit(n_estimators):
     with pytest.raises(ValueError, match=r"'n_estimators'.*from 1 to 1,000,000"):
         RandomForestClassifier(n_estimators).fit(PEOPLE, OLD)
+
+
+def test_nanoseconds_that_become_one_level_are_said():
+    with pytest.warns(UserWarning, match="'at' holds values within one microsecond"):
+        DecisionTreeClassifier(categorical_features="all").fit({"at": np.array([100, 600], "M8[ns]")}, [0, 1])

@@ -1,134 +1,22 @@
 """Exported Python, SQL and ONNX are run, and must give what the estimator gives."""
 
 import datetime
-import json
-import os
 import sqlite3
 import subprocess
 import sys
-import tempfile
-import time
 from contextlib import closing
-from pathlib import Path
 
-import duckdb
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
-import pyarrow as pa
 import pytest
-from awkward import CART, KINDS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, program, seeds
+from awkward import CART, KINDS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, seeds
 from hypothesis import given, settings, strategies
 from numpy.testing import assert_allclose, assert_array_equal
+from runners import in_duckdb, in_onnx, in_python, in_sqlite, records
 
 import fasttree
 from fasttree.export.dialects import DIALECTS
 from fasttree.model.unknown import unknown_columns
-
-
-def records(X):
-    return X.astype(object).where(X.notna(), None).to_dict("records")
-
-
-def in_python(model, **options):
-    namespace = {}
-    exec(fasttree.export_python(model, **options), namespace)
-    return namespace
-
-
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-def as_stored(cell):
-    if isinstance(cell, datetime.timedelta):
-        return f"{cell // datetime.timedelta(microseconds=1)} microseconds"
-    return cell.isoformat() if isinstance(cell, datetime.datetime | datetime.time) else cell
-
-
-def in_sqlite(expressions, X):
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE t ({', '.join(map(quoted, X.columns))})")
-        rows = [list(map(as_stored, row.values())) for row in records(X)]
-        database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * X.shape[1])})", rows)
-        return [[row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY rowid")] for sql in expressions]
-
-
-def in_duckdb(expressions, X):
-    # A gap among floats stays NaN, which DuckDB tells from NULL.
-    table = pa.table({name: pa.array(X[name].to_numpy() if X[name].dtype == float else X[name]) for name in X.columns})
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.register("t", table.append_column("place", pa.array(range(len(X)))))
-        return [
-            [row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY place").fetchall()]
-            for sql in expressions
-        ]
-
-
-@pytest.fixture(scope="module")
-def in_postgresql():
-    """Runs queries on a server of its own, which listens only on a socket in a temporary folder."""
-    folder = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).resolve().parent
-    owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # the server refuses to run as root
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with tempfile.TemporaryDirectory() as home:
-        os.chmod(home, 0o777)
-        setup = [folder / "initdb", "-N", "-A", "trust", "-U", "test", "-E", "UTF8", "--no-locale", f"{home}/data"]
-        subprocess.run(setup, check=True, cwd=home, **owner, **quiet)
-        start = [folder / "postgres", "-D", f"{home}/data", "-k", home, "-h", "", "-F", "-c", "jit=off"]
-        client = [folder / "psql", "-h", home, "-U", "test", "-XAtq", "-v", "ON_ERROR_STOP=1", "postgres"]
-
-        def ask(script):
-            environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
-            return subprocess.run(client, input=script, capture_output=True, encoding="utf-8", env=environment)
-
-        def run(expressions, X):
-            types = {"double": "float8", "bool": "boolean", "time": "time", "duration": "interval"}
-            columns = []
-            for name in X.columns:
-                kind = pa.array(X[name]).type
-                spelt = "timestamptz" if getattr(kind, "tz", None) else "timestamp" * pa.types.is_timestamp(kind)
-                spelt = spelt or next((sql for start, sql in types.items() if str(kind).startswith(start)), "text")
-                columns.append(f"{quoted(name)} {spelt}")
-            cells = [[as_stored(cell) for cell in (place, *row.values())] for place, row in enumerate(records(X))]
-            rows = ", ".join(f"({', '.join('NULL' if c is None else f'$q${c}$q$' for c in row)})" for row in cells)
-            script = f"CREATE TEMP TABLE t (place int, {', '.join(columns)}); INSERT INTO t VALUES {rows};"
-            answer = ask(
-                script + "".join(f"SELECT to_json(array_agg({sql} ORDER BY place)) FROM t;" for sql in expressions)
-            )
-            assert answer.returncode == 0, answer.stderr
-            return list(map(json.loads, answer.stdout.splitlines()))
-
-        with subprocess.Popen(start, cwd=home, **owner, **quiet) as server:
-            try:
-                while ask("SELECT 1").returncode:
-                    assert server.poll() is None, "the server did not start"
-                    time.sleep(0.05)
-                yield run
-            finally:
-                server.terminate()
-
-
-def in_onnx(model, X, **options):
-    exported = fasttree.export_onnx(model, **options)
-    onnx.checker.check_model(exported, full_check=True)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 2
-    session = onnxruntime.InferenceSession(exported, settings, providers=["CPUExecutionProvider"])
-    if [feed.name for feed in session.get_inputs()] == ["X"]:
-        return session.run(None, {"X": pd.DataFrame(X).to_numpy(float, na_value=np.nan)})
-    feeds = {}
-    for feed in session.get_inputs():
-        cells = pa.array(X[feed.name])
-        if feed.type == "tensor(string)":
-            feeds[feed.name] = np.array(["<gap>" if cell is None else cell for cell in cells.to_pylist()], dtype=object)
-            continue
-        if pa.types.is_temporal(cells.type):
-            unit = pa.duration("us") if pa.types.is_duration(cells.type) else pa.timestamp("us")
-            cells = (cells if pa.types.is_time(cells.type) else cells.cast(unit)).cast(pa.int64())
-        feeds[feed.name] = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return session.run(None, feeds)
 
 
 @given(seeds)
