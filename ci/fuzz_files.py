@@ -28,6 +28,9 @@ SEEDS = [
     b'd,e\n2024-01-31T10:00:00+01:00,"Jan 5, 2024"\n2024-02-01T00:00:00Z,5-Feb-24\n',
     b"x,y,\nkg,,\n1,10,\n2,20,\n3,30,\n,,\n",
     b"x\n1\n\n2\n",
+    b'"a" "b"\n"1"  2.5 "x \\"y"\n"2"\t3 NA\n',
+    b"@relation r\n@attribute 'a b' {x,y}\n@attribute d date yyyy-MM-dd\n@attribute n real\n"
+    b"@data\nx,2024-01-31,?\n{2 1}\n",
     gzip.compress(b"a,b\n1,2\n"),
 ]
 

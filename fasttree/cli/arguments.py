@@ -121,7 +121,7 @@ _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COL"}
 def _add_reading(parser: _Parser) -> None:
     add = parser.add_argument_group("reading files (each is found from the file unless given)").add_argument
     words: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
-    add("--separator", metavar="SEP", help="comma, semicolon, tab, bar or one character")
+    add("--separator", metavar="SEP", help="comma, semicolon, tab, bar, whitespace or one character")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", choices=DATE_ORDERS, help="what 01/02/03 means")
     add("--encoding", metavar="NAME", help="such as utf-8, gb18030 or shift_jis")
@@ -129,6 +129,7 @@ def _add_reading(parser: _Parser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--missing", **words, help="a cell that marks a gap, besides NA, N/A, ?, null and the like")
     add("--not-missing", **words, help="one of those that does not, such as NA for Namibia")
+    add("--max-unpacked-mb", type=_whole(1), metavar="MB", help="how far a compressed file may grow")
 
 
 def _add_columns(parser: _Parser) -> None:

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fasttree.files.parquet import Parquet
+from fasttree.files.parquet import Parquet, Part
 
 if TYPE_CHECKING:
     from fasttree.estimators.base import Estimator
@@ -40,7 +39,7 @@ class ClusterFit(NamedTuple):
 class Piece(NamedTuple):
     """Some row groups of a file."""
 
-    path: str
+    part: Part
     row_groups: list[int]
     n_rows: int
 
@@ -52,39 +51,32 @@ class Reader(NamedTuple):
     target: str
     weight: str | None
     seed: int
+    schema: pa.Schema  # of those columns, and the same for all parts
 
     def rows(self, number: int, piece: Piece, columns: list[str]) -> tuple[pa.Table, NDArray[np.float64]]:
         """The rows that have a target, and their lots."""
-        with pq.ParquetFile(piece.path) as file:
-            table = file.read_row_groups(piece.row_groups, columns, use_threads=False)
+        table = piece.part.read(pa.schema(map(self.schema.field, columns)), piece.row_groups)
         lots = np.random.default_rng([self.seed, number]).random(table.num_rows)
         known = ~pc.is_null(table[self.target], nan_is_null=True).to_numpy()
         return (table, lots) if known.all() else (table.filter(known), lots[known])
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.features, self.target, *([self.weight] if self.weight else [])]
 
     def count_rows(self, number: int, piece: Piece) -> int:
         return len(self.rows(number, piece, [self.target])[1])
 
     def held_out(self, number: int, piece: Piece, share: float) -> pa.Table:
-        table, lots = self.rows(number, piece, self.columns)
+        table, lots = self.rows(number, piece, self.schema.names)
         return table.filter(lots < share)
 
     def training(self, number: int, piece: Piece, holdout: float) -> Any:
         import pandas as pd
 
-        table, lots = self.rows(number, piece, self.columns)
+        table, lots = self.rows(number, piece, self.schema.names)
         table = table.filter(lots >= holdout) if holdout else table
         return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)  # every type stays as it is
 
 
-def _pieces(path: str, columns: list[str]) -> list[Piece]:
-    present = Parquet([path], path).schema.names
-    if absent := [name for name in columns if name not in present]:
-        raise ValueError(f"{path} has no column {absent[0]!r}.")
-    with pq.ParquetFile(path) as file:
+def _pieces(part: Part, columns: list[str]) -> list[Piece]:
+    with part.opened() as file:
         metadata = file.metadata
     groups = [metadata.row_group(g) for g in range(metadata.num_row_groups)]
     # Encoded sizes understate columns with few values, so a cell counts for at least 4 bytes.
@@ -92,7 +84,7 @@ def _pieces(path: str, columns: list[str]) -> list[Piece]:
         np.cumsum([max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]) // _PIECE_BYTES
     )
     listed = [np.flatnonzero(ends == end).tolist() for end in np.unique(ends)]
-    return [Piece(path, numbers, sum(groups[g].num_rows for g in numbers)) for numbers in listed]
+    return [Piece(part, numbers, sum(groups[g].num_rows for g in numbers)) for numbers in listed]
 
 
 @contextmanager
@@ -127,7 +119,7 @@ def _fit(estimator: Any, reader: Reader, pieces: list[Piece], holdout: float) ->
     import dask.dataframe as dd
     import pandas as pd
 
-    outline = pd.DataFrame(columns=reader.columns)
+    outline = pd.DataFrame(columns=reader.schema.names)
     with dask.config.set({"dataframe.convert-string": False}):  # the outline's types are not the files'
         frame = dd.from_map(
             reader.training, range(len(pieces)), pieces, holdout=holdout, meta=outline, enforce_metadata=False
@@ -137,7 +129,7 @@ def _fit(estimator: Any, reader: Reader, pieces: list[Piece], holdout: float) ->
 
 
 def train_on_cluster(
-    paths: list[str],
+    source: Parquet,
     scheduler: str,
     *,
     target: str,
@@ -150,9 +142,10 @@ def train_on_cluster(
     seed: int,
 ) -> ClusterFit:
     """Fit on the cluster at the address `scheduler`, or for "local" on one that lives for this call."""
-    estimator, reader = _estimator(classify, forest, parameters), Reader(features, target, weight, seed)
+    schema = source.schema([*features, target, *([weight] if weight else [])])
+    estimator, reader = _estimator(classify, forest, parameters), Reader(features, target, weight, seed, schema)
     with _connected(scheduler) as client:
-        by_file = client.gather(client.map(_pieces, paths, columns=reader.columns, pure=False))
+        by_file = client.gather(client.map(_pieces, source.parts, columns=reader.schema.names, pure=False))
         pieces = [piece for listed in by_file for piece in listed]
         numbers = range(len(pieces))
         n_rows = sum(client.gather(client.map(reader.count_rows, numbers, pieces, pure=False)))
@@ -162,7 +155,7 @@ def train_on_cluster(
         if holdout:
             share = min(holdout, _MOST_HELD_OUT / n_rows)
             parts = client.gather(client.map(reader.held_out, numbers, pieces, share=share, pure=False))
-            held_out = pa.concat_tables(parts, promote_options="permissive")
+            held_out = pa.concat_tables(parts)
             trial = _fit(estimator, reader, pieces, holdout)
         fitted = _fit(estimator, reader, pieces, 0)
     return ClusterFit(fitted, n_rows, sum(piece.n_rows for piece in pieces) - n_rows, trial, held_out)

@@ -15,10 +15,20 @@ from fasttree.cli.console import counted
 from fasttree.data.columns import as_category, from_arrow
 from fasttree.data.encoding import used_levels
 from fasttree.data.schema import Level
-from fasttree.files.read_options import ReadOptions
+from fasttree.files.read_options import ReadOptions, flag
 from fasttree.files.reader import TableFile, open_table
 
-READING_FLAGS = ("separator", "decimal", "encoding", "header_line", "date_order", "sheet", "missing", "not_missing")
+READING_FLAGS = (
+    "separator",
+    "decimal",
+    "encoding",
+    "header_line",
+    "date_order",
+    "sheet",
+    "missing",
+    "not_missing",
+    "max_unpacked_mb",
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,10 @@ def usable_rows(
     if not usable.any():
         raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
     if not usable.all():
-        notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).")
+        mend = "".join(
+            f" If {word} is a class, give {flag('not_missing', word)}." for word in file.spelled_gaps(target)
+        )
+        notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).{mend}")
     if weight is not None:
         if not is_numeric(table[weight].type):
             raise ValueError(f"--weight needs a column of numbers, and {weight!r} is not one.")

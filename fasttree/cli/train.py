@@ -1,7 +1,6 @@
 """`fasttree train`."""
 
 import copy
-import os
 from argparse import Namespace
 from typing import Any
 
@@ -101,7 +100,7 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     if not parameters.keys() & set(SIZE_FLAGS):
         parameters["max_depth"] = _CLUSTER_DEPTHS[arguments.algorithm]
     fit = train_on_cluster(
-        list(map(os.path.abspath, file.source.paths)),
+        file.source,
         arguments.scheduler,
         target=study.target,
         features=study.features,

@@ -12,11 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasttree.data.schema import Column
-from fasttree.files.layout import PADDING, offsets_and_bytes, shown
-from fasttree.files.read_options import ReadOptions
-from fasttree.files.spelled_dates import date_readings, has_year_zero, plain_date_type, time_readings
+from fasttree.files.layout import PADDING
+from fasttree.files.read_options import ReadOptions, shown
+from fasttree.files.spelled_dates import date_readings, duration_readings, has_year_zero, plain_date_type, time_readings
 from fasttree.files.spelled_numbers import number_readings, plain_number_type, where
-from fasttree.kernels.spellings import few_spellings
 
 _SAMPLE, _RUN = 500, 20  # cells, taken in runs
 _FEW_VALUES = 10  # a column with no more loses little by being categorical
@@ -43,7 +42,8 @@ class _Figures(NamedTuple):
 _NUMBERS = _Figures("number", number_readings, "decimal")
 _DATES = _Figures("date", date_readings, "date_order")
 _TIMES = _Figures("time", time_readings)
-_BY_KIND = {"number": _NUMBERS, "date": _DATES, "datetime": _DATES, "time": _TIMES}
+_DURATIONS = _Figures("duration", duration_readings)
+_BY_KIND = {"duration": _DURATIONS, "number": _NUMBERS, "date": _DATES, "datetime": _DATES, "time": _TIMES}
 
 
 class _UndecidedError(Exception):
@@ -108,12 +108,7 @@ class _Cells:
     @_once
     def spellings(self) -> pa.Array:
         """In the order of their first rows."""
-        chunks = [
-            (*offsets_and_bytes(cells), cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None)
-            for cells in filter(len, self.raw.chunks)
-        ]
-        few = few_spellings(chunks)
-        return pc.unique(self.raw) if few is None else pa.array(few, pa.string())
+        return pc.unique(self.raw)
 
     @_once
     def tidy(self) -> pa.Array:
@@ -148,12 +143,11 @@ class CellReader:
         self._options, self._locate, self._usual_decimal = options, locate, usual_decimal
         self.conventions: dict[str, str] = {}  # by column, where its own cells prove one
         self.remarks: dict[str, list[str]] = {}  # by column: how it was read, where that is not plain
+        self.spelled_gaps: dict[str, list[str]] = {}  # by column of levels: the words that were read as gaps
         self.notices: dict[tuple[str, str], None] = {}  # (column, message), each once and in order
 
     def plain_type(self, cells: list[str]) -> pa.DataType | None:
         """The type of filled cells that pyarrow's own conversion reads rightly."""
-        if all(cell.lower() in _TRUE_AND_FALSE for cell in cells):
-            return pa.bool_() if cells else None
         kind = plain_number_type(cells) or plain_date_type(cells)
         return None if kind == pa.float64() and self._options.decimal == "," else kind
 
@@ -161,7 +155,7 @@ class CellReader:
         """Each wanted column as its Column says; where that is None, as its cells suggest."""
         columns = [_Cells(name, table[name], self._options.gap_words, first_row) for name in wanted]
 
-        def attempt(cells: _Cells, last: bool = False) -> pa.ChunkedArray | None:
+        def attempt(cells: _Cells, last: bool = False) -> Any:
             with suppress(_UndecidedError):
                 return self._convert(cells, wanted[cells.name], last)
             return None
@@ -172,6 +166,9 @@ class CellReader:
             attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)
         ]
         for cells, array in zip(columns, arrays, strict=True):
+            if array.null_count and array.type in (pa.string(), pa.bool_()):
+                words = pc.utf8_trim(pc.unique(cells.raw.filter(array.is_null())), PADDING).to_pylist()
+                self.spelled_gaps[cells.name] = [word for word in words if word and word not in self._options.missing]
             if wanted[cells.name] is None and _holds_serial_dates(cells.name, array):
                 cells.notices.append(
                     f"Column {cells.name!r} may hold a spreadsheet's serial numbers for dates, and is read as numbers. "
@@ -182,8 +179,7 @@ class CellReader:
 
     def _convert(self, cells: _Cells, column: Column | None, last: bool) -> pa.ChunkedArray:
         if not pa.types.is_string(cells.raw.type):
-            if pa.types.is_floating(cells.raw.type):
-                self.conventions[cells.name] = "."
+            self.conventions[cells.name] = "."  # floats, which pyarrow has read
             return cells.raw
         if column is None:
             return self._guess(cells, last)
@@ -192,8 +188,6 @@ class CellReader:
             return self._truths(cells)
         if column.kind == "category" and (not levels or isinstance(levels[-1], str)):
             return self._known_levels(cells, column) if levels else self._levels(cells)
-        if column.kind == "duration":
-            raise ValueError(f"Column {cells.name!r} held durations in training, which only Parquet can give.")
         figures = _BY_KIND.get(column.kind, _NUMBERS)
         plain = self._plain(cells, figures)
         if plain is not None:
@@ -210,14 +204,14 @@ class CellReader:
     def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
         """The short way, for a column as programs write it."""
         kind = self.plain_type(cells.sample.to_pylist())
-        if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
+        if kind is None or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
         if self._options.numbers_mark_gaps:
             return None
         if kind == pa.float64() and self.conventions.setdefault(cells.name, ".") != ".":
             return None
-        if figures is None and kind == pa.int64() and pc.any(pc.match_substring_regex(cells.raw, "^0.")).as_py():
-            return None
+        if kind == pa.int64() and pc.any(pc.not_equal(cells.raw.filter(pc.starts_with(cells.raw, "0")), "0")).as_py():
+            return None  # 007 deserves a notice, and pyarrow would take 0x1F for 31
         try:
             values = _without(cells.raw, cells.gap_words).cast(kind)
         except pa.ArrowInvalid:
@@ -258,7 +252,7 @@ class CellReader:
         if not any(_FIGURE_START.match(cell) for cell in sample.to_pylist()):
             return None
         sample = self._without_gaps(sample)
-        for figures in (_NUMBERS, _DATES, _TIMES):
+        for figures in (_NUMBERS, _DATES, _TIMES, _DURATIONS):
             values = min(figures.readings(sample, None)[0].values(), key=lambda values: values.null_count)
             if figures is _DATES and self._options.date_order and values.null_count:
                 values = figures.readings(sample, self._options.date_order)[0][self._options.date_order]

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fasttree.data.tables import repeated
-from fasttree.files.read_options import ReadOptions
+from fasttree.files.read_options import ReadOptions, shown
 
 # Besides white space: a byte-order mark, a zero-width space, and what pads or ends old exports.
 PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\ufeff\u200b\0\x1a"
@@ -22,7 +22,6 @@ HEAD_ROWS = 200
 
 _SIGN_STARTS = ~np.isin(np.arange(256), [sign.encode()[0] for sign in PADDING])
 _MOST_TITLE_ROWS = 50
-_CELLS_A_BATCH = 2**19
 _FIGURES = re.compile(r"[-+−(]?[$€£¥]?[-+]?[.,]?\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[)%]?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計", re.IGNORECASE)
 
@@ -33,24 +32,25 @@ class Record(NamedTuple):
     cells: list[str]
 
 
+class Block(NamedTuple):
+    cells: pa.Table
+    lines: NDArray[np.intp]  # where each row starts
+
+
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
     named: list[bool]  # otherwise the name is made up
     last_header_line: int
     notices: list[str]
+    may_be_data: bool = False  # the row that was taken for the header
 
 
 def is_blank(cells: Iterable[str]) -> bool:
     return not any(cell.strip(PADDING) for cell in cells)
 
 
-def is_remark(cells: Sequence[str]) -> bool:
-    """A comment, or the fence of a table copied from a page."""
-    return len(cells) == 1 and cells[0].startswith(("#", "```"))
-
-
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return len(cell) < 40 and _FIGURES.fullmatch(cell) is not None
 
 
@@ -60,7 +60,7 @@ def _cell(row: Sequence[str], column: int) -> str:
 
 def _data_like_cells(row: Sequence[str], below: Sequence[Sequence[str]]) -> int:
     return sum(
-        bool(cell) and (_is_figure(cell) or any(cell == _cell(other, c) for other in below))
+        bool(cell) and (is_figure(cell) or any(cell == _cell(other, c) for other in below))
         for c, cell in enumerate(row)
     )
 
@@ -68,7 +68,7 @@ def _data_like_cells(row: Sequence[str], below: Sequence[Sequence[str]]) -> int:
 def _heads_figures(row: Sequence[str], above: Sequence[Sequence[str]], below: Sequence[Sequence[str]]) -> bool:
     """Whether some column has figures all the way down from this row, but nowhere else."""
     return bool(below) and any(
-        all(_is_figure(_cell(other, c)) for other in below[:5]) and not any(_is_figure(_cell(o, c)) for o in above)
+        all(is_figure(_cell(other, c)) for other in below[:5]) and not any(is_figure(_cell(o, c)) for o in above)
         for c in range(len(row))
     )
 
@@ -101,7 +101,7 @@ def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
         return False
     filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
     below = {c: [cell for row in rows[1:9] if (cell := _cell(row, c)) not in options.gap_words] for c in filled}
-    over_figures = {c for c in filled if len(below[c]) > 2 and all(map(_is_figure, below[c]))}
+    over_figures = {c for c in filled if len(below[c]) > 2 and all(map(is_figure, below[c]))}
     units = {rows[0][c] for c in over_figures}
     only_units = all(c in over_figures or rows[0][c] == "-" for c in filled) and len(filled) < len(rows[0])
     return bool(units) and max(map(len, units)) <= 12 and (len(units) > 1 or only_units)
@@ -109,13 +109,9 @@ def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
 
 def _is_numbered_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Years or positions, and no word that the rows below have too."""
-    figures = [cell for cell in row if _is_figure(cell)]
+    figures = [cell for cell in row if is_figure(cell)]
     whole = 1 < len(figures) == _data_like_cells(row, below) and all(cell.isdecimal() for cell in figures)
     return whole and len({int(b) - int(a) for a, b in pairwise(figures)} - {1, 5, 10}) == 0
-
-
-def shown(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOptions) -> Layout:
@@ -135,9 +131,11 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
         first, second = [c + 1 for c, name in enumerate(header) if name == twice[0]][:2]
         raise ValueError(
             f"{label}, {unit} {line}: columns {first} and {second} have the same name, {shown(twice[0])}. Rename the "
-            f"duplicate; or if the names are elsewhere, give {options.hint('header_line')} (0 for none)."
+            f"duplicate; or give {options.hint('header_line')} if the names are elsewhere, and "
+            f"{options.hint('header_line', 0)} if there are none."
         )
     notices = []
+    may_be_data = options.header_line is None and _data_like_cells(header, rows[at + 1 :]) > 0
     if at:
         notices.append(
             f"{label}: took {unit} {line} for the column names, and skipped what is above it, from "
@@ -161,13 +159,11 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
         while not name or (not header[c] and name in taken):
             name = f"{name}_" if name else f"column_{c + 1}"
         names.append(name)
-    return Layout(names, list(map(bool, header)), records[at].last_line, notices)
+    return Layout(names, list(map(bool, header)), records[at].last_line, notices, may_be_data)
 
 
-def in_batches(records: Iterable[Record], names: list[str]) -> Iterator[pa.Table]:
-    rows = (record.cells for record in records)
-    while batch := list(islice(rows, max(1, _CELLS_A_BATCH // len(names)))):
-        yield pa.table([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], names=names)
+def text_table(rows: Iterable[list[str]], names: list[str]) -> pa.Table:
+    return pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names=names)
 
 
 def offsets_and_bytes(cells: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
@@ -206,6 +202,6 @@ def totals_label(last_row: pa.Table, above: pa.Table) -> str | None:
     if len(filled) < 2 or above.num_rows < 2:
         return None
     (c, word), *others = filled
-    if not _TOTAL.fullmatch(word.rstrip(":：")) or not all(_is_figure(text) for _, text in others):
+    if not _TOTAL.fullmatch(word.rstrip(":：")) or not all(is_figure(text) for _, text in others):
         return None
     return None if pc.any(pc.equal(above.column(c), cells[c])).as_py() else word

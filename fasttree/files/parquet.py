@@ -1,62 +1,184 @@
 """One Parquet file, or the parts of one table."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fasttree.data.tables import repeated
+from fasttree.files.spelled_dates import plain_date_type
+from fasttree.files.spelled_numbers import plain_number_type
 
 _CELLS_A_BATCH = 2**20
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_WITHOUT_VIEWS = {"string_view": pa.string(), "binary_view": pa.binary()}
+_FROM_BYTES = {"UUID": pa.string(), "INTERVAL": pa.duration("ms")}
+
+
+def _plain_footer(source: pa.NativeFile) -> pq.FileMetaData:
+    """Without the writer's Arrow schema, which pyarrow refuses whole if it has a type such as polars' Int128."""
+    size = int.from_bytes(source.read_at(4, source.size() - 8), "little") + 8
+    footer = source.read_at(size, source.size() - size).replace(b"ARROW:schema", b"ARROW:unused")
+    return pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+
+
+def _durations(name: str, values: pa.ChunkedArray) -> pa.Array:
+    """Parquet's INTERVAL is months, days and milliseconds."""
+    content = b"".join(values.fill_null(bytes(12)).to_pylist())
+    months, days, milliseconds = np.frombuffer(content, "<u4").reshape(-1, 3).astype(np.int64).T
+    if months.any():
+        raise ValueError(f"Column {name!r} holds intervals of months, which have no fixed length. Save it as days.")
+    return pa.array(days * 86_400_000 + milliseconds, pa.duration("ms"), mask=values.is_null().to_numpy())
+
+
+def _stored(kind: pa.DataType) -> pa.DataType:
+    """The type of a dictionary's levels, or of any other column, in a form that Arrow can compute with."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    kind = kind.storage_type if str(kind) == "extension<arrow.json>" else kind
+    return _WITHOUT_VIEWS.get(str(kind), kind)
+
+
+class Part(NamedTuple):
+    path: str
+    label: str
+    keys: dict[str, str | None]  # the columns that its folders give, as in year=2024/
+
+    @contextmanager
+    def opened(self) -> Iterator[pq.ParquetFile]:
+        # The usual unit of INT96, nanoseconds, would wrap around after the year 2262.
+        settings = {"buffer_size": 2**20, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+        with pa.OSFile(self.path) as source:  # given a name, pyarrow would also follow one such as s3://
+            try:
+                try:
+                    file = pq.ParquetFile(source, **settings)
+                except pa.ArrowNotImplementedError:
+                    file = pq.ParquetFile(source, metadata=_plain_footer(source), **settings)
+                yield file
+            except (pa.ArrowException, OSError, UnicodeError) as error:
+                raise ValueError(f"{self.label} is not a whole Parquet file: {error}") from None
+
+    def _column(self, table: pa.Table, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+        name, kind = field.name, field.type
+        if table.schema.get_field_index(name) < 0:
+            if name not in self.keys:
+                raise ValueError(f"{self.label} lacks the column {name!r}, which another part has.")
+            values = pa.repeat(pa.scalar(self.keys[name], pa.string()).cast(_stored(kind)), table.num_rows)
+            return values.dictionary_encode().cast(kind) if pa.types.is_dictionary(kind) else values
+        values = table[name]
+        if values.type == kind:
+            return values
+        if kind in _FROM_BYTES.values() and pa.types.is_fixed_size_binary(
+            getattr(values.type, "storage_type", values.type)
+        ):
+            values = values.cast(getattr(values.type, "storage_type", values.type))
+            if kind != pa.string():
+                return _durations(name, values)
+            return pa.array([cell and str(uuid.UUID(bytes=cell)) for cell in values.to_pylist()], kind)
+        if pc.all(pc.is_null(values, nan_is_null=True), min_count=0).as_py():
+            return pa.nulls(len(values), kind)
+        with suppress(pa.ArrowException):
+            if _common_type([_stored(values.type), _stored(kind)]) == _stored(kind):
+                if pa.types.is_dictionary(kind) and pa.types.is_dictionary(values.type):
+                    return values.cast(kind)
+                values = values.cast(_stored(kind))
+                return values.dictionary_encode().cast(kind) if pa.types.is_dictionary(kind) else values
+        raise ValueError(
+            f"The parts differ in their types: column {name!r} is {values.type} in {self.label}, not {kind}."
+        )
+
+    def _conformed(self, table: pa.Table, schema: pa.Schema) -> pa.Table:
+        return pa.table([self._column(table, field) for field in schema], schema=schema)
+
+    def read(self, schema: pa.Schema, row_groups: list[int] | None = None) -> pa.Table:
+        with self.opened() as file:
+            groups = range(file.num_row_groups) if row_groups is None else row_groups
+            return self._conformed(file.read_row_groups(groups, schema.names, use_threads=row_groups is None), schema)
+
+    def batches(self, schema: pa.Schema, n_rows: int) -> Iterator[pa.Table]:
+        with self.opened() as file:
+            for batch in file.iter_batches(n_rows, columns=schema.names):
+                yield self._conformed(pa.Table.from_batches([batch]), schema)
+
+
+def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
+    with suppress(pa.ArrowException):
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive")[0].type
+    return None
+
+
+def _type_for_all(kinds: list[pa.DataType], n_row_groups: int) -> pa.DataType:
+    """pandas writes a part's column of nothing but gaps as floats, whatever the other parts hold."""
+    stored = list(map(_stored, kinds))
+    others = [kind for kind in stored if not pa.types.is_floating(kind) and not pa.types.is_null(kind)]
+    common = stored[0] if len(stored) == 1 else _common_type(stored) or _common_type(others) or others[0]
+    coded = next(filter(pa.types.is_dictionary, kinds), None)
+    if coded is None:
+        return common
+    return pa.dictionary(coded.index_type if n_row_groups == 1 else pa.int32(), common, coded.ordered)
+
+
+def _folder_keys(path: str, root: str) -> dict[str, str | None]:
+    folders = os.path.relpath(os.path.dirname(path) or ".", root or ".").replace(os.sep, "/")
+    names = dict.fromkeys(re.findall(r"([^/=]+)=[^/]*", folders), pa.string())
+    if not names:
+        return {}
+    import pyarrow.dataset as ds
+
+    return ds.get_partition_keys(ds.HivePartitioning(pa.schema(names)).parse(f"/{folders}/"))
 
 
 class Parquet:
-    def __init__(self, paths: list[str], label: str) -> None:
-        self.paths, self._label = paths, label
-        with self._opened(paths[0]) as file:
-            self.schema = file.schema_arrow
-        if repeated(self.schema.names):
-            raise ValueError(f"{label} has more than one column named {repeated(self.schema.names)[0]!r}.")
-        self.details = [f"{len(paths)} parts"] if len(paths) > 1 else []
+    def __init__(self, paths: list[str], label: str, root: str | None = None) -> None:
+        """Folders below `root` may give columns."""
+        self.parts = [
+            Part(
+                os.path.abspath(path),
+                path if len(paths) > 1 else label,
+                {} if root is None else _folder_keys(path, root),
+            )
+            for path in paths
+        ]
+        self.details, self.notices = [f"{len(paths)} parts"] * (len(paths) > 1), list[str]()
+        kinds: dict[str, dict[pa.DataType, None]] = {}
+        n_row_groups, unreadable = 0, []
+        for part in self.parts:
+            with part.opened() as file:
+                schema, n_row_groups = file.schema_arrow, n_row_groups + file.num_row_groups
+                marks = {c.path: c.converted_type if c.length == 12 else c.logical_type.type for c in file.schema}
+                if b"ARROW:unused" in (file.metadata.metadata or ()):
+                    unreadable += [f.name for f in schema if f.type == pa.binary(16) and marks[f.name] != "UUID"]
+            if twice := repeated(schema.names):
+                raise ValueError(f"{part.label} has more than one column named {twice[0]!r}.")
+            for field in schema:
+                if part is self.parts[0] or field.name in kinds:
+                    kinds.setdefault(field.name, {})[_FROM_BYTES.get(marks.get(field.name, ""), field.type)] = None
+        self._types = {name: _type_for_all(list(found), n_row_groups) for name, found in kinds.items()}
+        for name in self.parts[0].keys:
+            cells = [cell for part in self.parts if (cell := part.keys.get(name)) is not None]
+            self._types.setdefault(name, plain_number_type(cells) or plain_date_type(cells) or pa.string())
+        self.notices += (f"{label}: left out {name!r}, a column of 128-bit integers." for name in set(unreadable))
+        self.index_names = list(filter(_UNNAMED_INDEX.fullmatch, self._types))
+        self.names = [name for name in self._types if name not in self.index_names and name not in unreadable]
 
-    @contextmanager
-    def _opened(self, path: str, names: list[str] | None = None) -> Iterator[pq.ParquetFile]:
-        label = self._label if len(self.paths) == 1 else path
-        with pa.OSFile(path) as source:  # given a name, pyarrow would also follow one such as s3://
-            try:
-                file = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-                absent = set(names or ()) - set(file.schema_arrow.names)
-                if absent:
-                    raise ValueError(f"{label} lacks the column {min(absent)!r}, which {self.paths[0]} has.")
-                yield file
-            except (pa.ArrowException, OSError, UnicodeError) as error:
-                raise ValueError(f"{label} is not a whole Parquet file: {error}") from None
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        return pa.schema({name: self._types[name] for name in names})
 
-    def _joined(self, tables: list[pa.Table]) -> pa.Table:
-        try:
-            return pa.concat_tables(tables, promote_options="permissive").replace_schema_metadata()
-        except pa.ArrowException as error:
-            raise ValueError(f"The parts of {self._label} differ in their types: {error}") from None
-
-    def table(self, names: list[str]) -> pa.Table:
-        tables = []
-        for path in self.paths:
-            with self._opened(path, names) as file:
-                tables.append(file.read(names).select(names))
-        return self._joined(tables)
+    def table(self, names: Sequence[str]) -> pa.Table:
+        return pa.concat_tables(part.read(self.schema(names)) for part in self.parts)
 
     def sample(self, n_parts: int, n_rows: int) -> pa.Table:
         """The first rows of some parts, from the first to the last."""
-        tables = [self.schema.empty_table()]
-        for place in sorted({round(k * (len(self.paths) - 1) / (n_parts - 1)) for k in range(n_parts)}):
-            with self._opened(self.paths[place]) as file:
-                first = next(file.iter_batches(n_rows), None)
-            tables += [] if first is None else [pa.table(first)]
-        return self._joined(tables)
+        schema = self.schema(self.names)
+        places = sorted({round(k * (len(self.parts) - 1) / (n_parts - 1)) for k in range(n_parts)})
+        return pa.concat_tables(next(self.parts[p].batches(schema, n_rows), schema.empty_table()) for p in places)
 
-    def batches(self, names: list[str]) -> Iterator[pa.Table]:
-        for path in self.paths:
-            with self._opened(path, names) as file:
-                for batch in file.iter_batches(max(1, _CELLS_A_BATCH // len(names)), columns=names):
-                    yield pa.table(batch).select(names)
+    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        for part in self.parts:
+            yield from part.batches(self.schema(names), max(1, _CELLS_A_BATCH // max(len(names), 1)))

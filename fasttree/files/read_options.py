@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
+WHITESPACE = "whitespace"  # as a separator, any run of spaces and tabs
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 GAP_WORDS = ("NA", "N/A", "n/a", "?", "null", "NULL", "Null", "NaN", "nan", "#N/A", "<NA>", "\\N")
 
@@ -22,18 +23,25 @@ class ReadOptions:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
+    max_unpacked_mb: int | None = None
     as_flags: bool = False  # messages name options as the command line spells them
 
     def __post_init__(self) -> None:
         mark = self.separator_mark
-        if mark is not None and not (len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'):
-            raise self._refusal("separator", f"{', '.join(SEPARATORS)} or one ASCII character")
+        if mark not in (None, WHITESPACE) and not (
+            mark and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+        ):
+            raise self._refusal("separator", f"{', '.join(SEPARATORS)}, {WHITESPACE} or one ASCII character")
         if self.decimal not in (None, ".", ","):
             raise self._refusal("decimal", "'.' or ','")
         if self.date_order not in (None, *DATE_ORDERS):
             raise self._refusal("date_order", "dmy, mdy or ymd")
         if self.header_line is not None and not (isinstance(self.header_line, int) and self.header_line >= 0):
             raise self._refusal("header_line", "a line number, or 0 for a file with no column names")
+        if self.max_unpacked_mb is not None and not (
+            isinstance(self.max_unpacked_mb, int) and self.max_unpacked_mb > 0
+        ):
+            raise self._refusal("max_unpacked_mb", "a whole number of megabytes")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
@@ -62,6 +70,10 @@ class ReadOptions:
             return flag(option, value)
         listed = option in ("missing", "not_missing", "categorical")
         return option if value is None else f"{option}={[value] if listed else value!r}"
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def flag(option: str, value: str | int | None = None) -> str:

@@ -6,22 +6,24 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.schema import Column
+from fasttree.files.arff import Arff, is_arff
 from fasttree.files.cells import CellReader
+from fasttree.files.charsets import as_utf8
 from fasttree.files.delimited import Delimited
-from fasttree.files.layout import blank_rows, is_blank, shown, totals_label
+from fasttree.files.layout import blank_rows, totals_label
 from fasttree.files.parquet import Parquet
-from fasttree.files.read_options import ReadOptions
-from fasttree.files.spelled_dates import has_year_zero
+from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.unpacking import unpack
 from fasttree.files.workbooks import Workbook
+
+Source = Delimited | Workbook | Parquet | Arff
+_TYPED = (Parquet, Arff)  # the others give cells of text
 
 
 def _folded(name: str) -> str:
@@ -39,19 +41,18 @@ class TableFile:
     With `keep_blank_rows`, a row of empty cells between others is a row, so that results line up with the file.
     """
 
-    def __init__(
-        self, source: Delimited | Workbook | Parquet, label: str, options: ReadOptions, keep_blank_rows: bool
-    ) -> None:
+    def __init__(self, source: Source, label: str, options: ReadOptions, keep_blank_rows: bool) -> None:
         self.source, self.label, self._options, self._keep_blank_rows = source, label, options, keep_blank_rows
-        self.names: list[str] = source.schema.names if isinstance(source, Parquet) else source.layout.names
+        self.names = source.names
         self._by_folded: dict[str, list[str]] = {}
-        for name in self.names:
+        # An unnamed index is left out, but a model that was trained on it still finds it.
+        for name in self.names + (source.index_names if isinstance(source, Parquet) else []):
             self._by_folded.setdefault(_folded(name), []).append(name)
         # Semicolons are the sign of a region in which 1.234 may well be a thousand and more.
         usual_decimal = None if isinstance(source, Delimited) and source.separator == ";" else "."
         self._cells = CellReader(options, self.locate, usual_decimal)
         self._n_taken = 0
-        for notice in [] if isinstance(source, Parquet) else source.layout.notices:
+        for notice in source.notices:
             self._notify(notice)
 
     def _notify(self, message: str) -> None:
@@ -66,6 +67,10 @@ class TableFile:
     def remarks(self, name: str) -> list[str]:
         return self._cells.remarks.get(name, [])
 
+    def spelled_gaps(self, name: str) -> list[str]:
+        """The words, such as NA, that were read as gaps in a column of levels."""
+        return self._cells.spelled_gaps.get(name, [])
+
     def match(self, name: str) -> str | None:
         """The column of this name, or the only one that differs from it just in letter case, spaces or underscores."""
         alike = self._by_folded.get(_folded(name), [])
@@ -79,14 +84,25 @@ class TableFile:
         hint = did_you_mean(name, self.names) or f" Its columns are {listed}."
         if len(self.names) == 1 and isinstance(self.source, Delimited):
             hint = f" Its only column is {listed}; if there should be more, give {self._options.hint('separator')}."
+        if not isinstance(self.source, _TYPED) and self.source.layout.may_be_data:
+            hint += (
+                f" If the file has no row of names, give {self._options.hint('header_line', 0)}, which names the "
+                f"columns column_1 to column_{len(self.names)}."
+            )
         raise ValueError(f"{self.label} has no column {name!r}{role}.{hint}")
 
     def locate(self, row: int) -> str:
         """Where a row of the table is in the file. This reads the file again, so it is for messages only."""
-        if not isinstance(self.source, Parquet):
-            records = (r for r in self.source.records() if self._keep_blank_rows or not is_blank(r.cells))
-            for record in islice(records, row, None):
-                return f"{self.label}, {self.source.unit} {record.line:,}"
+        if isinstance(self.source, Arff):
+            return f"{self.label}, line {self.source.lines[row]:,}"
+        n_above = 0
+        for cells, lines in () if isinstance(self.source, Parquet) else self.source.blocks():
+            lines = lines if self._keep_blank_rows else np.delete(lines, blank_rows(cells))
+            if row < n_above + len(lines):
+                return (
+                    f"{self.label}, {'row' if isinstance(self.source, Workbook) else 'line'} {lines[row - n_above]:,}"
+                )
+            n_above += len(lines)
         return f"{self.label}, data row {row + 1:,}"
 
     def _body(self, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -115,73 +131,46 @@ class TableFile:
             return
         if n_blanks and self._keep_blank_rows:
             self._notify(f"{self.label} ends with {n_blanks:,} empty row{'s' * (n_blanks > 1)}, left out.")
-        yield self._without_totals(above, last)
-
-    def _without_totals(self, above: pa.Table, last: pa.Table) -> pa.Table:
         word = totals_label(last, above)
         if word:
             self._notify(f"{self.label}: left out the last row, which holds totals ({word!r}).")
-        return above if word else pa.concat_tables([above, last])
+        yield above if word else pa.concat_tables([above, last])
 
-    def _inferred_table(self, source: Delimited, wanted: Mapping[str, Column | None]) -> pa.Table | None:
-        """The fast way: pyarrow converts the columns that start plainly. None if the rest casts doubt on that."""
-        if self._options.numbers_mark_gaps:
-            return None
+    def _whole_table(self, source: Delimited, wanted: Mapping[str, Column | None]) -> pa.Table | None:
+        """The fast way, in which pyarrow converts the columns that start with plain floats."""
         gaps, rows = set(self._options.gap_words), [r.cells for r in source.head if len(r.cells) == len(self.names)]
-        heads = {
-            name: [row[c] for row in rows if row[c] not in gaps]
+        floats = {
+            name
             for c, name in enumerate(self.names)
-            if name in wanted and wanted[name] is None
+            if name in wanted and wanted[name] is None and not self._options.numbers_mark_gaps
+            if self._cells.plain_type([cell for row in rows if (cell := row[c].strip()) not in gaps]) == pa.float64()
         }
-        kinds = {name: kind for name, cells in heads.items() if (kind := self._cells.plain_type(cells))}
-        # Looking for gaps in every cell of text takes time, and a model's level may be spelt like one.
-        has_levels = any(column and column.levels for column in wanted.values())
-        table = source.inferred_table(kinds, gaps_as_null=any(map(gaps.intersection, rows)) and not has_levels)
-        if table is None or len(blank_rows(table)):  # only text tells a blank row from a row of NA
-            return None
-        points_are_decimal = source.separator == "," and self._options.decimal != ","
-        for name, kind in kinds.items():
-            column, widths = table[name], set(map(len, heads[name]))
-            if has_year_zero(column):
-                return None
-            if pa.types.is_timestamp(column.type):
-                microseconds = column.cast(pa.timestamp("us", column.type.tz), safe=False)
-                table = table.set_column(self.names.index(name), name, microseconds)
-            elif kind != pa.int64() or pa.types.is_string(column.type):
-                continue
-            elif column.type != kind:
-                if not points_are_decimal or pc.max(pc.abs(column)).as_py() >= 2**63:
-                    return None
-            elif len(widths) == 1 and min(widths) > 1 and 0 <= pc.min(column).as_py() < 10 ** (min(widths) - 1):
-                return None  # codes of one width, later ones of which may be padded with zeros
-        return table
+        table = source.table(floats)
+        # Only text tells a blank row from a row of NA.
+        return None if table is None or (floats and len(blank_rows(table))) else table
 
-    def _no_rows(self, names: Iterable[str]) -> pa.Table:
-        if isinstance(self.source, Parquet):
-            return self.source.schema.empty_table().select(list(names))
-        return pa.table({name: pa.array([], pa.string()) for name in names})
+    def _no_rows(self, names: list[str]) -> pa.Table:
+        typed = self.source.schema(names) if isinstance(self.source, _TYPED) else None
+        return (typed or pa.schema(dict.fromkeys(names, pa.string()))).empty_table()
 
     def read(self, wanted: Mapping[str, Column | None] | None = None) -> pa.Table:
         """All rows. Each wanted column is read as its Column says, or where that is None as its cells suggest."""
         wanted = dict.fromkeys(self.names) if wanted is None else wanted
-        if isinstance(self.source, Parquet):
+        if isinstance(self.source, _TYPED):
             return self.convert(self.source.table(list(wanted)), wanted)
-        whole = self._inferred_table(self.source, wanted) if isinstance(self.source, Delimited) else None
-        if whole is None:
-            parts = list(self._body(self.source.batches()))
-        else:
-            parts = [self._without_totals(whole[:-1], whole[-1:])] if whole.num_rows else []
-        table = self.convert(pa.concat_tables(parts) if parts else self._no_rows(wanted), wanted)
+        whole = self._whole_table(self.source, wanted) if isinstance(self.source, Delimited) else None
+        parts = list(self.batches(wanted) if whole is None else self._body([whole]))
+        table = self.convert(pa.concat_tables(parts) if parts else self._no_rows(list(wanted)), wanted)
         unnamed = {name for name, named in zip(self.names, self.source.layout.named, strict=True) if not named}
         void = [name for name in unnamed & set(wanted) if not wanted[name] and table[name].null_count == len(table) > 0]
         return table.drop_columns(void)
 
     def batches(self, names: Collection[str]) -> Iterator[pa.Table]:
         """The rows as they are in the file, a bounded number at a time; at least one batch, if an empty one."""
-        names = list(dict.fromkeys(names))
-        batches = self.source.batches(names) if isinstance(self.source, Parquet) else self._body(self.source.batches())
-        empty = True
-        for batch in batches:
+        names, source, empty = list(dict.fromkeys(names)), self.source, True
+        for batch in (
+            source.batches(names) if isinstance(source, _TYPED) else self._body(b.cells for b in source.blocks())
+        ):
             if batch.num_rows:
                 empty = False
                 yield batch.select(names)
@@ -189,7 +178,7 @@ class TableFile:
             yield self._no_rows(names)
 
     def convert(self, batch: pa.Table, wanted: Mapping[str, Column | None], first_row: int = 0) -> pa.Table:
-        if not isinstance(self.source, Parquet):
+        if not isinstance(self.source, _TYPED):
             return self._cells.read(batch, wanted, first_row)
         columns = {}
         for name, column in wanted.items():
@@ -202,18 +191,27 @@ class TableFile:
         return pa.table(columns)
 
 
-def _paths(path: str) -> list[str]:
-    """A folder or a pattern stands for the parts of a Parquet table."""
+def _in_folder(folder: str) -> list[str]:
+    """Its Parquet files, or else those in its folders such as year=2024."""
+    pattern = os.path.join(glob.escape(folder), "")
+    return glob.glob(pattern + "*.parquet") or [
+        path for inner in glob.glob(pattern + "*=*/") for path in _in_folder(inner)
+    ]
+
+
+def _paths(path: str) -> tuple[list[str], str | None]:
+    """A folder or a pattern stands for the parts of a Parquet table. Also the folder that they are all below."""
     if os.path.isdir(path):
-        parts = sorted(glob.glob(os.path.join(glob.escape(path), "*.parquet")))
+        parts, root = _in_folder(path), path
         if not parts:
             raise IsADirectoryError(f"{path} is a folder, and has no .parquet files.")
-        return parts
-    if path == "-" or os.path.exists(path):
-        return [path]
-    parts = sorted(glob.glob(path))
-    if parts:
-        return parts
+    elif path == "-" or os.path.exists(path):
+        return [path], None
+    else:
+        parts, root = glob.glob(path, recursive=True), os.path.dirname(re.split(r"[*?[]", path)[0])
+        parts = [part for found in parts for part in (_in_folder(found) if os.path.isdir(found) else [found])]
+    if parts:  # part 2 comes before part 10
+        return sorted(set(parts), key=lambda part: (re.sub(r"\d+", lambda run: run[0].zfill(20), part), part)), root
     folder, name = os.path.split(path)
     beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
     raise FileNotFoundError(f"There is no file {path}.{did_you_mean(name, beside)}")
@@ -225,18 +223,21 @@ def open_table(
 ) -> Iterator[TableFile]:
     path = os.fsdecode(path)
     label = "standard input" if path == "-" else path
-    paths = _paths(os.path.expanduser(path))
+    paths, root = _paths(os.path.expanduser(path))
     with ExitStack() as cleanup:
-        plain, kind = unpack(paths[0], label, cleanup)
-        source: Delimited | Workbook | Parquet
+        plain, kind = unpack(paths[0], label, options, cleanup)
+        source: Source
         if kind == "parquet":
-            source = Parquet([plain, *paths[1:]], label)
+            source = Parquet([plain, *paths[1:]], label, root if plain == paths[0] else None)
         elif len(paths) > 1:
             raise ValueError(f"{label} matches {len(paths)} files, and only Parquet can be read in parts.")
         elif kind == "workbook":
             source = Workbook(plain, label, options)
         else:
-            source = Delimited(plain, label, options, cleanup)
+            plain, encoding, notices = as_utf8(plain, label, options, cleanup)
+            source = (Arff if is_arff(plain) else Delimited)(plain, label, options)
+            source.notices += notices
+            source.details += [] if encoding == "UTF-8" else [encoding]
         if options.sheet is not None and kind != "workbook":
             raise ValueError(f"{options.hint('sheet')} is for workbooks, and {label} is not one.")
         yield TableFile(source, label, options, keep_blank_rows)
@@ -258,8 +259,9 @@ def read_table(
     encoding: str | None = None,
     header_line: int | None = None,
     sheet: str | None = None,
+    max_unpacked_mb: int | None = None,
 ) -> pa.Table:
-    """A CSV, TSV, Parquet or Excel file, compressed or not, as an Arrow table. "-" is standard input.
+    """A CSV, TSV, Parquet, Excel or ARFF file, compressed or not, as an Arrow table. "-" is standard input.
 
     The separator, encoding, header and each column's type are found from the file. Where it can be read
     in two ways, a ValueError names the line and the option that settles it; a guess worth checking is a warning.
@@ -267,13 +269,22 @@ def read_table(
     - `categorical`: columns to keep as text, so that 007 stays 007.
     - `missing`: cells that mark a gap, besides an empty one, NA, N/A, ?, null and the like;
       `not_missing`: those of these that do not.
-    - `separator`: "comma", "semicolon", "tab", "bar" or one character. `decimal`: "." or ",".
+    - `separator`: "comma", "semicolon", "tab", "bar", "whitespace" or one character. `decimal`: "." or ",".
     - `date_order`: "dmy", "mdy" or "ymd". `encoding`: any that Python knows.
     - `header_line`: the line with the column names, from 1; 0 if there is none.
-    - `sheet`: the name of a workbook's sheet; by default the first with anything in it.
+    - `sheet`: the name of a workbook's sheet; by default the first that holds a table.
+    - `max_unpacked_mb`: how far a compressed file may grow; by default to 100 MB or 500 times its size.
     """
     options = ReadOptions(
-        separator, decimal, encoding, header_line, date_order, sheet, _words(missing), _words(not_missing)
+        separator,
+        decimal,
+        encoding,
+        header_line,
+        date_order,
+        sheet,
+        _words(missing),
+        _words(not_missing),
+        max_unpacked_mb,
     )
     with open_table(path, options) as file:
         text = {file.find(name) for name in _words(categorical)}

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fasttree.data.schema import MICROSECONDS_A_DAY
 from fasttree.files.spelled_numbers import in_ascii
 
 _MONTHS = (  # not the calendar module's, which follow the locale
@@ -126,6 +127,14 @@ def time_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.A
     parts, matched = _parts(cells, f"^{_CLOCK}$")
     clock, valid, zoned = _clock(parts)
     return {"": pa.array(clock, pa.time64("us"), mask=~(matched & valid & ~zoned))}, []
+
+
+def duration_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.Array], list[str]]:
+    """As pandas writes them: 1 days 06:00:00, or -1 days +21:00:00."""
+    parts, matched = _parts(cells, rf"^(?P<minus>-?)(?P<days>\d{{1,7}}) days \+?{_CLOCK}$")
+    clock, valid, zoned = _clock(parts)
+    days = np.where(_lengths(parts["minus"]) > 0, -1, 1) * _integers(parts["days"])
+    return {"": pa.array(days * MICROSECONDS_A_DAY + clock, pa.duration("us"), mask=~(matched & valid & ~zoned))}, []
 
 
 def has_year_zero(values: pa.ChunkedArray) -> bool:

@@ -1,7 +1,5 @@
 """Standard input, pipes and archives as plain files that can be read more than once."""
 
-import bz2
-import gzip
 import lzma
 import os
 import re
@@ -10,14 +8,17 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import IO, Literal
 
-Format = Literal["text", "parquet", "workbook"]
+import pyarrow as pa
 
-_COMPRESSED = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+from fasttree.files.read_options import ReadOptions
+
+_CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd", rb"\xfd7zXZ\0": "xz"}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError)
+_LEAST_LIMIT_MB, _MOST_GROWTH = 100, 500
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
 
 
 def scratch_path(cleanup: ExitStack) -> str:
@@ -25,53 +26,60 @@ def scratch_path(cleanup: ExitStack) -> str:
     return os.path.join(cleanup.enter_context(folder), "table")
 
 
-def _copied(stream: IO[bytes], cleanup: ExitStack) -> str:
-    path = scratch_path(cleanup)
-    with open(path, "wb") as copy:
-        shutil.copyfileobj(stream, copy, 2**20)
-    return path
-
-
 def _start(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read(10)
 
 
-def _opened_archive(path: str, cleanup: ExitStack) -> str | list[str]:
-    """The path of what a compressed file holds, or the names of its members if there is not just one."""
+def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -> str:
+    limit = options.max_unpacked_mb or max(_LEAST_LIMIT_MB, _MOST_GROWTH * os.path.getsize(path) // 10**6)
+    too_large = ValueError(
+        f"{label} unpacks to over {limit:,} MB. If that is expected, raise the limit with "
+        f"{options.hint('max_unpacked_mb')}."
+    )
     start = _start(path)
-    for magic, opener in _COMPRESSED.items():
-        if re.match(magic, start):
-            with opener(path) as stream:  # type: ignore[operator]
-                return _copied(stream, cleanup)
-    if not start.startswith(b"PK\3\4"):
-        return path
-    with zipfile.ZipFile(path) as archive:
+    stream: IO[bytes]
+    if codec := next((codec for magic, codec in _CODECS.items() if re.match(magic, start)), None):
+        stream = lzma.open(path) if codec == "xz" else pa.CompressedInputStream(pa.OSFile(path), codec)  # noqa: SIM115
+    elif start.startswith(b"PK\3\4"):
+        archive = cleanup.enter_context(zipfile.ZipFile(path))
+        if sum(member.file_size for member in archive.infolist()) > limit * 10**6:
+            raise too_large
         members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
         if _WORKBOOK_PARTS & set(members):
             return path
         if len(members) != 1:
-            return members
-        with archive.open(members[0]) as member:
-            return _copied(member, cleanup)
+            raise ValueError(f"{label} is an archive of {len(members)} files, not a table. Unpack the one you mean.")
+        stream = archive.open(members[0])
+    else:
+        return path
+    with stream, open(scratch_path(cleanup), "wb") as copy:
+        while copy.write(stream.read(2**20)):
+            if copy.tell() > limit * 10**6:
+                raise too_large
+    # A compressed workbook is an archive in its turn.
+    is_nested = codec and _start(copy.name).startswith(b"PK\3\4")
+    return _unpacked(copy.name, label, options, cleanup) if is_nested else copy.name
 
 
-def unpack(path: str, label: str, cleanup: ExitStack) -> tuple[str, Format]:
+def unpack(
+    path: str, label: str, options: ReadOptions, cleanup: ExitStack
+) -> tuple[str, Literal["text", "parquet", "workbook"]]:
     """A plain file with the table, and its format. Content decides, since extensions are often wrong."""
-    if path == "-":
-        path = _copied(sys.stdin.buffer, cleanup)
-    elif not os.path.isfile(path):
-        with open(path, "rb") as pipe:
-            path = _copied(pipe, cleanup)
+    if path == "-" or not os.path.isfile(path):
+        with (
+            nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe,
+            open(scratch_path(cleanup), "wb") as copy,
+        ):
+            shutil.copyfileobj(pipe, copy)
+        path = copy.name
     try:
-        inner = _opened_archive(path, cleanup)
-    except (*_DAMAGE, OSError) as error:
+        path = _unpacked(path, label, options, cleanup)
+    except (*DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno is not None:
             raise
         raise ValueError(f"{label} is a damaged, locked or incomplete archive: {error}") from None
-    if isinstance(inner, list):
-        raise ValueError(f"{label} is an archive of {len(inner)} files, not a table. Unpack the one you mean.")
-    start = _start(inner)
+    start = _start(path)
     if re.match(rb"PAR1[\0-\x1f]", start):
-        return inner, "parquet"
-    return inner, "workbook" if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else "text"
+        return path, "parquet"
+    return path, "workbook" if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else "text"

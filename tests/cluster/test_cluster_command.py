@@ -13,6 +13,7 @@ from cluster_tools import assert_same_model, coarse_table, cut, on_cluster
 import fasttree
 from fasttree.cli import cluster as on_files
 from fasttree.cli import main
+from fasttree.files.parquet import Parquet
 
 X, Y = coarse_table(3000)
 X["day"] = X["day"].dt.date
@@ -46,7 +47,11 @@ def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
     pq.write_table(pa.table({"x": np.arange(200), "y": np.arange(200.0) ** 2}), tmp_path / "all.parquet")
     options = {"target": "y", "features": ["x"], "weight": None, "classify": False, "forest": False, "seed": 0}
     fit = on_files.train_on_cluster(
-        [str(tmp_path / "all.parquet")], cluster.scheduler_address, parameters={}, holdout=0.25, **options
+        Parquet([str(tmp_path / "all.parquet")], "all"),
+        cluster.scheduler_address,
+        parameters={},
+        holdout=0.25,
+        **options,
     )
     wrong = np.flatnonzero(fit.trial.predict(np.arange(200)[:, None]) != np.arange(200.0) ** 2)
     assert 30 < len(wrong) < 70
@@ -69,13 +74,25 @@ def test_a_local_cluster_listens_on_loopback_only(cluster):
         assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
-def test_a_damaged_part_is_named(cluster, tmp_path):
+def test_a_damaged_part_is_named(cluster, tmp_path, capsys):
+    pq.write_table(pa.table({"x": [1, 2], "y": ["a", "b"]}), tmp_path / "all.parquet")
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
-    options = {"target": "y", "features": ["x"], "weight": None, "classify": True, "forest": False, "seed": 0}
-    with pytest.raises(ValueError, match=r"cut\.parquet is not a whole Parquet file"):
-        on_files.train_on_cluster(
-            [str(tmp_path / "cut.parquet")], cluster.scheduler_address, parameters={}, holdout=0, **options
-        )
+    assert main(["train", str(tmp_path), "--target", "y", "--scheduler", cluster.scheduler_address])
+    assert "cut.parquet is not a whole Parquet file" in capsys.readouterr().err
+
+
+def test_hive_folders_and_parts_of_different_types(cluster, tmp_path):
+    for year in range(2022, 2025):
+        levels = pa.array([f"{year}-{row}" for row in range(100)] * 3).dictionary_encode()
+        note = [np.nan] * 300 if year == 2022 else ["p", "q", "r"] * 100
+        columns = {"c": levels.cast(pa.dictionary(pa.int8(), pa.string())), "note": note, "y": [str(year > 2023)] * 300}
+        (tmp_path / f"year={year}").mkdir()
+        pq.write_table(pa.table(columns), tmp_path / f"year={year}" / "0.parquet")
+    flags = ["--target", "y", "--scheduler", cluster.scheduler_address, "--model", str(tmp_path / "m")]
+    assert not main(["train", str(tmp_path), *flags])
+    model, table = fasttree.load(tmp_path / "m"), fasttree.read_table(tmp_path)
+    assert list(model.feature_names_in_) == ["c", "note", "year"]
+    assert model.predict(table).tolist() == ["False"] * 600 + ["True"] * 300
 
 
 def test_without_a_client_fit_says_how_to_get_one():

@@ -1,6 +1,7 @@
 """How cells become numbers, dates, booleans and levels."""
 
-from datetime import UTC, date, datetime, time
+import re
+from datetime import UTC, date, datetime, time, timedelta
 
 import pyarrow as pa
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
-from fasttree.files.cells import _Cells
+from fasttree.cli import main
 from fasttree.files.spelled_numbers import where
 
 
@@ -34,6 +35,7 @@ def column(cells, separator=","):
         (["3G", "4G", "5G"], ["3G", "4G", "5G"]),
         (["1-2", "3-4"], ["1-2", "3-4"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["1 days 06:00:00", "-1 days +21:00:00.5"], [timedelta(hours=30), timedelta(hours=-3, seconds=0.5)]),
         (["+", "-"], ["+", "-"]),
         (['say "hi"', "two\nlines", "a\tb", "👩‍🔧"], ['say "hi"', "two\nlines", "a\tb", "👩‍🔧"]),
         (["", "NA"], [None, None]),
@@ -141,7 +143,14 @@ def test_a_late_change_of_spelling_is_followed(early, late, value, tmp_path):
 
 @pytest.mark.parametrize(
     ("early", "late"),
-    [(COUNTS, "oops"), (COUNTS, "-"), (DAYS, "2024-02-30"), (DAYS, "0000-01-01"), (DAYS, "2024-02-03T10:00:00Z")],
+    [
+        (COUNTS, "oops"),
+        (COUNTS, "-"),
+        (COUNTS, "0x1F"),
+        (DAYS, "2024-02-30"),
+        (DAYS, "0000-01-01"),
+        (DAYS, "2024-02-03T10:00:00Z"),
+    ],
 )
 def test_a_late_stray_is_refused_with_its_line(early, late, tmp_path):
     with pytest.raises(ValueError, match=f"line 3,002: column 'v' holds '{late}' among 3,000"):
@@ -154,31 +163,23 @@ def test_a_stray_beyond_the_first_blocks_is_refused_with_its_line(tmp_path):
         read_quietly(tmp_path, content)
 
 
-def test_late_codes_with_leading_zeros_are_announced(tmp_path):
-    columns, notices = read_with_notices(tmp_path, column([*map(str, range(90000, 90000 + MANY)), "02134"]))
+@pytest.mark.parametrize("early", [COUNTS, list(map(str, range(90000, 90000 + MANY)))])
+def test_late_codes_with_leading_zeros_are_announced(early, tmp_path):
+    columns, notices = read_with_notices(tmp_path, column([*early, "02134"]))
     assert columns["v"][-1] == 2134
     assert "zero-padded" in notices
+
+
+def test_a_class_that_is_spelt_like_a_gap_is_named_with_its_mend(tmp_path, capsys):
+    path = str(saved(tmp_path, "x,region\n" + "1,EU\n2,NA\n3,AS\n4,\n" * 10))
+    assert not main(["train", path, "--target", "region", "--no-score"])
+    assert re.search(r"Dropped 20 rows .* If NA is a class, give --not-missing NA\.", capsys.readouterr().err)
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20), st.sampled_from(".,"))
 def test_doubles_come_back_to_the_last_bit(tmp_path_factory, numbers, mark):
     content = column([repr(number).replace(".", mark) for number in numbers], ";")
     assert read_quietly(tmp_path_factory.getbasetemp(), content, decimal=mark)["v"] == numbers
-
-
-ALIKE = st.builds(str.__add__, st.sampled_from(["", "a" * 7, "a" * 15, "é" * 12]), st.text("ab\0é", max_size=12))
-
-
-@given(st.lists(st.lists(st.none() | ALIKE, max_size=30), min_size=1, max_size=3), st.integers(0, 3))
-def test_the_spellings_of_a_column_are_its_distinct_cells_in_order(chunks, skipped):
-    cells = pa.chunked_array(chunks, pa.string())[skipped:]
-    assert _Cells("v", cells, [], 0).spellings.to_pylist() == list(dict.fromkeys(cells.to_pylist()))
-
-
-@pytest.mark.parametrize("count", [2048, 2049])
-def test_spellings_at_the_kernels_limit(count):
-    words = [f"a long common beginning {k}" for k in range(count)]
-    assert _Cells("v", pa.chunked_array([words, words]), [], 0).spellings.to_pylist() == words
 
 
 def test_blanking_cells_of_a_slice_keeps_the_others():

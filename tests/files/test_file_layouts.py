@@ -1,15 +1,21 @@
 """Headers, rows, encodings and containers: the options that settle them, and the refusals."""
 
+import bz2
+import csv
 import gzip
 import io
 import zipfile
+from itertools import accumulate
+from unittest import mock
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from saving import read_quietly, read_with_notices, saved
+from hypothesis import given
+from hypothesis import strategies as st
+from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
+from fasttree.files import delimited
+from fasttree.files.read_options import ReadOptions
 
 PAIRS = {"a": [1, 3], "b": [2, 4]}
 LONG = "a,b\n" + "1,x\n" * 1000
@@ -31,8 +37,23 @@ LONG = "a,b\n" + "1,x\n" * 1000
         ("a\n1\n2\n", {}, {"a": [1, 2]}),
         ("a,b\n", {}, {"a": [], "b": []}),
         ("k,n\nTotal,1\nPart,2\nTotal,3\n", {}, {"k": ["Total", "Part", "Total"], "n": [1, 2, 3]}),
-        ("Größe,Preis\n5,€ teuer\n".encode("cp1252"), {}, {"Größe": [5], "Preis": ["€ teuer"]}),
-        ("色,好\n青,是\n".encode("gb18030"), {}, {"色": ["青"], "好": ["是"]}),
+        ("a  b\n1  2\n3 4\n", {"separator": " "}, PAIRS),
+        ("a b c\n1  2\n", {"separator": " "}, {"a": [1], "b": [None], "c": [2]}),
+        ("a b\nx y\n", {"separator": "whitespace"}, {"a": ["x"], "b": ["y"]}),
+        ("  a    b\n  1    2 \n\n# a note\n  3 \t 4\n", {}, PAIRS),
+        ("a\tb\n1\t\t2\n3\t4\n", {}, PAIRS),
+        ("a\tb\tc\n1\t\t2\n\t4\t5\n", {}, {"a": [1, None], "b": [None, 4], "c": [2, 5]}),
+        ("a b\n1,5 2\n3 4,5\n", {}, {"a": [1.5, 3], "b": [2, 4.5]}),
+        (
+            '18.0   8\t"ford torino"\n15.5   ?\t"fiat, 128"\n',
+            {"header_line": 0},
+            {"column_1": [18, 15.5], "column_2": [8, None], "column_3": ["ford torino", "fiat, 128"]},
+        ),
+        ("name\nAnn Lee\nBo Chan\n", {}, {"name": ["Ann Lee", "Bo Chan"]}),
+        ("first name\tage\nAnn Lee\t3\nBo Chan\t4\n", {}, {"first name": ["Ann Lee", "Bo Chan"], "age": [3, 4]}),
+        ("a,b\n1,2,,\n# note\n \n3,4\n", {}, PAIRS),
+        (LONG + '2, "y, z"\n3, "w"\n', {}, {"a": [1] * 1000 + [2, 3], "b": ["x"] * 1000 + ["y, z", "w"]}),
+        (LONG + '3, "w"\n', {}, {"a": [1] * 1000 + [3], "b": ["x"] * 1000 + ["w"]}),
     ],
 )
 def test_layouts(content, options, columns, tmp_path):
@@ -44,9 +65,98 @@ def test_a_header_that_looks_like_data_is_announced(content, tmp_path):
     assert "looks like data. If the file has no names, give header_line=0" in read_with_notices(tmp_path, content)[1]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"a" "b"\n"1" 1 "x, \\"y\\""\n"2" 3 "z"\n',
+        'a\tb\nMazda RX4\t1\t"x, ""y"""\nFiat\t3\tz\n',
+        'a,b\n4,1,"x, ""y"""\n9,3,z\n',
+    ],
+)
+def test_the_row_names_that_r_writes_are_left_out(content, tmp_path):
+    columns, notices = read_with_notices(tmp_path, content)
+    assert columns == {"a": [1, 3], "b": ['x, "y"', "z"]}
+    assert "R's row names" in notices
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("full name\nAnn Lee\nBo Chan\n", ["full name"]),
+        ("day of sale\n5 Jan 2024\n6 Jan 2024\n", ["day of sale"]),
+        ("sky wind play\nsunny weak no\nrain strong yes\n", ["sky", "wind", "play"]),
+    ],
+)
+def test_spaces_that_may_or_may_not_separate_are_announced(content, names, tmp_path):
+    columns, notices = read_with_notices(tmp_path, content)
+    assert list(columns) == names
+    assert "separator='comma' or separator='whitespace' settles it" in notices
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "said"),
+    [
+        ("sex,n\n男,a\n女,b\n", "gbk", "GB18030"),
+        ("色,好\n青,是\n", "gb18030", "GB18030"),
+        ("姓名,城市\n張三,台北\n李四,高雄\n王五,新竹\n", "big5", "BIG5"),
+        ("名前,都市\n太郎,東京\nさくら,大阪\n", "shift_jis", "CP932"),
+        ("이름,도시\n김철수,서울\n이영희,부산\n", "euc_kr", "CP949"),
+        ("jméno,město\nJiří,Plzeň\nTomáš,České Budějovice\n", "cp1250", "Windows-1250"),
+        ("имя,город\nИван,Москва\n", "cp1251", "Windows-1251"),
+        ("Größe,Preis\ngroß,€ teuer\n", "cp1252", "Windows-1252"),
+        ("name,band\nPeña,£5+\nMuñoz,£10+\n", "cp1252", "Windows-1252"),
+        ("şehir,iş\nİstanbul,öğretmen\nEskişehir,işçi\nDiyarbakır,mühendis\n", "cp1254", "Windows-1254"),
+    ],
+)
+def test_a_legacy_encoding_is_found_and_said(text, encoding, said, tmp_path):
+    columns, notices = read_with_notices(tmp_path, text.encode(encoding))
+    assert columns == read_quietly(tmp_path, text)
+    assert f"is read as {said}" in notices
+
+
+def test_pounds_are_not_taken_for_polish_letters(tmp_path):
+    content = "price\n" + "".join(f"£{k}.25\n" for k in range(60))
+    assert read_with_notices(tmp_path, content.encode("cp1252"))[0] == {"price": [k + 0.25 for k in range(60)]}
+
+
 def test_an_accent_far_down_decides_the_encoding(tmp_path):
     content = ("a,b\n" + "1,plain words\n" * 40_000 + "2,café\n").encode("cp1252")
-    assert read_quietly(tmp_path, content)["b"][-1] == "café"
+    assert read_with_notices(tmp_path, content)[0]["b"][-1] == "café"
+
+
+def test_a_title_does_not_make_spaces_the_separator(tmp_path):
+    content = "Staff of 2024\nfirst name\tage\nAnn Lee\t3\nBo Chan\t4\n"
+    assert read_with_notices(tmp_path, content)[0] == {"first name": ["Ann Lee", "Bo Chan"], "age": [3, 4]}
+
+
+def test_a_bomb_is_refused_and_the_limit_can_be_raised(tmp_path):
+    megabyte = bz2.compress(b"1,0\n" * 250_000)
+    with pytest.raises(ValueError, match=r"unpacks to over 100 MB.*max_unpacked_mb"):
+        read_quietly(tmp_path, megabyte * 2000)
+    content = bz2.compress(b"a,b\n") + megabyte * 2
+    with pytest.raises(ValueError, match="unpacks to over 1 MB"):
+        read_quietly(tmp_path, content, max_unpacked_mb=1)
+    assert read_table(saved(tmp_path, content), max_unpacked_mb=3).num_rows == 500_000
+
+
+def test_a_name_that_a_file_without_a_header_lacks(tmp_path):
+    with pytest.raises(ValueError, match=r"has no column 'class'.*header_line=0"):
+        read_quietly(tmp_path, "5.1,3.5,setosa\n4.9,3.0,setosa\n", categorical="class")
+
+
+@given(
+    st.lists(st.lists(st.text('a," \n\r', max_size=4), min_size=2, max_size=2), max_size=40),
+    st.sampled_from(["\n", "\r\n", ",\n", "\n\n"]),
+)
+def test_blocks_give_the_rows_and_lines_that_were_written(tmp_path_factory, rows, end):
+    rows = [["x" + first, second] for first, second in rows]
+    texts = [as_csv([row], end=end, quoting=csv.QUOTE_ALL) for row in rows]
+    starts = list(accumulate((len(text.splitlines()) for text in texts), initial=2))[:-1]
+    path = saved(tmp_path_factory.getbasetemp(), "p,q\n" + "".join(texts))
+    with mock.patch.object(delimited, "_BLOCK_CHARACTERS", 0):
+        blocks = list(delimited.Delimited(str(path), "table", ReadOptions(",", header_line=1)).blocks())
+    assert [list(row.values()) for block in blocks for row in block.cells.to_pylist()] == rows
+    assert [line for block in blocks for line in block.lines] == starts
 
 
 def test_line_breaks_within_cells_far_down(tmp_path):
@@ -72,10 +182,11 @@ REFUSALS = [
     ("Title\n\na,b, a\n1,2,3\n", "line 3: columns 1 and 3 have the same name, 'a'"),
     ('{"a": 1}\n', "not a table of separated values"),
     ("<html><table>", "not a table of separated values"),
-    (bytes(range(1, 256)), "neither text, Parquet nor an Excel workbook"),
-    ("имя,город\nИван,Москва\n".encode("cp1251"), "Name its encoding, such as encoding="),
-    ("姓名,城市,職業\n張三,台北,教師\n李四,高雄,醫師\n王五,新竹,工程師\n".encode("big5"), "Name its encoding"),
-    ("a,b\n青绿,乌黑\n浅白,青绿\n".encode() + b"\xff,1\n", "line 4: the text is not valid UTF-8"),
+    (bytes(range(256)), "neither text, Parquet nor an Excel workbook"),
+    ("1 3:0.5 7:1\n-1 2:1e-3\n0\n", "LIBSVM"),
+    ("a b\n1 2\n3 4\n5 6\n7\n", "line 5: the row has 1 cell"),
+    ("name,price\nfig,1,5\nplum,2,5\n", "line 2: the row has 3 cells"),
+    (("a,b\n" + "青绿,乌黑\n" * 3000).encode() + b"\xff,1\n", "line 3,002: the text is not valid UTF-8"),
     (gzip.compress(LONG.encode())[:-12], "damaged, locked or incomplete archive"),
     (two_files(), "an archive of 2 files"),
     (b"PAR1\x15\x04 cut short", "not a whole Parquet file"),
@@ -115,30 +226,3 @@ def test_a_misspelt_file_suggests_the_near_one(tmp_path):
 @pytest.mark.parametrize("name", ["DATA.CSV", "my data [1].txt", "数据.xlsx", "table"])
 def test_content_decides_and_not_the_name(name, tmp_path):
     assert read_table(saved(tmp_path, "a,b\n1,2\n3,4\n", name)).to_pydict() == PAIRS
-
-
-def test_parquet_in_parts(tmp_path):
-    for part in range(2):
-        pq.write_table(pa.table(PAIRS)[part : part + 1], tmp_path / f"part{part}.parquet")
-    assert read_table(tmp_path).to_pydict() == read_table(tmp_path / "part*.parquet").to_pydict() == PAIRS
-    assert read_table(tmp_path, categorical="a")["a"].to_pylist() == ["1", "3"]
-    pq.write_table(pa.table({"a": [5]}), tmp_path / "part2.parquet")
-    with pytest.raises(ValueError, match=r"part2\.parquet lacks the column 'b'"):
-        read_table(tmp_path)
-
-
-def test_the_sheets_of_a_workbook(tmp_path):
-    pytest.importorskip("python_calamine")
-    book, path = pytest.importorskip("openpyxl").Workbook(), tmp_path / "book.xlsx"
-    for name, rows in {"Sales": [["Title"], [], ["a", "b"], [1, 2], [3, 4]], "Costs": [["c"], [1.234]]}.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    columns, notices = read_with_notices(tmp_path, path.read_bytes())
-    assert columns == PAIRS
-    assert "took row 3" in notices
-    assert "read the sheet 'Sales'. For another, give sheet='Costs'" in notices
-    assert read_table(path, sheet="Costs").to_pydict() == {"c": [1.234]}
-    with pytest.raises(ValueError, match="Did you mean 'Costs'"):
-        read_table(path, sheet="Cost")

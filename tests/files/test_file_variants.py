@@ -138,6 +138,10 @@ VARIANTS = {
     **{f"gaps as {gap}": lambda t, gap=gap: as_csv(rows_of(t, gap=gap)) for gap in ("NA", "N/A", "?", "null", "NaN")},
     "gzip": lambda t: gzip.compress(as_csv(rows_of(t)).encode()),
     "bzip2": lambda t: bz2.compress(as_csv(rows_of(t)).encode()),
+    "zstd": lambda t: pa.compress(as_csv(rows_of(t)).encode(), "zstd", asbytes=True),
+    "runs of spaces": lambda t: "".join(
+        " " + "   ".join(as_csv([[cell]], " ").strip() for cell in row) + "\n" for row in rows_of(t, gap="?")
+    ),
     "xz": lambda t: lzma.compress(as_csv(rows_of(t)).encode(), preset=0),
     "zip": lambda t: zipped(legacy(t)),
     "parquet": parquet,
@@ -149,7 +153,8 @@ VARIANTS = {
 def test_a_variant_gives_the_clean_values(table, variant, tmp_path):
     columns, notices = read_with_notices(tmp_path, VARIANTS[variant](table))
     assert columns == table
-    assert all("'Ticket'" in notice for notice in notices.splitlines())  # which mixes numbers and text
+    # Titanic's tickets mix numbers and text.
+    assert all(re.search("'Ticket'|is read as (GB18030|Windows-1252)", notice) for notice in notices.splitlines())
 
 
 def units_row(table):

@@ -39,7 +39,7 @@ def outcome(folder, content):
 
 def check(folder, content):
     fast = outcome(folder, content)
-    with mock.patch.object(TableFile, "_inferred_table", return_value=None):
+    with mock.patch.object(TableFile, "_whole_table", return_value=None):
         assert fast == outcome(folder, content)
 
 

@@ -1,0 +1,67 @@
+"""Weka's format."""
+
+from datetime import date, datetime
+
+import pytest
+from saving import read_quietly, saved
+from scipy.io import arff
+
+from fasttree.cli import main
+
+HEADER = """% A comment
+@RELATION 'my table'
+
+@attribute 'sepal length' REAL % in cm
+@attribute grade{1, 2,'n/a, late'}
+@attribute "note" string
+@attribute day date "dd/MM/yyyy"
+@attribute at DATE
+@data
+"""
+
+
+def test_dense_and_sparse_rows_have_the_declared_types(tmp_path):
+    rows = [
+        r"5.1, 2, 'it\'s 100%\n{ok}', 01/02/2024, 2024-02-01T10:30:00 % why",
+        "?,'n/a, late',\"?\",?,?",
+        "{2 NA, 3 ?, 4 ?}",
+        "{0 -1e3,1 ?, 2 '', 4 ?}",
+    ]
+    assert read_quietly(tmp_path, HEADER + "\r\n".join(rows)) == {
+        "sepal length": [5.1, None, 0, -1000],
+        "grade": ["2", "n/a, late", "1", None],
+        "note": ["it's 100%\n{ok}", "?", "NA", ""],
+        "day": [date(2024, 2, 1), None, None, date(1970, 1, 1)],
+        "at": [datetime(2024, 2, 1, 10, 30), None, None, None],
+    }
+
+
+def test_agrees_with_scipy_and_trains(tmp_path, capsys):
+    rows = "".join(f"{row / 7},{'ab'[row % 2]},{int(row > 20)}\n" for row in range(40))
+    content = "@relation r\n@attribute x numeric\n@attribute c {a,b}\n@attribute class {0,1}\n@data\n" + rows
+    path = saved(tmp_path, content, "r.arff")
+    expected = arff.loadarff(path)[0]
+    levels = {name: expected[name].astype(str).tolist() for name in ("c", "class")}
+    assert read_quietly(tmp_path, content) == {"x": expected["x"].tolist(), **levels}
+    assert not main(["train", str(path), "--target", "class", "--model", str(tmp_path / "m")])
+    capsys.readouterr()
+    assert not main(["predict", str(tmp_path / "m"), str(path)])
+    assert capsys.readouterr().out.split()[1:] == levels["class"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (HEADER + "1,3,x,?,?", "line 10: column 'grade' holds '3'"),
+        (HEADER + "tall,1,x,?,?", "line 10: column 'sepal length' holds 'tall'"),
+        (HEADER + "1,1,x,31/02/2024,?", "line 10: column 'day' holds '31/02/2024'"),
+        (HEADER + "1,1,x", "line 10: the row does not fit"),
+        (HEADER + "{9 1}", "line 10: the row does not fit"),
+        (HEADER + "1,1,x,?,?,{5}", "line 10: the row has a weight"),
+        ("@relation r\n@attribute bag relational\n", "line 2: expected @data, or an @attribute"),
+        ("@relation r\n@attribute a real\n@attribute a real\n@data\n", "a name of its own"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(content, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        read_quietly(tmp_path, content)
