@@ -40,7 +40,7 @@ _EXAMPLES = {
     ],
     "rank": ["fasttree rank titanic.csv --target Survived"],
 }
-_DATA = "a CSV, TSV, Parquet or Excel file, compressed or not; - for standard input"
+_DATA = "a CSV, TSV, Parquet, Excel or ARFF file, compressed or not; - for standard input"
 _MODEL = "a file written by train --model"
 
 

@@ -47,10 +47,11 @@ def test_from_standard_input_to_predictions_in_an_ascii_locale(cli):
     content = ("色泽,好瓜\n" + "青绿,是\n乌黑,否\n" * 5).encode("gb18030")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     trained = run("train - --target 好瓜 --repeats 1 --json --model m.ftree", gzip.compress(content))
-    assert (trained.returncode, trained.stderr) == (0, b"")
+    assert (trained.returncode, trained.stderr.count(b"\n")) == (0, 1)
+    assert b"is read as GB18030" in trained.stderr
     assert json.loads(trained.stdout)["score"]["model"]["accuracy"] == 1
     predicted = run("predict m.ftree -", content, **ascii_only)
-    assert (predicted.returncode, predicted.stderr) == (0, b"")
+    assert (predicted.returncode, predicted.stderr.count(b"\n")) == (0, 1)
     assert [row["prediction"] for row in rows_in(predicted.stdout.decode())] == ["是", "否"] * 5
 
 
