@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from fasttree.data import targets
@@ -240,7 +239,7 @@ class Classifier(ClassifierMixin, Estimator):
         if len(predicted) == 0:
             raise ValueError("X has no rows to score.")
         wrong = targets.mistakes(targets.target_columns(y, len(predicted))[0], predicted, self._fitted().classes)
-        return float(accuracy_score(np.zeros_like(wrong), wrong, sample_weight=sample_weight))
+        return float(np.average(~wrong, weights=targets.check_weights(sample_weight, len(wrong))))
 
 
 class Regressor(RegressorMixin, Estimator):
