@@ -1,6 +1,6 @@
 """Peak memory, growth with the number of rows, and a forest's bytes a node. Linux only.
 
-python -m benchmarks.memory
+python -m asv_benchmarks.memory
 """
 
 import tempfile
@@ -16,8 +16,8 @@ import scipy.sparse
 import fasttree
 from asv_benchmarks.benchmarks.memory import peak_bytes, resident_bytes
 from asv_benchmarks.benchmarks.workloads import dense, gappy
-from benchmarks.peers import count_nodes
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.peers import count_nodes
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 
 
 def _megabytes(size: float) -> str:

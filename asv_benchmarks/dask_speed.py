@@ -1,6 +1,6 @@
 """The measurements of docs/dask.md, each on a cluster of worker processes on loopback. Linux only.
 
-python -m benchmarks.dask_speed speed|xgboost|larger|client|traffic
+python -m asv_benchmarks.dask_speed speed|xgboost|larger|client|traffic
 
 The table is `dense`, with a seed for each partition. `xgboost` needs the `bench` extra.
 """
@@ -27,7 +27,7 @@ import fasttree
 import fasttree.dask
 from asv_benchmarks.benchmarks.memory import peak_bytes, status_bytes
 from asv_benchmarks.benchmarks.workloads import dense
-from benchmarks.timing import print_head, print_row, print_versions, shown
+from asv_benchmarks.timing import print_head, print_row, print_versions, shown
 from fasttree.cli.cluster import LOOPBACK
 
 MILLION = 1_000_000

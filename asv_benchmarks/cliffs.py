@@ -1,6 +1,6 @@
 """Kinds of input and work that could be slow, each beside scikit-learn, as a Markdown table.
 
-    python -m benchmarks.cliffs [WORDS...] [--alone]
+    python -m asv_benchmarks.cliffs [WORDS...] [--alone]
 
 Tables have 100,000 rows, and trees no limit, unless the title says otherwise.
 """
@@ -20,8 +20,8 @@ from sklearn.model_selection import GridSearchCV
 
 import fasttree
 from asv_benchmarks.benchmarks.workloads import dense, discrete, gappy, regression
-from benchmarks.peers import THREADS
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.peers import THREADS
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 
 ROWS = 100_000
 Work = Callable[[bool], object]  # given whether to use fasttree

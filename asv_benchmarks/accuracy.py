@@ -1,6 +1,6 @@
 """Hold-out scores of forests and binned models on real tables, as means over seeds.
 
-python -m benchmarks.accuracy
+python -m asv_benchmarks.accuracy
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import sklearn.ensemble
 
 import fasttree
 from asv_benchmarks.benchmarks import real
-from benchmarks.timing import print_head, print_row, print_versions
+from asv_benchmarks.timing import print_head, print_row, print_versions
 
 SEEDS = range(5)
 TREES = 50

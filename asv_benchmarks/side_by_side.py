@@ -1,6 +1,6 @@
 """fasttree beside whichever peers are installed, as a Markdown table.
 
-    python -m benchmarks.side_by_side [WORDS...] [--scale 0.1] [--seed 1] [--alone]
+    python -m asv_benchmarks.side_by_side [WORDS...] [--scale 0.1] [--seed 1] [--alone]
 
 WORDS keep the rows whose titles hold one of them. All rows take about ten minutes.
 """
@@ -18,10 +18,10 @@ import sklearn.ensemble
 import sklearn.tree
 
 import fasttree
+from asv_benchmarks import peers
 from asv_benchmarks.benchmarks import real
 from asv_benchmarks.benchmarks.workloads import dense, discrete, regression, wide
-from benchmarks import peers
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 
 Tables = Callable[[], tuple[Any, Any]]
 Maker = Callable[[], Any]

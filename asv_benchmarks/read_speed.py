@@ -1,6 +1,6 @@
 """Time `read_table` beside plain `pyarrow.csv.read_csv` on clean CSV files of a million rows.
 
-python -m benchmarks.read_speed [ROWS]
+python -m asv_benchmarks.read_speed [ROWS]
 """
 
 import sys
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 from fasttree import read_table
 
 

@@ -1,6 +1,6 @@
 """How much of a fit only one thread can do, and how soon Ctrl-C stops it.
 
-python -m benchmarks.threads
+python -m asv_benchmarks.threads
 """
 
 import signal
@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import fasttree
 from asv_benchmarks.benchmarks.workloads import dense, discrete
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 from fasttree.kernels.base.team import Team
 
 MANY = 16

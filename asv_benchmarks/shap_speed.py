@@ -1,6 +1,6 @@
 """Time fasttree.shap_values beside shap.TreeExplainer, on one thread and on the very same trees.
 
-python -m benchmarks.shap_speed [--trees 50] [--rows 100]
+python -m asv_benchmarks.shap_speed [--trees 50] [--rows 100]
 """
 
 import argparse
@@ -12,8 +12,8 @@ import shap
 from sklearn.datasets import make_classification, make_friedman1
 
 import fasttree
-from benchmarks.peers import count_nodes
-from benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
+from asv_benchmarks.peers import count_nodes
+from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
 
 
 def explainer_of(forest: Any) -> Any:
