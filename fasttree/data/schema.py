@@ -34,6 +34,11 @@ class Column(NamedTuple):
     def has_levels(self) -> bool:
         return self.kind in ("category", "ordered")
 
+    @property
+    def is_text(self) -> bool:
+        """Whether a file's cells are to be kept as text: some level is, or none is known yet."""
+        return self.has_levels and (not self.levels or any(isinstance(level, str) for level in reversed(self.levels)))
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:

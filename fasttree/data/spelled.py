@@ -68,6 +68,9 @@ class LevelPlaces:
 
     def __init__(self, levels: Any) -> None:
         self._exact = {level: place for place, level in enumerate(levels)}
+        if any(isinstance(level, str) for level in levels):  # then a file or a database holds numbers as text too
+            for place, level in enumerate(levels):
+                self._exact.setdefault(str(level), place)
         self._by_key: Any = None
 
     def get(self, level: Any, default: Any = None) -> Any:

@@ -186,7 +186,7 @@ class CellReader:
         levels = column.levels
         if column.kind == "boolean" or (levels and all(isinstance(level, bool) for level in levels)):
             return self._truths(cells)
-        if column.kind == "category" and (not levels or isinstance(levels[-1], str)):
+        if column.is_text:
             return self._known_levels(cells, column) if levels else self._levels(cells)
         figures = _BY_KIND.get(column.kind, _NUMBERS)
         plain = self._plain(cells, figures)

@@ -182,9 +182,8 @@ class TableFile:
             return self._cells.read(batch, wanted, first_row)
         columns = {}
         for name, column in wanted.items():
-            values, levels = batch[name], () if column is None else column.levels
-            as_text = column is not None and column.kind == "category" and (not levels or isinstance(levels[-1], str))
-            if column is not None and as_text != is_text(values.type) and not pa.types.is_nested(values.type):
+            values = batch[name]
+            if column is not None and column.is_text != is_text(values.type) and not pa.types.is_nested(values.type):
                 values = values.cast(pa.string())
                 values = self._cells.read(pa.table({name: values}), {name: column}, first_row)[name]
             columns[name] = values
