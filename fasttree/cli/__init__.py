@@ -10,7 +10,7 @@ from importlib import import_module
 from fasttree.cli.arguments import UsageError, parse, with_flags
 from fasttree.cli.console import Console
 
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED, TERMINATED = 1, 2, 130, 141, 143
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def _explained(error: Exception) -> str:
@@ -30,14 +30,22 @@ def _run(argv: Sequence[str], console: Console) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other packages' deprecations are nothing that a user here can mend
         warnings.simplefilter("always", UserWarning)
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # one note of ours names them all
         warnings.showwarning = lambda message, *_, **__: console.note(with_flags(str(message)))
         import_module(f"fasttree.cli.{arguments.command}").run(arguments, console)
+
+
+def _exit_on_signals() -> None:
+    """By an exception, so that unfinished files are removed. A signal that `nohup` has silenced stays silent."""
+    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `argv`, this is the process's whole work."""
     if argv is None:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # so that unfinished files are removed
+        _exit_on_signals()
     console = Console()
     try:
         _run(sys.argv[1:] if argv is None else argv, console)

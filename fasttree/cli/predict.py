@@ -13,7 +13,6 @@ from fasttree.cli import output
 from fasttree.cli.console import Console, counted
 from fasttree.cli.inputs import listed_columns, open_data
 from fasttree.cli.saved import ModelInput, classes_of, origin_of
-from fasttree.data.encoding import follow_schema
 from fasttree.estimators.ensemble import Forest
 from fasttree.export.wording import joined
 from fasttree.files.reader import TableFile
@@ -22,7 +21,7 @@ from fasttree.files.reader import TableFile
 def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:
     model, columns = estimator._fitted(), {}
     if X.num_rows:
-        predictions = model.predictions(follow_schema(model.schema, X), arguments.n_jobs)
+        predictions = model.predictions(model.encode(X), arguments.n_jobs)
     else:
         predictions = np.empty((0, model.trees[0].value.shape[1]))
     for k in range(model.n_outputs):
@@ -48,8 +47,8 @@ def _predicted(
     kept = listed_columns(file, arguments.keep, "--keep")
     reader, n_done, n_unknown = ModelInput(file, estimator._fitted(), kept), 0, 0
     with console.progress("Predicting", "rows") as bar:
-        for batch in file.batches([*reader.names, *kept]):
-            X = reader.features(file.convert(batch, reader.wanted, n_done), n_done)
+        for batch in file.batches([*reader.wanted, *kept]):
+            X = reader.features(file.convert(batch, reader.wanted, n_done), batch.num_rows, n_done)
             unknown = reader.unknown_rows(X, policy if X.num_rows else "route", arguments.n_jobs, n_done)
             results = _results(estimator, X, unknown, arguments)
             for name in results.keys() & set(kept):

@@ -48,41 +48,44 @@ def classes_of(model: Model, output: int = 0) -> list[Level]:
 class ModelInput:
     """Turns a file's batches into tables for a model, and keeps count of what training did not see."""
 
-    def __init__(self, file: TableFile, model: Model, others: Collection[str] = ()) -> None:
-        """`others` are the file's columns that have another part, which matters where the model has no names."""
-        self._file, self._model, schema = file, model, model.schema
+    def __init__(self, file: TableFile, model: Model, others: Collection[str] = (), *, whole: bool = False) -> None:
+        """`others` are the file's columns that have another part, which matters where the model has no names.
+
+        A column that no split reads may be absent, and is left as gaps unless the `whole` row is asked for.
+        """
+        self._file, self._model, schema, tested = file, model, model.schema, model.tested_columns
         rest = [name for name in file.names if name not in others]
-        if schema.named or all(map(file.match, schema.names)):
-            self.names = [file.find(name, ", which the model needs") for name in schema.names]
+        if schema.named or all(file.match(schema.names[c]) for c in tested):
+            self.names = {c: found for c, name in enumerate(schema.names) if whole and (found := file.match(name))}
+            self.names |= {c: file.find(schema.names[c], ", which the model needs") for c in tested}
         elif len(rest) == len(schema.names):
-            self.names = rest
+            self.names = {c: rest[c] for c in tested}
         else:
             raise ValueError(
                 f"The model was fitted on {counted(len(schema.names), 'column')} without names, which are matched by "
                 f"position, but {file.label} has {len(rest):,}."
             )
-        self.wanted: dict[str, Column | None] = dict(zip(self.names, schema.columns, strict=True))
+        self.wanted: dict[str, Column | None] = {name: schema.columns[c] for c, name in self.names.items()}
         self._unseen: Counter[int] = Counter()
         self._new_gaps: Counter[int] = Counter()
         self._examples: dict[int, dict[Any, None]] = {}
-        self._tested = sorted({int(c) for tree in model.trees for c in np.unique(tree.feature) if c >= 0})
 
-    def features(self, converted: pa.Table, first_row: int = 0) -> pa.Table:
-        X = converted.select(self.names)
-        refuse_infinity(self._file, X, first_row)
-        schema = self._model.schema
-        for c in self._tested:
+    def features(self, converted: pa.Table, n_rows: int, first_row: int = 0) -> pa.Table:
+        refuse_infinity(self._file, converted.select(list(self.wanted)), first_row)
+        schema, unread = self._model.schema, pa.nulls(n_rows, pa.float32())
+        columns = [converted[self.names[c]] if c in self.names else unread for c in range(len(schema.names))]
+        X = pa.table(columns, schema.names)
+        for c in self._model.tested_columns:
             if not schema.had_gaps[c]:
                 self._new_gaps[c] += int(gaps(X.column(c)).sum())
-        for c, column in enumerate(schema.columns):
-            if column.kind == "category":
+            if schema.columns[c].has_levels:
                 known = schema.level_places(c)
                 for found in pc.value_counts(X.column(c)).to_pylist():
                     if (level := as_level(found["values"])) is not None and level not in known:
                         self._unseen[c] += found["counts"]
                         if len(examples := self._examples.setdefault(c, {})) <= _EXAMPLES:
                             examples[level] = None
-        return X.rename_columns(schema.names)
+        return X
 
     def unknown_rows(self, X: pa.Table, policy: str, n_jobs: int | None, first_row: int = 0) -> NDArray[np.bool_]:
         """The rows that get no prediction. Under the policy "error", there are none."""
@@ -91,7 +94,7 @@ class ModelInput:
         columns = unknown_columns(self._model, X, n_jobs)
         if policy == "error" and (columns >= 0).any():
             row = int((columns >= 0).argmax())
-            name, level = self.names[columns[row]], as_level(X.column(int(columns[row]))[row].as_py())
+            name, level = self.names[int(columns[row])], as_level(X.column(int(columns[row]))[row].as_py())
             problem = "is empty, as it never was" if level is None else f"holds {shown(str(level))}, a level unseen"
             raise ValueError(
                 f"{self._file.locate(first_row + row)}: column {name!r} {problem} in training, and the prediction "
@@ -131,13 +134,13 @@ def read_labelled(
     with open_data(path, arguments, origin) as file:
         target = file.find(name, ", the target")
         weight = weight and file.find(weight, " for --weight")
-        reader = ModelInput(file, model, [target, weight or target])
+        reader = ModelInput(file, model, [target, weight or target], whole=arguments.command == "train")
         classes = tuple(classes_of(model))
         truth = Column(target, "category", classes) if classes else Column(target)
         table = file.read(({weight: Column(weight)} if weight else {}) | {target: truth} | reader.wanted)
         usable, notes = usable_rows(file, table, target, weight)
         refuse_infinity(file, table.select([target, weight or target]))
-        X = reader.features(table)
+        X = reader.features(table, table.num_rows)
         reader.unknown_rows(X, policy, estimator.n_jobs)
         console.note(*reader.notes(policy), *notes)
     return Rows(X, table[target], as_doubles(table[weight]) if weight else None).take(usable)

@@ -123,14 +123,15 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     return (study, fit.estimator, score), fit.n_rows, fit.n_without_target
 
 
-def _model_facts(estimator: Any, arguments: Namespace) -> dict[str, Any]:
+def _model_facts(estimator: Any, n_rows: int, arguments: Namespace) -> dict[str, Any]:
     model = estimator._fitted()
-    shares = estimator.feature_importances_
+    shares, pruning = estimator.feature_importances_, getattr(estimator, "pruning", None)
     return {
         "trees": len(model.trees),
         "leaves": sum(tree.n_leaves for tree in model.trees),
         "depth": max(int(tree.depths().max()) for tree in model.trees),
-        "pruning": getattr(estimator, "pruning", None),
+        "pruning": pruning,
+        "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if pruning in ("pre", "reduced_error") else 0,
         "importances": {model.schema.names[c]: float(shares[c]) for c in np.argsort(-shares, kind="stable")},
         "file": arguments.model,
     }
@@ -146,7 +147,10 @@ def _describe_model(
         return [title, "", *aligned([["column", "share of the gain"], *rows])]
     pruned = "pruned by cost-complexity" if estimator.ccp_alpha else _PRUNED[facts["pruning"]]
     size = counted(facts["leaves"], "leaf", "leaves")
-    lines = [f"{_NAMES[algorithm]} tree for {target}, fitted on all rows: {size}, {pruned}", ""]
+    fitted_on = (
+        f"all but {counted(facts['rows_set_aside'], 'row')} set aside" if facts["rows_set_aside"] else "all rows"
+    )
+    lines = [f"{_NAMES[algorithm]} tree for {target}, fitted on {fitted_on}: {size}, {pruned}", ""]
     if facts["leaves"] <= _MOST_LEAVES_PRINTED:
         return lines + export_text(estimator, max_depth=None, **words).splitlines()
     texts = [export_text(estimator, max_depth=depth, **words).splitlines() for depth in range(4)]
@@ -167,7 +171,7 @@ def run(arguments: Namespace, console: Console) -> None:
             n_rows, n_dropped = study.table.num_rows, study.n_dropped
         else:
             (study, estimator, score), n_rows, n_dropped = _train_on_cluster(file, arguments, console)
-    columns, facts = column_facts(study), _model_facts(estimator, arguments)
+    columns, facts = column_facts(study), _model_facts(estimator, n_rows, arguments)
     words = wording(arguments, estimator._fitted(), study.target, "plain")
     if arguments.model is not None:
         estimator.save(arguments.model)

@@ -65,13 +65,14 @@ def test_a_closed_pipe_is_quiet(saved):
 
 
 @posix_only
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "terminated"])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interruption_is_quiet_and_leaves_no_file(saved, sent):
+    sent = getattr(signal, sent)
     write_many()
     before = set(Path().iterdir())
     line = [*COMMAND, "predict", "loans.ftree", "many.csv", "--explain", "-o", "out.csv"]
     # A test run that was started in the background would pass on its deafness to Ctrl-C.
-    with subprocess.Popen(line, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **PIPES) as process:
+    with subprocess.Popen(line, preexec_fn=lambda: signal.signal(sent, signal.SIG_DFL), **PIPES) as process:
         while process.poll() is None and not any(path.stat().st_size for path in set(Path().iterdir()) - before):
             time.sleep(0.01)
         process.send_signal(sent)

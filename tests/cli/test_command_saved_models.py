@@ -277,3 +277,28 @@ def test_a_damaged_note_of_origin_is_named(saved, origin):
     model._facts["trained_from"] = origin
     model.save("loans.ftree")
     assert "damaged: 'trained_from'" in saved.error("predict loans.ftree loans.csv")
+
+
+def test_a_column_that_no_split_reads_may_be_absent(saved):
+    Path("new.csv").write_text("income,branch,risk\n80,007,bad\n80,010,good\n")
+    assert predictions(saved.rows("predict loans.ftree new.csv --explain --on-unknown error")) == ["bad", "good"]
+    assert saved.json("evaluate loans.ftree new.csv --importance")["accuracy"] == 1
+    assert "new.csv: 1 of 1" in saved.ok("show loans.ftree --data new.csv")
+    fasttree.DecisionTreeRegressor().fit({"x": [1, 1]}, [1, 2]).save("root")
+    assert predictions(saved.rows("predict root new.csv")) == ["1.5", "1.5"]
+
+
+@pytest.mark.parametrize("first", [pa.array(["a"]).dictionary_encode().cast(pa.dictionary("int8", "string")), [None]])
+def test_a_kept_column_whose_type_differs_between_parts(saved, first):
+    Path("parts").mkdir()
+    second = pa.array([f"v{k}" for k in range(300)]).dictionary_encode().cast(pa.dictionary("int16", "string"))
+    for number, kept in enumerate([pa.array(first), second]):
+        rows = {"income": [80] * len(kept), "branch": ["010"] * len(kept), "c": kept}
+        pq.write_table(pa.table(rows), f"parts/{number}.parquet")
+    saved.ok("predict loans.ftree parts --keep c -o out.parquet")
+    assert pq.read_table("out.parquet")["c"].to_pylist() == pa.array(first).to_pylist() + second.to_pylist()
+
+
+def test_characters_that_no_font_has_get_one_note(saved):
+    saved.ok("show loans.ftree -o tree.png --column-label income=\U000f1234\U000f1235")
+    assert (saved.notes.count("\n"), "No font" in saved.notes) == (1, True)

@@ -311,5 +311,10 @@ def test_rank_agrees_with_mutual_information(cli):
 
 def test_rank_gives_the_textbooks_figures(cli):
     report = " ".join(cli.ok(f"rank {shared_path('data', 'watermelon3.csv')} --target 好瓜").split())
-    assert "纹理 0.3806 0.2631 0.2771 3 levels 含糖率 0.3493" in report
+    assert "纹理 0.3806 0.2631 3 levels 0.2771 3 levels 含糖率 0.3493" in report
     assert "<= 0.3815" in report
+
+
+@pytest.mark.parametrize("method", ["pre", "reduced-error"])
+def test_rows_set_aside_for_pruning_are_counted(cli, method):
+    assert "fitted on all but 50 rows set aside" in cli.ok(f"{TRAIN} --no-score --pruning {method}")
