@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasttree.data.schema import Column
-from fasttree.files.layout import PADDING
+from fasttree.files.layout import PADDING, offsets_and_bytes
 from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.spelled_dates import date_readings, duration_readings, has_year_zero, plain_date_type, time_readings
 from fasttree.files.spelled_numbers import number_readings, plain_number_type, where
+from fasttree.kernels.table.spellings import few_spellings
 
 _SAMPLE, _RUN = 500, 20  # cells, taken in runs
 _FEW_VALUES = 10  # a column with no more loses little by being categorical
@@ -108,7 +109,12 @@ class _Cells:
     @_once
     def spellings(self) -> pa.Array:
         """In the order of their first rows."""
-        return pc.unique(self.raw)
+        chunks = [
+            (*offsets_and_bytes(cells), cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None)
+            for cells in filter(len, self.raw.chunks)
+        ]
+        few = few_spellings(chunks)
+        return pc.unique(self.raw) if few is None else pa.array(few, pa.string())
 
     @_once
     def tidy(self) -> pa.Array:
@@ -148,6 +154,8 @@ class CellReader:
 
     def plain_type(self, cells: list[str]) -> pa.DataType | None:
         """The type of filled cells that pyarrow's own conversion reads rightly."""
+        if all(cell.lower() in _TRUE_AND_FALSE for cell in cells):
+            return pa.bool_() if cells else None
         kind = plain_number_type(cells) or plain_date_type(cells)
         return None if kind == pa.float64() and self._options.decimal == "," else kind
 
@@ -166,7 +174,7 @@ class CellReader:
             attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)
         ]
         for cells, array in zip(columns, arrays, strict=True):
-            if array.null_count and array.type in (pa.string(), pa.bool_()):
+            if array.null_count and array.type == pa.string():
                 words = pc.utf8_trim(pc.unique(cells.raw.filter(array.is_null())), PADDING).to_pylist()
                 self.spelled_gaps[cells.name] = [word for word in words if word and word not in self._options.missing]
             if wanted[cells.name] is None and _holds_serial_dates(cells.name, array):
@@ -179,7 +187,8 @@ class CellReader:
 
     def _convert(self, cells: _Cells, column: Column | None, last: bool) -> pa.ChunkedArray:
         if not pa.types.is_string(cells.raw.type):
-            self.conventions[cells.name] = "."  # floats, which pyarrow has read
+            if pa.types.is_floating(cells.raw.type):
+                self.conventions[cells.name] = "."
             return cells.raw
         if column is None:
             return self._guess(cells, last)
@@ -204,7 +213,7 @@ class CellReader:
     def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
         """The short way, for a column as programs write it."""
         kind = self.plain_type(cells.sample.to_pylist())
-        if kind is None or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
+        if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
         if self._options.numbers_mark_gaps:
             return None

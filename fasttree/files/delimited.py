@@ -1,7 +1,8 @@
 """CSV and its relatives, as cells of text."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
@@ -30,6 +31,15 @@ def _has_row_names(rows: list[list[str]], any_names: bool) -> bool:
         and len({row[0] for row in body}) == len(body)
         and (any_names or (len(header) > 1 and all(row[0].isdecimal() for row in body)))
     )
+
+
+def _may_be_misquoted(column: pa.ChunkedArray) -> bool:
+    """A line break may come of a quote that is not closed, and a quote after spaces was not seen as one."""
+    if not pa.types.is_string(column.type):
+        return False
+    texts = (offsets_and_bytes(cells)[1] for cells in column.chunks if len(cells))
+    is_suspect = any(text.min(initial=255) <= ord("\r") or (text == ord('"')).any() for text in texts)
+    return is_suspect and bool(pc.any(pc.match_substring_regex(column, '[\r\n]|^ +"')).as_py())
 
 
 class Delimited:
@@ -143,11 +153,10 @@ class Delimited:
             if is_last:
                 return
 
-    def table(self, floats: Collection[str]) -> pa.Table | None:
-        """The whole file at pyarrow's full speed, with some columns as floats; None if it needs a closer look."""
+    def table(self, types: Mapping[str, pa.DataType]) -> pa.Table | None:
+        """The whole file at pyarrow's full speed, as text but for these types; None if it needs a closer look."""
         if self.separator == WHITESPACE or self._n_left_out:
             return None
-        types = {name: pa.float64() if name in floats else pa.string() for name in self.names}
         size, skipped = max(2**20, 16 * self._longest_line), self.layout.last_header_line
         try:
             with pa.OSFile(self._path) as file:
@@ -155,15 +164,15 @@ class Delimited:
                     file,
                     csv.ReadOptions(column_names=self.names, skip_rows=skipped, block_size=size),
                     csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=len(self.names) > 1),
-                    csv.ConvertOptions(column_types=types, null_values=self._options.gap_words, check_utf8=False),
+                    csv.ConvertOptions(
+                        column_types={name: types.get(name, pa.string()) for name in self.names},
+                        null_values=self._options.gap_words,
+                        true_values=["true", "True", "TRUE"],
+                        false_values=["false", "False", "FALSE"],
+                        check_utf8=False,
+                    ),
                 )
         except pa.ArrowInvalid:
             return None
-        for column in table.columns:
-            for cells in filter(len, column.chunks) if pa.types.is_string(column.type) else ():
-                text = offsets_and_bytes(cells)[1]
-                # A line break may be a quote that is not closed, and a quote after spaces was not seen as one.
-                is_suspect = text.min(initial=255) <= ord("\r") or ord('"') in text
-                if is_suspect and pc.any(pc.match_substring_regex(cells, '[\r\n]|^ +"')).as_py():
-                    return None
-        return table
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return None if any(pool.map(_may_be_misquoted, table.columns)) else table

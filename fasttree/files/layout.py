@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -58,8 +58,8 @@ def _cell(row: Sequence[str], column: int) -> str:
     return row[column] if column < len(row) else ""
 
 
-def _data_like_cells(row: Sequence[str], below: Sequence[Sequence[str]]) -> int:
-    return sum(
+def _data_like_cells(row: Sequence[str], below: Sequence[Sequence[str]]) -> Iterator[bool]:
+    return (
         bool(cell) and (is_figure(cell) or any(cell == _cell(other, c) for other in below))
         for c, cell in enumerate(row)
     )
@@ -84,20 +84,20 @@ def _header_position(rows: list[list[str]], lines: list[int]) -> int:
     first = next((r for r in broad if not rows[r][0].startswith(("# ", "```"))), broad[0] if broad else 0)
     for r in (r for r in broad if r >= first):
         row, below = rows[r], rows[r + 1 :]
-        if _data_like_cells(row, below) or not all(_cell(row, c) for c in used[1:]):
+        if not all(_cell(row, c) for c in used[1:]) or any(_data_like_cells(row, below)):
             continue
         above = rows[first]
         incomplete = not all(_cell(above, c) for c in used[1:]) or repeated([cell for cell in above if cell])
         set_apart = r > 0 and lines[r] > lines[r - 1] + 1
         if r > first and (set_apart or (incomplete and r <= first + 2)) and _heads_figures(row, [], below):
             return r if incomplete or _heads_figures(row, rows[:r], below) or len(used) < 4 else first
-    is_data = first > 0 and 2 * _data_like_cells(rows[first], rows[first + 1 :]) >= len(used)
+    is_data = first > 0 and 2 * sum(_data_like_cells(rows[first], rows[first + 1 :])) >= len(used)
     return 0 if is_data and not _is_numbered_header(rows[first], rows[first + 1 :]) else first
 
 
 def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
     """Whether the first row has short words above columns of figures, and nothing that the rows below have."""
-    if len(rows) < 4 or options.header_line is not None or _data_like_cells(rows[0], rows[1:]):
+    if len(rows) < 4 or options.header_line is not None or any(_data_like_cells(rows[0], rows[1:])):
         return False
     filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
     below = {c: [cell for row in rows[1:9] if (cell := _cell(row, c)) not in options.gap_words] for c in filled}
@@ -110,7 +110,7 @@ def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
 def _is_numbered_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Years or positions, and no word that the rows below have too."""
     figures = [cell for cell in row if is_figure(cell)]
-    whole = 1 < len(figures) == _data_like_cells(row, below) and all(cell.isdecimal() for cell in figures)
+    whole = 1 < len(figures) == sum(_data_like_cells(row, below)) and all(cell.isdecimal() for cell in figures)
     return whole and len({int(b) - int(a) for a, b in pairwise(figures)} - {1, 5, 10}) == 0
 
 
@@ -135,7 +135,7 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
             f"{options.hint('header_line', 0)} if there are none."
         )
     notices = []
-    may_be_data = options.header_line is None and _data_like_cells(header, rows[at + 1 :]) > 0
+    may_be_data = options.header_line is None and any(_data_like_cells(header, rows[at + 1 :]))
     if at:
         notices.append(
             f"{label}: took {unit} {line} for the column names, and skipped what is above it, from "
@@ -143,7 +143,7 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
         )
     elif (
         options.header_line is None
-        and 2 * _data_like_cells(header, rows[1:]) > len(header)
+        and 2 * sum(_data_like_cells(header, rows[1:])) > len(header)
         and not _is_numbered_header(header, rows[1:])
     ):
         notices.append(

@@ -19,6 +19,7 @@ from fasttree.files.delimited import Delimited
 from fasttree.files.layout import blank_rows, totals_label
 from fasttree.files.parquet import Parquet
 from fasttree.files.read_options import ReadOptions, shown
+from fasttree.files.spelled_dates import has_year_zero
 from fasttree.files.unpacking import unpack
 from fasttree.files.workbooks import Workbook
 
@@ -137,17 +138,18 @@ class TableFile:
         yield above if word else pa.concat_tables([above, last])
 
     def _whole_table(self, source: Delimited, wanted: Mapping[str, Column | None]) -> pa.Table | None:
-        """The fast way, in which pyarrow converts the columns that start with plain floats."""
+        """The fast way, in which pyarrow converts the columns that start plainly. Not integers: it would hide 007."""
         gaps, rows = set(self._options.gap_words), [r.cells for r in source.head if len(r.cells) == len(self.names)]
-        floats = {
-            name
+        types = {
+            name: self._cells.plain_type([cell for row in rows if (cell := row[c].strip()) not in gaps])
             for c, name in enumerate(self.names)
             if name in wanted and wanted[name] is None and not self._options.numbers_mark_gaps
-            if self._cells.plain_type([cell for row in rows if (cell := row[c].strip()) not in gaps]) == pa.float64()
         }
-        table = source.table(floats)
-        # Only text tells a blank row from a row of NA.
-        return None if table is None or (floats and len(blank_rows(table))) else table
+        types = {name: kind for name, kind in types.items() if kind not in (None, pa.int64())}
+        table = source.table(types)
+        if table is None or any(has_year_zero(table[name]) for name in types):
+            return None
+        return None if types and len(blank_rows(table)) else table  # only text tells a blank row from a row of NA
 
     def _no_rows(self, names: list[str]) -> pa.Table:
         typed = self.source.schema(names) if isinstance(self.source, _TYPED) else None

@@ -11,6 +11,7 @@ from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
 from fasttree.cli import main
+from fasttree.files.cells import _Cells
 from fasttree.files.spelled_numbers import where
 
 
@@ -134,6 +135,7 @@ DAYS = [f"2024-01-{row % 28 + 1:02}" for row in range(MANY)]
         (DAYS, "2024-02-03 10:00", datetime(2024, 2, 3, 10)),
         (DAYS, "3 Feb 2024", date(2024, 2, 3)),
         (["true", "false"] * MANY, "tRUE", True),
+        (["true", "false"] * MANY, "1", "1"),
     ],
 )
 def test_a_late_change_of_spelling_is_followed(early, late, value, tmp_path):
@@ -180,6 +182,21 @@ def test_a_class_that_is_spelt_like_a_gap_is_named_with_its_mend(tmp_path, capsy
 def test_doubles_come_back_to_the_last_bit(tmp_path_factory, numbers, mark):
     content = column([repr(number).replace(".", mark) for number in numbers], ";")
     assert read_quietly(tmp_path_factory.getbasetemp(), content, decimal=mark)["v"] == numbers
+
+
+ALIKE = st.builds(str.__add__, st.sampled_from(["", "a" * 7, "a" * 15, "é" * 12]), st.text("ab\0é", max_size=12))
+
+
+@given(st.lists(st.lists(st.none() | ALIKE, max_size=30), min_size=1, max_size=3), st.integers(0, 3))
+def test_the_spellings_of_a_column_are_its_distinct_cells_in_order(chunks, skipped):
+    cells = pa.chunked_array(chunks, pa.string())[skipped:]
+    assert _Cells("v", cells, [], 0).spellings.to_pylist() == list(dict.fromkeys(cells.to_pylist()))
+
+
+@pytest.mark.parametrize("count", [2048, 2049])
+def test_spellings_at_the_kernels_limit(count):
+    words = [f"a long common beginning {k}" for k in range(count)]
+    assert _Cells("v", pa.chunked_array([words, words]), [], 0).spellings.to_pylist() == words
 
 
 def test_blanking_cells_of_a_slice_keeps_the_others():
