@@ -23,7 +23,7 @@ def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments:
     if X.num_rows:
         predictions = model.predictions(model.encode(X), arguments.n_jobs)
     else:
-        predictions = np.empty((0, model.trees[0].value.shape[1]))
+        predictions = np.empty((0, model.n_predictions))
     for k in range(model.n_outputs):
         suffix = f"_{k + 1}" * (model.n_outputs > 1)
         if not model.classes:

@@ -55,6 +55,7 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, list[parameters.Rule]]]
     _learner: ClassVar[str] = "cart"
     _classifies: ClassVar[bool]
+    _sums: ClassVar[bool] = False  # whether its model's trees are summed
     _model: Model
     _facts: dict[str, Any]
 
@@ -194,8 +195,8 @@ class Estimator(BaseEstimator):
 
     def _restore(self, state: Any) -> Self:
         """Adopt the `model` and `facts` of a file or a pickle, once they are checked."""
-        is_forest = hasattr(self, "_tree_class")
-        return self._adopt(*saving.read_fitted(state, self._learner, classifies=self._classifies, is_forest=is_forest))
+        kind = {"classifies": self._classifies, "is_forest": hasattr(self, "_tree_class"), "sums": self._sums}
+        return self._adopt(*saving.read_fitted(state, self._learner, **kind))
 
     def __getstate__(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():

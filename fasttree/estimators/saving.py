@@ -57,16 +57,19 @@ def _check_tree_facts(facts: dict[str, Any]) -> None:
             array_entry(facts["cv_results_"], name, "f", [len(leaves)])
 
 
-def read_fitted(state: Any, learner: str, *, classifies: bool, is_forest: bool) -> tuple[Model, dict[str, Any]]:
+def read_fitted(
+    state: Any, learner: str, *, classifies: bool, is_forest: bool, sums: bool
+) -> tuple[Model, dict[str, Any]]:
     model, facts = read_model(entry(state, "model", dict)), entry(state, "facts", dict)
     divides = learner != "cart"
     suits = all(tree.n_nodes == 1 or bool(tree.route[0] & BLEND) == divides for tree in model.trees)
+    suits &= model.combination.sums == sums
     require(suits and bool(model.classes) == classifies, "the trees do not suit the estimator")
     require(not divides or len(model.classes) == 1, "the outputs do not suit the estimator")
     require(all(isinstance(name, str) and _FACT_NAME.fullmatch(name) for name in facts), "an attribute is misnamed")
     if is_forest:
         _check_forest_facts(facts, model)
-    else:
+    elif not sums:
         require(len(model.trees) == 1, "a single tree's file holds several")
         _check_tree_facts(facts)
     return model, facts

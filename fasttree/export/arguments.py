@@ -28,10 +28,10 @@ def fitted_model(estimator: Any) -> Model:
 
 def fitted_tree(estimator: Any) -> Model:
     model = fitted_model(estimator)
-    if isinstance(estimator, Forest):
+    if isinstance(estimator, Forest) or not model.is_one_tree:
         raise TypeError(
             f"This reads one tree, and the {type(estimator).__name__} has {len(model.trees)}. Pass one of them, such "
-            "as model.estimators_[0]; plot_importances and shap_values describe the whole forest."
+            "as model.estimators_[0]; plot_importances and shap_values describe the whole model."
         )
     return model
 

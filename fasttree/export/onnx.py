@@ -1,4 +1,4 @@
-"""A CART tree or forest as an ONNX model.
+"""A model of CART trees as an ONNX model.
 
 The leaves' values are added in the order of the trees, which a runtime's own sum does not promise, and on
 which a tie between classes can rest.
@@ -14,6 +14,8 @@ from fasttree.export.arguments import fitted_model, refuses_unknowns
 from fasttree.export.decisions import cost_tolerance, spellings
 from fasttree.export.onnx_graph import ML, Graph
 from fasttree.export.onnx_leaves import find_leaves
+from fasttree.kernels.predict.links import LARGEST_EXPONENT
+from fasttree.model.combination import Link
 from fasttree.model.model import Model
 
 _OUTPUTS = ("label", "probabilities", "value")
@@ -75,26 +77,43 @@ def _labels(classes: NDArray[Any]) -> NDArray[Any]:
     return classes.astype(object) if classes.dtype.kind in "USO" else classes
 
 
+def _raw_scores(graph: Graph, model: Model, leaves: str) -> str:
+    combination, tables = model.combination, [tree.predictions()[tree.is_leaf] for tree in model.trees]
+    for t, start in enumerate(combination.start):  # the first addition of each sum
+        tables[t] = start + tables[t]
+    terms = graph.add("Gather", graph.constant(model.settle_ties(np.concatenate(tables)), np.float64), leaves)
+    shape = [0, len(tables) // combination.n_groups, combination.n_groups * tables[0].shape[1]]  # 0 keeps the rows
+    total = _sum_in_order(graph, graph.add("Reshape", terms, graph.constant(shape)))
+    return graph.add("Div", total, graph.constant(combination.divisor(len(tables)), np.float64))
+
+
+def _linked(graph: Graph, link: Link, raw: str) -> str:
+    if link == "exp":
+        ends = (graph.constant(end, np.float64) for end in (-LARGEST_EXPONENT, LARGEST_EXPONENT))
+        return graph.add("Exp", graph.add("Clip", raw, *ends))
+    if link == "logistic":
+        raw = graph.add("Mul", raw, graph.constant([0, 1], np.float64))
+    return raw if link == "identity" else graph.add("Softmax", raw, axis=1)
+
+
 def _build(model: Model) -> Graph:
     graph = Graph(model.schema.names)
     leaves = find_leaves(graph, model.trees, _read_table(graph, model))
-    table = model.settle_ties(np.concatenate([tree.predictions()[tree.is_leaf] for tree in model.trees]))
-    total = _sum_in_order(graph, graph.add("Gather", graph.constant(table, np.float64), leaves))
-    mean = graph.add("Div", total, graph.constant(len(model.trees), np.float64))
+    predictions = _linked(graph, model.combination.link, _raw_scores(graph, model, leaves))
     if model.classes:
         labels = _labels(model.classes[0])
-        chosen = graph.add("Gather", graph.constant(labels, labels.dtype), _decide(graph, model, mean))
+        chosen = graph.add("Gather", graph.constant(labels, labels.dtype), _decide(graph, model, predictions))
         graph.output("label", chosen, labels.dtype)
-        graph.output("probabilities", mean, np.float64, len(labels))
+        graph.output("probabilities", predictions, np.float64, len(labels))
     elif model.n_outputs > 1:
-        graph.output("value", mean, np.float64, model.n_outputs)
+        graph.output("value", predictions, np.float64, model.n_outputs)
     else:
-        graph.output("value", graph.add("Squeeze", mean, graph.constant([1])), np.float64)
+        graph.output("value", graph.add("Squeeze", predictions, graph.constant([1])), np.float64)
     return graph
 
 
 def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
-    """A CART tree or forest for ONNX runtimes (ai.onnx.ml opset 4), computing in doubles.
+    """A CART tree, a forest or boosting for ONNX runtimes (ai.onnx.ml opset 4), computing in doubles.
 
     If every column is numeric, the input is one matrix "X"; otherwise each column is an input under its
     own name. The outputs are "label" and "probabilities", or "value". An ONNX graph cannot refuse a row,

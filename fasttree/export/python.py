@@ -12,6 +12,7 @@ from fasttree.export.arguments import fitted_model, refuses_unknowns
 from fasttree.export.decisions import cost_tolerance
 from fasttree.export.nodes import as_plain
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.tree import Tree
 
 _HEADING = '''"""A model exported by fasttree. `predict(row)` takes a mapping of column name to value."""
@@ -69,7 +70,7 @@ def _runtime() -> str:
 
 
 def export_python(model: Any, *, on_unknown: str | None = None) -> str:
-    """Source that defines `predict(row)`, and for a classifier `predict_proba(row)`, for a tree or a forest.
+    """Source that defines `predict(row)`, and for a classifier `predict_proba(row)`, for any model.
 
     A row maps column names to values. `on_unknown` is "route" or "error"; None takes the estimator's.
     """
@@ -88,7 +89,8 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
         "]",
         f"CLASSES = [{classes}]" if several else f"CLASSES = {classes}",
         f"COSTS = {None if fitted.costs is None else fitted.costs.tolist()}  # [actual][predicted]",
-        f"_MODEL = _Model(COLUMNS, TREES, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
+        f'COMBINATION = ([{_items(fitted.combination.start)}], "{fitted.combination.link}", {LARGEST_EXPONENT})',
+        f"_MODEL = _Model(COLUMNS, TREES, COMBINATION, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
         f"ties={(float(fitted.class_tie), cost_tolerance(fitted))}, strict={strict})\n",
     ]
     return "\n".join(lines) + _PREDICT + (_PREDICT_PROBA if fitted.classes else "")

@@ -1,17 +1,16 @@
 """Each column's contribution to each prediction."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import find_infinity
 from fasttree.export.arguments import fitted_model
 from fasttree.kernels.predict import shapley
-from fasttree.kernels.predict.predictor import InfiniteValueError
-from fasttree.model.threads import team_for
+from fasttree.kernels.table.source import Source
+from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
 
@@ -37,28 +36,37 @@ def _expectation(tree: Tree, predictions: NDArray[np.float64]) -> NDArray[np.flo
     return (predictions[tree.is_leaf] * (weights / weights.sum())[:, None]).sum(axis=0)
 
 
+def _of_group(
+    model: Model, trees: tuple[Tree, ...], source: Source, n_jobs: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The values and the expectation of the plain sum of some trees."""
+    predictions = [tree.predictions() for tree in trees]
+    mirrored = trees[0].n_classes == 2  # the first class gains what the second loses
+    payoffs = [np.ascontiguousarray(table[:, 1:] if mirrored else table) for table in predictions]
+    kernel = partial(shapley.summed_values, trees, payoffs, list(map(_quadrature, trees)))
+    values = model.run(source, n_jobs, kernel, sum(tree.n_nodes for tree in trees))
+    expected = sum(map(_expectation, trees, predictions), np.zeros(1))
+    return np.concatenate([0 - values, values], axis=2) if mirrored else values, expected
+
+
 def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Exact path-dependent TreeSHAP for a tree or a forest, as `(values, base_values)`.
+    """Exact path-dependent TreeSHAP for any model, as `(values, base_values)`.
 
     `values` is (rows, columns), with a last axis for a classifier's classes or for several outputs;
     columns are in the order of training. `base_values` lacks the axis of columns. A row's values and its
-    base value add up to `predict_proba`, or to a regressor's `predict`.
+    base value add up to `predict_proba`, or to a regressor's `predict`. For boosting they add up to the raw
+    score, which comes before the link: there is one for two classes, and so no last axis.
     """
     fitted = fitted_model(model)
     if len(fitted.classes) > 1:
         raise ValueError("shap_values cannot take a classifier with several outputs. Fit one for each output.")
-    source, trees = model._encode(fitted, X), fitted.trees
-    predictions = [tree.predictions() for tree in trees]
-    base = sum(map(_expectation, trees, predictions), np.zeros(1)) / len(trees)
-    mirrored = trees[0].n_classes == 2  # the first class gains what the second loses
-    payoffs = [np.ascontiguousarray(table[:, 1:] if mirrored else table) for table in predictions]
-    try:
-        with team_for(model.n_jobs, source.n_rows * sum(tree.n_nodes for tree in trees)) as team:
-            values = shapley.summed_values(trees, payoffs, list(map(_quadrature, trees)), source, team)
-    except InfiniteValueError:
-        raise find_infinity(fitted.schema, source) from None
-    values /= len(trees)
-    if mirrored:
-        values = np.concatenate([0 - values, values], axis=2)
-    base_values = np.tile(base, (source.n_rows, 1))
-    return (values, base_values) if fitted.classes or fitted.n_outputs > 1 else (values[..., 0], base_values[:, 0])
+    source, combination = model._encode(fitted, X), fitted.combination
+    by_group, expected = zip(
+        *(_of_group(fitted, trees, source, model.n_jobs) for trees in fitted.groups()), strict=True
+    )
+    values = by_group[0] if len(by_group) == 1 else np.concatenate(by_group, axis=2)
+    divisor = combination.divisor(len(fitted.trees))
+    values /= divisor
+    base_values = np.tile(np.concatenate(expected) / divisor + (combination.start or 0), (source.n_rows, 1))
+    has_axis = values.shape[2] > 1 or fitted.trees[0].n_classes
+    return (values, base_values) if has_axis else (values[..., 0], base_values[:, 0])

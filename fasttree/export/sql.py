@@ -16,6 +16,7 @@ from fasttree.export.conditions import Condition, branch_conditions
 from fasttree.export.decisions import cost_tolerance, spellings
 from fasttree.export.dialects import DIALECTS, Dialect, chain
 from fasttree.export.nodes import as_plain
+from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
@@ -152,20 +153,24 @@ class _Query:
         numbers = zip(self.trees[t].leaves, self._predictions[t][:, column].tolist(), strict=True)
         return {leaf: self.dialect.double(number) for leaf, number in numbers if number or with_zeros}
 
-    def combined(self, column: int, may_be_null: bool, leaves: list[str] | None = None) -> str:
-        """What the trees give together for one class: from the names of their `leaves`, if these are found already.
+    def raw_score(self, score: int, may_be_null: bool, leaves: list[str] | None = None) -> str:
+        """What the trees give together: from the names of their `leaves`, if these are found already.
 
         Leaves that add nothing are left out, unless NULL must be told from 0.
         """
-        otherwise, terms = "NULL" if may_be_null else self.dialect.double(0.0), []
-        for t, tree in enumerate(self.trees):
+        combination, dialect = self.model.combination, self.dialect
+        group, column = divmod(score, self._predictions[0].shape[1])
+        otherwise = "NULL" if may_be_null else dialect.double(0.0)
+        terms = [dialect.double(combination.start[group])] if combination.sums else []
+        for t in range(group, len(self.trees), combination.n_groups):
             results = self._terms(t, column, may_be_null)
             if results and leaves:
                 whens = " ".join(f"WHEN {leaf} THEN {result}" for leaf, result in results.items())
                 terms.append(f"CASE {leaves[t]} {whens} ELSE {otherwise} END")
             elif results:
-                terms.append(tree.giving(results, otherwise))
-        return f"({self.dialect.total(terms or [otherwise], may_be_null)} / {len(self.trees)})"
+                terms.append(self.trees[t].giving(results, otherwise))
+        total, divisor = dialect.total(terms or [otherwise], may_be_null), combination.divisor(len(self.trees))
+        return total if divisor == 1 else f"({total} / {divisor})"
 
     def _names(self, count: int) -> list[str]:
         return [f"{self.tests.prefix}{k}" for k in range(count)]
@@ -175,20 +180,45 @@ class _Query:
         named = ",\n".join(map("{} AS {}".format, columns, self._names(len(columns))))
         return f" FROM (SELECT {named}{source}{self.dialect.fence}) AS step"
 
-    def vote(self, labels: list[str]) -> str:
-        """A forest's class, as `Model.decide` chooses it. The first score alone carries a NULL."""
-        model, dialect = self.model, self.dialect
-        if len(labels) > _MOST_COLUMNS:
+    def _exp(self, score: str) -> str:
+        """Clipped as `predict` clips it: PostgreSQL refuses to underflow. GREATEST would pass over a NULL."""
+        low, high = (self.dialect.double(end) for end in (-LARGEST_EXPONENT, LARGEST_EXPONENT))
+        return f"exp(CASE WHEN {score} < {low} THEN {low} WHEN {score} > {high} THEN {high} ELSE {score} END)"
+
+    def _softmax(self, scores: list[str]) -> str:
+        *own, shared = (f"step.{name}" for name in self._names(len(scores) + 1))
+        source = self._select([*own, self.dialect.extreme(self.dialect.greatest, own)], self._select(scores))
+        source = self._select([self._exp(f"({score} - {shared})") for score in own], source)
+        source = self._select([*own, self.dialect.total(own, self.tests.strict)], source)
+        return self._select([f"{odds} / {shared}" for odds in own], source)
+
+    def _probabilities(self) -> str:
+        """A FROM clause with a column for each class. The first carries a NULL; the others need not."""
+        model, strict, n_classes = self.model, self.tests.strict, self.model.n_classes
+        if n_classes > _MOST_COLUMNS:
             raise ValueError(
-                f"SQL can choose among {_MOST_COLUMNS:,} classes of a forest, not {len(labels):,}. Use export_python."
+                f"SQL can choose among {_MOST_COLUMNS:,} classes of many trees, not {n_classes:,}. Use export_python."
             )
+        if model.combination.sums:
+            scores = [self.raw_score(k, strict) for k in range(model.combination.n_groups)]
+            return self._softmax([self.dialect.double(0.0)] * (model.combination.link == "logistic") + scores)
         leaves, source = None, ""
-        if len(labels) > _FEW_CLASSES and len(self.trees) <= _MOST_COLUMNS:
+        if n_classes > _FEW_CLASSES and len(self.trees) <= _MOST_COLUMNS:
             leaves = [f"step.{name}" for name in self._names(len(self.trees))]
             source = self._select([tree.leaf() for tree in self.trees])
-        source = self._select(
-            [self.combined(k, self.tests.strict and k == 0, leaves) for k in range(len(labels))], source
-        )
+        return self._select([self.raw_score(k, strict and k == 0, leaves) for k in range(n_classes)], source)
+
+    def prediction(self, column: int) -> str:
+        """A value, or one class's probability."""
+        link, names = self.model.combination.link, self._names(column + 1)
+        if link in ("logistic", "softmax"):
+            return f"(SELECT step.{names[column]}{self._probabilities()})"
+        raw = self.raw_score(column, self.tests.strict)
+        return raw if link == "identity" else f"(SELECT {self._exp(f'step.{names[0]}')}{self._select([raw])})"
+
+    def vote(self, labels: list[str]) -> str:
+        """The class, as `Model.decide` chooses it."""
+        model, dialect, source = self.model, self.dialect, self._probabilities()
         *scores, best = (f"step.{name}" for name in self._names(len(labels) + 1))
         extreme, wins = dialect.greatest, f">= {best}"
         if model.costs is not None:
@@ -241,10 +271,10 @@ def export_sql(
     spelling = DIALECTS[dialect]
     query = _Query(fitted, spelling, refuses_unknowns(model, on_unknown, ("route", "null")))
     tree = query.trees[0]
-    if len(fitted.trees) > 1 and fitted.classes and output == "class":
+    if not fitted.is_one_tree and fitted.classes and output == "class":
         expression = query.vote([spelling.literal(as_plain(label)) for label in fitted.classes[0]])
-    elif len(fitted.trees) > 1:
-        expression = query.combined(column, query.tests.strict)
+    elif not fitted.is_one_tree:
+        expression = query.prediction(column)
     elif output == "rule_id":
         expression = tree.leaf()
     else:

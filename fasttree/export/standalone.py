@@ -56,9 +56,15 @@ class _Model:
     - ("each", column, None, first child, gap): a child for each level of the column.
 
     `gap` is the branch, 0 or 1, for a missing value or an unseen level; or the part of the row for each.
+
+    `combination` is (start, link, largest exponent). Without a start, the raw scores are the trees' mean. With one,
+    they are a sum, to whose scores the trees add in turn. The link turns them into predictions.
     """
 
-    def __init__(self, columns: Any, trees: Any, classes: Any, costs: Any, ties: Any, strict: bool) -> None:
+    def __init__(
+        self, columns: Any, trees: Any, combination: Any, classes: Any, costs: Any, ties: Any, strict: bool
+    ) -> None:
+        self.start, self.link, self.largest_exponent = combination
         self.columns, self.trees, self.classes, self.costs = columns, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
         self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
@@ -110,23 +116,36 @@ class _Model:
             parts[done] = (first + branch, part)
         return parts
 
-    def _mean(self, row: Any) -> Any:
+    def _raw_scores(self, row: Any) -> Any:
         cells, unknown = self._read(row)
-        totals: Any = None
-        for tree in self.trees:
+        totals = list(self.start)
+        for t, tree in enumerate(self.trees):
             for node, part in self._leaves(tree, cells, unknown):
                 values = tree[node][1]
                 totals = totals or [0.0] * len(values)
-                for k, value in enumerate(values):
+                for k, value in enumerate(values, t % len(totals) if self.start else 0):
                     totals[k] += part * value
-        return [total / len(self.trees) for total in totals]
+        return totals if self.start else [total / len(self.trees) for total in totals]
+
+    def _exp(self, score: float) -> float:
+        return math.exp(min(max(score, -self.largest_exponent), self.largest_exponent))
+
+    def _predictions(self, row: Any) -> Any:
+        scores = self._raw_scores(row)
+        if self.link in ("identity", "exp"):
+            return scores if self.link == "identity" else list(map(self._exp, scores))
+        scores = [0.0, *scores] if self.link == "logistic" else scores
+        highest = max(scores)
+        odds = [self._exp(score - highest) for score in scores]
+        total = sum(odds)
+        return [each / total for each in odds]
 
     def _shares(self, row: Any) -> Any:
         """For each output, the class shares, with those that tie for the highest made equal."""
-        means, outputs = self._mean(row), []
-        width = len(means) // len(self.classes)
+        predictions, outputs = self._predictions(row), []
+        width = len(predictions) // len(self.classes)
         for output, classes in enumerate(self.classes):
-            shares = means[output * width : output * width + len(classes)]
+            shares = predictions[output * width : output * width + len(classes)]
             least = max(shares) - self.class_tie
             tied = [share for share in shares if share >= least] if self.class_tie else []
             outputs.append([sum(tied) / len(tied) if tied and share >= least else share for share in shares])
@@ -146,7 +165,7 @@ class _Model:
         if self.classes:
             outputs = [self.classes[k][self._decide(shares)] for k, shares in enumerate(self._shares(row))]
         else:
-            outputs = self._mean(row)
+            outputs = self._predictions(row)
         return outputs if len(outputs) > 1 else outputs[0]
 
     def predict_proba(self, row: Any) -> Any:

@@ -84,6 +84,6 @@ def out_of_bag(
         left_out[bagging.draw(seed)] = False
         rows = np.flatnonzero(left_out)
         alone = replace(model, trees=(tree,))
-        totals[rows] += alone.predictor.average(dataset.source.take(rows), team)
+        totals[rows] += alone.predictor.scores(dataset.source.take(rows), team)
         votes[rows] += 1
     return np.divide(totals, votes[:, None], out=np.full(totals.shape, np.nan), where=votes[:, None] > 0)

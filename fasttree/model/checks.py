@@ -1,11 +1,13 @@
 """What must hold of a tree from outside before a kernel may see it. Kernels check no index."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
+from fasttree.model.combination import Combination
 from fasttree.model.container import require
 from fasttree.model.tree import Tree
 
@@ -77,3 +79,14 @@ def check_tree(tree: Tree, levels_by_column: NDArray[np.int64]) -> None:
     """The arrays must already have their types and shapes."""
     _check_splits(tree, levels_by_column)
     _check_statistics(tree)
+
+
+def check_sum(combination: Combination, trees: Sequence[Tree], n_classes: int) -> None:
+    """Of checked regression trees."""
+    n_scores = len(combination.start)
+    wanted = {"logistic": (2, 1), "softmax": (n_scores, n_scores)}.get(combination.link, (0, 1))
+    require((n_classes, n_scores) == wanted, "the link does not suit the classes or the start")
+    require(len(trees) % n_scores == 0, "the last stage lacks trees")
+    require(all(tree.n_outputs == 1 and not tree.route[0] & BLEND for tree in trees), "a tree cannot be summed")
+    largest = sum(map(abs, combination.start)) + sum(float(np.abs(tree.value).max()) for tree in trees)
+    require(largest < np.inf, "a raw score could be infinite or not a number")

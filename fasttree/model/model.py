@@ -1,7 +1,7 @@
 """A fitted model: trees, the columns they test and the classes they name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from fasttree.kernels.base.team import Team
 from fasttree.kernels.predict.predictor import InfiniteValueError, Predictor
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
+from fasttree.model.combination import MEAN, Combination
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 
@@ -25,9 +26,9 @@ COST_TIE = 1e-12  # expected costs this close, relative to the largest cost, are
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Several trees predict the mean of their predictions, added in order.
+    """Predictions are matrices with a column for each class of each output, padded as in `Tree.value`.
 
-    Predictions are matrices with a column for each class of each output, padded as in `Tree.value`.
+    Summed trees are regression trees, whatever the model predicts.
     """
 
     schema: Schema
@@ -35,6 +36,7 @@ class Model:
     classes: tuple[NDArray[Any], ...] = ()  # for each output; none for regression
     costs: NDArray[np.float64] | None = None  # [actual, predicted]
     class_tie: float = 0.0  # probabilities this near the highest are tied with it, and made equal
+    combination: Combination = MEAN
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -42,6 +44,32 @@ class Model:
     @property
     def n_outputs(self) -> int:
         return self.trees[0].n_outputs
+
+    @cached_property
+    def n_classes(self) -> int:
+        """Of the output that has most; 0 for regression."""
+        return max(map(len, self.classes), default=0)
+
+    @property
+    def n_predictions(self) -> int:
+        """The columns of a matrix of predictions."""
+        return self.n_outputs * max(self.n_classes, 1)
+
+    @cached_property
+    def is_one_tree(self) -> bool:
+        """Whether the model predicts what its only tree does."""
+        return len(self.trees) == 1 and not self.combination.sums
+
+    def member(self, t: int) -> "Model":
+        """One tree by itself. A summed tree predicts what it adds to its raw score."""
+        if self.combination.sums:
+            return Model(self.schema, (self.trees[t],))
+        return replace(self, trees=(self.trees[t],))
+
+    def groups(self) -> list[tuple[Tree, ...]]:
+        """The trees that add to the same raw scores, in the order of those scores."""
+        step = self.combination.n_groups
+        return [self.trees[first::step] for first in range(step)]
 
     @cached_property
     def node_predictions(self) -> NDArray[np.float64]:
@@ -75,12 +103,13 @@ class Model:
         n_columns = len(self.schema.columns)
         if self.blends:
             return Predictor(self.trees, [tree.predictions() for tree in self.trees], 0, n_columns)
-        return Predictor(self.trees, [tree.value for tree in self.trees], self.trees[0].n_classes, n_columns)
+        values = [tree.value for tree in self.trees]
+        return Predictor(self.trees, values, self.trees[0].n_classes, n_columns, self.combination.start)
 
     @cached_property
     def by_look_up(self) -> bool:
         """Whether a row's prediction is that of one node."""
-        return len(self.trees) == 1 and not self.blends
+        return self.is_one_tree and not self.blends
 
     def is_alike(self, other: "Model") -> bool:
         """Whether the two models' trees could stand in one forest."""
@@ -93,7 +122,7 @@ class Model:
     def settle_ties(self, predictions: NDArray[np.float64]) -> NDArray[np.float64]:
         if not self.class_tie or not self.classes:
             return predictions
-        shares = predictions.reshape(-1, self.trees[0].n_classes)
+        shares = predictions.reshape(-1, self.n_classes)
         tied = shares >= shares.max(axis=1, keepdims=True, initial=0) - self.class_tie
         rows = np.flatnonzero(np.count_nonzero(tied, axis=1) > 1)
         level = (shares[rows] * tied[rows]).sum(axis=1) / tied[rows].sum(axis=1)
@@ -101,7 +130,7 @@ class Model:
         return shares.reshape(predictions.shape)
 
     def probabilities(self, predictions: NDArray[np.float64], output: int = 0) -> NDArray[np.float64]:
-        start = output * self.trees[0].n_classes
+        start = output * self.n_classes
         return predictions[:, start : start + len(self.classes[output])]
 
     def decide(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -123,10 +152,12 @@ class Model:
         alike = len({output.dtype.kind for output in outputs}) == 1
         return np.stack(outputs if alike else [output.astype(object) for output in outputs], axis=1)
 
-    def run(self, source: Source, n_jobs: int | None, kernel: Callable[[Source, Team], Result]) -> Result:
+    def run(
+        self, source: Source, n_jobs: int | None, kernel: Callable[[Source, Team], Result], work_a_row: int = 0
+    ) -> Result:
         """Call a prediction kernel with threads to suit, and name the cell if it meets infinity."""
         try:
-            with team_for(n_jobs, source.n_rows * len(self.trees)) as team:
+            with team_for(n_jobs, source.n_rows * (work_a_row or len(self.trees))) as team:
                 return kernel(source, team)
         except InfiniteValueError:
             raise find_infinity(self.schema, source) from None
@@ -136,10 +167,27 @@ class Model:
             return table[self.leaves(source, n_jobs)[:, 0]]
         return self.run(source, n_jobs, lambda rows, team: self.predictor.look_up(rows, table, team))
 
+    def raw_scores(self, source: Source, n_jobs: int | None) -> NDArray[np.float64]:
+        """(rows, scores)."""
+        return self.run(source, n_jobs, self.predictor.scores)
+
+    def staged_raw_scores(self, source: Source, n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
+        """For summed trees, the raw scores after each stage. The last are exactly `raw_scores`."""
+        start = self.combination.start
+        raw, from_zero = np.array(start), Combination((0.0,) * len(start))
+        for first in range(0, len(self.trees), len(start)):
+            stage = Model(self.schema, self.trees[first : first + len(start)], combination=from_zero)
+            raw = raw + stage.raw_scores(source, n_jobs)
+            yield raw.copy()
+
+    def linked(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The predictions for these raw scores."""
+        return self.settle_ties(self.combination.linked(raw))
+
     def predictions(self, source: Source, n_jobs: int | None) -> NDArray[np.float64]:
         if self.by_look_up:
             return self._look_up(source, n_jobs, self.node_predictions)
-        return self.settle_ties(self.run(source, n_jobs, self.predictor.average))
+        return self.linked(self.raw_scores(source, n_jobs))
 
     def predict(self, source: Source, n_jobs: int | None) -> NDArray[Any]:
         if self.by_look_up:
@@ -150,14 +198,14 @@ class Model:
         """The short path, for one finite row of numbers and numeric splits; None for anything else."""
         if not self.schema.is_numeric:
             return None
-        if len(self.trees) > 1:
-            predictions = self.predictor.average_of_one_row(X)
-            return None if predictions is None else self.settle_ties(predictions)
+        if not self.is_one_tree:
+            raw = self.predictor.scores_of_one_row(X)
+            return None if raw is None else self.linked(raw)
         leaf = self.predictor.leaf_of_one_row(X)
         return None if leaf < 0 else self.node_predictions[leaf : leaf + 1].copy()
 
     def predict_one_row(self, X: NDArray[Any]) -> NDArray[Any] | None:
-        if len(self.trees) == 1 and self.schema.is_numeric:
+        if self.is_one_tree and self.schema.is_numeric:
             leaf = self.predictor.leaf_of_one_row(X)
             return None if leaf < 0 else self.node_labels[leaf : leaf + 1].copy()
         predictions = self.predictions_of_one_row(X)
@@ -173,7 +221,11 @@ class Model:
         return [topology.paths(tree, leaves[:, t]) for t, tree in enumerate(self.trees)]
 
     def importances(self) -> NDArray[np.float64]:
+        """A forest's trees have an equal say. Summed trees have one in proportion to their gain."""
         totals = np.zeros(len(self.schema.columns))
         for tree in self.trees:
-            totals += tree.importances(len(totals))
+            if self.combination.sums:
+                totals += tree.impurity_falls(len(totals)) * tree.weights()[0]
+            else:
+                totals += tree.importances(len(totals))
         return totals / totals.sum() if totals.any() else totals

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.schema import Column, Kind, Schema
-from fasttree.model.checks import NOT_A_CATEGORY, check_tree
+from fasttree.model.checks import NOT_A_CATEGORY, check_sum, check_tree
+from fasttree.model.combination import LINKS, MEAN, Combination
 from fasttree.model.container import require
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
@@ -65,7 +66,8 @@ def _trees_state(trees: Sequence[Tree]) -> dict[str, Any]:
 
 
 def model_state(model: Model) -> dict[str, Any]:
-    schema = model.schema
+    schema, combination = model.schema, model.combination
+    summed = {"sum": {"start": np.array(combination.start, np.float64), "link": combination.link}}
     return {
         "schema": {
             "names": schema.names,
@@ -82,6 +84,7 @@ def model_state(model: Model) -> dict[str, Any]:
         "costs": model.costs,
         "class_tie": float(model.class_tie),
         "trees": _trees_state(model.trees),
+        **(summed if combination.sums else {}),
     }
 
 
@@ -172,6 +175,14 @@ def _read_trees(state: Any, schema: Schema, n_outputs: int, n_classes: int) -> t
     return trees
 
 
+def _read_combination(state: Any) -> Combination:
+    if "sum" not in state:
+        return MEAN
+    start, link = array_entry(state["sum"], "start", "f", [None]), entry(state["sum"], "link", str)
+    require(len(start) and link in LINKS, "the sum has no start, or an unknown link")
+    return Combination(tuple(start.tolist()), link)
+
+
 def read_model(state: Any) -> Model:
     """The checked model. It shares no memory with `state`, which may be mapped from a file that changes."""
     schema = _read_schema(entry(state, "schema", dict))
@@ -185,5 +196,9 @@ def read_model(state: Any) -> Model:
         require(len(classes) == 1 and np.isfinite(costs).all(), "the costs are wrong")
     class_tie = entry(state, "class_tie", float)
     require(0 <= class_tie < 1, "the tolerance for tied classes is wrong")
-    trees = _read_trees(entry(state, "trees", dict), schema, n_outputs, n_classes)
-    return Model(schema, trees, classes, costs, class_tie)
+    combination = _read_combination(state)
+    trees = _read_trees(entry(state, "trees", dict), schema, n_outputs, 0 if combination.sums else n_classes)
+    if combination.sums:
+        check_sum(combination, trees, n_classes)
+        require(class_tie == 0, "the tolerance for tied classes is wrong")
+    return Model(schema, trees, classes, costs, class_tie, combination)

@@ -1,6 +1,5 @@
 """Rows whose prediction rests on a value that training gave no guidance for."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ _CELLS_A_BLOCK = 2**22
 
 def _first_tested(model: Model, source: Source, unknown: NDArray[np.bool_], n_jobs: int | None) -> NDArray[np.intp]:
     columns = np.full(source.n_rows, -1, dtype=np.intp)
-    for tree in reversed(model.trees):
-        alone, parents = replace(model, trees=(tree,)), tree.parents()
+    for t, tree in reversed(list(enumerate(model.trees))):
+        alone, parents = model.member(t), tree.parents()
         rows, nodes, _ = alone.run(source, n_jobs, alone.predictor.parts)
         while len(nodes):  # from the leaves up, so that the test nearest the root is the one reported
             rows, nodes = rows[nodes > 0], parents[nodes[nodes > 0]].astype(np.int64)

@@ -20,7 +20,7 @@ from fasttree.kernels.tree.routing cimport read_routing
 cdef enum:  # what a pass writes for each row
     LEAVES   # its leaf in each tree
     LOOK_UP  # the row of a table that belongs to its leaf
-    AVERAGE  # the mean over the trees of its leaves' values
+    COMBINE  # its raw scores: the mean of its leaves' values, or their sum
     PARTS    # every leaf that it reaches, with its share
 
 cdef enum:
@@ -33,6 +33,7 @@ cdef enum:
 cdef struct Values:
     const char* data
     bint narrow  # uint32 rather than double
+    Py_ssize_t score  # the first that they add to
 
 cdef struct Visit:
     int64_t row
@@ -46,6 +47,8 @@ cdef struct Pass:
     Py_ssize_t n_trees
     Py_ssize_t n_values
     Py_ssize_t n_classes  # if not 0, values are class weights, to be divided by their sum
+    Py_ssize_t n_scores
+    const double* start  # of each score, where trees are summed; or NULL
     Cells cells
     bint in_place  # the rows need no copy
     const ZeroPaths* zero_paths  # or NULL
@@ -76,7 +79,9 @@ cdef inline void add_values(const Pass* job, const Value* values, double share, 
 
 
 cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out) noexcept nogil:
-    if job.values[tree].narrow:
+    if job.start != NULL:
+        out[job.values[tree].score] += share * (<const double*>job.values[tree].data)[leaf]
+    elif job.values[tree].narrow:
         add_values(job, <const uint32_t*>job.values[tree].data + leaf * job.n_values, share, out)
     else:
         add_values(job, <const double*>job.values[tree].data + leaf * job.n_values, share, out)
@@ -99,6 +104,33 @@ cdef inline void add_leaves(
         add_values(job, values + leaves[i] * job.n_values, 1, out + i * job.n_values)
 
 
+cdef inline void start_scores(const Pass* job, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i, k
+    if job.start == NULL:
+        memset(out, 0, n * job.n_scores * sizeof(double))
+        return
+    for i in range(n):
+        for k in range(job.n_scores):
+            out[i * job.n_scores + k] = job.start[k]
+
+
+cdef inline void finish_scores(const Pass* job, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if job.start == NULL and job.n_trees > 1:
+        for i in range(n * job.n_scores):
+            out[i] /= job.n_trees
+
+
+cdef inline void add_terms(
+    const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, width = job.n_scores
+    cdef const double* values = <const double*>job.values[tree].data
+    out += job.values[tree].score
+    for i in range(n):
+        out[i * width] += values[leaves[i]]
+
+
 cdef void write_whole_rows(
     const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
@@ -107,9 +139,11 @@ cdef void write_whole_rows(
     if job.mode == LEAVES:
         for i in range(n):
             (<int64_t*>out)[i * job.n_trees + tree] = leaves[i]
-    elif job.mode == AVERAGE and job.values[tree].narrow:
+    elif job.mode == COMBINE and job.start != NULL:
+        add_terms(job, tree, leaves, n, <double*>out)
+    elif job.mode == COMBINE and job.values[tree].narrow:
         add_leaves(job, <const uint32_t*>job.values[tree].data, leaves, n, <double*>out)
-    elif job.mode == AVERAGE:
+    elif job.mode == COMBINE:
         add_leaves(job, <const double*>job.values[tree].data, leaves, n, <double*>out)
     elif size == 8:  # a constant size makes the copy one instruction
         for i in range(n):
@@ -134,11 +168,11 @@ cdef bint write_parts(
             visits[i] = Visit(row, parts[i].node, parts[i].share)
         return visits != NULL
     for i in range(n):
-        if job.mode == AVERAGE:
+        if job.mode == COMBINE:
             add_leaf(job, tree, parts[i].node, parts[i].share, <double*>(job.out + row * job.row_size))
         elif parts[i].share > largest.share or (parts[i].share == largest.share and parts[i].node < largest.node):
             largest = parts[i]
-    if job.mode != AVERAGE:
+    if job.mode != COMBINE:
         node = <uint32_t>largest.node
         write_whole_rows(job, tree, &node, row, 1)
     return True
@@ -149,7 +183,7 @@ cdef int predict_tile(
 ) noexcept nogil:
     """Returns the reason to stop, or 0."""
     cdef Py_ssize_t i, tree, width = job.cells.n_columns
-    cdef double* means = <double*>(job.out + start * job.row_size)
+    cdef double* scores = <double*>(job.out + start * job.row_size)
     cdef Tile tile = Tile(<const char*>copy, False, False, job.zero_paths != NULL, width, n)
     if job.in_place:
         tile.data = job.cells.first.data + start * job.cells.first.stride
@@ -159,8 +193,8 @@ cdef int predict_tile(
         tile.finite = read_tile(&job.cells, start, n, copy)
     if not tile.finite and any_infinite(tile.data, tile.single, n * width):
         return REFUSED
-    if job.mode == AVERAGE:
-        memset(means, 0, n * job.row_size)
+    if job.mode == COMBINE:
+        start_scores(job, n, scores)
     if tile.started:
         leave_zero_paths(job.zero_paths, job.layouts, job.n_trees, &job.cells, start, n, copy, nodes)
     for tree in range(job.n_trees):
@@ -172,9 +206,8 @@ cdef int predict_tile(
         for i in range(n):
             if not write_parts(job, tree, copy + i * width, nodes[i], start + i, scratch):
                 return OUT_OF_MEMORY
-    if job.mode == AVERAGE and job.n_trees > 1:
-        for i in range(n * job.n_values):
-            means[i] /= job.n_trees
+    if job.mode == COMBINE:
+        finish_scores(job, n, scores)
     clear_tile(&job.cells, start, n, copy)
     return 0
 
@@ -199,13 +232,13 @@ cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogi
     free(copy)
 
 
-cdef void average_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
+cdef void combine_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
     """Walk trees, rather than rows, side by side. The trees must be numeric and the row finite."""
     cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
     cdef const Step* step
     cdef Py_ssize_t i, n, first = 0
     cdef uint32_t moved, node
-    memset(out, 0, job.row_size)
+    start_scores(job, 1, out)
     while first < job.n_trees:
         n = min(<Py_ssize_t>TREES_SIDE_BY_SIDE, job.n_trees - first)
         memset(nodes, 0, sizeof(nodes))
@@ -220,15 +253,14 @@ cdef void average_one_row(const Pass* job, const double* row, double* out) noexc
         for i in range(n):
             add_leaf(job, first + i, nodes[i], 1, out)
         first += n
-    for i in range(job.n_values):
-        out[i] /= job.n_trees
+    finish_scores(job, 1, out)
 
 
 cdef class Predictor:
     """The prediction layout of some checked trees, with a matrix of `values` by node for each.
 
-    With `n_classes`, values are class weights and are turned into probabilities. Nothing in it
-    changes once made, so any number of threads may use it.
+    With `n_classes`, values are class weights and are turned into probabilities. With `start`, the trees
+    are summed, as model/combination.py describes. Nothing in it changes once made, so any number of threads may use it.
     """
 
     cdef Layout* layouts
@@ -238,10 +270,11 @@ cdef class Predictor:
     cdef bint numeric
     cdef bint blends
     cdef list held
+    cdef object start
     cdef SparsePlan sparse  # made when first needed,
     cdef Predictor narrow   # with the layout of its trees
 
-    def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns):
+    def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns, start=()):
         cdef Layout* layout
         cdef Py_ssize_t i, n_nodes
         self.layouts = <Layout*>calloc(len(trees), sizeof(Layout))
@@ -253,6 +286,10 @@ cdef class Predictor:
         self.plan.n_trees = len(trees)
         self.plan.n_values = values[0].shape[1]
         self.plan.n_classes = min(n_classes, self.plan.n_values)
+        self.plan.n_scores = len(start) or self.plan.n_values
+        self.start = np.array(start, dtype=np.float64)
+        if len(start):
+            self.plan.start = <const double*>address(self.start, "float64", 1)
         self.n_columns = n_columns
         self.numeric = True
         self.held = []
@@ -268,7 +305,8 @@ cdef class Predictor:
             lay_out(layout, <const double*>address(rows, "float64", n_nodes))
             shares = tree.shares() if layout.blends else None
             layout.shares = <const double*>address(shares, "float64", n_nodes)
-            self.values[i].narrow = values[i].dtype == np.uint32
+            self.values[i].narrow = values[i].dtype == np.uint32 and not len(start)
+            self.values[i].score = i % max(len(start), 1)
             self.values[i].data = <const char*>address(
                 values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
             )
@@ -285,7 +323,7 @@ cdef class Predictor:
         if self.sparse is None:
             trees, _, _, values = zip(*self.held)
             sparse = SparsePlan(trees, self.n_columns)
-            narrow = Predictor(sparse.trees, values, self.plan.n_classes, sparse.n_slots)
+            narrow = Predictor(sparse.trees, values, self.plan.n_classes, sparse.n_slots, self.start)
             if self.sparse is None:  # still: another thread's may be in use by now
                 self.sparse, self.narrow = sparse, narrow
         job.layouts = self.narrow.layouts
@@ -348,8 +386,8 @@ cdef class Predictor:
         out = np.empty((source.n_rows, *table.shape[1:]), dtype=table.dtype)
         return self.fill(out, source, LOOK_UP, table, team)
 
-    def average(self, Source source not None, Team team not None):
-        return self.fill(np.empty((source.n_rows, self.plan.n_values)), source, AVERAGE, None, team)
+    def scores(self, Source source not None, Team team not None):
+        return self.fill(np.empty((source.n_rows, self.plan.n_scores)), source, COMBINE, None, team)
 
     def parts(self, Source source not None, Team team not None):
         """For one tree, (row, leaf, share) for every leaf that each row reaches, in row order."""
@@ -395,13 +433,12 @@ cdef class Predictor:
         walk(self.layouts, &tile, &node)
         return node
 
-    def average_of_one_row(self, matrix):
+    def scores_of_one_row(self, matrix):
         """The short path for a finite NumPy row and numeric trees; None for anything else."""
         cdef double row[SHORT_ROW]
         cdef Pass job = self.plan
         if not self.read_one_row(matrix, row):
             return None
-        out = np.empty((1, job.n_values))
-        job.row_size = 8 * job.n_values
-        average_one_row(&job, row, <double*>address(out, "float64", 0))
+        out = np.empty((1, job.n_scores))
+        combine_one_row(&job, row, <double*>address(out, "float64", 0))
         return out
