@@ -10,7 +10,7 @@ from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fasttree/kernels")
 JOBS = min(os.cpu_count() or 1, 8)
-# Bounds checks, AddressSanitizer and UBSan, for ci/sanitize.
+# Bounds checks, AddressSanitizer, UBSan and a second look at every split, for ci/sanitize.
 CHECKED = os.environ.get("FASTTREE_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
@@ -23,7 +23,7 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             flags = ["/O2", "/fp:precise"]
         elif CHECKED:
-            flags, link = ["-O1", "-g1", "-ffp-contract=off", *SANITIZERS], SANITIZERS
+            flags, link = ["-O1", "-g1", "-DCHECKED=1", "-ffp-contract=off", *SANITIZERS], SANITIZERS
         else:
             flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
         if self.compiler.compiler_type != "msvc":

@@ -17,7 +17,6 @@ from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import warn_of_reordered
 from fasttree.data.schema import Column, Kind, Schema, level_order
 from fasttree.data.tables import InputTable
-from fasttree.kernels.base.constants import CRITERIA
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
@@ -50,16 +49,15 @@ class Agreement:
     def dataset(self, source: Source, y: NDArray[Any]) -> Dataset:
         return Dataset(source, self.schema, y, self.classes, None)
 
-    def stand_in(self) -> Dataset:
-        """One row of zeros, for code that wants the shape of a table and reads none of it."""
-        y = np.zeros((1, self.n_outputs), dtype=np.int32 if self.classes else np.float64)
-        return self.dataset(Source(np.zeros((1, len(self.schema.columns)))), y)
+    def without_rows(self) -> Dataset:
+        y = np.zeros((0, self.n_outputs), dtype=np.int32 if self.classes else np.float64)
+        return self.dataset(Source(np.zeros((0, len(self.schema.columns)))), y)
 
     def target(self, dataset: Dataset, criterion: str) -> Target:
         if self.classes:
             return make_target(dataset, criterion)
         tags, y = np.arange(dataset.n_rows, dtype=np.uint32), np.ldexp(dataset.y, -self.y_exponent)
-        return Target(CRITERIA[criterion], self.n_outputs, 0, tags, y=y, y_exponent=self.y_exponent)
+        return Target(criterion, self.n_outputs, 0, tags, y=y, y_exponent=self.y_exponent)
 
 
 def declared_outline(empty: InputTable, categorical_features: Any, ordered_features: Any) -> Schema:

@@ -67,7 +67,7 @@ class OnCluster(Estimator):
         current_client()
         plan = ReadPlan(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
         agreement = agree(partitions, plan, balance_by_weight=isinstance(self, Forest))
-        recipe = self._recipe(agreement.stand_in(), random_splits=False, n_trees=self._setting("n_estimators"))
+        recipe = self._recipe(agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators"))
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
         with encoded_table(partitions, agreement, recipe, draws, self.memory_budget) as table:
             trees = table.grow(seeds_for(recipe, len(outline.columns)), self.verbose)

@@ -10,6 +10,7 @@ from fasttree.dask.tasks import Payload
 from fasttree.kernels.base.constants import LEARNERS
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow.grower import Grower
+from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table.table import Table
 from fasttree.learn.recipe import Limits
 from fasttree.learn.target import Target
@@ -24,7 +25,7 @@ MOVE_FIELDS = [
 
 @dataclass(frozen=True, eq=False)
 class Rules(Payload):
-    target: Target  # of one stand-in row
+    target: Target  # of no rows
     limits: Limits
     place_of_column: NDArray[np.int64]  # where each column's bins start, and where the last one's end
     weighted: bool  # by the user's weights, or by draws
@@ -64,18 +65,11 @@ class Rules(Payload):
     def subtracts(self) -> bool:
         return self.is_exact and self.searches_all_columns
 
+    def problem(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> SplitProblem:
+        return SplitProblem(table, target, weights, self.whole, self.counts_classes, LEARNERS["cart"], self.limits)
+
     def grower(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> Grower:
-        return Grower(
-            table,
-            target,
-            target.tag_of_row,
-            weights,
-            self.whole,
-            self.counts_classes,
-            LEARNERS["cart"],
-            self.limits,
-            Team(1),
-        )
+        return Grower(self.problem(table, target, weights), target.tag_of_row, Team(1))
 
     def new_nodes(self, n: int) -> NDArray[Any]:
         fields: list[Any] = [

@@ -25,6 +25,7 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
 from fasttree.kernels.cluster.decide import root_seed
 from fasttree.kernels.cluster.histograms import OUTCOMES, SCOPES
+from fasttree.kernels.split.criteria import traits
 from fasttree.learn.recipe import Recipe, limits_for
 from fasttree.learn.table import Coding
 from fasttree.learn.target import safe_exponent
@@ -117,7 +118,7 @@ class EncodedTable:
 
 
 def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draws | None) -> Rules:
-    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.stand_in(), recipe.criterion)
+    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.without_rows(), recipe.criterion)
     if draws is None:
         weighted, whole, draw_rate = findings.weighted, findings.whole, None
         exponent = 0 if whole else safe_exponent(findings.heaviest)
@@ -136,7 +137,7 @@ def encoded_table(
     partitions: list[Partition], agreement: Agreement, recipe: Recipe, draws: Draws | None, memory_budget: Any
 ) -> Iterator[EncodedTable]:
     """Encode the partitions, and free the workers of them on leaving the block, even by an error."""
-    if recipe.criterion == "poisson" and not agreement.is_count:
+    if traits(recipe.criterion)["needs_sum"] and not agreement.is_count:
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
     agreed, first_rows = shared(agreement), np.cumsum([0, *agreement.n_rows]).tolist()
     inputs = [(*part, first_rows[part.number], agreed) for part in partitions if agreement.n_rows[part.number]]

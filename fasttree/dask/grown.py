@@ -1,6 +1,5 @@
 """The settled nodes of the trees that grow together, which is all that the client holds."""
 
-import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from fasttree.dask.frontier import Decisions, Rules
 from fasttree.kernels.base.constants import SUBSET
 from fasttree.kernels.cluster.histograms import OUTCOMES
+from fasttree.kernels.grow.best_first import splits_taken
 from fasttree.learn.grow import tree_of
 from fasttree.learn.recipe import Recipe
 from fasttree.model.tree import Tree
@@ -25,27 +25,10 @@ class GrownNodes:
         self.rounds: list[tuple[NDArray[Any], ...]] = []
         self.subsets: list[NDArray[np.int32]] = []
         self.n_listed = 0
-        # With a limit on leaves: each split's gain and children, the smaller first; and the splits within the limit.
-        self.offers: dict[int, tuple[float, int, int]] = {}
-        self.taken: list[int] = []
-
-    def _best_first(self, root: int) -> Iterator[int]:
-        """The splits that growth in the order of gain takes, among those found so far.
-
-        Finding more splits can only crowd these out, so one that is left out now need never be followed.
-        """
-        heap: list[tuple[float, int, int]] = []
-        opened, age = [root], 0
-        for _ in range(self.rules.limits.max_leaves - 1):
-            for node in opened:
-                age += 1
-                if node in self.offers:
-                    heapq.heappush(heap, (-self.offers[node][0], age, node))
-            if not heap:
-                return
-            node = heapq.heappop(heap)[2]
-            opened = list(self.offers[node][1:])
-            yield node
+        # With a limit on leaves, by node: its split's gain, its children, the smaller first, and whether it is made.
+        self.gains = np.empty(0)
+        self.children = np.empty((0, 2), dtype=np.int64)
+        self.taken = np.empty(0, dtype=bool)
 
     def _within_leaf_limit(
         self, nodes: NDArray[Any], decisions: Decisions, first_child: NDArray[np.int64]
@@ -53,11 +36,14 @@ class GrownNodes:
         results, split = decisions.results.copy(), first_child >= 0
         left = (np.cumsum(results["outcome"], dtype=np.int64) - 2)[split]
         right_first = decisions.successors["rows"][left] >= decisions.successors["rows"][left + 1]
-        children = first_child[split] + right_first, first_child[split] + ~right_first
-        offers = zip(results["gain"][split].tolist(), *(ids.tolist() for ids in children), strict=True)
-        self.offers.update(zip(nodes["id"][split].tolist(), offers, strict=True))
-        self.taken = [node for root in range(self.n_trees) for node in self._best_first(root)]
-        dropped = split & ~np.isin(nodes["id"], self.taken)
+        n_new, ids = self.n_nodes - len(self.gains), nodes["id"][split]
+        self.gains = np.append(self.gains, np.zeros(n_new))
+        self.children = np.append(self.children, np.full((n_new, 2), -1), axis=0)
+        self.gains[ids] = results["gain"][split]
+        self.children[ids] = first_child[split, None] + np.column_stack([right_first, ~right_first])
+        # Finding more splits can only crowd these out, so one that is left out now need never be followed.
+        self.taken = splits_taken(self.gains, self.children, self.n_trees, self.rules.limits.max_leaves)
+        dropped = split & ~self.taken[nodes["id"]]
         successors = decisions.successors[np.repeat(~dropped, results["outcome"])]
         results["outcome"][dropped] = OUTCOMES["leaf"]
         first_child[dropped] = -1
@@ -105,4 +91,4 @@ class GrownNodes:
             if not rules.counts_classes:
                 arrays["class_rows"] = None
             tree = tree_of(arrays, recipe, rules.target, rules.weight_exponent, weighted=rules.weighted)
-            yield tree.pruned(np.isin(ids[own], self.taken) if rules.limits.max_leaves else inner)
+            yield tree.pruned(self.taken[ids[own]] if rules.limits.max_leaves else inner)

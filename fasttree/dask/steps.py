@@ -97,10 +97,10 @@ def subtract(node_sums: NodeSums, earlier: NodeSums, current: Pass, n_places: in
 
 
 def decide(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass) -> Decisions:
-    table = Table(Source(np.zeros((1, len(codings)))))
+    table = Table(Source(np.empty((0, len(codings)))))
     aligned = [c if c.uppers is None else c._replace(uppers=np.require(c.uppers, requirements="A")) for c in codings]
     encode.encode(table, aligned, True, Team(1))
-    grower = rules.grower(table, rules.target, np.ones(1) if rules.weighted else None)
+    problem = rules.problem(table, rules.target, np.empty(0) if rules.weighted else None)
     results, successors = rules.new_results(len(current.nodes)), np.repeat(current.nodes[:, None], 2, axis=1)
-    subsets = decide_nodes(grower, current.nodes, node_sums, rules.place_of_column, results, successors)
+    subsets = decide_nodes(problem, current.nodes, node_sums, results, successors)
     return Decisions(results, subsets, successors[np.arange(2) < results["outcome"][:, None]])

@@ -10,6 +10,7 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import LEARNERS, SUBSET
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow.grower import Grower, TreeTooLargeError
+from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table.table import Table
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import MAX_ROW_COPIES, Recipe, limits_for, node_limit
@@ -56,8 +57,8 @@ class Prepared:
         limits = limits_for(self.recipe, self.table.n_rows, target, total_weight)
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
-        grower = Grower(self.table, target, sample.tags, weights, sample.whole, count_classes, learner, limits, team)
-        return grower, exponent
+        problem = SplitProblem(self.table, target, weights, sample.whole, count_classes, learner, limits)
+        return Grower(problem, sample.tags, team), exponent
 
     def grow(self, sample: Sample, seed: int, team: Team) -> Tree:
         grower, exponent = self.grower(sample, team)

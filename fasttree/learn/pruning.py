@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.base.constants import CRITERIA
+from fasttree.kernels.base.logarithm import logarithms
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.tree import error_based, prune, topology
 from fasttree.learn.dataset import Dataset
@@ -60,7 +60,7 @@ def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric
         return totals * (1 + (shares * shares).sum(axis=1)) - 2 * (known * shares).sum(axis=1)
     if metric == "log_loss":
         padded = np.column_stack([shares, np.zeros(len(shares))])
-        return -(counts * prune.logarithms(np.maximum(padded, _LEAST_PROBABILITY))).sum(axis=1)
+        return -(counts * logarithms(np.maximum(padded, _LEAST_PROBABILITY))).sum(axis=1)
     if metric == "cost" and model.costs is not None:
         return (known * model.costs.T[model.decide(shares)]).sum(axis=1)
     return totals - known[nodes, model.decide(shares)]
@@ -72,7 +72,7 @@ def held_out_losses(model: Model, held_out: Dataset, metric: str, n_jobs: int | 
     rows, leaves, shares = model.run(held_out.source, n_jobs, model.predictor.parts)
     weights = shares * held_out.row_weights()[rows]
     if not tree.n_classes:
-        return prune.regression_losses(tree, CRITERIA[tree.criterion], leaves, held_out.y[rows], weights)
+        return prune.regression_losses(tree, tree.criterion, leaves, held_out.y[rows], weights)
     losses = np.zeros(tree.n_nodes)
     for output, classes in enumerate(model.classes):
         width = len(classes) + 1

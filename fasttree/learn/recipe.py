@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,9 +49,6 @@ class Limits(NamedTuple):
     random_splits: bool
     shuffle_columns: bool
     directions: NDArray[np.int8] | None
-
-    def for_kernel(self) -> dict[str, Any]:
-        return self._asdict()
 
 
 @cache

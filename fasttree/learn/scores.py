@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.targets import check_weights
-from fasttree.kernels.base.constants import CRITERIA
 from fasttree.kernels.split.criteria import class_impurity
 from fasttree.learn.dataset import Dataset, encode_classes, make_dataset
 from fasttree.learn.grow import prepare
@@ -31,12 +30,12 @@ def _class_shares(y: Any, sample_weight: Any) -> NDArray[np.float64]:
 
 def entropy(y: Any, *, sample_weight: Any = None) -> float:
     """The entropy of a column of labels, in bits."""
-    return float(class_impurity(_class_shares(y, sample_weight), CRITERIA["entropy"])[0])
+    return float(class_impurity(_class_shares(y, sample_weight), "entropy")[0])
 
 
 def gini(y: Any, *, sample_weight: Any = None) -> float:
     """The chance that two labels drawn from `y` differ."""
-    return float(class_impurity(_class_shares(y, sample_weight), CRITERIA["gini"])[0])
+    return float(class_impurity(_class_shares(y, sample_weight), "gini")[0])
 
 
 def classification_error(y: Any, *, sample_weight: Any = None) -> float:
@@ -70,7 +69,7 @@ def _score(dataset: Dataset, criterion: str) -> _Scores:
         grower, exponent = prepared.grower(prepared.all_rows(dataset.weights), team)
         fall, split_information, threshold = grower.score().T
     totals = np.bincount(dataset.y[:, 0], np.ldexp(dataset.row_weights(), -exponent)).astype(np.float64)
-    impurity = float(class_impurity(totals[None], CRITERIA[criterion])[0])
+    impurity = float(class_impurity(totals[None], criterion)[0])
     gain = fall / totals.sum()
     ratio = np.divide(gain, split_information, out=np.zeros(len(gain)), where=split_information > 0)
     return _Scores(gain, ratio, threshold, impurity)

@@ -10,6 +10,7 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow import flags
+from fasttree.kernels.split.criteria import traits
 from fasttree.kernels.table import encode, rank
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
@@ -66,7 +67,7 @@ def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe,
         limit = max(limit, min(source.n_rows // 8, _SOME_VALUES))
     if presorted and not recipe.max_bins:
         limit = min(limit, max(2, source.n_rows // (16 * max(target.n_classes, 2))))
-        limit = 2 if recipe.criterion == "absolute_error" else limit
+        limit = limit if traits(recipe.criterion)["adds_up"] else 2
     with_flags = searching and target.n_classes > 0
     flags_apart = with_flags and (dataset.weights is None or not all_columns)  # then counting seldom reads their codes
 

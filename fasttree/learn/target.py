@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.base.constants import CRITERIA
+from fasttree.kernels.split.criteria import traits
 from fasttree.learn.dataset import Dataset
 
 
@@ -21,7 +21,7 @@ def scaled_weights(weights: NDArray[np.float64], exponent: int) -> NDArray[np.fl
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    criterion: int
+    criterion: str
     n_outputs: int
     n_classes: int
     tag_of_row: NDArray[np.uint32]
@@ -39,7 +39,7 @@ class Target:
 
     @property
     def impurity_exponent(self) -> int:
-        return self.y_exponent * (2 if self.criterion == CRITERIA["squared_error"] else 1)
+        return self.y_exponent * traits(self.criterion)["degree"]
 
     @property
     def loss_unit(self) -> float:
@@ -53,18 +53,18 @@ def make_target(dataset: Dataset, criterion: str) -> Target:
     tags = np.arange(n_rows, dtype=np.uint32)
     y = np.ascontiguousarray(dataset.y)
     if not n_classes:
-        if criterion == "poisson" and (y.min() < 0 or not y.any()):
+        if traits(criterion)["needs_sum"] and (y.min() < 0 or not y.any()):
             raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
         ranks = None
-        if criterion == "absolute_error":
+        if not traits(criterion)["adds_up"]:
             ranks = np.stack([np.unique(output, return_inverse=True)[1] for output in y.T], axis=1).astype(np.uint32)
         exponent = safe_exponent(max(y.max(), -y.min()))
         y = np.ldexp(y, -exponent) if exponent else y
-        return Target(CRITERIA[criterion], n_outputs, 0, tags, y=y, y_ranks=ranks, y_exponent=exponent)
+        return Target(criterion, n_outputs, 0, tags, y=y, y_ranks=ranks, y_exponent=exponent)
 
     shift = 32 - max(1, (n_classes - 1).bit_length())
     if n_outputs > 1 or n_rows > 1 << shift:
-        return Target(CRITERIA[criterion], n_outputs, n_classes, tags, label_table=y, labels=y)
+        return Target(criterion, n_outputs, n_classes, tags, label_table=y, labels=y)
     tags |= y[:, 0].view(np.uint32) << np.uint32(shift)
     identity = np.arange(n_classes, dtype=np.int32)
-    return Target(CRITERIA[criterion], 1, n_classes, tags, (1 << shift) - 1, shift, identity)
+    return Target(criterion, 1, n_classes, tags, (1 << shift) - 1, shift, identity)

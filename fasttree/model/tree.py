@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.base.constants import CRITERIA, MULTIWAY, SUBSET
+from fasttree.kernels.base.constants import MULTIWAY, SUBSET
 from fasttree.kernels.split.criteria import class_impurity
 from fasttree.kernels.tree import topology
 
@@ -105,7 +105,7 @@ class Tree:
             return self.stored_impurity
         weights = self.class_weights().reshape(-1, self.n_classes)
         weights = np.ldexp(weights, -np.frexp(weights[0].max())[1])  # products of weights must not overflow
-        return class_impurity(weights, CRITERIA[self.criterion]).reshape(self.n_nodes, -1).mean(axis=1)
+        return class_impurity(weights, self.criterion).reshape(self.n_nodes, -1).mean(axis=1)
 
     def predictions(self) -> NDArray[np.float64]:
         """Shaped like `value`: probabilities, or `value` itself. An empty leaf has its parent's."""

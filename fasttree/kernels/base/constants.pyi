@@ -1,4 +1,3 @@
-CRITERIA: dict[str, int]
 LEARNERS: dict[str, int]
 SUBSET: int
 MULTIWAY: int

@@ -2,13 +2,6 @@
 
 from fasttree.kernels.base cimport types
 
-CRITERIA = {
-    "gini": types.GINI,
-    "entropy": types.ENTROPY,
-    "squared_error": types.SQUARED_ERROR,
-    "poisson": types.POISSON,
-    "absolute_error": types.ABSOLUTE_ERROR,
-}
 LEARNERS = {"cart": types.CART, "id3": types.ID3, "c45": types.C45}
 
 SUBSET = types.SUBSET

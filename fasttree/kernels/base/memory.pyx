@@ -3,6 +3,8 @@
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, malloc, realloc
 
+from fasttree.kernels.base.types cimport CHECKED
+
 cdef enum:
     CHUNK_HEADER = 16
     LARGEST_CHUNK = 1 << 20
@@ -22,7 +24,7 @@ cdef void* address(object array, str dtype, Py_ssize_t at_least) except? NULL:
 
 
 cdef void* enlarge(Buffer* buffer, size_t size) noexcept nogil:
-    cdef size_t capacity = max(size + 64, buffer.capacity + buffer.capacity // 2)
+    cdef size_t capacity = size + 1 if CHECKED else max(size + 64, buffer.capacity + buffer.capacity // 2)
     cdef char* data = <char*>realloc(buffer.data, capacity)
     if data != NULL:
         buffer.data = data
@@ -40,8 +42,10 @@ cdef void* carve(Arena* arena, size_t size) noexcept nogil:
     cdef size_t capacity
     cdef char* chunk
     size = (size + 7) & ~(<size_t>7)
-    if arena.chunk == NULL or arena.used + size > arena.capacity:
+    if CHECKED or arena.chunk == NULL or arena.used + size > arena.capacity:
         capacity = max(size + CHUNK_HEADER, min(2 * arena.capacity + 4096, <size_t>LARGEST_CHUNK))
+        if CHECKED:  # each block alone, so that AddressSanitizer sees an overrun
+            capacity = size + CHUNK_HEADER
         chunk = <char*>malloc(capacity)
         if chunk == NULL:
             return NULL

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef CHECKED
+#define CHECKED 0
+#endif
+
 #if defined(_MSC_VER)
 #include <intrin.h>
 #define ft_fetch_add(cell, amount) _InterlockedExchangeAdd64((volatile __int64 *)(cell), (amount))

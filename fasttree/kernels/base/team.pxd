@@ -12,11 +12,6 @@ cdef extern from "pythread.h" nogil:  # portable, and none of it needs the GIL
 
 ctypedef void (*Job)(void* context, Py_ssize_t item, int worker) noexcept nogil
 
-cdef enum:  # why threads stopped
-    INTERRUPTED = 1
-    OUT_OF_MEMORY = 2
-    REFUSED = 4  # the kernel that set it raises its own error
-
 cdef struct Helper:
     Threads* threads
     int number

@@ -7,7 +7,9 @@ report progress. Every worker asks `stopped` between pieces of work.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport calloc, free
 
-from fasttree.kernels.base.types cimport atomic_load, fetch_add, fetch_or, seconds
+from fasttree.kernels.base.types cimport (
+    INTERRUPTED, OUT_OF_MEMORY, WRONG_SPLIT, atomic_load, fetch_add, fetch_or, seconds,
+)
 
 cdef double POLL_SECONDS = 0.05
 cdef double SPIN_SECONDS = 1e-4  # about what sleeping and waking would cost
@@ -194,6 +196,8 @@ cdef class Team:
             raise error
         if self.threads.status & OUT_OF_MEMORY:
             raise MemoryError("fasttree ran out of memory")
+        if self.threads.status & WRONG_SPLIT:
+            raise AssertionError("a split does not agree with the rows of its node")
         if self.threads.status & INTERRUPTED:
             raise InterruptedError("another thread of the call failed")
         return 0

@@ -6,11 +6,12 @@
 # An *entry* is `key << 32 | tag`, so a scan over sorted entries looks nothing up.
 # A *loss* is impurity times weight, summed over outputs: children's losses add up.
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 ctypedef uint64_t Entry
 
 cdef extern from "platform.h" nogil:
+    enum: CHECKED  # 1 in the build of ci/sanitize
     int64_t fetch_add "ft_fetch_add"(int64_t* cell, int64_t amount)
     int64_t fetch_or "ft_fetch_or"(int64_t* cell, int64_t bits)
     int64_t atomic_load "ft_load"(const int64_t* cell)
@@ -20,12 +21,11 @@ cdef extern from "platform.h" nogil:
     int lowest_bit "ft_lowest_bit"(uint64_t x)
     double seconds "ft_seconds"()
 
-cdef enum:  # criteria
-    GINI = 0
-    ENTROPY = 1
-    SQUARED_ERROR = 2
-    POISSON = 3
-    ABSOLUTE_ERROR = 4
+cdef enum:  # why a kernel stopped
+    INTERRUPTED = 1
+    OUT_OF_MEMORY = 2
+    REFUSED = 4  # the kernel that set it raises its own error
+    WRONG_SPLIT = 8  # only the checked build looks for one
 
 cdef enum:  # learners
     CART = 0
@@ -53,21 +53,32 @@ cdef inline uint32_t key_of(Entry entry) noexcept nogil:
     return <uint32_t>(entry >> 32)
 
 
-cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
-    # The finaliser of SplitMix64 (Steele, Lea and Flood 2014).
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
-    return x ^ (x >> 31)
+cdef inline bint bit_at(const uint32_t* bits, uint32_t i) noexcept nogil:
+    return (bits[i >> 5] >> (i & 31)) & 1
 
 
-cdef inline uint64_t draw(uint64_t* state) noexcept nogil:
-    state[0] += 0x9E3779B97F4A7C15ULL
-    return scramble(state[0])
+cdef inline void put_bit(uint32_t* bits, uint32_t i, uint32_t value) noexcept nogil:
+    bits[i >> 5] = (bits[i >> 5] & ~(1U << (i & 31))) | (value << (i & 31))
 
 
-cdef inline double draw_unit(uint64_t* state) noexcept nogil:
-    return <double><int64_t>(draw(state) >> 11) * (1.0 / 9007199254740992.0)
+cdef inline size_t mask_size(Py_ssize_t n_bits) noexcept nogil:
+    return 4 * (n_bits // 32 + 1)
 
 
-cdef inline Py_ssize_t draw_below(uint64_t* state, Py_ssize_t n) noexcept nogil:
-    return <Py_ssize_t>(draw_unit(state) * n)
+cdef inline bint fills_mask(Py_ssize_t n_set, Py_ssize_t n_bits) noexcept nogil:
+    """Whether writing a whole mask is quicker than visiting the words of this many bits."""
+    return 8 * n_set > n_bits // 32
+
+
+cdef inline double c45_epsilon() noexcept nogil:
+    return 1e-6
+
+
+cdef inline bint is_listed(const int32_t* subset, double level) noexcept nogil:
+    cdef int32_t step, left = subset[0]
+    subset += 1
+    while left > 1:
+        step = left >> 1
+        subset += step & -<int32_t>(subset[step] <= level)
+        left -= step
+    return left > 0 and subset[0] == level

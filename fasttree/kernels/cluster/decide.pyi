@@ -3,14 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.grow.grower import Grower
+from fasttree.kernels.split.problem import SplitProblem
 
 def root_seed(seed: int) -> int: ...
 def decide_nodes(
-    grower: Grower,
-    nodes: NDArray[Any],
-    node_sums: Any,
-    place_of_column: NDArray[np.int64],
-    results: NDArray[Any],
-    successors: NDArray[Any],
+    split_problem: SplitProblem, nodes: NDArray[Any], node_sums: Any, results: NDArray[Any], successors: NDArray[Any]
 ) -> NDArray[np.int32]: ...

@@ -5,9 +5,6 @@
 # A node's *totals* are the figures below, then its sums, then any unweighted class counts. In regression
 # they are taken about a centre agreed beforehand, so that those of partitions simply add up.
 
-from fasttree.kernels.base.types cimport POISSON
-from fasttree.kernels.split.criteria cimport Target, log2
-
 cdef enum:  # totals
     ROWS = 0
     WEIGHT = 1
@@ -24,12 +21,3 @@ cdef enum:  # what becomes of a node, as the number of nodes that it gives to th
     LEAF = 0
     AGAIN = 1
     SPLIT = 2
-
-
-cdef inline double loss_off_centre(const Target* target, double weight, double total, double centre) noexcept nogil:
-    """What predicting `centre`, and not their mean, adds to the loss of rows with this weight and sum."""
-    if target.criterion != POISSON:
-        return total * total / weight
-    if total <= 0 or centre <= 0:
-        return weight * centre
-    return 0.6931471805599453 * total * log2(total / weight / centre) - (total - weight * centre)

@@ -4,28 +4,30 @@ The partition's rows in the open nodes are `tags[starts[i]:starts[i + 1]]`, in r
 dask/frontier.py describes the fields of `nodes` and `moves`, and histograms.pxd the other terms.
 """
 
-from libc.math cimport INFINITY, exp
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 import numpy as np
 
+from fasttree.kernels.base.exponential cimport exp
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport POISSON, SUBSET, draw_unit, scramble
-from fasttree.kernels.cluster.histograms cimport (
-    ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT, loss_off_centre,
-)
-from fasttree.kernels.grow.binary cimport summarise_record
+from fasttree.kernels.base.random cimport draw_unit, scramble
+from fasttree.kernels.base.types cimport SUBSET, mask_size
+from fasttree.kernels.cluster.histograms cimport ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT
 from fasttree.kernels.grow.count cimport count_columns, is_counted
 from fasttree.kernels.grow.gather cimport gather_groups
 from fasttree.kernels.grow.grower cimport Grower
-from fasttree.kernels.grow.growth cimport (
-    Growth, OpenNode, Record, extra_of, new_records, push_open, room, sums_of, view_rows,
-)
+from fasttree.kernels.grow.growth cimport Growth
 from fasttree.kernels.grow.partition cimport partition_rows
-from fasttree.kernels.grow.search cimport Search, draw_columns, list_columns, return_drawn, start_search
-from fasttree.kernels.split.criteria cimport Node, Target
-from fasttree.kernels.table.table cimport Column, Table
+from fasttree.kernels.split.node cimport (
+    Node, Scratch, Summary, Target, extra_of, room, statistics_size, sums_of, zeroed,
+)
+from fasttree.kernels.split.problem cimport Problem, view_rows
+from fasttree.kernels.split.search cimport (
+    Groups, Search, Split, draw_columns, groups_of_histogram, list_columns, return_drawn, start_search,
+)
+from fasttree.kernels.table.table cimport Column, Table, n_bins
 
 cdef double LARGEST_RATE = 32  # a larger one is drawn in parts, so that exp(-rate) stays far from 0
 
@@ -128,85 +130,80 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
     cdef const int32_t[:] column = moves["column"]
     cdef const uint32_t[:] key = moves["key"]
     cdef int32_t* listed = <int32_t*>address(subsets, "int32", 0)
-    cdef Py_ssize_t node, n_left, n = 0
-    cdef Record record
-    cdef OpenNode parent
+    cdef Py_ssize_t node, n_rows, n_left, n = 0
+    cdef Split split
     if starts.shape[0] != len(moves) + 1:
         raise ValueError("there must be a move for each node")
     new_tags = np.empty(np.diff(starts)[moves["outcome"] != LEAF].sum(), dtype=np.uint32)
     new_starts = np.zeros(int(moves["outcome"].sum()) + 1, dtype=np.int64)
     cdef int64_t* start = <int64_t*>address(new_starts, "int64", 0)
-    cdef uint32_t* all_rows = growth.tags
-    growth.tags = <uint32_t*>address(new_tags, "uint32", 0)
-    parent.record = &record
+    cdef uint32_t* out = <uint32_t*>address(new_tags, "uint32", 0)
     with nogil:
         for node in range(outcome.shape[0]):
             if outcome[node] == LEAF:
                 continue
-            parent.start = start[n]
-            parent.n = starts[node + 1] - starts[node]
-            n_left = 0
-            if parent.n > 0:
-                memcpy(growth.tags + parent.start, &tags[starts[node]], 4 * parent.n)
-            if parent.n > 0 and outcome[node] == SPLIT:
-                record.split.column, record.split.route, record.split.n_levels = column[node], route[node], 0
-                parent.low_key = key[node]
-                if route[node] & SUBSET:
-                    record.split.n_levels, record.split.levels = listed[key[node]], listed + key[node] + 1
-                n_left = partition_rows(growth, growth.workers, &parent)
-            start[n + 1] = parent.start + n_left
+            n_rows, n_left = starts[node + 1] - starts[node], 0
+            if n_rows > 0:
+                memcpy(out + start[n], &tags[starts[node]], 4 * n_rows)
+            if n_rows > 0 and outcome[node] == SPLIT:
+                split.column, split.route, split.low_key = column[node], route[node], key[node]
+                split.levels = listed + key[node] if route[node] & SUBSET else NULL
+                n_left = partition_rows(growth, growth.workers, &split, out, start[n], n_rows)
+            start[n + 1] = start[n] + n_left
+            start[n + outcome[node]] = start[n] + n_rows
             n += outcome[node]
-            start[n] = parent.start + parent.n
-    growth.tags = all_rows
     grower.team.check()
     return new_tags, new_starts
 
 
 cdef void write_totals(
-    const Growth* growth, const Node* rows, const Record* record, const double* centre, double* totals,
-    double* extremes,
+    const Node* rows, const Summary* summary, const double* centre, double* totals, double* extremes
 ) noexcept nogil:
-    cdef const Target* target = &growth.target
-    cdef const double* own_centre = extra_of(growth, record)
+    cdef const Target* target = rows.target
+    cdef const double* own_centre = extra_of(target, summary)
     cdef const double* first_y
     cdef Py_ssize_t k
-    totals[ROWS] = record.summary.rows
-    totals[WEIGHT] = record.summary.weight
-    memcpy(totals + SUMS, sums_of(record), 8 * target.n_values)
+    totals[ROWS] = summary.rows
+    totals[WEIGHT] = summary.weight
+    memcpy(totals + SUMS, sums_of(summary), 8 * target.n_values)
     if target.n_classes:
-        if growth.has_extra:
-            memcpy(totals + SUMS + target.n_values, extra_of(growth, record), 8 * target.n_values)
+        if target.has_extra:
+            memcpy(totals + SUMS + target.n_values, extra_of(target, summary), 8 * target.n_values)
         return
-    totals[LOSS] = record.summary.loss
+    totals[LOSS] = summary.loss
     first_y = target.y + <Py_ssize_t>(rows.tags[0] & target.row_mask) * target.n_outputs
     for k in range(target.n_outputs):
-        if target.criterion != POISSON:
-            totals[SUMS + k] += record.summary.weight * (own_centre[k] - centre[k])
-        totals[LOSS] += loss_off_centre(target, record.summary.weight, totals[SUMS + k], centre[k])
-        extremes[2 * k] = first_y[k] if record.summary.pure else INFINITY
-        extremes[2 * k + 1] = -first_y[k] if record.summary.pure else INFINITY
+        if target.criterion.centred:
+            totals[SUMS + k] += summary.weight * (own_centre[k] - centre[k])
+        totals[LOSS] += target.criterion.loss_off_centre(summary.weight, totals[SUMS + k], centre[k])
+        extremes[2 * k] = first_y[k] if summary.pure else INFINITY
+        extremes[2 * k + 1] = -first_y[k] if summary.pure else INFINITY
 
 
 cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, Entries* out) noexcept nogil:
-    cdef Py_ssize_t i, j, c, n = 0, width = growth.target.bin_width
-    cdef const double* histogram
-    cdef double* bins = <double*>room(growth, &growth.workers.bins, 8 * growth.bins_size)
+    cdef const Problem* problem = &growth.problem
+    cdef Scratch* scratch = &growth.workers.scratch
+    cdef Py_ssize_t i, j, c, n = 0, width = problem.target.bin_width
+    cdef double* bins = <double*>room(scratch, &growth.workers.bins, 8 * problem.bins_size)
+    cdef Groups groups
     if bins == NULL:
         return
     for i in range(listed.n_candidates):
         growth.workers.counted[n] = listed.candidates[i].column
-        n += is_counted(growth, listed.candidates[i].column, rows.n)
+        n += is_counted(problem, listed.candidates[i].column, rows.n)
     count_columns(growth, rows, growth.workers.counted, n, bins, False)
     for i in range(listed.n_candidates):
         c = listed.candidates[i].column
-        histogram = bins + growth.bin_start[c] if is_counted(growth, c, rows.n) else NULL
-        n = gather_groups(growth, growth.workers, rows, &growth.columns[c], histogram)
-        if n == 0:  # out of memory
+        if is_counted(problem, c, rows.n):
+            groups = groups_of_histogram(rows, bins + problem.bin_start[c], n_bins(&problem.columns[c]), scratch)
+        else:
+            groups = gather_groups(scratch, rows, &problem.columns[c])
+        if groups.n == 0:  # out of memory
             return
-        memcpy(out.bins + out.n * width, growth.workers.groups.data, 8 * n * width)
-        for j in range(n):
-            out.places[out.n + j] = <uint32_t>out.place_of_column[c] + (<uint32_t*>growth.workers.group_codes.data)[j]
-        out.n += n
+        memcpy(out.bins + out.n * width, groups.bins, 8 * groups.n * width)
+        for j in range(groups.n):
+            out.places[out.n + j] = <uint32_t>out.place_of_column[c] + groups.codes[j]
+        out.n += groups.n
 
 
 def count_nodes(
@@ -219,34 +216,33 @@ def count_nodes(
     With a `bootstrap`, the grower's weights are overwritten by the draws of each node's tree.
     """
     cdef Growth* growth = &grower.growth
-    cdef const Target* target = &growth.target
+    cdef const Target* target = &growth.problem.target
     cdef const uint8_t[:] scope = nodes["scope"]
     cdef const uint64_t[:] seed = nodes["seed"], draw_seed = nodes["draw_seed"]
     cdef Py_ssize_t node, i, row, n_nodes = len(nodes), n_centres = 0 if target.n_classes else target.n_outputs
-    cdef Py_ssize_t n_totals = SUMS + target.n_values * (1 + (growth.has_extra and target.n_classes > 0))
+    cdef Py_ssize_t n_totals = SUMS + target.n_values * (1 + (target.has_extra and target.n_classes > 0))
     cdef const Draws* draws = NULL
     cdef Search listed
     cdef Node rows
     if starts.shape[0] != n_nodes + 1:
         raise ValueError("there must be a range of tags for each node")
     if bootstrap is not None:
-        if growth.weights == NULL or bootstrap.n_rows != growth.cells.n_rows:
+        if not target.weighted or bootstrap.n_rows != growth.problem.target.n_rows:
             raise ValueError("a bootstrap needs a weight for each row")
         draws = &bootstrap.draws
 
-    n_bins = np.diff(place_of_column)
+    sizes = np.diff(place_of_column)
     n_listed = np.select(
         [nodes["scope"] == ALL_COLUMNS, nodes["scope"] == DRAWN_COLUMNS],
-        [growth.n_columns, min(growth.n_columns, growth.limits.max_features)],
+        [growth.problem.n_columns, min(growth.problem.n_columns, growth.problem.limits.max_features)],
     )
-    most = np.minimum(n_listed * np.minimum(np.diff(starts), n_bins.max()), n_bins.sum()).sum()
+    most = np.minimum(n_listed * np.minimum(np.diff(starts), sizes.max()), sizes.sum()).sum()
     places, bins = np.empty(most, dtype=np.uint32), np.empty((most, target.bin_width))
     entry_starts = np.zeros(n_nodes + 1, dtype=np.int64)
     totals, extremes = np.zeros((n_nodes, n_totals)), np.full((n_nodes, 2 * n_centres), -np.inf)
     centres, origin = np.array(nodes["centre"], order="C"), np.zeros(n_centres)
-    slots = np.full(n_bins.max(), -1, dtype=np.int32)  # a worker's own have room for levels only
     cdef Entries out = Entries(
-        <const int64_t*>address(place_of_column, "int64", growth.n_columns + 1),
+        <const int64_t*>address(place_of_column, "int64", growth.problem.n_columns + 1),
         <uint32_t*>address(places, "uint32", 0), <double*>address(bins, "float64", 0), 0,
     )
     cdef int64_t* entry_start = <int64_t*>address(entry_starts, "int64", 0)
@@ -254,35 +250,30 @@ def count_nodes(
     cdef double* extreme = <double*>address(extremes, "float64", 0)
     cdef const double* centre = <const double*>address(centres, "float64", n_nodes * n_centres)
     cdef const double* zeros = <const double*>address(origin, "float64", 0)
-    cdef int32_t* own_slots = growth.workers.slot_of_code
-    cdef Record* record = new_records(growth, growth.workers, 1)
-    cdef OpenNode* open_node = push_open(growth, growth.workers, NULL, record) if record != NULL else NULL
+    cdef Scratch* scratch = &growth.workers.scratch
+    cdef Summary* summary = <Summary*>zeroed(scratch, sizeof(Summary) + statistics_size(target))
+    cdef uint32_t* none_constant = <uint32_t*>zeroed(scratch, mask_size(growth.problem.n_columns))
     grower.team.check()
-    growth.workers.slot_of_code = <int32_t*>address(slots, "int32", 0)
     with nogil:
         for node in range(n_nodes):
             if starts[node] < starts[node + 1] and growth.threads.status == 0:
-                view_rows(growth, growth.workers, &tags[starts[node]], starts[node + 1] - starts[node], &rows)
+                view_rows(&growth.problem, scratch, &tags[starts[node]], starts[node + 1] - starts[node], &rows)
                 for i in range(rows.n if draws != NULL else 0):
                     row = rows.tags[i] & target.row_mask
-                    (<double*>growth.weights)[row] = times_drawn(draws, draw_seed[node], row)
-                summarise_record(growth, growth.workers, &rows, record)
+                    (<double*>growth.problem.weights.values)[row] = times_drawn(draws, draw_seed[node], row)
+                target.criterion.summarise(&rows, scratch, summary)
                 write_totals(
-                    growth, &rows, record, centre + node * n_centres, total + node * n_totals,
-                    extreme + node * 2 * n_centres,
+                    &rows, summary, centre + node * n_centres, total + node * n_totals, extreme + node * 2 * n_centres
                 )
-                rows.sums = sums_of(record) if target.n_classes else NULL
-                rows.centre = zeros if target.criterion == POISSON else centre + node * n_centres
-                open_node.seed = seed[node]
-                start_search(&listed, growth, growth.workers, open_node, NULL)
+                rows.sums = sums_of(summary) if target.n_classes else NULL
+                rows.centre = centre + node * n_centres if target.criterion.centred else zeros
+                start_search(&listed, &growth.problem, scratch, growth.workers.listing, seed[node], none_constant)
                 if scope[node] == ALL_COLUMNS:
                     list_columns(&listed)
                 elif scope[node] == DRAWN_COLUMNS:
-                    draw_columns(&listed, growth.limits.max_features)
+                    draw_columns(&listed, growth.problem.limits.max_features)
                     return_drawn(&listed)
                 write_entries(growth, &rows, &listed, &out)
             entry_start[node + 1] = out.n
-        grower.close_root(open_node)
-    growth.workers.slot_of_code = own_slots
     grower.team.check()
     return totals, extremes, (entry_starts, places[:out.n], bins[:out.n])

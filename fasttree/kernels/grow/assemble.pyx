@@ -10,8 +10,9 @@ from libc.string cimport memcpy
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, MULTIWAY, SUBSET
-from fasttree.kernels.grow.growth cimport extra_of, nth_record, sums_of
+from fasttree.kernels.base.types cimport MULTIWAY, SUBSET
+from fasttree.kernels.grow.growth cimport nth_record
+from fasttree.kernels.split.node cimport Summary, Target, extra_of, sums_of, value_of
 
 cdef struct Arrays:
     int32_t* feature
@@ -32,21 +33,15 @@ cdef struct Visit:
     Py_ssize_t node
 
 
-cdef void write_statistics(const Growth* growth, const Record* record, Py_ssize_t node, Arrays* out) noexcept nogil:
-    cdef Py_ssize_t k, n_values = growth.target.n_values
-    cdef double* value = out.value + node * n_values
-    out.rows[node] = record.summary.rows
-    out.weight[node] = record.summary.weight
-    out.loss[node] = record.summary.loss
+cdef void write_statistics(const Target* target, const Summary* summary, Py_ssize_t node, Arrays* out) noexcept nogil:
+    cdef Py_ssize_t k, n_values = target.n_values
+    out.rows[node] = summary.rows
+    out.weight[node] = summary.weight
+    out.loss[node] = summary.loss
     for k in range(n_values):
-        if growth.target.n_classes:
-            value[k] = sums_of(record)[k]
-        elif growth.target.criterion == ABSOLUTE_ERROR:
-            value[k] = extra_of(growth, record)[k]
-        else:
-            value[k] = extra_of(growth, record)[k] + sums_of(record)[k] / record.summary.weight
+        out.value[node * n_values + k] = sums_of(summary)[k] if target.n_classes else value_of(target, summary, k)
         if out.class_rows != NULL:
-            out.class_rows[node * n_values + k] = extra_of(growth, record)[k]
+            out.class_rows[node * n_values + k] = extra_of(target, summary)[k]
 
 
 cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Arrays* out) noexcept nogil:
@@ -56,7 +51,7 @@ cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Ar
     while height > 0:
         height -= 1
         record, node = stack[height].record, stack[height].node
-        write_statistics(growth, record, node, out)
+        write_statistics(&growth.problem.target, &record.summary, node, out)
         if record.children == NULL:
             out.feature[node] = out.first_child[node] = -1
             out.threshold[node] = out.gain[node] = out.route[node] = 0
@@ -70,9 +65,8 @@ cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Ar
             out.threshold[node] = record.split.n_branches
         elif record.split.route & SUBSET:
             out.threshold[node] = out.subsets_size
-            out.subsets[out.subsets_size] = record.split.n_levels
-            memcpy(out.subsets + out.subsets_size + 1, record.split.levels, 4 * record.split.n_levels)
-            out.subsets_size += 1 + record.split.n_levels
+            memcpy(out.subsets + out.subsets_size, record.split.levels, 4 * (1 + record.split.levels[0]))
+            out.subsets_size += 1 + record.split.levels[0]
         for branch in range(record.split.n_branches - 1, -1, -1):
             stack[height] = Visit(nth_record(growth, record.children, branch), n_nodes + branch)
             height += 1
@@ -98,12 +92,12 @@ cdef dict assemble(Growth* growth, const Record* root):
     out.first_child = <int32_t*>add_array(arrays, "first_child", n, "int32")
     out.threshold = <double*>add_array(arrays, "threshold", n, "float64")
     out.route = <uint8_t*>add_array(arrays, "route", n, "uint8")
-    out.subsets = <int32_t*>add_array(arrays, "subsets", n_levels + min(n, n_levels), "int32")
+    out.subsets = <int32_t*>add_array(arrays, "subsets", n_levels, "int32")
     out.subsets_size = 0
-    out.value = <double*>add_array(arrays, "value", (n, growth.target.n_values), "float64")
+    out.value = <double*>add_array(arrays, "value", (n, growth.problem.target.n_values), "float64")
     out.class_rows = NULL
-    if growth.has_extra and growth.target.n_classes:
-        out.class_rows = <double*>add_array(arrays, "class_rows", (n, growth.target.n_values), "float64")
+    if growth.problem.target.has_extra and growth.problem.target.n_classes:
+        out.class_rows = <double*>add_array(arrays, "class_rows", (n, growth.problem.target.n_values), "float64")
     out.rows = <double*>add_array(arrays, "rows", n, "float64")
     out.weight = <double*>add_array(arrays, "weight", n, "float64")
     out.loss = <double*>add_array(arrays, "loss", n, "float64")

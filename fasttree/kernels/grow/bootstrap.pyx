@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport draw_below, draw_unit, scramble
+from fasttree.kernels.base.random cimport draw_below, draw_unit, scramble
 
 
 def draw_rows(uint64_t seed, Py_ssize_t n_rows, Py_ssize_t n_draws, running_weights):

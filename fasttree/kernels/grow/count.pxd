@@ -1,7 +1,8 @@
 from libc.stdint cimport int32_t
 
 from fasttree.kernels.grow.growth cimport Growth, OpenNode, Worker
-from fasttree.kernels.split.criteria cimport Node
+from fasttree.kernels.split.node cimport Node
+from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.table cimport n_bins
 
 
@@ -17,9 +18,6 @@ cdef void hand_down_histograms(
 ) noexcept nogil
 
 
-cdef inline bint is_counted(const Growth* growth, Py_ssize_t column, Py_ssize_t n) noexcept nogil:
-    """Whether a node of `n` rows counts this column into bins, rather than sorting it."""
-    return (
-        growth.bin_start[column] >= 0
-        and n_bins(&growth.columns[column]) * growth.target.bin_width <= 8 * n
-    )
+cdef inline bint is_counted(const Problem* problem, Py_ssize_t column, Py_ssize_t n) noexcept nogil:
+    """Whether a node of `n` rows counts this column into bins. Sorting a row costs as much as 8 of their numbers."""
+    return problem.bin_start[column] >= 0 and n_bins(&problem.columns[column]) * problem.target.bin_width <= 8 * n

@@ -9,18 +9,18 @@ from libc.stdint cimport uint16_t, uint32_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, fail, run
-from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, CART, POISSON, prefetch
+from fasttree.kernels.base.team cimport fail, run
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, bit_at, prefetch
 from fasttree.kernels.grow.flags cimport count_flags, is_flag
-from fasttree.kernels.grow.growth cimport bit_at, constant_bits, extra_of
-from fasttree.kernels.split.criteria cimport Target, add_to_bin, label_of, weight_of
+from fasttree.kernels.grow.growth cimport constant_bits
+from fasttree.kernels.split.node cimport Target, add_to_bin, adds_up, extra_of, label_of, weight_of
 from fasttree.kernels.table.table cimport CODE16, CODE8, Column
 
 cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
     BATCH = 64              # columns counted in one pass over the rows
-    AHEAD = 24
-    ABREAST = 4
+    AHEAD = 24              # rows fetched early: enough to cover a miss to memory
+    ABREAST = 4             # rows in flight; more would spill the registers
 
 cdef struct Batch:
     int n
@@ -43,21 +43,20 @@ ctypedef fused Code:
 cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t c, size
     cdef bint possible = (
-        growth.learner == CART and growth.target.criterion != ABSOLUTE_ERROR
-        and not growth.limits.random_splits
+        growth.problem.learner == CART and adds_up(&growth.problem.target) and not growth.problem.limits.random_splits
     )
-    growth.bins_size = growth.n_binned = 0
-    for c in range(growth.n_columns):
-        size = n_bins(&growth.columns[c]) * growth.target.bin_width
-        growth.bin_start[c] = growth.bins_size
+    growth.problem.bins_size = growth.n_binned = 0
+    for c in range(growth.problem.n_columns):
+        size = n_bins(&growth.problem.columns[c]) * growth.problem.target.bin_width
+        growth.problem.bin_start[c] = growth.problem.bins_size
         if (
-            possible and growth.columns[c].storage <= CODE16 and is_counted(growth, c, n_rows)
-            and growth.bins_size + size <= MOST_DOUBLES
+            possible and growth.problem.columns[c].storage <= CODE16 and is_counted(&growth.problem, c, n_rows)
+            and growth.problem.bins_size + size <= MOST_DOUBLES
         ):
-            growth.bins_size += size
+            growth.problem.bins_size += size
             growth.n_binned += 1
         else:
-            growth.bin_start[c] = -1
+            growth.problem.bin_start[c] = -1
 
 
 cdef inline void count_rows(
@@ -129,12 +128,12 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     for block in range(CODE16 + 1):
         batch.n = 0
         for j in range(first, end):
-            column = &growth.columns[job.columns[j]]
+            column = &growth.problem.columns[job.columns[j]]
             if block_of(column) == block and not is_flag(job.node, column):
                 stride = column.stride
                 batch.codes[batch.n] = column.codes
-                batch.bins[batch.n] = job.bins + growth.bin_start[job.columns[j]]
-                memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.target.bin_width)
+                batch.bins[batch.n] = job.bins + growth.problem.bin_start[job.columns[j]]
+                memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.problem.target.bin_width)
                 batch.n += 1
             if batch.n == BATCH or (batch.n > 0 and j == end - 1):
                 if block == CODE16:
@@ -159,8 +158,8 @@ cdef void count_columns(
 
 cdef bint keeps_histograms(const Growth* growth, Py_ssize_t n) noexcept nogil:
     return (
-        growth.n_binned > 0 and growth.limits.max_features >= growth.n_columns
-        and 8 * growth.bins_size <= 2 * n * growth.n_binned and growth.target.criterion != POISSON
+        growth.n_binned > 0 and growth.problem.limits.max_features >= growth.problem.n_columns
+        and 8 * growth.problem.bins_size <= 2 * n * growth.n_binned and not growth.problem.target.criterion.needs_sum
     )
 
 
@@ -168,11 +167,11 @@ cdef void subtract(
     const Growth* growth, Py_ssize_t column, double* bins, const double* small_bins,
     const double* centre, const double* small_centre, const double* large_centre,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, width = growth.target.bin_width, n_values = growth.target.n_values
-    cdef Py_ssize_t n = n_bins(&growth.columns[column])
-    bins += growth.bin_start[column]
-    small_bins += growth.bin_start[column]
-    if growth.target.n_classes == 0:  # move both sums to the large child's centre
+    cdef Py_ssize_t i, k, width = growth.problem.target.bin_width, n_values = growth.problem.target.n_values
+    cdef Py_ssize_t n = n_bins(&growth.problem.columns[column])
+    bins += growth.problem.bin_start[column]
+    small_bins += growth.problem.bin_start[column]
+    if growth.problem.target.n_classes == 0:  # move both sums to the large child's centre
         for i in range(n):
             for k in range(n_values):
                 bins[i * width + k] += (
@@ -192,7 +191,7 @@ cdef void hand_down_histograms(
     `small` is NULL if that child is a leaf.
     """
     cdef Py_ssize_t c, n_columns = 0
-    cdef bint exact = growth.whole and growth.target.n_classes > 0
+    cdef bint exact = growth.problem.weights.whole and growth.problem.target.n_classes > 0
     if parent.bins == NULL or not keeps_histograms(growth, large.n):
         return
     if not exact and (  # the ancestor's rounding errors would loom too large
@@ -200,19 +199,20 @@ cdef void hand_down_histograms(
         or large.record.summary.weight < 1e-3 * parent.counted_weight
     ):
         return
-    cdef double* small_bins = <double*>malloc(8 * growth.bins_size)
+    cdef double* small_bins = <double*>malloc(8 * growth.problem.bins_size)
     if small_bins == NULL:
         fail(growth.threads, OUT_OF_MEMORY)
         return
-    for c in range(growth.n_columns):
-        if is_counted(growth, c, large.n) and not bit_at(constant_bits(parent), <uint32_t>c):
+    for c in range(growth.problem.n_columns):
+        if is_counted(&growth.problem, c, large.n) and not bit_at(constant_bits(parent), <uint32_t>c):
             worker.counted[n_columns] = <int32_t>c
             n_columns += 1
     count_columns(growth, small_rows, worker.counted, n_columns, small_bins, parallel)
     for c in range(n_columns):
         subtract(
-            growth, worker.counted[c], parent.bins, small_bins, extra_of(growth, parent.record),
-            small_rows.centre, extra_of(growth, large.record),
+            growth, worker.counted[c], parent.bins, small_bins,
+            extra_of(small_rows.target, &parent.record.summary), small_rows.centre,
+            extra_of(small_rows.target, &large.record.summary),
         )
     large.bins = parent.bins
     parent.bins = NULL

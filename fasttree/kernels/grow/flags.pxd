@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from fasttree.kernels.grow.growth cimport Growth
-from fasttree.kernels.split.criteria cimport Node
+from fasttree.kernels.split.node cimport Node
 from fasttree.kernels.table.table cimport Column
 
 
@@ -12,4 +12,4 @@ cdef void count_flags(
 
 cdef inline bint is_flag(const Node* node, const Column* column) noexcept nogil:
     """Whether `count_flags` counts this column: subtraction needs the node's sums, and needs them exact."""
-    return column.flags != NULL and node.sums != NULL and node.whole
+    return column.flags != NULL and node.sums != NULL and node.weights.whole

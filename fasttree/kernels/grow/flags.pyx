@@ -11,7 +11,7 @@ import numpy as np
 
 from fasttree.kernels.base.team cimport Team, run
 from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
-from fasttree.kernels.split.criteria cimport Target, add_to_bin
+from fasttree.kernels.split.node cimport Target, add_to_bin
 from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
 
 cdef enum:
@@ -77,7 +77,7 @@ cdef void count_ones(
     cdef uint64_t word = wanted
     node.target = &target
     while word:
-        cells[lowest_bit(word)] = bins + growth.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
+        cells[lowest_bit(word)] = bins + growth.problem.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
         word &= word - 1
     while start < node.n:
         n = 0
@@ -108,9 +108,9 @@ cdef void count_flags(
     cdef Py_ssize_t j, k, slot, width = node.target.bin_width, n_values = node.target.n_values
     cdef uint32_t open_slots = 0
     for j in range(n_columns):
-        column = &growth.columns[columns[j]]
+        column = &growth.problem.columns[columns[j]]
         if is_flag(node, column):
-            memset(bins + growth.bin_start[columns[j]], 0, 8 * 3 * width)
+            memset(bins + growth.problem.bin_start[columns[j]], 0, 8 * 3 * width)
             slot = column.flags.number % OPEN_GROUPS
             if not open_slots >> slot & 1:
                 wanted[slot] = 0
@@ -124,8 +124,8 @@ cdef void count_flags(
         count_ones(growth, node, groups[lowest_bit(open_slots)], wanted[lowest_bit(open_slots)], bins)
         open_slots &= open_slots - 1
     for j in range(n_columns):
-        if is_flag(node, &growth.columns[columns[j]]):
-            cell = bins + growth.bin_start[columns[j]]
+        if is_flag(node, &growth.problem.columns[columns[j]]):
+            cell = bins + growth.problem.bin_start[columns[j]]
             for k in range(n_values):
                 cell[k] = node.sums[k] - cell[width + k]
             if width > n_values:

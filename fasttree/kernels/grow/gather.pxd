@@ -1,17 +1,12 @@
 from fasttree.kernels.base.types cimport Entry
-from fasttree.kernels.grow.growth cimport Growth, Worker
-from fasttree.kernels.split.criteria cimport Node
+from fasttree.kernels.split.node cimport Node, Scratch
+from fasttree.kernels.split.search cimport Groups, Search
 from fasttree.kernels.table.table cimport Column
 
 
-cdef Entry* gather_entries(
-    const Growth* growth, Worker* worker, const Node* node, const Column* column
-) noexcept nogil
+cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* column) noexcept nogil
+cdef Entry* gather_sorted(Scratch* scratch, const Node* node, const Column* column) noexcept nogil
 cdef Entry* gather_nonzero(
-    const Growth* growth, Worker* worker, const Worker* owner, const Node* node, const Column* column,
-    Py_ssize_t* n_found,
+    const Search* search, Scratch* scratch, const Column* column, Py_ssize_t* n_found
 ) noexcept nogil
-cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize_t n) noexcept nogil
-cdef Py_ssize_t gather_groups(
-    const Growth* growth, Worker* worker, const Node* node, const Column* column, const double* bins
-) noexcept nogil
+cdef Groups gather_groups(Scratch* scratch, const Node* node, const Column* column) noexcept nogil

@@ -1,15 +1,16 @@
 """One column of one node, as entries or as a bin for each code that occurs.
 
-Entries land in `worker.entries`, with as much room again after them for sorting. When memory runs
-out the threads are stopped and the result is NULL, or no groups.
+Entries land in `scratch.entries`, with as much room again after them for sorting. When memory runs
+out the result is NULL, or no groups.
 """
 
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
-from libc.string cimport memmove, memset
+from libc.string cimport memset
 
-from fasttree.kernels.base.types cimport HAS_GAPS, key_of, make_entry
-from fasttree.kernels.grow.growth cimport bit_at, room
-from fasttree.kernels.split.criteria cimport Target, add_to_bin, bin_rows, label_of, weight_of
+from fasttree.kernels.base.types cimport bit_at, key_of, make_entry
+from fasttree.kernels.grow.columns cimport growth_of, owner_of
+from fasttree.kernels.split.node cimport Target, add_to_bin, label_of, room, weight_of
+from fasttree.kernels.split.search cimport groups_of_histogram
 from fasttree.kernels.table.sort cimport sort_entries
 from fasttree.kernels.table.table cimport CODE16, CODE32, CODE8, code_at, n_bins
 
@@ -60,11 +61,9 @@ cdef Py_ssize_t look_up_rows(
     return n
 
 
-cdef Entry* gather_entries(
-    const Growth* growth, Worker* worker, const Node* node, const Column* column
-) noexcept nogil:
+cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
     """An entry for each row, unsorted."""
-    cdef Entry* entries = <Entry*>room(growth, &worker.entries, 2 * node.n * sizeof(Entry))
+    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * node.n * sizeof(Entry))
     if entries == NULL:
         return NULL
     if column.storage == CODE8:
@@ -78,41 +77,33 @@ cdef Entry* gather_entries(
     return entries
 
 
+cdef Entry* gather_sorted(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
+    cdef Entry* entries = gather_entries(scratch, node, column)
+    return entries if entries == NULL else sort_entries(entries, entries + node.n, node.n)
+
+
 cdef Entry* gather_nonzero(
-    const Growth* growth, Worker* worker, const Worker* owner, const Node* node, const Column* column,
-    Py_ssize_t* n_found,
+    const Search* search, Scratch* scratch, const Column* column, Py_ssize_t* n_found
 ) noexcept nogil:
-    """The node's entries of a SPARSE column, unsorted. `owner.members` marks the node's rows."""
+    """The node's entries of a SPARSE column, unsorted. The owner's `members` marks the node's rows."""
+    cdef const Node* node = &search.node
+    cdef const uint32_t* members = owner_of(search).members
+    cdef const uint32_t* tag_of_row = growth_of(search).tag_of_row
     cdef Py_ssize_t i, n = 0
-    cdef Entry* entries = <Entry*>room(
-        growth, &worker.entries, 2 * (min(node.n, column.n_entries) + 1) * sizeof(Entry)
-    )
+    cdef Py_ssize_t most = min(node.n, column.n_entries) + 1
+    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * most * sizeof(Entry))
     if entries == NULL:
         return NULL
-    if column.n_entries > 24 * node.n:
+    if column.n_entries > 24 * node.n:  # about the steps of a binary search
         n = look_up_rows(node, column, False, entries)
     else:
         for i in range(column.n_entries):
             entries[n] = column.entries[i]
-            n += bit_at(owner.members, <uint32_t>column.entries[i])
+            n += bit_at(members, <uint32_t>column.entries[i])
         for i in range(n):
-            entries[i] = make_entry(key_of(entries[i]), growth.tag_of_row[<uint32_t>entries[i]])
+            entries[i] = make_entry(key_of(entries[i]), tag_of_row[<uint32_t>entries[i]])
     n_found[0] = n
     return entries
-
-
-cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
-    """How many sorted entries come before the missing ones."""
-    cdef Py_ssize_t middle, low = 0, high = n
-    if not column.facts & HAS_GAPS or n == 0 or key_of(entries[n - 1]) != column.missing:
-        return n
-    while low < high:
-        middle = (low + high) >> 1
-        if key_of(entries[middle]) == column.missing:
-            high = middle
-        else:
-            low = middle + 1
-    return low
 
 
 cdef void count_column(const Node* shared, const Column* column, double* bins) noexcept nogil:
@@ -134,36 +125,24 @@ cdef void count_column(const Node* shared, const Column* column, double* bins) n
         add_to_bin(&node, node.tags[i], bins + code_at(&local, node.tags[i] & target.row_mask) * width)
 
 
-cdef Py_ssize_t gather_groups(
-    const Growth* growth, Worker* worker, const Node* node, const Column* column, const double* bins
-) noexcept nogil:
-    """The codes of a categorical column that occur, in order, in `worker.group_codes`, and a bin
-    for each in `worker.groups`. They come from the column's histogram `bins`, unless that is NULL.
-    """
+cdef Groups gather_groups(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
     cdef Py_ssize_t i, n = 0, width = node.target.bin_width
-    cdef bint dense = bins != NULL or n_bins(column) * width <= 4 * node.n
+    cdef bint dense = n_bins(column) * width <= 4 * node.n  # clearing every bin costs less than a second pass
     cdef Py_ssize_t most = n_bins(column) if dense else min(n_bins(column), node.n)
-    cdef uint32_t* codes = <uint32_t*>room(growth, &worker.group_codes, 4 * most)
-    cdef double* groups = <double*>room(growth, &worker.groups, 8 * most * width)
-    cdef int32_t* slots = worker.slot_of_code
+    cdef uint32_t* codes = <uint32_t*>room(scratch, &scratch.group_codes, 4 * most)
+    cdef double* groups = <double*>room(scratch, &scratch.groups, 8 * most * width)
+    cdef int32_t* slots = scratch.slot_of_code
     cdef uint32_t code, row_mask = node.target.row_mask
     if codes == NULL or groups == NULL:
-        return 0
+        return Groups(0, NULL, NULL)
     if dense:
-        if bins == NULL:
-            memset(groups, 0, 8 * most * width)
-            count_column(node, column, groups)
-            bins = groups
-        for i in range(most):
-            if bin_rows(node, bins + i * width) > 0:
-                codes[n] = <uint32_t>i
-                memmove(groups + n * width, bins + i * width, 8 * width)
-                n += 1
-        return n
+        memset(groups, 0, 8 * most * width)
+        count_column(node, column, groups)
+        return groups_of_histogram(node, groups, most, scratch)
 
-    cdef Entry* seen = <Entry*>room(growth, &worker.entries, 2 * (most + 1) * sizeof(Entry))
+    cdef Entry* seen = <Entry*>room(scratch, &scratch.entries, 2 * (most + 1) * sizeof(Entry))
     if seen == NULL:
-        return 0
+        return Groups(0, NULL, NULL)
     for i in range(node.n):
         code = code_at(column, node.tags[i] & row_mask)
         seen[n] = make_entry(code, 0)
@@ -179,4 +158,4 @@ cdef Py_ssize_t gather_groups(
         add_to_bin(node, node.tags[i], groups + slots[code] * width)
     for i in range(n):
         slots[codes[i]] = -1
-    return n
+    return Groups(n, codes, groups)

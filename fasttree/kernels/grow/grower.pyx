@@ -1,23 +1,24 @@
 """The entry to the growing kernels: one tree from a prepared table, or its root's column scores."""
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, int64_t, int8_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.team cimport REFUSED
-from fasttree.kernels.base.types cimport C45, CART, bit_length, scramble
+from fasttree.kernels.base.random cimport child_seed
+from fasttree.kernels.base.types cimport CART, REFUSED, bit_length
 from fasttree.kernels.grow.assemble cimport assemble
-from fasttree.kernels.grow.binary cimport summarise_record, use_binary_splits
+from fasttree.kernels.grow.binary cimport binary_steps
+from fasttree.kernels.grow.columns cimport NodeSearch
 from fasttree.kernels.grow.count cimport plan_histograms
-from fasttree.kernels.grow.growth cimport Candidate, equip_workers, new_records, push_open, release_workers, view_rows
-from fasttree.kernels.grow.multiway cimport score_columns, use_multiway_splits
+from fasttree.kernels.grow.growth cimport equip_workers, new_records, push_open, release_workers
+from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_search
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
-from fasttree.kernels.grow.search cimport Search, first_best, threshold_of
-from fasttree.kernels.split.branches cimport c45_epsilon
-from fasttree.kernels.split.criteria cimport Node, Target
-from fasttree.kernels.table.table cimport RAW, SORTED, SPARSE, Table
+from fasttree.kernels.split.node cimport Node, Weights
+from fasttree.kernels.split.problem cimport SplitProblem, view_rows
+from fasttree.kernels.split.search cimport Candidate, Search, first_best, list_columns, search_candidates, threshold_of
+from fasttree.kernels.table.table cimport SORTED, SPARSE
 
 cdef double COUNTS[256]
 COUNTS[:] = range(256)
@@ -27,94 +28,49 @@ class TreeTooLargeError(ValueError):
     """Its argument is the column whose split would pass a limit."""
 
 
-cdef int read_target(Target* out, object target, Py_ssize_t n_rows) except -1:
-    out.criterion = target.criterion
-    out.n_outputs = target.n_outputs
-    out.n_classes = target.n_classes
-    out.n_values = out.n_outputs * max(out.n_classes, 1)
-    out.row_mask = target.row_mask
-    out.label_shift = target.label_shift
-    out.label_table = <const int32_t*>address(target.label_table, "int32", out.n_classes > 0)
-    out.labels = <const int32_t*>address(target.labels, "int32", n_rows * out.n_outputs)
-    out.y = <const double*>address(target.y, "float64", n_rows * out.n_outputs)
-    out.y_ranks = <const uint32_t*>address(target.y_ranks, "uint32", n_rows * out.n_outputs)
-    return 0
-
-
 cdef void put_weights_in_tags(Growth* growth, Py_ssize_t n) noexcept nogil:
     """Small whole weights, such as a bootstrap's, fit between a tag's row and its class, where reading
     one misses no cache."""
-    cdef int shift = max(bit_length(<uint32_t>growth.cells.n_rows), 5)  # the partition shifts by a row's low 5 bits
-    cdef int width = min(growth.target.label_shift - shift, 8)
-    cdef uint32_t row_mask = growth.target.row_mask
+    cdef int shift = max(bit_length(<uint32_t>growth.problem.target.n_rows), 5)  # the partition reads the low 5
+    cdef int width = min(growth.problem.target.label_shift - shift, 8)
+    cdef uint32_t row_mask = growth.problem.target.row_mask
+    cdef const double* weights = growth.problem.weights.values
     cdef Py_ssize_t i
-    if width < 1 or growth.weights == NULL or not growth.whole:
+    if width < 1 or not growth.problem.target.weighted or not growth.problem.weights.whole:
         return
-    if growth.learner != CART or growth.has_sorted or growth.has_sparse:  # these keep tags or weights of their own
+    if growth.problem.learner != CART or growth.storages & (SORTED | SPARSE):  # these keep tags or weights of their own
         return
     for i in range(n):
-        if growth.weights[growth.tags[i] & row_mask] >= 1 << width:
+        if weights[growth.tags[i] & row_mask] >= 1 << width:
             return
     for i in range(n):
-        growth.tags[i] |= <uint32_t>growth.weights[growth.tags[i] & row_mask] << shift
-    growth.target.row_mask = (1U << shift) - 1
-    growth.weights = COUNTS
-    growth.weight_mask = ((1U << width) - 1) << shift
-    growth.weight_shift = shift
+        growth.tags[i] |= <uint32_t>weights[growth.tags[i] & row_mask] << shift
+    growth.problem.target.row_mask = (1U << shift) - 1
+    growth.problem.weights = Weights(&COUNTS[0], ((1U << width) - 1) << shift, shift, True)
 
 
 cdef class Grower:
-    """Grows one tree on the rows in `tags`, which must be in rising order and get overwritten.
+    """Grows one tree on the rows in `tags`, which must be in rising order and get overwritten."""
 
-    `target` is a `learn.target.Target` and `limits` a `learn.recipe.Limits`.
-    """
-
-    def __cinit__(
-        self, Table table not None, target, tags, weights, bint whole, bint count_classes,
-        int learner, limits, Team team not None,
-    ):
+    def __cinit__(self, SplitProblem problem not None, tags, Team team not None):
         cdef Growth* growth = &self.growth
         cdef Py_ssize_t c
-        bin_start = np.empty(table.n_columns, dtype=np.int64)
-        self.team = team
-        self.held = (table, target, tags, weights, limits, bin_start)
-        self.n = len(tags)
+        self.team, self.n = team, len(tags)
+        self.held = (problem, tags, np.empty(problem.table.n_columns, dtype=np.int64))
         if self.n == 0:
             raise ValueError("there are no rows to grow a tree on")
-        growth.threads = &team.threads
-        growth.cells = &table.source.cells
-        growth.columns = table.columns
-        growth.n_columns = table.n_columns
-        growth.learner = learner
-        growth.limits = limits.for_kernel()
-        growth.directions = <const int8_t*>address(limits.directions, "int8", table.n_columns)
+        growth.problem, growth.threads, growth.n_nodes = problem.problem, &team.threads, 1
+        growth.problem.bin_start = <int64_t*>address(self.held[2], "int64", 0)
         growth.tags = <uint32_t*>address(tags, "uint32", 1)
-        growth.weights = <const double*>address(weights, "float64", table.n_rows)
-        growth.whole = whole
-        growth.bin_start = <int64_t*>address(bin_start, "int64", 0)
-        for c in range(table.n_columns):
-            if table.columns[c].storage == 0:
+        growth.steps = binary_steps() if growth.problem.learner == CART else multiway_steps()
+        for c in range(growth.problem.n_columns):
+            if growth.problem.columns[c].storage == 0:
                 raise ValueError(f"column {c} has not been prepared")
-            growth.has_sorted |= table.columns[c].storage == SORTED
-            growth.has_sparse |= table.columns[c].storage == SPARSE
-            growth.has_raw |= table.columns[c].storage == RAW
-            growth.has_flags |= table.columns[c].flags != NULL
-        if growth.has_sparse:
-            growth.tag_of_row = <const uint32_t*>address(target.tag_of_row, "uint32", table.n_rows)
-
-        read_target(&growth.target, target, table.n_rows)
-        growth.weight_mask = 0 if weights is None else growth.target.row_mask
-        growth.target.negligible = c45_epsilon() if learner == C45 else 0
-        growth.target.weighted = weights is not None  # otherwise a divided row's weight is its fraction
-        growth.target.bin_width = growth.target.n_values + (growth.target.n_classes == 0) + growth.target.weighted
-        growth.has_extra = count_classes or growth.target.n_classes == 0
-        growth.record_size = sizeof(Record) + 8 * growth.target.n_values * (1 + growth.has_extra)
-        growth.n_nodes = 1
+            growth.storages |= growth.problem.columns[c].storage
+            growth.has_flags |= growth.problem.columns[c].flags != NULL
+        if growth.storages & SPARSE:
+            growth.tag_of_row = <const uint32_t*>address(problem.held[0].tag_of_row, "uint32", problem.table.n_rows)
         plan_histograms(growth, self.n)
-        if learner == CART:
-            use_binary_splits(growth)
-        else:
-            use_multiway_splits(growth)
         if not equip_workers(growth):
             raise MemoryError("fasttree ran out of memory")
 
@@ -128,17 +84,18 @@ cdef class Grower:
         self.root = new_records(growth, growth.workers, 1)
         if self.root == NULL:
             return NULL
-        view_rows(growth, growth.workers, growth.tags, self.n, &rows)
-        summarise_record(growth, growth.workers, &rows, self.root)
+        view_rows(&growth.problem, &growth.workers.scratch, growth.tags, self.n, &rows)
+        if not rows.target.criterion.summarise(&rows, &growth.workers.scratch, &self.root.summary):
+            return NULL
         open_node = push_open(growth, growth.workers, NULL, self.root)
         if open_node != NULL:
             open_node.n = self.n
-            open_node.seed = scramble(seed + 1)
+            open_node.seed = child_seed(seed, 0)
         return open_node
 
     cdef void close_root(self, OpenNode* open_node) noexcept nogil:
         self.growth.workers.stack.size = 0
-        self.growth.close(&self.growth, open_node)
+        self.growth.steps.close(&self.growth, open_node)
 
     def grow(self, uint64_t seed):
         """The tree, as a dictionary of arrays."""
@@ -146,7 +103,7 @@ cdef class Grower:
         with nogil:
             put_weights_in_tags(&self.growth, self.n)
             open_node = self.open_root(seed)
-            if open_node != NULL and self.growth.can_split(&self.growth, self.root, 0):
+            if open_node != NULL and self.growth.steps.can_split(&self.growth.problem, &self.root.summary, 0):
                 grow_open_nodes(&self.growth)
             elif open_node != NULL:
                 self.close_root(open_node)
@@ -157,32 +114,34 @@ cdef class Grower:
 
     def score(self):
         """For ID3's root, a row for each column: the fall in loss, the split information and the threshold."""
-        cdef Search search
+        cdef NodeSearch job
+        cdef Search* search = &job.search
         cdef OpenNode* open_node
         cdef const Candidate* candidate
         cdef Py_ssize_t i
         with nogil:
             open_node = self.open_root(0)
-            if open_node != NULL:
-                score_columns(&search, &self.growth, self.growth.workers, open_node, False, True)
+            if open_node != NULL and start_multiway_search(&job, &self.growth, self.growth.workers, open_node, True):
+                search.compete = False
+                list_columns(search)
+                search_candidates(search)
                 for i in range(search.n_candidates):
-                    lowest_tied_threshold(&search, &search.candidates[i])
+                    lowest_tied_threshold(job, &search.candidates[i])
+            if open_node != NULL:
                 self.close_root(open_node)
         self.team.check()
-        scores = np.zeros((self.growth.n_columns, 3))
-        for i in range(self.growth.n_columns):
+        scores = np.zeros((self.growth.problem.n_columns, 3))
+        for i in range(self.growth.problem.n_columns):
             candidate = &search.candidates[i]
             scores[i] = 0, 0, NAN
             if candidate.loss < INFINITY:
                 scores[i, 0] = max(search.node.loss - candidate.loss, 0.0)
                 scores[i, 1] = candidate.split_information
-                if not self.growth.columns[i].categorical:
-                    scores[i, 2] = threshold_of(&self.growth, candidate)
+                if not self.growth.problem.columns[i].categorical:
+                    scores[i, 2] = threshold_of(search.problem, candidate)
         return scores
 
 
-cdef void lowest_tied_threshold(const Search* search, Candidate* candidate) noexcept nogil:
-    cdef Search alone = search[0]
-    alone.candidates = candidate
-    alone.n_candidates = 1
-    first_best(&alone)
+cdef void lowest_tied_threshold(NodeSearch alone, Candidate* candidate) noexcept nogil:
+    alone.search.candidates, alone.search.n_candidates = candidate, 1
+    first_best(&alone.search)

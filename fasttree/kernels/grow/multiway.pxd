@@ -1,8 +1,8 @@
-from fasttree.kernels.grow.growth cimport Growth, OpenNode, Worker
-from fasttree.kernels.grow.search cimport Search
+from fasttree.kernels.grow.columns cimport NodeSearch
+from fasttree.kernels.grow.growth cimport Growth, OpenNode, Steps, Worker
 
 
-cdef void use_multiway_splits(Growth* growth) noexcept nogil
-cdef bint score_columns(
-    Search* search, Growth* growth, Worker* worker, OpenNode* open_node, bint compete, bint parallel
+cdef Steps multiway_steps() noexcept nogil
+cdef bint start_multiway_search(
+    NodeSearch* job, Growth* growth, Worker* worker, OpenNode* open_node, bint parallel
 ) noexcept nogil

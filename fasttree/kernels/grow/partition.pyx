@@ -3,13 +3,16 @@
 The loops write each item to both sides and advance one, so there is no branch to mispredict.
 """
 
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
+from libc.stdint cimport int32_t, uint16_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.team cimport run
-from fasttree.kernels.base.types cimport MISSING_LEFT, Entry, key_of, prefetch
-from fasttree.kernels.grow.gather cimport count_known
-from fasttree.kernels.grow.growth cimport Split, bit_at, constant_bits, put_bit, room
+from fasttree.kernels.base.types cimport (
+    MISSING_LEFT, SUBSET, Entry, bit_at, fills_mask, key_of, mask_size, prefetch, put_bit,
+)
+from fasttree.kernels.grow.growth cimport constant_bits
+from fasttree.kernels.split.node cimport Scratch, room
+from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.source cimport read_rows
 from fasttree.kernels.table.table cimport CODE16, CODE8, RAW, SORTED, SPARSE, Column
 
@@ -32,12 +35,12 @@ cdef struct Partition:
 
 
 cdef inline Py_ssize_t partition_by_code(
-    const Code* codes, const Column* column, const OpenNode* open_node, const uint8_t* listed,
-    uint32_t row_mask, uint32_t* tags, uint32_t* right,
+    const Code* codes, const Column* column, const Split* split, const uint8_t* listed,
+    uint32_t row_mask, uint32_t* tags, Py_ssize_t n, uint32_t* right,
 ) noexcept nogil:
-    cdef Py_ssize_t i, n_left = 0, n = open_node.n, stride = column.stride
-    cdef uint32_t tag, code, low = open_node.low_key
-    cdef bint missing_left = (open_node.record.split.route & MISSING_LEFT) != 0
+    cdef Py_ssize_t i, n_left = 0, stride = column.stride
+    cdef uint32_t tag, code, low = split.low_key
+    cdef bint missing_left = (split.route & MISSING_LEFT) != 0
     cdef uint32_t also_left = column.missing if missing_left else low
     cdef int cross_fitted = column.cross_fitted
     cdef bint categorical = column.categorical
@@ -55,15 +58,14 @@ cdef inline Py_ssize_t partition_by_code(
 
 
 cdef Py_ssize_t partition_by_value(
-    const Growth* growth, const OpenNode* open_node, uint32_t* tags, uint32_t* right
+    const Growth* growth, const Split* split, uint32_t* tags, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
-    cdef const Split* split = &open_node.record.split
     cdef bint missing_left = (split.route & MISSING_LEFT) != 0
     cdef double values[256]
     cdef Py_ssize_t i, size, start = 0, n_left = 0
-    while start < open_node.n:
-        size = min(open_node.n - start, 256)
-        read_rows(growth.cells, split.column, tags + start, growth.target.row_mask, size, values)
+    while start < n:
+        size = min(n - start, 256)
+        read_rows(growth.problem.cells, split.column, tags + start, growth.problem.target.row_mask, size, values)
         for i in range(size):
             tags[n_left] = right[start + i - n_left] = tags[start + i]
             n_left += (values[i] <= split.threshold) | (missing_left & (values[i] != values[i]))
@@ -71,69 +73,65 @@ cdef Py_ssize_t partition_by_value(
     return n_left
 
 
-cdef void mark_rows(const Growth* growth, uint32_t* goes_left, const OpenNode* open_node) noexcept nogil:
+cdef void mark_rows(
+    const Problem* problem, const Split* split, const uint32_t* tags, Py_ssize_t start, Py_ssize_t n,
+    uint32_t* goes_left,
+) noexcept nogil:
     """Mark the node's rows for a split of a SORTED or SPARSE column."""
-    cdef const Column* column = &growth.columns[open_node.record.split.column]
-    cdef bint missing_left = (open_node.record.split.route & MISSING_LEFT) != 0
-    cdef const Entry* entries = column.entries + (open_node.start if column.storage == SORTED else 0)
-    cdef uint32_t key, row_mask = growth.target.row_mask
-    cdef Py_ssize_t i, n_known, n = open_node.n
-    if column.storage == SORTED:
-        n_known = count_known(column, entries, n)
-        for i in range(open_node.position):
-            put_bit(goes_left, <uint32_t>entries[i] & row_mask, 1)
-        for i in range(open_node.position, n_known):
-            put_bit(goes_left, <uint32_t>entries[i] & row_mask, 0)
-        for i in range(n_known, n):
-            put_bit(goes_left, <uint32_t>entries[i] & row_mask, missing_left)
-        return
-    cdef uint32_t zeros = -<uint32_t>(column.zero <= open_node.low_key)
-    cdef const uint32_t* tags = growth.tags + open_node.start
-    if 8 * n > growth.cells.n_rows // 32:  # whole words: the bits of other nodes' rows do not matter
-        memset(goes_left, zeros & 255, 4 * (growth.cells.n_rows // 32 + 1))
-    else:
-        for i in range(n):
-            goes_left[(tags[i] & row_mask) >> 5] = zeros
-    for i in range(column.n_entries):
+    cdef const Column* column = &problem.columns[split.column]
+    cdef const Entry* entries = column.entries + start
+    cdef uint32_t key, low = split.low_key, row_mask = problem.target.row_mask
+    cdef uint32_t also_left = column.missing if split.route & MISSING_LEFT else low
+    cdef uint32_t zeros = -<uint32_t>(column.zero <= low)
+    cdef Py_ssize_t i
+    if column.storage == SPARSE:
+        if fills_mask(n, problem.target.n_rows):  # the bits of other nodes' rows do not matter
+            memset(goes_left, zeros & 255, mask_size(problem.target.n_rows))
+        else:
+            for i in range(n):
+                goes_left[(tags[i] & row_mask) >> 5] = zeros
+        entries, n = column.entries, column.n_entries
+    for i in range(n):
         key = key_of(entries[i])
-        put_bit(goes_left, <uint32_t>entries[i], missing_left if key == column.missing else key <= open_node.low_key)
+        put_bit(goes_left, <uint32_t>entries[i] & row_mask, (key <= low) | (key == also_left))
 
 
-cdef Py_ssize_t partition_rows(const Growth* growth, Worker* worker, const OpenNode* open_node) noexcept nogil:
-    """Partition the node's tags by its split, and count the left ones; -1 when memory runs out.
+cdef Py_ssize_t partition_rows(
+    const Growth* growth, Worker* worker, const Split* split, uint32_t* tags, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    """Partition `n` tags from `start` by a split, and count the left ones; -1 when memory runs out.
 
     If the table has SORTED columns, `worker.goes_left` is left ready for `partition_sorted`.
     """
-    cdef const Split* split = &open_node.record.split
-    cdef const Column* column = &growth.columns[split.column]
-    cdef uint32_t* tags = growth.tags + open_node.start
-    cdef uint32_t tag, row_mask = growth.target.row_mask
-    cdef Py_ssize_t i, n_left = 0, n = open_node.n
-    cdef uint32_t* right = <uint32_t*>room(growth, &worker.entries, 4 * (n + 1))
-    cdef uint8_t* listed = worker.side_of_code
+    cdef const Column* column = &growth.problem.columns[split.column]
+    cdef uint32_t tag, row_mask = growth.problem.target.row_mask
+    cdef Py_ssize_t i, n_left = 0, n_levels = split.levels[0] if split.route & SUBSET else 0
+    cdef uint32_t* right = <uint32_t*>room(&worker.scratch, &worker.scratch.entries, 4 * (n + 1))
+    cdef uint8_t* listed = worker.scratch.side_of_code
     cdef bint marked = column.storage == SORTED or column.storage == SPARSE
     if right == NULL:
         return -1
-    for i in range(split.n_levels):
-        listed[split.levels[i]] = 1
+    tags += start
+    for i in range(n_levels):
+        listed[split.levels[1 + i]] = 1
     if marked:
-        mark_rows(growth, worker.goes_left, open_node)
+        mark_rows(&growth.problem, split, tags, start, n, worker.goes_left)
         for i in range(n):
             tag = tags[i]
             tags[n_left] = right[i - n_left] = tag
             n_left += bit_at(worker.goes_left, tag & row_mask)
     elif column.storage == RAW:
-        n_left = partition_by_value(growth, open_node, tags, right)
+        n_left = partition_by_value(growth, split, tags, n, right)
     elif column.storage == CODE8:
-        n_left = partition_by_code(<const uint8_t*>column.codes, column, open_node, listed, row_mask, tags, right)
+        n_left = partition_by_code(<const uint8_t*>column.codes, column, split, listed, row_mask, tags, n, right)
     elif column.storage == CODE16:
-        n_left = partition_by_code(<const uint16_t*>column.codes, column, open_node, listed, row_mask, tags, right)
+        n_left = partition_by_code(<const uint16_t*>column.codes, column, split, listed, row_mask, tags, n, right)
     else:
-        n_left = partition_by_code(<const uint32_t*>column.codes, column, open_node, listed, row_mask, tags, right)
-    for i in range(split.n_levels):
-        listed[split.levels[i]] = 0
+        n_left = partition_by_code(<const uint32_t*>column.codes, column, split, listed, row_mask, tags, n, right)
+    for i in range(n_levels):
+        listed[split.levels[1 + i]] = 0
     memcpy(tags + n_left, right, 4 * (n - n_left))
-    if growth.has_sorted and not marked:
+    if growth.storages & SORTED and not marked:
         for i in range(n):
             put_bit(worker.goes_left, tags[i] & row_mask, i < n_left)
     return n_left
@@ -143,24 +141,25 @@ cdef void partition_columns(void* context, Py_ssize_t item, int worker) noexcept
     cdef Partition* job = <Partition*>context
     cdef const Growth* growth = job.growth
     cdef Py_ssize_t c, n_left, n = job.open_node.n
-    cdef Entry* right = <Entry*>room(growth, &growth.workers[worker].entries, 8 * (job.n_right + 8))
+    cdef Scratch* scratch = &growth.workers[worker].scratch
+    cdef Entry* right = <Entry*>room(scratch, &scratch.entries, 8 * (job.n_right + 8))
     cdef Entry* entries
     if right == NULL:
         return
-    for c in range(item * job.share, min((item + 1) * job.share, growth.n_columns)):
+    for c in range(item * job.share, min((item + 1) * job.share, growth.problem.n_columns)):
         # No descendant looks at a constant column again.
-        if growth.columns[c].storage == SORTED and not bit_at(constant_bits(job.open_node), <int32_t>c):
-            entries = growth.columns[c].entries + job.open_node.start
-            n_left = partition_entries(entries, n, job.goes_left, growth.target.row_mask, right)
+        if growth.problem.columns[c].storage == SORTED and not bit_at(constant_bits(job.open_node), <int32_t>c):
+            entries = growth.problem.columns[c].entries + job.open_node.start
+            n_left = partition_entries(entries, n, job.goes_left, growth.problem.target.row_mask, right)
             memcpy(entries + n_left, right, 8 * (n - n_left))
 
 
 cdef void partition_sorted(
     Growth* growth, Worker* worker, const OpenNode* open_node, Py_ssize_t n_left, bint parallel
 ) noexcept nogil:
-    cdef Partition job = Partition(growth, open_node, worker.goes_left, open_node.n - n_left, growth.n_columns)
+    cdef Partition job = Partition(growth, open_node, worker.goes_left, open_node.n - n_left, growth.problem.n_columns)
     if parallel:
-        job.share = 1 + growth.n_columns // (32 * growth.threads.size)
-        run(growth.threads, partition_columns, &job, (growth.n_columns + job.share - 1) // job.share)
+        job.share = 1 + growth.problem.n_columns // (32 * growth.threads.size)
+        run(growth.threads, partition_columns, &job, (growth.problem.n_columns + job.share - 1) // job.share)
     else:
         partition_columns(&job, 0, worker.number)

@@ -1,6 +1,6 @@
-from fasttree.kernels.grow.growth cimport Candidate, Worker
-from fasttree.kernels.grow.search cimport Search
+from fasttree.kernels.split.node cimport Scratch
+from fasttree.kernels.split.search cimport Candidate, Search
 
 
-cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
+cdef void draw_threshold(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil
 cdef bint list_amounts(Search* search) noexcept nogil

@@ -5,13 +5,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, Entry, draw, draw_unit, key_of, make_entry, scramble
+from fasttree.kernels.base.random cimport draw, draw_unit, scramble
+from fasttree.kernels.base.types cimport Entry, key_of, make_entry
 from fasttree.kernels.grow.gather cimport gather_entries, gather_nonzero
-from fasttree.kernels.grow.growth cimport room
-from fasttree.kernels.split.absolute cimport scan_absolute
-from fasttree.kernels.split.criteria cimport Node, Target, add_to_bin, bin_rows, bin_weight, label_of, weight_of
-from fasttree.kernels.split.scan cimport Cut, consider
-from fasttree.kernels.split.thresholds cimport add_zeros, aim
+from fasttree.kernels.split.node cimport (
+    Cut, Node, Target, add_to_bin, add_zeros, adds_up, bin_rows, bin_weight, label_of, room, weight_of,
+)
+from fasttree.kernels.split.scan cimport consider, scan_entries
+from fasttree.kernels.split.search cimport aim
 from fasttree.kernels.table.sort cimport sort_entries
 from fasttree.kernels.table.source cimport read_rows
 from fasttree.kernels.table.table cimport RAW, SPARSE, Column
@@ -30,10 +31,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
 cdef inline bint has_amounts(const Search* search) noexcept nogil:
     """Whether a row adds just two sums and a count to a bin: two classes, or one number."""
     cdef const Target* target = search.node.target
-    return (
-        search.growth.has_raw and target.n_outputs == 1 and target.bin_width - target.weighted == 2
-        and target.criterion != ABSOLUTE_ERROR
-    )
+    return target.n_outputs == 1 and target.bin_width - target.weighted == 2 and adds_up(target)
 
 
 cdef bint list_amounts(Search* search) noexcept nogil:
@@ -44,7 +42,7 @@ cdef bint list_amounts(Search* search) noexcept nogil:
     cdef uint32_t tag
     if not has_amounts(search):
         return True
-    cdef double* amounts = <double*>room(search.growth, &search.owner.row_values, 8 * 3 * size)
+    cdef double* amounts = <double*>room(search.scratch, &search.scratch.row_values, 8 * 3 * size)
     if amounts == NULL:
         return False
     for i in range(node.n):
@@ -74,7 +72,7 @@ cdef uint32_t last_code_below(const double* values, uint32_t low, uint32_t high,
 
 cdef bint draw_between(const Search* search, double low, double high, Candidate* candidate) noexcept nogil:
     """False if the column is constant. With no known value, `low` is above `high`."""
-    cdef uint64_t state = scramble(search.open_node.seed ^ scramble(candidate.column + 1))
+    cdef uint64_t state = scramble(search.seed ^ scramble(candidate.column + 1))
     cdef double share = draw_unit(&state)
     candidate.constant = low > high or (low == high and not candidate.has_missing)
     candidate.threshold = INFINITY
@@ -86,15 +84,15 @@ cdef bint draw_between(const Search* search, double low, double high, Candidate*
     return not candidate.constant
 
 
-cdef double* draw_by_value(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    """The node's values of a RAW column, in `worker.entries` after room for as many entries."""
+cdef double* draw_by_value(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    """The node's values of a RAW column, in `scratch.entries` after room for as many entries."""
     cdef const Node* node = &search.node
-    cdef double* values = <double*>room(search.growth, &worker.entries, 8 * (2 * node.n + 4))
+    cdef double* values = <double*>room(scratch, &scratch.entries, 8 * (2 * node.n + 4))
     cdef double low = 0, high = 0
     if values == NULL:
         return NULL
     values += node.n
-    read_rows(search.growth.cells, candidate.column, node.tags, node.target.row_mask, node.n, values)
+    read_rows(search.problem.cells, candidate.column, node.tags, node.target.row_mask, node.n, values)
     candidate.has_missing = extremes(values, node.n, &low, &high)
     return values if draw_between(search, low, high, candidate) else NULL
 
@@ -110,16 +108,16 @@ cdef Entry* as_entries(const Node* node, double* values, Candidate* candidate) n
     return entries
 
 
-cdef Entry* draw_by_code(Search* search, Worker* worker, Candidate* candidate, Py_ssize_t* n) noexcept nogil:
+cdef Entry* draw_by_code(Search* search, Scratch* scratch, Candidate* candidate, Py_ssize_t* n) noexcept nogil:
     """The node's `n` entries: for a SPARSE column, perhaps not those of zero."""
-    cdef const Column* column = &search.growth.columns[candidate.column]
+    cdef const Column* column = &search.problem.columns[candidate.column]
     cdef uint32_t key, low = column.missing, high = 0, missing = column.missing
     cdef Py_ssize_t i, n_missing = 0
     cdef Entry* entries
-    if column.storage == SPARSE and search.node.target.criterion != ABSOLUTE_ERROR:
-        entries = gather_nonzero(search.growth, worker, search.owner, &search.node, column, n)
+    if column.storage == SPARSE and adds_up(search.node.target):
+        entries = gather_nonzero(search, scratch, column, n)
     else:
-        entries = gather_entries(search.growth, worker, &search.node, column)
+        entries = gather_entries(scratch, &search.node, column)
     if entries == NULL:
         return NULL
     if n[0] < search.node.n:
@@ -162,8 +160,8 @@ cdef void weigh_sides(
     consider(shared, cut, scratch, bin_weight(shared, scratch), bin_rows(shared, scratch))
 
 
-cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    cdef const Column* column = &search.growth.columns[candidate.column]
+cdef void draw_threshold(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    cdef const Column* column = &search.problem.columns[candidate.column]
     cdef const Node* node = &search.node
     cdef Py_ssize_t i, n = node.n
     cdef Cut cut
@@ -171,28 +169,28 @@ cdef void draw_threshold(Search* search, Worker* worker, Candidate* candidate) n
     cdef double* values
     cdef double left[3]
     if column.storage == RAW:
-        values = draw_by_value(search, worker, candidate)
+        values = draw_by_value(search, scratch, candidate)
         if values != NULL and has_amounts(search):
             add_left(
                 values, padded(n), candidate.threshold, candidate.missing_left,
-                <const double*>search.owner.row_values.data, left,
+                <const double*>search.scratch.row_values.data, left,
             )
-            aim(search, worker, candidate.column, &cut)
+            aim(search, scratch, candidate.column, &cut)
             consider(node, &cut, left, bin_weight(node, left), left[2])
             candidate.loss, candidate.left_rows = cut.loss, cut.left_rows
             return
         entries = NULL if values == NULL else as_entries(node, values, candidate)
     else:
-        entries = draw_by_code(search, worker, candidate, &n)
+        entries = draw_by_code(search, scratch, candidate, &n)
     if entries == NULL:
         return
     cdef uint32_t key, low = candidate.low_key, also_left = column.missing if candidate.missing_left else low
-    aim(search, worker, candidate.column, &cut)
-    if node.target.criterion == ABSOLUTE_ERROR:
+    aim(search, scratch, candidate.column, &cut)
+    if not adds_up(node.target):
         for i in range(n):
             key = key_of(entries[i])
             entries[i] = make_entry(key > low and key != also_left, <uint32_t>entries[i])
-        scan_absolute(search.growth, worker, node, sort_entries(entries, entries + n, n), n, &cut)
+        scan_entries(node, sort_entries(entries, entries + n, n), n, n, &cut, scratch)
     else:
-        weigh_sides(node, entries, n, low, also_left, n < node.n and column.zero <= low, &cut, worker.scratch)
+        weigh_sides(node, entries, n, low, also_left, n < node.n and column.zero <= low, &cut, scratch.sums)
     candidate.loss, candidate.left_rows = cut.loss, cut.left_rows

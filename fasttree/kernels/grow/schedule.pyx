@@ -11,16 +11,17 @@ from libc.string cimport memcpy, memmove
 
 from fasttree.kernels.base.memory cimport Buffer, append, release
 from fasttree.kernels.base.team cimport (
-    OUT_OF_MEMORY, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
     PyThread_type_lock, fail, run, stopped, wait_briefly,
 )
-from fasttree.kernels.base.types cimport atomic_load, fetch_add, seconds
+from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, fetch_add, seconds
+from fasttree.kernels.grow.best_first cimport BestFirst, offer_split, start_best_first, take_best
 from fasttree.kernels.grow.count cimport keeps_histograms
 from fasttree.kernels.grow.growth cimport OpenNode, Worker
 
 cdef enum:
     CELLS_FOR_A_TEAM = 40000  # less work than this is done before threads could be woken
-    CELLS_FOR_A_GIFT = 2000
+    CELLS_FOR_A_GIFT = 2000   # and less than this before the pool's lock has changed hands
 
 cdef struct Pool:
     Growth* growth
@@ -30,12 +31,6 @@ cdef struct Pool:
     int64_t n_busy
     int64_t n_nodes
     int64_t n_idle
-
-cdef struct Ranked:
-    double gain
-    int64_t age
-    OpenNode* open_node
-
 
 cdef inline Py_ssize_t height(const Buffer* stack) noexcept nogil:
     return stack.size // sizeof(OpenNode*)
@@ -47,7 +42,7 @@ cdef inline OpenNode* pop(Buffer* stack) noexcept nogil:
 
 
 cdef inline Py_ssize_t cells_of(const Growth* growth, const OpenNode* open_node) noexcept nogil:
-    return open_node.n * min(growth.n_columns, <Py_ssize_t>growth.limits.max_features)
+    return open_node.n * min(growth.problem.n_columns, <Py_ssize_t>growth.problem.limits.max_features)
 
 
 cdef inline bint needs_team(const Growth* growth, const OpenNode* open_node) noexcept nogil:
@@ -60,12 +55,12 @@ cdef void finish(Growth* growth, Worker* worker, OpenNode* open_node) noexcept n
     if worker.settled > 256:
         fetch_add(&growth.threads.progress, <int64_t>worker.settled)
         worker.settled -= <int64_t>worker.settled
-    growth.close(growth, open_node)
+    growth.steps.close(growth, open_node)
 
 
 cdef void split_node(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
-    if atomic_load(&growth.threads.status) == 0 and growth.find_split(growth, worker, open_node, parallel):
-        growth.divide(growth, worker, open_node, parallel)
+    if atomic_load(&growth.threads.status) == 0 and growth.steps.find_split(growth, worker, open_node, parallel):
+        growth.steps.divide(growth, worker, open_node, parallel)
     finish(growth, worker, open_node)
 
 
@@ -170,69 +165,32 @@ cdef void grow_depth_first(Growth* growth) noexcept nogil:
     grow_stack(growth, leader, NULL)
 
 
-cdef inline bint precedes(const Ranked* a, const Ranked* b) noexcept nogil:
-    return a.gain > b.gain or (a.gain == b.gain and a.age < b.age)
-
-
-cdef bint heap_push(Buffer* heap, Ranked item) noexcept nogil:
-    cdef Py_ssize_t i = heap.size // sizeof(Ranked)
-    if append(heap, sizeof(Ranked)) == NULL:
-        return False
-    cdef Ranked* items = <Ranked*>heap.data
-    while i > 0 and precedes(&item, &items[(i - 1) // 2]):
-        items[i] = items[(i - 1) // 2]
-        i = (i - 1) // 2
-    items[i] = item
-    return True
-
-
-cdef OpenNode* heap_pop(Buffer* heap) noexcept nogil:
-    cdef Ranked* items = <Ranked*>heap.data
-    cdef OpenNode* best = items[0].open_node
-    heap.size -= sizeof(Ranked)
-    cdef Py_ssize_t child, i = 0, n = heap.size // sizeof(Ranked)
-    while 2 * i + 1 < n:
-        child = 2 * i + 1
-        child += child + 1 < n and precedes(&items[child + 1], &items[child])
-        if not precedes(&items[child], &items[n]):
-            break
-        items[i] = items[child]
-        i = child
-    items[i] = items[n]
-    return best
-
-
 cdef void grow_best_first(Growth* growth) noexcept nogil:
     cdef Worker* leader = growth.workers
-    cdef Buffer heap = Buffer(NULL, 0, 0)
-    cdef int64_t age = 0, n_leaves = 1
+    cdef BestFirst queue = start_best_first(growth.problem.limits.max_leaves)
     cdef OpenNode* open_node
-    while leader.stack.size > 0 or heap.size > 0:
+    cdef bint fits = False
+    while leader.stack.size > 0 or queue.heap.size > 0:
         if leader.stack.size > 0:
             open_node = pop(&leader.stack)
-            age += 1
             if (
-                n_leaves < growth.limits.max_leaves and growth.threads.status == 0
-                and growth.find_split(growth, leader, open_node, needs_team(growth, open_node))
+                queue.leaves_left > 0 and growth.threads.status == 0
+                and growth.steps.find_split(growth, leader, open_node, needs_team(growth, open_node))
             ):
-                if heap_push(&heap, Ranked(open_node.record.split.gain, age, open_node)):
+                if offer_split(&queue, open_node.record.split.gain, open_node.record.split.n_branches, open_node):
                     continue
                 fail(growth.threads, OUT_OF_MEMORY)
         else:
-            open_node = heap_pop(&heap)
-            if (
-                n_leaves + open_node.record.split.n_branches - 1 <= growth.limits.max_leaves
-                and growth.threads.status == 0
-            ):
-                n_leaves += open_node.record.split.n_branches - 1
-                growth.divide(growth, leader, open_node, needs_team(growth, open_node))
+            open_node = <OpenNode*>take_best(&queue, &fits)
+            if fits and growth.threads.status == 0:
+                growth.steps.divide(growth, leader, open_node, needs_team(growth, open_node))
         finish(growth, leader, open_node)
-    release(&heap)
+    release(&queue.heap)
 
 
 cdef void grow_open_nodes(Growth* growth) noexcept nogil:
     """Grow the subtrees of the first worker's open nodes, and close every node, even on failure."""
-    if growth.limits.max_leaves > 0:
+    if growth.problem.limits.max_leaves > 0:
         grow_best_first(growth)
     else:
         grow_depth_first(growth)

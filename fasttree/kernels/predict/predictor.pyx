@@ -8,8 +8,8 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport Buffer, address, append, release
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, REFUSED, Team, Threads, fail, run, stopped
-from fasttree.kernels.base.types cimport prefetch
+from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport OUT_OF_MEMORY, REFUSED, prefetch
 from fasttree.kernels.predict.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk
 from fasttree.kernels.predict.zeros cimport SparsePlan, ZeroPaths, leave_zero_paths
 from fasttree.kernels.table.source cimport (

@@ -21,7 +21,8 @@ from libc.string cimport memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, REFUSED, Team, Threads, fail, run, stopped
+from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport OUT_OF_MEMORY, REFUSED
 from fasttree.kernels.table.source cimport Cells, Source, read_tile
 from fasttree.kernels.tree.routing cimport Routing, branch_of, n_children, read_routing
 

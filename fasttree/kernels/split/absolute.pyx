@@ -6,22 +6,22 @@ travel far, a Fenwick tree finds the median instead, in logarithmic time.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint8_t
 from libc.string cimport memset
 
-from fasttree.kernels.base.types cimport bit_length, key_of, make_entry
-from fasttree.kernels.grow.growth cimport room
-from fasttree.kernels.split.criteria cimport weight_of
-from fasttree.kernels.split.scan cimport accept, keeps_order, last_with_missing_left
+from fasttree.kernels.base.types cimport Entry, bit_length, key_of, make_entry
+from fasttree.kernels.split.deviance cimport squared_error
+from fasttree.kernels.split.node cimport Cut, Node, Scratch, Summary, extra_of, room, sums_of, weight_of
+from fasttree.kernels.split.scan cimport accept, keeps_order
 from fasttree.kernels.table.sort cimport sort_entries
-from fasttree.kernels.table.table cimport code_at
+from fasttree.kernels.table.table cimport Column, code_at
 
 cdef enum:
     N_PARTS = 4
-    MOVES_A_ROW = 16
+    MOVES_A_ROW = 16  # of the pointer, on average; beyond that the Fenwick tree is quicker
 
 cdef double EVEN = 1e8  # the widest ratio of weights at which the pointer's running sums stay accurate
-cdef double HALF_SLACK = 1e-12
+cdef double HALF_SLACK = 1e-12  # weights that should add up to exactly a half may miss it by rounding
 
 cdef struct Ranked:
     double y
@@ -45,14 +45,12 @@ cdef inline Ranked* ranked_rows(const Node* node, Py_ssize_t output) noexcept no
     return <Ranked*>(<Medians*>node.medians + 1) + output * node.n
 
 
-cdef bint order_targets(const Growth* growth, Worker* worker, Node* node) noexcept nogil:
-    """Set `node.medians`, which lasts until the worker orders another node."""
+cdef bint order_targets(Node* node, Scratch* scratch) noexcept nogil:
+    """Set `node.medians`, which lasts until this scratch orders another node."""
     cdef Py_ssize_t i, output, n = node.n, n_outputs = node.target.n_outputs
-    cdef Medians* medians = <Medians*>room(
-        growth, &worker.medians, sizeof(Medians) + n * n_outputs * sizeof(Ranked)
-    )
-    cdef int32_t* ranks = <int32_t*>room(growth, &worker.row_values, 4 * growth.cells.n_rows * n_outputs)
-    cdef Entry* entries = <Entry*>room(growth, &worker.entries, 2 * n * sizeof(Entry))
+    cdef Medians* medians = <Medians*>room(scratch, &scratch.medians, sizeof(Medians) + n * n_outputs * sizeof(Ranked))
+    cdef int32_t* ranks = <int32_t*>room(scratch, &scratch.row_values, 4 * node.target.n_rows * n_outputs)
+    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * n * sizeof(Entry))
     cdef const Entry* in_order
     cdef uint32_t row
     cdef double weight, lightest = INFINITY, heaviest = 0
@@ -75,16 +73,16 @@ cdef bint order_targets(const Growth* growth, Worker* worker, Node* node) noexce
     return True
 
 
-cdef void summarise_absolute(
-    const Growth* growth, Worker* worker, Node* node, Summary* summary, double* sums, double* centre
-) noexcept nogil:
-    """Like `summarise`; the centre is the median."""
+cdef bint summarise_absolute(Node* node, Scratch* scratch, Summary* summary) noexcept nogil:
+    """The centre is the median."""
+    cdef double* sums = sums_of(summary)
+    cdef double* centre = extra_of(node.target, summary)
     cdef Py_ssize_t i, output, n = node.n
     cdef const Ranked* rows
     cdef double below
     summary[0] = Summary(n, 0, 0, True)
-    if not order_targets(growth, worker, node):
-        return
+    if not order_targets(node, scratch):
+        return False
     for i in range(n):
         summary.weight += weight_of(node, node.tags[i])
     for output in range(node.target.n_outputs):
@@ -102,6 +100,7 @@ cdef void summarise_absolute(
         for i in range(n):
             sums[output] += rows[i].weight * (rows[i].y - centre[output])
             summary.loss += rows[i].weight * abs(rows[i].y - centre[output])
+    return True
 
 
 cdef inline double loss_about(double median, Sums below, Sums whole) noexcept nogil:
@@ -227,11 +226,12 @@ cdef bint side_losses(
 
 
 cdef void sweep_absolute(
-    const Growth* growth, Worker* worker, const Node* node, const Entry* entries, Py_ssize_t n_known,
-    Py_ssize_t last, bint missing_left, Cut* cut,
+    const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing, Py_ssize_t n_before, Cut* cut,
+    Scratch* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t i, start, n = node.n, n_before = n - n_known if missing_left else 0
-    cdef double* losses = <double*>room(growth, &worker.prefixes, 52 * (n + 2))
+    cdef Py_ssize_t i, start, n = node.n, n_known = n - n_before
+    # As `side_losses` lays them out: two losses and two medians for each row, the tree or the links, and the ranks.
+    cdef double* losses = <double*>room(scratch, &scratch.prefixes, (4 * 8 + sizeof(Sums) + 4) * (n + 2))
     if losses == NULL:
         return
     cdef const double* medians = losses + 2 * n
@@ -252,24 +252,9 @@ cdef void sweep_absolute(
             continue
         if accept(node, cut, loss, weight, start):
             cut.position = i
-            cut.missing_left = missing_left
+            cut.missing_left = n_before > 0
             if cut.first_only:
                 return
-
-
-cdef void scan_absolute(
-    const Growth* growth, Worker* worker, const Node* node, const Entry* entries, Py_ssize_t n_known,
-    Cut* cut,
-) noexcept nogil:
-    """`scan_entries` for absolute error, over an entry for each of the node's rows."""
-    cdef double ceiling = cut.ceiling
-    sweep_absolute(growth, worker, node, entries, n_known, min(n_known, node.n - 1), False, cut)
-    if n_known < node.n:
-        if cut.first_only:
-            cut.ceiling = ceiling
-        sweep_absolute(
-            growth, worker, node, entries, n_known, last_with_missing_left(cut, n_known), True, cut
-        )
 
 
 cdef double loss_of_parts(const Node* node, const Column* column, const uint8_t* part_of_code) noexcept nogil:
@@ -293,3 +278,19 @@ cdef double loss_of_parts(const Node* node, const Column* column, const uint8_t*
             seen[part] += rows[i].weight
             loss += (rows[i].weight - 2 * below) * (rows[i].y - node.centre[output])
     return loss if loss > node.tolerance else 0
+
+
+cdef double median_value(double total, double weight, double centre) noexcept nogil:
+    return centre
+
+
+cdef double distance_of_row(double y, double prediction) noexcept nogil:
+    return abs(y - prediction)
+
+
+cdef Criterion absolute_error() noexcept:
+    cdef Criterion criterion = squared_error()  # whose sums order the levels, and choose a cross-fitted subset
+    criterion.summarise, criterion.value, criterion.degree = summarise_absolute, median_value, 1
+    criterion.row_loss, criterion.loss_off_centre = distance_of_row, NULL
+    criterion.order_targets, criterion.sweep, criterion.loss_of_parts = order_targets, sweep_absolute, loss_of_parts
+    return criterion

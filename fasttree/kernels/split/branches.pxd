@@ -1,10 +1,10 @@
-from fasttree.kernels.grow.growth cimport Candidate, Worker
-from fasttree.kernels.grow.search cimport Search
+from fasttree.kernels.base.types cimport Entry
+from fasttree.kernels.split.node cimport Scratch, Summary
+from fasttree.kernels.split.problem cimport Problem
+from fasttree.kernels.split.search cimport Candidate, Groups, Search, Split
 
 
-cdef void score_column(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
-cdef Candidate* best_gain_ratio(Search* search) noexcept nogil
-
-
-cdef inline double c45_epsilon() noexcept nogil:
-    return 1e-6
+cdef bint can_branch(const Problem* problem, const Summary* summary, int depth) noexcept nogil
+cdef void score_levels(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil
+cdef void score_threshold(Search* search, Scratch* scratch, Entry* entries, Candidate* candidate) noexcept nogil
+cdef bint find_multiway_split(Search* search, Split* split) noexcept nogil

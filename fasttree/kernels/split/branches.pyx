@@ -5,23 +5,37 @@ so (node loss - candidate loss) / node weight is the gain, already scaled by the
 C4.5's absolute tolerances are those of Weka's J48; docs/algorithms.md states its rules.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from fasttree.kernels.base.types cimport C45, Entry, key_of, make_entry
-from fasttree.kernels.grow.gather cimport count_known, gather_entries, gather_groups
-from fasttree.kernels.grow.growth cimport Growth
-from fasttree.kernels.split.criteria cimport Node, add_row, bin_rows, bin_weight, class_loss, log2, prepare
-from fasttree.kernels.split.scan cimport Cut, scan_entries, start_cut
-from fasttree.kernels.split.thresholds cimport note_neighbours
-from fasttree.kernels.table.sort cimport sort_entries
+from fasttree.kernels.base.logarithm cimport log2
+from fasttree.kernels.base.types cimport BLEND, C45, MULTIWAY, SAW_MISSING, c45_epsilon, key_of, make_entry
+from fasttree.kernels.split.node cimport Cut, Node, Weights, add_row, bin_rows, bin_weight, class_loss, prepare, sums_of
+from fasttree.kernels.split.scan cimport scan_entries, start_cut
+from fasttree.kernels.split.search cimport first_best, list_columns, note_neighbours, search_candidates, threshold_of
+from fasttree.kernels.split.thresholds cimport count_known
 from fasttree.kernels.table.table cimport Column, code_at
 
 cdef double EPSILON = c45_epsilon()
 cdef double NARROWEST_GAP = 1e-5
 cdef double AVERAGE_SLACK = 1e-3
 cdef double FRACTION_SLACK = 1e-9  # fractions that should add up to a whole row may fall short
+
+
+cdef bint can_branch(const Problem* problem, const Summary* summary, int depth) noexcept nogil:
+    cdef double heaviest = 0, weight = summary.weight, rows = summary.rows + FRACTION_SLACK
+    cdef int k
+    if summary.pure or depth >= problem.limits.max_depth or weight < 2 * problem.limits.min_weight_leaf:
+        return False
+    if problem.learner != C45:
+        return rows >= max(problem.limits.min_rows_split, 2 * problem.limits.min_rows_leaf)
+    for k in range(problem.target.n_classes):
+        heaviest = max(heaviest, sums_of(summary)[k])
+    return (  # C4.5 measures a node by weight, so the default minimum of two rows does not bind
+        2 * problem.limits.min_rows_leaf - weight <= EPSILON and weight - heaviest >= EPSILON
+        and (problem.limits.min_rows_split <= 2 or rows >= problem.limits.min_rows_split)
+    )
 
 
 cdef inline double information(const Node* node, double weight) noexcept nogil:
@@ -31,21 +45,20 @@ cdef inline double information(const Node* node, double weight) noexcept nogil:
     return weight / node.weight * log2(node.weight / weight if weight >= node.target.negligible else node.weight)
 
 
-cdef void score_levels(Search* search, Worker* worker, const Column* column, Candidate* candidate) noexcept nogil:
+cdef void score_levels(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil:
     cdef const Node* node = &search.node
-    cdef bint c45 = search.growth.learner == C45
-    cdef Py_ssize_t i, k, n_large = 0, width = node.target.bin_width
-    cdef Py_ssize_t n = gather_groups(search.growth, worker, node, column, NULL)
+    cdef bint c45 = search.problem.learner == C45
+    cdef Py_ssize_t i, k, n_large = 0, n = groups.n, width = node.target.bin_width
     cdef const double* cell
-    cdef double* known = worker.scratch
+    cdef double* known = scratch.sums
     cdef double weight, fall, remaining = 0
     if n == 0:
         return
-    candidate.has_missing = (<uint32_t*>worker.group_codes.data)[n - 1] == column.missing
+    candidate.has_missing = groups.codes[n - 1] == search.problem.columns[candidate.column].missing
     candidate.split_information = 0
     memset(known, 0, 8 * width)
     for i in range(n):
-        cell = <const double*>worker.groups.data + i * width
+        cell = groups.bins + i * width
         weight = bin_weight(node, cell)
         candidate.split_information += information(node, weight)
         if i < n - candidate.has_missing:
@@ -64,10 +77,9 @@ cdef void score_levels(Search* search, Worker* worker, const Column* column, Can
 
 
 cdef void view_known(
-    const Node* node, Worker* worker, const Entry* entries, Py_ssize_t n_known, Node* known
+    const Node* node, Scratch* scratch, const Entry* entries, Py_ssize_t n_known, Node* known
 ) noexcept nogil:
-    cdef const Node* space = &worker.spaces[1]
-    cdef double* sums = worker.scratch + 2 * node.target.n_values
+    cdef double* sums = scratch.sums + 2 * node.target.n_values  # past what the scan uses
     cdef Py_ssize_t i
     known[0] = node[0]
     known.min_rows = 0
@@ -78,21 +90,20 @@ cdef void view_known(
         for i in range(n_known):
             known.weight += add_row(node, <uint32_t>entries[i], sums)
         known.sums = sums
-        known.present, known.ends = space.present, space.ends
-        known.means, known.scales = space.means, space.scales
+        known.derived = scratch.derived[1]
         prepare(known)
         known.loss = class_loss(known, sums)
         known.tolerance = node.tolerance
 
 
 cdef Py_ssize_t rows_to_reach(
-    const double* amounts, uint32_t mask, const Entry* entries, Py_ssize_t step, Py_ssize_t n, double least
+    Weights amounts, const Entry* entries, Py_ssize_t step, Py_ssize_t n, double least
 ) noexcept nogil:
     """How many entries, from one end, add up to `least`; more than n if they never do."""
     cdef double total = 0
     cdef Py_ssize_t i
     for i in range(n):
-        total += amounts[<uint32_t>entries[i * step] & mask]
+        total += amounts.values[<uint32_t>entries[i * step] & amounts.mask]
         if total >= least:
             return i + 1
     return n + 1
@@ -126,26 +137,23 @@ cdef double snapped(const Column* column, uint32_t low, uint32_t high) noexcept 
     return column.values[low]
 
 
-cdef void score_threshold(Search* search, Worker* worker, const Column* column, Candidate* candidate) noexcept nogil:
+cdef void score_threshold(Search* search, Scratch* scratch, Entry* entries, Candidate* candidate) noexcept nogil:
+    """Score a sorted entry for each of the node's rows. C4.5 overwrites their keys."""
+    cdef const Column* column = &search.problem.columns[candidate.column]
     cdef const Node* node = &search.node
-    cdef bint c45 = search.growth.learner == C45
-    cdef Entry* entries = gather_entries(search.growth, worker, node, column)
-    if entries == NULL:
-        return
-    entries = sort_entries(entries, entries + node.n, node.n)
+    cdef bint c45 = search.problem.learner == C45
     cdef Py_ssize_t n_cuts = 1, n = count_known(column, entries, node.n)
     cdef Node known
     cdef Cut cut
-    view_known(node, worker, entries, n, &known)
+    view_known(node, scratch, entries, n, &known)
     candidate.has_missing = n < node.n
     if n == 0 or key_of(entries[0]) == key_of(entries[n - 1]):
         candidate.constant = True
         return
 
-    cdef const double* amounts = node.fractions
-    cdef uint32_t mask = node.fraction_mask
+    cdef Weights amounts = node.fractions
     cdef double fall, least = node.min_rows - FRACTION_SLACK
-    start_cut(&cut, (search.enough if search.settling else worker.best_loss + node.tolerance) - node.loss + known.loss)
+    start_cut(&cut, (search.enough if search.settling else scratch.best_loss + node.tolerance) - node.loss + known.loss)
     cut.first_only = search.settling
     if c45:
         least = 0.1 * known.weight / node.target.n_classes
@@ -155,18 +163,18 @@ cdef void score_threshold(Search* search, Worker* worker, const Column* column, 
             least = 25
         if n < 2 * least:
             return
-        amounts, mask, least = node.weights, node.weight_mask, least - EPSILON
+        amounts, least = node.weights, least - EPSILON
         cut.step = EPSILON * node.weight
         cut.ceiling = known.loss - cut.step
-    cut.first = rows_to_reach(amounts, mask, entries, 1, n, least)
-    cut.last = n - rows_to_reach(amounts, mask, entries + n - 1, -1, n, least)
+    cut.first = rows_to_reach(amounts, entries, 1, n, least)
+    cut.last = n - rows_to_reach(amounts, entries + n - 1, -1, n, least)
     if cut.first > cut.last:
         return
     if c45:
         n_cuts = merge_close_values(column, entries, &cut)
         if n_cuts == 0:
             return
-    scan_entries(&known, entries, n, n, &cut, worker.scratch)
+    scan_entries(&known, entries, n, n, &cut, scratch)
     if cut.loss == INFINITY:
         return
 
@@ -186,18 +194,10 @@ cdef void score_threshold(Search* search, Worker* worker, const Column* column, 
     )
 
 
-cdef void score_column(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    cdef const Column* column = &search.growth.columns[candidate.column]
-    if column.categorical:
-        score_levels(search, worker, column, candidate)
-    else:
-        score_threshold(search, worker, column, candidate)
-
-
-cdef inline bint has_many_levels(const Growth* growth, Py_ssize_t column) noexcept nogil:
+cdef inline bint has_many_levels(const Problem* problem, Py_ssize_t column) noexcept nogil:
     return (
-        growth.columns[column].categorical
-        and growth.columns[column].missing > 0.3 * growth.cells.n_rows - EPSILON
+        problem.columns[column].categorical
+        and problem.columns[column].missing > 0.3 * problem.target.n_rows - EPSILON
     )
 
 
@@ -209,11 +209,11 @@ cdef Candidate* best_gain_ratio(Search* search) noexcept nogil:
     cdef Py_ssize_t i, n_averaged = 0
     cdef double gain, ratio, total = 0, best = 0
     cdef bint all_many = True
-    for i in range(search.growth.n_columns):
-        all_many &= has_many_levels(search.growth, i)
+    for i in range(search.problem.n_columns):
+        all_many &= has_many_levels(search.problem, i)
     for i in range(search.n_candidates):
         candidate = &search.candidates[i]
-        if candidate.loss < INFINITY and (all_many or not has_many_levels(search.growth, candidate.column)):
+        if candidate.loss < INFINITY and (all_many or not has_many_levels(search.problem, candidate.column)):
             total += (node.loss - candidate.loss) / node.weight
             n_averaged += 1
     for i in range(search.n_candidates if n_averaged else 0):
@@ -225,3 +225,22 @@ cdef Candidate* best_gain_ratio(Search* search) noexcept nogil:
                 best = ratio
                 winner = candidate
     return winner
+
+
+cdef bint find_multiway_split(Search* search, Split* split) noexcept nogil:
+    """Whether there is a split that gains enough."""
+    cdef const Problem* problem = search.problem
+    search.compete = problem.learner != C45
+    list_columns(search)
+    search_candidates(search)
+    cdef Candidate* winner = best_gain_ratio(search) if problem.learner == C45 else first_best(search)
+    if winner == NULL:
+        return False
+    split[0] = Split(winner.column, 2, BLEND, winner.low_key, NULL, NAN, max(search.node.loss - winner.loss, 0.0))
+    split.route |= SAW_MISSING if winner.has_missing else 0
+    if problem.columns[winner.column].categorical:
+        split.route |= MULTIWAY
+        split.n_branches = problem.columns[winner.column].missing
+    else:
+        split.threshold = threshold_of(problem, winner)
+    return split.gain + search.node.tolerance >= problem.limits.min_gain

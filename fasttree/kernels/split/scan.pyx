@@ -5,22 +5,21 @@ the cut here is *promising*: whether it might beat the best so far. It may err o
 `consider` then computes the loss itself, by one formula whatever the accumulator, so results depend
 neither on the accumulator nor on how good the best so far was.
 
-`scratch` holds 2 * n_values doubles. Missing values come after the known ones, and are tried on
-the right and then on the left.
+Missing values come after the known ones, and are tried on the right and then on the left.
 """
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from fasttree.kernels.base.types cimport ENTROPY, key_of, prefetch, unlikely
-from fasttree.kernels.split.criteria cimport (
-    N_ENTROPY_TERMS, Target, add_row, bin_rows, bin_weight, class_loss, entropy_terms, label_of, log2, split_loss,
-    weight_of,
+from fasttree.kernels.base.logarithm cimport N_ENTROPY_TERMS, entropy_terms, log2
+from fasttree.kernels.base.types cimport key_of, prefetch, unlikely
+from fasttree.kernels.split.node cimport (
+    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, class_loss, label_of, split_loss, weight_of,
 )
 
 cdef enum:
-    BLOCK = 16
-    FEW_CLASSES = 256
+    BLOCK = 16  # rows that one bound may pass over: two cache lines
+    FEW_CLASSES = 256  # their counts fit on the stack
     CLIMB = 12  # this many promising cuts suggest a long slope towards the best one
 
 cdef struct TwoClasses:
@@ -63,16 +62,6 @@ ctypedef fused BinAccumulator:
     AnySums
 
 
-cdef void start_cut(Cut* cut, double ceiling) noexcept nogil:
-    cut.ceiling = ceiling
-    cut.step = 0
-    cut.first_only = cut.close = cut.missing_left = False
-    cut.direction = 0
-    cut.first = 1
-    cut.last = 0x7FFFFFFF
-    cut.loss = INFINITY
-
-
 cdef bint keeps_order(const Node* node, int direction, double left, double right) noexcept nogil:
     """Whether children with these predictions obey a monotonic constraint."""
     return (
@@ -102,45 +91,28 @@ cdef bint accept(
     return True
 
 
-cdef inline bint cannot_gain_enough(const Node* node, const Cut* cut, const double* left) noexcept nogil:
-    """For the entropy of two classes, a bound that is tighter than chi-square and takes no logarithm:
-    a divergence is at most the squared gap over twice the least variance on the way."""
-    cdef double gap, least, gain = 0, variance = node.means[0] * node.means[1]
-    cdef double part[2]
-    cdef int right, k
-    for right in range(2):
-        for k in range(2):
-            part[k] = node.sums[k] - left[k] if right else left[k]
-        if min(part[0], part[1]) < 1e-3 * (1 + node.weight):  # too near 0 for the bound, or for rounding
-            return False
-        gap = part[1] * node.means[0] - part[0] * node.means[1]
-        least = min(variance * (part[0] + part[1]), part[0] * part[1] / (part[0] + part[1]))
-        gain += gap * gap / least
-    return node.loss - 0.72135 * gain > cut.ceiling + 1e-9 * node.weight + 8 * node.tolerance
-
-
 cdef bint consider(
     const Node* node, Cut* cut, const double* left, double left_weight, double left_rows
 ) noexcept nogil:
     cdef int k = node.target.n_values - 1  # the positive class, or the one output
+    cdef const Criterion* criterion = node.target.criterion
     cdef double centre
     if not large_enough(node, left_weight, left_rows):
         return False
-    if node.target.criterion == ENTROPY and node.target.n_classes == node.target.n_values == node.n_present == 2:
-        if not node.whole and cannot_gain_enough(node, cut, left):
-            return False
+    if criterion.rules_out != NULL and criterion.rules_out(node, left, cut.ceiling):
+        return False
     if cut.direction != 0:
         centre = 0 if node.target.n_classes else node.centre[0]
         if not keeps_order(
-            node, cut.direction, centre + left[k] / left_weight,
-            centre + (node.sums[k] - left[k]) / (node.weight - left_weight),
+            node, cut.direction, criterion.value(left[k], left_weight, centre),
+            criterion.value(node.sums[k] - left[k], node.weight - left_weight, centre),
         ):
             return False
     return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
 
 
 cdef inline double entropy_term(const Node* node, const double* table, double weight) noexcept nogil:
-    if node.whole and weight < N_ENTROPY_TERMS:
+    if node.weights.whole and weight < N_ENTROPY_TERMS:
         return table[<int>weight]
     return weight * log2(weight) if weight > 0 else 0
 
@@ -154,22 +126,22 @@ cdef inline void reset(Accumulator* side, const Node* node, double* left) noexce
         side.mean = node.sums[1 - side.flip] / node.weight
     elif Accumulator is OneNumber:
         side.total = 0
-        side.mean = node.means[0]
+        side.mean = node.derived.means[0]
         side.centre = node.centre[0]
     else:
         for j in range(node.n_present):
-            left[node.present[j]] = 0
+            left[node.derived.present[j]] = 0
     if Accumulator is GiniClasses:
         side.squares = side.cross = side.norm = 0
         side.slack = 1e-11 * node.weight * node.weight
         for j in range(node.n_present):
-            k = node.present[j]
-            side.norm += node.means[k] * node.means[k]
+            k = node.derived.present[j]
+            side.norm += node.derived.means[k] * node.derived.means[k]
     elif Accumulator is EntropyClasses:
         side.table = entropy_terms()
         side.terms = 0
         for j in range(node.n_present):
-            k = node.present[j]
+            k = node.derived.present[j]
             left[node.target.n_values + k] = entropy_term(node, side.table, node.sums[k])
             side.terms += left[node.target.n_values + k]
 
@@ -185,7 +157,7 @@ cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double*
     elif Accumulator is GiniClasses:
         k = label_of(node.target, tag)
         side.squares += weight * (2 * left[k] + weight)
-        side.cross += weight * node.means[k]
+        side.cross += weight * node.derived.means[k]
         left[k] += weight
     elif Accumulator is EntropyClasses:
         k = label_of(node.target, tag)
@@ -205,9 +177,9 @@ cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) 
     cdef double slack = 8 * node.tolerance + 64 * node.target.negligible * node.n_present
     cdef double scale = node.weight
     if Accumulator is TwoClasses:
-        scale *= node.scales[0] + node.scales[1]
+        scale *= node.derived.scales[0] + node.derived.scales[1]
     elif Accumulator is OneNumber:
-        scale *= node.scales[0]
+        scale *= node.derived.scales[0]
     if Accumulator is EntropyClasses:
         return ceiling + slack + 1e-9 * node.weight
     else:
@@ -225,9 +197,9 @@ cdef inline bint promising(
         )
     elif Accumulator is AnySums:
         for j in range(node.n_present):
-            k = node.present[j]
-            gap = left[k] - side.weight * node.means[k]
-            spread += node.scales[k] * gap * gap
+            k = node.derived.present[j]
+            gap = left[k] - side.weight * node.derived.means[k]
+            spread += node.derived.scales[k] * gap * gap
     elif Accumulator is not EntropyClasses:
         gap = side.total - side.weight * side.mean
         spread = gap * gap
@@ -259,7 +231,7 @@ cdef inline bint skip_block(
     cdef int i
     prefetch(entries + 16 * BLOCK)
     prefetch(entries + 16 * BLOCK + 8)
-    if node.weight_mask == 0:
+    if node.weights.mask == 0:
         for i in range(BLOCK):
             ones += <uint32_t>entries[i] >> 31
         after.weight += BLOCK
@@ -276,7 +248,7 @@ cdef inline bint skip_block(
     if gap * gap >= bar * min(
         side.weight * (span - side.weight), after.weight * (span - after.weight)
     ):
-        if node.target.criterion != ENTROPY or node.n < 512:
+        if node.target.criterion.scale == NULL or node.n < 512:
             return False
         # The chi-square bound is loose by half. More rows never lower a loss, so the sides without
         # the block give another.
@@ -314,7 +286,7 @@ cdef inline Py_ssize_t leap_classes(
         if stride < 8 + node.n_present:
             return done
         for j in range(node.n_present):
-            counts[0][node.present[j]] = counts[1][node.present[j]] = 0
+            counts[0][node.derived.present[j]] = counts[1][node.derived.present[j]] = 0
         for i in range(done, done + stride - 1, 2):
             counts[0][label_of(node.target, <uint32_t>entries[i])] += 1
             counts[1][label_of(node.target, <uint32_t>entries[i + 1])] += 1
@@ -323,10 +295,10 @@ cdef inline Py_ssize_t leap_classes(
         side.weight += stride
         side.squares = side.cross = 0
         for j in range(node.n_present):
-            k = node.present[j]
+            k = node.derived.present[j]
             left[k] += counts[0][k] + counts[1][k]
             side.squares += left[k] * left[k]
-            side.cross += left[k] * node.means[k]
+            side.cross += left[k] * node.derived.means[k]
 
 
 cdef inline bint sweep(
@@ -360,7 +332,7 @@ cdef inline bint sweep(
                 if skip_block(side, shared, entries + i, bar, span, cut.ceiling):
                     i = end
         elif Accumulator is GiniClasses:
-            if node.weight_mask == 0 and last - i >= 8 * BLOCK and node.target.n_classes <= FEW_CLASSES:
+            if node.weights.mask == 0 and last - i >= 8 * BLOCK and node.target.n_classes <= FEW_CLASSES:
                 spare[0] = own
                 i += leap_classes(spare, shared, entries + i, last - i, left, bar, span)
                 own = spare[0]
@@ -407,36 +379,43 @@ cdef inline void sweep_with(
 
 cdef void sweep_entries(
     const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing,
-    Py_ssize_t n_missing, Cut* cut, double* left,
+    Py_ssize_t n_missing, Cut* cut, Scratch* scratch,
 ) noexcept nogil:
+    cdef double* left = scratch.sums
     cdef TwoClasses two
     cdef OneNumber one
     cdef GiniClasses gini
     cdef EntropyClasses entropy
     cdef AnySums general
-    if node.target.n_outputs > 1:
+    if not adds_up(node.target):
+        node.target.criterion.sweep(node, entries, last, missing, n_missing, cut, scratch)
+    elif node.target.n_outputs > 1:
         sweep_with(&general, node, entries, last, missing, n_missing, cut, left)
     elif node.target.n_classes == 0:
         sweep_with(&one, node, entries, last, missing, n_missing, cut, left)
     elif node.target.n_classes == 2 and node.n_present == 2:
         sweep_with(&two, node, entries, last, missing, n_missing, cut, left)
-    elif node.target.criterion == ENTROPY:
+    elif node.target.criterion.scale != NULL:
         sweep_with(&entropy, node, entries, last, missing, n_missing, cut, left)
     else:
         sweep_with(&gini, node, entries, last, missing, n_missing, cut, left)
 
 
+cdef inline Py_ssize_t restart_with_missing(Cut* cut, double ceiling, Py_ssize_t n_known) noexcept nogil:
+    """The last cut to try with missing values on the left. Only a lower one can replace a first good cut."""
+    if cut.first_only:
+        cut.ceiling = ceiling
+    return cut.position - 1 if cut.first_only and cut.loss < INFINITY else n_known - 1
+
+
 cdef void scan_entries(
-    const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n, Cut* cut, double* scratch
+    const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n, Cut* cut, Scratch* scratch
 ) noexcept nogil:
     cdef double ceiling = cut.ceiling
     sweep_entries(node, entries, min(n_known, n - 1, cut.last), NULL, 0, cut, scratch)
     if n_known < n:
-        if cut.first_only:
-            cut.ceiling = ceiling
         sweep_entries(
-            node, entries, last_with_missing_left(cut, n_known), entries + n_known, n - n_known, cut,
-            scratch,
+            node, entries, restart_with_missing(cut, ceiling, n_known), entries + n_known, n - n_known, cut, scratch
         )
 
 
@@ -460,7 +439,7 @@ cdef inline double absorb(
             return 0
         weight = bin_weight(node, cell) if node.target.weighted else rows
         for j in range(node.n_present):
-            left[node.present[j]] += cell[node.present[j]]
+            left[node.derived.present[j]] += cell[node.derived.present[j]]
     side.weight += weight
     return rows
 
@@ -508,13 +487,10 @@ cdef void sweep_bins(
 
 
 cdef void scan_bins(
-    const Node* node, const double* bins, Py_ssize_t n_known, const double* missing, Cut* cut,
-    double* scratch,
+    const Node* node, const double* bins, Py_ssize_t n_known, const double* missing, Cut* cut, Scratch* scratch
 ) noexcept nogil:
     """Like `scan_entries`. Bins may be empty; `missing` is NULL if no value is."""
     cdef double ceiling = cut.ceiling
-    sweep_bins(node, bins, n_known if missing != NULL else n_known - 1, NULL, cut, scratch)
+    sweep_bins(node, bins, n_known if missing != NULL else n_known - 1, NULL, cut, scratch.sums)
     if missing != NULL:
-        if cut.first_only:
-            cut.ceiling = ceiling
-        sweep_bins(node, bins, last_with_missing_left(cut, n_known), missing, cut, scratch)
+        sweep_bins(node, bins, restart_with_missing(cut, ceiling, n_known), missing, cut, scratch.sums)

@@ -1,5 +1,5 @@
-from fasttree.kernels.grow.growth cimport Candidate, Worker
-from fasttree.kernels.grow.search cimport Search
+from fasttree.kernels.split.node cimport Scratch
+from fasttree.kernels.split.search cimport Candidate, Groups, Search
 
 
-cdef void search_subsets(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
+cdef void search_subsets(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil

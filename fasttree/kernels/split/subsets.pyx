@@ -12,21 +12,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memset
 
-from fasttree.kernels.base.memory cimport carve
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, fail
-from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, POISSON, Entry, bit_length, draw, key_of, make_entry, scramble
-from fasttree.kernels.grow.count cimport is_counted
-from fasttree.kernels.grow.gather cimport gather_entries, gather_groups
-from fasttree.kernels.grow.growth cimport Growth, Split, room
-from fasttree.kernels.split.absolute cimport loss_of_parts, scan_absolute
-from fasttree.kernels.split.criteria cimport Node, bin_rows, bin_weight, class_loss, prepare, split_loss
-from fasttree.kernels.split.scan cimport Cut, accept, consider, scan_bins, start_cut
+from fasttree.kernels.base.random cimport draw, scramble
+from fasttree.kernels.base.types cimport Entry, bit_length, key_of, make_entry
+from fasttree.kernels.split.node cimport (
+    FEW_LEVELS, Cut, Node, adds_up, bin_rows, bin_weight, class_loss, prepare, room, split_loss,
+)
+from fasttree.kernels.split.scan cimport accept, consider, scan_bins, scan_entries, start_cut
 from fasttree.kernels.table.sort cimport sort_entries, sort_values
-from fasttree.kernels.table.table cimport Column
+from fasttree.kernels.table.table cimport Column, code_at
 
 cdef enum:
-    FEW_LEVELS = 10
-    POWER_STEPS = 8
+    POWER_STEPS = 8  # the axis only has to put the levels in a good order
 
 cdef enum:  # sides
     RIGHT = 0
@@ -34,8 +30,7 @@ cdef enum:  # sides
     ABSENT = 2
 
 cdef struct Levels:
-    const Growth* growth
-    Worker* worker
+    Scratch* scratch
     const Column* column
     Py_ssize_t n
     Py_ssize_t width
@@ -45,18 +40,15 @@ cdef struct Levels:
     uint8_t* sides
 
 
-cdef bint collect(Levels* levels, const Node* node, const double* histogram) noexcept nogil:
-    cdef Worker* worker = levels.worker
+cdef bint collect(Levels* levels, Groups found) noexcept nogil:
     cdef int cross_fitted = levels.column.cross_fitted
     cdef Py_ssize_t i, k, n = 0, width = levels.width
-    cdef Py_ssize_t n_groups = gather_groups(levels.growth, worker, node, levels.column, histogram)
-    cdef const uint32_t* codes = <const uint32_t*>worker.group_codes.data
-    cdef const double* groups = <const double*>worker.groups.data
+    cdef const uint32_t* codes = found.codes
     cdef double* half
-    for i in range(n_groups):
+    for i in range(found.n):
         n += i == 0 or codes[i] >> cross_fitted != codes[i - 1] >> cross_fitted
     cdef Py_ssize_t n_doubles = n * width * (3 if cross_fitted else 1)
-    levels.bins = <double*>room(levels.growth, &worker.levels, 8 * n_doubles + 5 * n)
+    levels.bins = <double*>room(levels.scratch, &levels.scratch.levels, 8 * n_doubles + 5 * n)
     if n == 0 or levels.bins == NULL:
         return False
     levels.n = n
@@ -64,14 +56,14 @@ cdef bint collect(Levels* levels, const Node* node, const double* histogram) noe
     levels.sides = <uint8_t*>(levels.codes + n)
     memset(levels.bins, 0, 8 * n_doubles)
     n = -1
-    for i in range(n_groups):
+    for i in range(found.n):
         n += i == 0 or codes[i] >> cross_fitted != codes[i - 1] >> cross_fitted
         levels.codes[n] = codes[i] >> cross_fitted
         half = levels.bins + ((1 + (codes[i] & 1)) * levels.n + n) * width
         for k in range(width):
-            levels.bins[n * width + k] += groups[i * width + k]
+            levels.bins[n * width + k] += found.bins[i * width + k]
             if cross_fitted:
-                half[k] = groups[i * width + k]
+                half[k] = found.bins[i * width + k]
     levels.has_missing = levels.codes[n] == levels.column.missing
     return True
 
@@ -87,15 +79,15 @@ cdef void add_up(const Levels* levels, const double* bins, int side, double* tot
             total[k] += factor * bins[i * levels.width + k]
 
 
-cdef double absolute_loss(const Levels* levels, const Node* node, int half) noexcept nogil:
-    """The absolute loss of the sides. With a `half` of 0 or 1, the other half is one more part."""
-    cdef uint8_t* parts = levels.worker.side_of_code
+cdef double loss_of_sides(const Levels* levels, const Node* node, int half) noexcept nogil:
+    """Where sums do not give it. With a `half` of 0 or 1, the other half is one more part."""
+    cdef uint8_t* parts = levels.scratch.side_of_code
     cdef int h, cross_fitted = levels.column.cross_fitted
     cdef Py_ssize_t i
     for i in range(levels.n):
         for h in range(1 + cross_fitted):
             parts[(levels.codes[i] << cross_fitted) + h] = 2 if h == 1 - half else levels.sides[i] == LEFT
-    cdef double loss = loss_of_parts(node, levels.column, parts)
+    cdef double loss = node.target.criterion.loss_of_parts(node, levels.column, parts)
     for i in range(levels.n):
         memset(parts + (levels.codes[i] << cross_fitted), 0, 1 + cross_fitted)
     return loss
@@ -104,8 +96,8 @@ cdef double absolute_loss(const Levels* levels, const Node* node, int half) noex
 cdef inline bint try_sides(
     const Levels* levels, const Node* node, const double* left, Cut* cut
 ) noexcept nogil:
-    if node.target.criterion == ABSOLUTE_ERROR:
-        return accept(node, cut, absolute_loss(levels, node, -1), bin_weight(node, left), bin_rows(node, left))
+    if not adds_up(node.target):
+        return accept(node, cut, loss_of_sides(levels, node, -1), bin_weight(node, left), bin_rows(node, left))
     return consider(node, cut, left, bin_weight(node, left), bin_rows(node, left))
 
 
@@ -117,7 +109,7 @@ cdef inline void set_sides(const Levels* levels, uint32_t subset) noexcept nogil
 
 cdef void try_every_subset(const Levels* levels, const Node* node, Cut* cut) noexcept nogil:
     # partial[b] holds the levels of the subset from bit b up, so that each subset is one addition.
-    cdef double* partial = levels.worker.scratch
+    cdef double* partial = levels.scratch.sums
     cdef Py_ssize_t k, lowest, above, width = levels.width
     cdef uint32_t subset, rest, best = 0
     memset(partial + levels.n * width, 0, 8 * width)
@@ -127,7 +119,7 @@ cdef void try_every_subset(const Levels* levels, const Node* node, Cut* cut) noe
         above = bit_length(rest & -rest) - 1 if rest else levels.n
         for k in range(width):
             partial[lowest * width + k] = partial[above * width + k] + levels.bins[lowest * width + k]
-        if node.target.criterion == ABSOLUTE_ERROR:
+        if not adds_up(node.target):
             set_sides(levels, subset)
         if try_sides(levels, node, partial + lowest * width, cut):
             best = subset
@@ -155,12 +147,12 @@ cdef void find_axis(const Levels* levels, const Node* node, const double* bins, 
                 weight = bin_weight(node, cell)
                 along = 0
                 for j in range(node.n_present):
-                    k = node.present[j]
-                    along += axis[j] * (cell[k] - weight * node.means[k])
+                    k = node.derived.present[j]
+                    along += axis[j] * (cell[k] - weight * node.derived.means[k])
                 along = along / weight if weight > 0 else 0
                 for j in range(node.n_present):
-                    k = node.present[j]
-                    turned[j] += along * (cell[k] - weight * node.means[k])
+                    k = node.derived.present[j]
+                    turned[j] += along * (cell[k] - weight * node.derived.means[k])
         size = 0
         for j in range(node.n_present):
             size = max(size, abs(turned[j]))
@@ -170,22 +162,21 @@ cdef void find_axis(const Levels* levels, const Node* node, const double* bins, 
             axis[j] = turned[j] / size
 
 
-cdef void scan_levels_absolute(
-    const Levels* levels, const Node* node, const Entry* order, Cut* cut
-) noexcept nogil:
-    cdef int32_t* places = levels.worker.slot_of_code
-    cdef Entry* entries = gather_entries(levels.growth, levels.worker, node, levels.column)
-    cdef Py_ssize_t i
+cdef void scan_levels_by_row(const Levels* levels, const Node* node, const Entry* order, Cut* cut) noexcept nogil:
+    cdef int32_t* places = levels.scratch.slot_of_code
+    cdef Entry* entries = <Entry*>room(levels.scratch, &levels.scratch.entries, 2 * node.n * sizeof(Entry))
+    cdef Py_ssize_t i, level
     if entries == NULL:
         return
     for i in range(levels.n):
         places[levels.codes[<uint32_t>order[i]]] = <int32_t>i
     for i in range(node.n):
-        entries[i] = make_entry(places[key_of(entries[i]) >> levels.column.cross_fitted], <uint32_t>entries[i])
+        level = code_at(levels.column, node.tags[i]) >> levels.column.cross_fitted
+        entries[i] = make_entry(places[level], node.tags[i])
     for i in range(levels.n):
         places[levels.codes[i]] = -1
     entries = sort_entries(entries, entries + node.n, node.n)
-    scan_absolute(levels.growth, levels.worker, node, entries, node.n, cut)
+    scan_entries(node, entries, node.n, node.n, cut, levels.scratch)
     if cut.loss < INFINITY:
         cut.position = key_of(entries[cut.position])
 
@@ -193,12 +184,12 @@ cdef void scan_levels_absolute(
 cdef void cut_ordered(const Levels* levels, const Node* node, const double* bins, Cut* cut) noexcept nogil:
     """Order the levels that have rows in `bins`, and put them on the sides of the best cut."""
     cdef Py_ssize_t i, n = 0, width = levels.width
-    cdef double* in_order = <double*>room(levels.growth, &levels.worker.ordering, levels.n * (8 * width + 24))
+    cdef double* in_order = <double*>room(levels.scratch, &levels.scratch.ordering, levels.n * (8 * width + 24))
     if in_order == NULL:
         return
     cdef double* means = in_order + levels.n * width
     cdef uint32_t* listed = <uint32_t*>(means + 2 * levels.n)
-    cdef double* axis = levels.worker.scratch
+    cdef double* axis = levels.scratch.sums
     cdef const double* cell
     cdef double weight, along
     cdef int j
@@ -214,7 +205,7 @@ cdef void cut_ordered(const Levels* levels, const Node* node, const double* bins
             weight = bin_weight(node, cell)
             along = 0
             for j in range(node.n_present):
-                along += axis[j] * cell[node.present[j]]
+                along += axis[j] * cell[node.derived.present[j]]
             means[n] = along / weight if weight > 0 else 0
             listed[n] = <uint32_t>i
             n += 1
@@ -225,10 +216,10 @@ cdef void cut_ordered(const Levels* levels, const Node* node, const double* bins
         order[i] = listed[<uint32_t>order[i]]
         for j in range(width):
             in_order[i * width + j] = bins[order[i] * width + j]
-    if node.target.criterion == ABSOLUTE_ERROR and bins == levels.bins:
-        scan_levels_absolute(levels, node, order, cut)
+    if not adds_up(node.target) and bins == levels.bins:
+        scan_levels_by_row(levels, node, order, cut)
     else:
-        scan_bins(node, in_order, n, NULL, cut, levels.worker.scratch)
+        scan_bins(node, in_order, n, NULL, cut, levels.scratch)
     if cut.loss < INFINITY:
         for i in range(n):
             levels.sides[order[i]] = i < cut.position
@@ -246,7 +237,7 @@ cdef void best_subset(const Levels* levels, const Node* node, Cut* cut) noexcept
     if levels.n - levels.has_missing > FEW_LEVELS:
         cut_ordered(levels, node, levels.bins, cut)
         return
-    if levels.n > 4 and has_one_axis(node) and node.target.criterion < POISSON:
+    if levels.n > 4 and has_one_axis(node) and adds_up(node.target) and not node.target.criterion.needs_sum:
         # The best ordered cut is the best subset, if the leaf minimums allow it.
         free = node[0]
         free.min_rows = free.min_weight = 0
@@ -268,7 +259,6 @@ cdef void draw_sides(const Levels* levels, uint64_t state) noexcept nogil:
 
 cdef bint view_half(const Levels* levels, const Node* node, int half, double* total, Node* view) noexcept nogil:
     cdef const double* bins = levels.bins + (1 + half) * levels.n * levels.width
-    cdef const Node* space = &levels.worker.spaces[1]
     cdef Py_ssize_t i
     cdef int k
     add_up(levels, bins, ABSENT, total)
@@ -280,8 +270,8 @@ cdef bint view_half(const Levels* levels, const Node* node, int half, double* to
     view.min_rows = node.min_rows * view.rows / node.rows
     view.min_weight = node.min_weight * view.weight / node.weight
     view.sums = total
-    view.present, view.ends, view.means, view.scales = space.present, space.ends, space.means, space.scales
-    if node.target.criterion == ABSOLUTE_ERROR:  # chosen by squared error, whose gain this bounds
+    view.derived = levels.scratch.derived[1]
+    if not adds_up(node.target):  # chosen by squared error, whose gain this bounds
         for i in range(levels.n):
             if bin_rows(node, bins + i * levels.width) > 0:
                 for k in range(node.target.n_values):
@@ -296,7 +286,7 @@ cdef double held_out_gain(const Levels* levels, const Node* node, int half) noex
     """The gain, on the other half, of the subset that this half picks; negative if it points the
     other way there."""
     cdef Py_ssize_t i, width = levels.width
-    cdef double* total = levels.worker.scratch + 4 * width
+    cdef double* total = levels.scratch.sums + 4 * width  # past what the ordering and the scan use
     cdef double* left = total + width
     cdef double* lean = left + width
     cdef double gain, weight, agreement = 0
@@ -327,18 +317,18 @@ cdef double held_out_gain(const Levels* levels, const Node* node, int half) noex
     weight = bin_weight(node, left)
     for k in range(node.target.n_values):
         agreement += lean[k] * (left[k] - weight * total[k] / view.weight)
-    if node.target.criterion == ABSOLUTE_ERROR:
-        gain = -absolute_loss(levels, node, 1 - half)
+    if not adds_up(node.target):
+        gain = -loss_of_sides(levels, node, 1 - half)
         memset(levels.sides, RIGHT, levels.n)
-        gain += absolute_loss(levels, node, 1 - half)
+        gain += loss_of_sides(levels, node, 1 - half)
     else:
         gain = max(view.loss - split_loss(&view, left, weight), 0.0)
     return gain if agreement > 0 else -gain
 
 
 cdef void record_subset(Search* search, const Levels* levels, const Cut* cut, Candidate* candidate) noexcept nogil:
-    """Write the split into the node's record, with the first level on the left."""
-    cdef Split* split = &search.open_node.record.split
+    """Write the split into `scratch.subset`, with the first level on the left."""
+    cdef int32_t* subset = <int32_t*>room(levels.scratch, &levels.scratch.subset, 4 * (1 + levels.n))
     cdef int left = levels.sides[0], missing_side
     cdef Py_ssize_t i, n = 0
     candidate.left_rows = cut.left_rows if left == LEFT else search.node.rows - cut.left_rows
@@ -347,34 +337,20 @@ cdef void record_subset(Search* search, const Levels* levels, const Cut* cut, Ca
     else:
         missing_side = left if 2 * candidate.left_rows > search.node.rows else 1 - left
     candidate.missing_left = missing_side == left
-    for i in range(levels.n):
+    for i in range(levels.n if subset != NULL else 0):
+        subset[1 + n] = levels.codes[i]
         n += levels.sides[i] != missing_side
-    split.levels = <int32_t*>carve(&levels.worker.arena, 4 * n)
-    if split.levels == NULL:
-        fail(search.growth.threads, OUT_OF_MEMORY)
-        return
-    split.n_levels = 0
-    levels.worker.n_levels += n
-    for i in range(levels.n):
-        if levels.sides[i] != missing_side:
-            split.levels[split.n_levels] = levels.codes[i]
-            split.n_levels += 1
+        subset[0] = <int32_t>n
 
 
-cdef void search_subsets(Search* search, Worker* worker, Candidate* candidate) noexcept nogil:
-    cdef const Growth* growth = search.growth
+cdef void search_subsets(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil:
     cdef const Node* node = &search.node
-    cdef const double* histogram = NULL
     cdef double gain
     cdef Levels levels
     cdef Cut cut
-    levels.growth = growth
-    levels.worker = worker
-    levels.column = &growth.columns[candidate.column]
-    levels.width = growth.target.bin_width
-    if is_counted(growth, candidate.column, node.n):
-        histogram = search.bins + growth.bin_start[candidate.column]
-    if not collect(&levels, node, histogram):
+    levels.scratch, levels.column = scratch, &search.problem.columns[candidate.column]
+    levels.width = node.target.bin_width
+    if not collect(&levels, groups):
         return
     if levels.n < 2:
         candidate.constant = True
@@ -383,12 +359,12 @@ cdef void search_subsets(Search* search, Worker* worker, Candidate* candidate) n
     candidate.recheck = True  # the winner is searched again, to record its subset
 
     cdef bint guarded = levels.column.cross_fitted and levels.n - levels.has_missing > FEW_LEVELS
-    cdef bint may_fail = node.min_rows > 1 or node.min_weight > 0 or node.target.criterion == POISSON
-    if growth.limits.random_splits:
-        draw_sides(&levels, scramble(search.open_node.seed ^ scramble(candidate.column + 1)))
-        add_up(&levels, levels.bins, LEFT, worker.scratch)
+    cdef bint may_fail = node.min_rows > 1 or node.min_weight > 0 or node.target.criterion.needs_sum
+    if search.problem.limits.random_splits:
+        draw_sides(&levels, scramble(search.seed ^ scramble(candidate.column + 1)))
+        add_up(&levels, levels.bins, LEFT, scratch.sums)
         start_subset_cut(node, &cut)
-        try_sides(&levels, node, worker.scratch, &cut)
+        try_sides(&levels, node, scratch.sums, &cut)
     elif search.settling or may_fail or not guarded:
         best_subset(&levels, node, &cut)
     else:

@@ -1,24 +1,14 @@
 from fasttree.kernels.base.types cimport Entry
-from fasttree.kernels.grow.growth cimport Candidate, Worker
-from fasttree.kernels.grow.search cimport Search
-from fasttree.kernels.split.criteria cimport Node
-from fasttree.kernels.split.scan cimport Cut, start_cut
+from fasttree.kernels.split.node cimport Scratch
+from fasttree.kernels.split.search cimport Candidate, Search
+from fasttree.kernels.table.table cimport Column
 
 
-cdef void search_thresholds(Search* search, Worker* worker, Candidate* candidate) noexcept nogil
-cdef void add_zeros(const Node* node, const double* bins, Py_ssize_t n_bins, double* zeros) noexcept nogil
-
-
-cdef inline void aim(const Search* search, const Worker* worker, Py_ssize_t column, Cut* cut) noexcept nogil:
-    start_cut(cut, search.enough if search.settling else worker.best_loss)
-    cut.first_only = search.settling
-    if search.growth.directions != NULL:
-        cut.direction = search.growth.directions[column]
-
-
-cdef inline void note_neighbours(Candidate* candidate, const Entry* entries, Py_ssize_t position) noexcept nogil:
-    candidate.position = position
-    candidate.low_key = entries[position - 1] >> 32
-    candidate.high_key = entries[position] >> 32
-    candidate.low_tag = entries[position - 1] & 0xFFFFFFFFU
-    candidate.high_tag = entries[position] & 0xFFFFFFFFU
+cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize_t n) noexcept nogil
+cdef void search_entries(Search* search, Scratch* scratch, const Entry* entries, Candidate* candidate) noexcept nogil
+cdef void search_bins(
+    Search* search, Scratch* scratch, const double* bins, Py_ssize_t n_codes, Candidate* candidate
+) noexcept nogil
+cdef void search_nonzero(
+    Search* search, Scratch* scratch, const Entry* entries, Py_ssize_t n, Candidate* candidate
+) noexcept nogil

@@ -7,8 +7,9 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, Team, Threads, fail, run, stopped
-from fasttree.kernels.base.types cimport bit_length, scramble
+from fasttree.kernels.base.random cimport scramble
+from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport OUT_OF_MEMORY, bit_length
 from fasttree.kernels.table.source cimport Cells, read_column
 from fasttree.kernels.table.table cimport CODE16, CODE8, Column, Table, inspect
 

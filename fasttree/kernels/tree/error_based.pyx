@@ -12,9 +12,10 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport Buffer, address, append, release, reserve
-from fasttree.kernels.base.team cimport OUT_OF_MEMORY, Team, Threads, fail, run, stopped
-from fasttree.kernels.base.types cimport MULTIWAY, SAW_MISSING, SUBSET
-from fasttree.kernels.split.branches cimport c45_epsilon
+from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
+from fasttree.kernels.base.types cimport MULTIWAY, OUT_OF_MEMORY, SAW_MISSING, SUBSET, c45_epsilon
+from fasttree.kernels.grow.division cimport Branch, Item, add_items, share_out, sort_into_branches, start_of, take_share
+from fasttree.kernels.split.node cimport Weights, no_weights
 from fasttree.kernels.table.source cimport Cells, Source, all_finite, read_rows
 from fasttree.kernels.tree.routing cimport Routing, branch_of, n_children, read_routing
 
@@ -28,15 +29,6 @@ cdef enum:  # what a visit is for
     PRUNE
     TRY_ALL    # estimate a subtree's errors if it had these rows instead of its own,
     TRY_EXTRA  # or the change in them if it had these as well
-
-cdef struct Item:
-    uint32_t row
-    int32_t label
-    double fraction
-
-cdef struct Branch:
-    Py_ssize_t end
-    double share
 
 cdef struct Visit:
     Py_ssize_t node
@@ -52,7 +44,7 @@ cdef struct Job:
     Routing routing
     const Cells* cells
     const int32_t* labels
-    const double* weights
+    Weights weights
     Py_ssize_t n_classes
     double confidence
     double z
@@ -113,26 +105,8 @@ cdef inline double* counts_of(const Job* job, Py_ssize_t node) noexcept nogil:
     return job.counts + 2 * job.n_classes * node
 
 
-cdef inline double item_weight(const Job* job, const Item* item) noexcept nogil:
-    return item.fraction * (job.weights[item.row] if job.weights != NULL else 1)
-
-
-cdef inline void add_items(const Job* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double rows[2]
-    cdef double ones
-    if job.n_classes == 2 and job.weights == NULL:  # sums in registers do not wait for one another's stores
-        rows[0] = rows[1] = 0
-        for i in range(n):
-            ones = items[i].fraction * items[i].label
-            rows[0] += items[i].fraction - ones
-            rows[1] += ones
-        for i in range(4):
-            sums[i] += rows[i & 1]
-        return
-    for i in range(n):
-        sums[items[i].label] += item_weight(job, &items[i])
-        sums[job.n_classes + items[i].label] += items[i].fraction
+cdef inline void count_items(const Job* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
+    add_items(items, n, job.weights, job.n_classes, sums, sums + job.n_classes)
 
 
 cdef bint find_branches(
@@ -146,7 +120,7 @@ cdef bint find_branches(
     while start < n:
         size = min(n - start, <Py_ssize_t>BLOCK)
         for i in range(size):
-            found[i] = items[start + i].row
+            found[i] = items[start + i].tag
         read_rows(job.cells, job.routing.feature[node], found, 0xFFFFFFFFU, size, values)
         finite = all_finite(values, False, size)
         has_gap |= not finite
@@ -171,46 +145,28 @@ cdef Py_ssize_t sort_into_two(Item* items, Py_ssize_t n, const uint32_t* found, 
     return n - n_right
 
 
-cdef bint sort_into_branches(Pruner* pruner, Visit* visit, int purpose) noexcept nogil:
+cdef bint order_items(Pruner* pruner, Visit* visit, int purpose) noexcept nogil:
     """Order the visit's rows, and push the end and the share of each branch."""
     cdef const Job* job = pruner.job
     cdef Py_ssize_t i, n_branches = n_children(&job.routing, visit.node), first = job.routing.first_child[visit.node]
     cdef Branch* branches = <Branch*>append(&pruner.branches, (n_branches + 2) * sizeof(Branch))
     cdef Item* spare = <Item*>reserve(&pruner.spare, visit.n * (sizeof(Item) + 4))
     cdef Item* items = <Item*>pruner.items.data + visit.start
-    cdef double known = 0
     if branches == NULL or spare == NULL:
         return False
     cdef uint32_t* found = <uint32_t*>(spare + visit.n)
-    memset(branches, 0, (n_branches + 2) * sizeof(Branch))
     cdef bint has_gap = find_branches(job, visit.node, items, visit.n, found)
     if purpose == PRUNE and has_gap:
         job.routing.route[visit.node] |= SAW_MISSING
     if not has_gap and not job.routing.route[visit.node] & MULTIWAY:
-        branches[0].end = sort_into_two(items, visit.n, found, spare)
-        branches[1].end = visit.n
+        branches[0], branches[1] = Branch(sort_into_two(items, visit.n, found, spare), 0), Branch(visit.n, 0)
         return True
     memcpy(spare, items, visit.n * sizeof(Item))
-    for i in range(visit.n):
-        branches[found[i] + 1].end += 1
-    for i in range(n_branches):
-        branches[i + 1].end += branches[i].end
-    visit.n_missing = visit.n - branches[n_branches].end
-    for i in range(visit.n):
-        items[branches[found[i]].end] = spare[i]
-        branches[found[i]].end += 1
-    if visit.n_missing == 0:
-        return True
-    for i in range(visit.n):
-        branches[found[i]].share += item_weight(job, &spare[i])
-    for i in range(n_branches):
-        if purpose == TRY_EXTRA:
-            branches[i].share += total(job, counts_of(job, first + i))
-        known += branches[i].share
-    for i in range(n_branches):
-        branches[i].share = branches[i].share / known if known > 0 else 1.0 / n_branches
-        if branches[i].share <= EPSILON:
-            branches[i].share = 0
+    visit.n_missing = sort_into_branches(spare, found, visit.n, n_branches, branches, items)
+    if visit.n_missing > 0:
+        for i in range(n_branches if purpose == TRY_EXTRA else 0):
+            branches[i].share = total(job, counts_of(job, first + i))
+        share_out(items, job.weights, n_branches, EPSILON, branches)
     return True
 
 
@@ -225,7 +181,7 @@ cdef double count_children(Pruner* pruner, const Visit* visit, int purpose) noex
     cdef double errors = 0
     cdef bint is_leaf
     memset(gaps, 0, 8 * width)
-    add_items(job, items + visit.n - visit.n_missing, visit.n_missing, gaps)
+    count_items(job, items + visit.n - visit.n_missing, visit.n_missing, gaps)
     for branch in range(n_children(&job.routing, visit.node)):
         child = job.routing.first_child[visit.node] + branch
         is_leaf = job.routing.first_child[child] < 0
@@ -233,7 +189,7 @@ cdef double count_children(Pruner* pruner, const Visit* visit, int purpose) noex
             sums = counts_of(job, child) if purpose == PRUNE else gaps + width
             for k in range(width):
                 sums[k] = branches[branch].share * gaps[k] + (counts_of(job, child)[k] if purpose == TRY_EXTRA else 0)
-            add_items(job, items + start, branches[branch].end - start, sums)
+            count_items(job, items + start, branches[branch].end - start, sums)
             if purpose != PRUNE:
                 errors += leaf_errors(job, sums) - (job.errors[child] if purpose == TRY_EXTRA else 0)
             elif is_leaf:
@@ -245,10 +201,8 @@ cdef double count_children(Pruner* pruner, const Visit* visit, int purpose) noex
 
 cdef bint copy_items(Pruner* pruner, Py_ssize_t start, Py_ssize_t n, double factor) noexcept nogil:
     cdef Item* copies = <Item*>append(&pruner.items, n * sizeof(Item))
-    cdef Py_ssize_t i
-    for i in range(n if copies != NULL else 0):
-        copies[i] = (<Item*>pruner.items.data)[start + i]
-        copies[i].fraction *= factor
+    if copies != NULL:
+        take_share(<Item*>pruner.items.data + start, n, factor, copies)
     return copies != NULL
 
 
@@ -268,7 +222,7 @@ cdef bint enter(
         pruner.work = 0
         if stopped(pruner.job.threads, pruner.worker):
             return False
-    if not sort_into_branches(pruner, visit, purpose):
+    if not order_items(pruner, visit, purpose):
         return False
     errors[0] += count_children(pruner, visit, purpose)
     return True
@@ -291,7 +245,7 @@ cdef int enter_next_child(Pruner* pruner, int purpose, double* errors) noexcept 
         branch = visit.next_branch
         visit.next_branch += 1
         child = job.routing.first_child[visit.node] + branch
-        start = visit.start + (branches[branch - 1].end if branch else 0)
+        start = visit.start + start_of(branches, branch)
         n = visit.start + branches[branch].end - start
         if job.routing.first_child[child] < 0 or (purpose != PRUNE and n == 0 and branches[branch].share == 0):
             continue
@@ -316,7 +270,7 @@ cdef double errors_if_raised(Pruner* pruner, Py_ssize_t branch) noexcept nogil:
     cdef Visit visit = top(pruner)[0]
     cdef const Branch* branches = <const Branch*>(pruner.branches.data + visit.branches)
     cdef Py_ssize_t child = job.routing.first_child[visit.node] + branch
-    cdef Py_ssize_t before = branches[branch - 1].end if branch else 0, after = branches[branch].end
+    cdef Py_ssize_t before = start_of(branches, branch), after = branches[branch].end
     cdef Py_ssize_t n_known = visit.n - visit.n_missing, start = pruner.items.size // sizeof(Item)
     cdef size_t floor = pruner.visits.size
     # Where the subtree divides none of its own rows, they stay where they are.
@@ -461,7 +415,7 @@ cdef void prune_tree(Job* job) noexcept nogil:
     cdef Py_ssize_t i
     if not all_rows(job, &root):
         return
-    add_items(job, <Item*>root.items.data, job.cells.n_rows, job.counts)
+    count_items(job, <Item*>root.items.data, job.cells.n_rows, job.counts)
     # The subtrees depend on the table alone, so sums are added in one order for any number of threads.
     if job.cells.n_rows > 4096:
         find_subtrees(job, &root, job.cells.n_rows // 8, &found)
@@ -495,7 +449,9 @@ def prune_by_errors(
     job.threads = &team.threads
     job.cells = &source.cells
     job.labels = <const int32_t*>address(labels, "int32", source.n_rows)
-    job.weights = <const double*>address(weights, "float64", source.n_rows)
+    job.weights = no_weights()
+    if weights is not None:
+        job.weights = Weights(<const double*>address(weights, "float64", source.n_rows), 0xFFFFFFFFU, 0, False)
     job.confidence = confidence
     job.z = z
     job.raising = raising

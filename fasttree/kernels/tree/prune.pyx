@@ -5,13 +5,13 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport ABSOLUTE_ERROR, POISSON
-from fasttree.kernels.split.criteria cimport log2
+from fasttree.kernels.split.criteria cimport criterion_named
+from fasttree.kernels.split.node cimport Criterion
 from fasttree.kernels.tree.routing cimport Routing, n_children, read_routing
 
 from fasttree.kernels.tree.topology import parents
 
-cdef double TIE = 1e-11
+cdef double TIE = 1e-11  # relative, as between splits
 
 cdef struct Link:  # a split, with the descendants that fall with it, in a skew heap by alpha
     double alpha
@@ -100,17 +100,9 @@ def useful_splits(tree, losses):
     return useful_array
 
 
-cdef inline double row_loss(int criterion, double y, double prediction) noexcept nogil:
-    if criterion == ABSOLUTE_ERROR:
-        return abs(y - prediction)
-    if criterion == POISSON:
-        prediction = max(prediction, 1e-300)
-        return prediction - y + (0.6931471805599453 * y * (log2(y) - log2(prediction)) if y > 0 else 0)
-    return (y - prediction) * (y - prediction)
-
-
-def regression_losses(tree, int criterion, leaves, targets, weights):
+def regression_losses(tree, str criterion_name, leaves, targets, weights):
     """For each node, the loss of its prediction on the rows whose `leaves` lie below it."""
+    cdef const Criterion* criterion = criterion_named(criterion_name)
     parent_array = parents(tree)
     cdef Py_ssize_t row, node, k, n = len(leaves), n_outputs = tree.value.shape[1]
     if n and not 0 <= leaves.min() <= leaves.max() < len(parent_array):
@@ -127,17 +119,6 @@ def regression_losses(tree, int criterion, leaves, targets, weights):
             node = leaf[row]
             while node >= 0:
                 for k in range(n_outputs):
-                    out[node] += weight[row] * row_loss(criterion, y[row * n_outputs + k], value[node * n_outputs + k])
+                    out[node] += weight[row] * criterion.row_loss(y[row * n_outputs + k], value[node * n_outputs + k])
                 node = parent[node]
     return losses / n_outputs
-
-
-def logarithms(values):
-    """Natural logarithms of positive numbers, the same to the last bit on every CPU."""
-    result = np.array(values, dtype=np.float64, order="C")
-    cdef double* out = <double*>address(result, "float64", 0)
-    cdef Py_ssize_t i, n = result.size
-    with nogil:
-        for i in range(n):
-            out[i] = 0.6931471805599453 * log2(out[i])
-    return result

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET
+from fasttree.kernels.base.types cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET, is_listed
 
 cdef struct Routing:
     Py_ssize_t n_nodes
@@ -28,16 +28,6 @@ cdef inline Py_ssize_t n_children(const Routing* routing, Py_ssize_t node) noexc
     if routing.first_child[node] < 0:
         return 0
     return <Py_ssize_t>routing.threshold[node] if routing.route[node] & MULTIWAY else 2
-
-
-cdef inline bint is_listed(const int32_t* subset, double level) noexcept nogil:
-    cdef int32_t step, left = subset[0]
-    subset += 1
-    while left > 1:
-        step = left >> 1
-        subset += step & -<int32_t>(subset[step] <= level)
-        left -= step
-    return left > 0 and subset[0] == level
 
 
 cdef inline Py_ssize_t branch_of(const Routing* routing, Py_ssize_t node, double value) noexcept nogil:

@@ -1,0 +1,72 @@
+"""On which threads a node's columns are searched."""
+
+from libc.math cimport INFINITY
+
+from fasttree.kernels.base.team cimport run, stopped
+from fasttree.kernels.base.types cimport prefetch
+from fasttree.kernels.grow.growth cimport constant_bits
+from fasttree.kernels.split.problem cimport view_summary
+from fasttree.kernels.split.search cimport search_one, start_search
+from fasttree.kernels.table.table cimport SPARSE, Column
+
+cdef enum:
+    ROWS_BETWEEN_POLLS = 1 << 16  # a fraction of a millisecond, and still far more than reading the clock costs
+
+cdef struct Shares:
+    Search* search
+    Py_ssize_t size
+
+
+cdef void start_node_search(
+    NodeSearch* job, Growth* growth, Worker* owner, OpenNode* open_node, bint parallel
+) noexcept nogil:
+    """The caller has viewed the node's rows in `job.search.node`, and then sets `search_column`."""
+    start_search(&job.search, &growth.problem, &owner.scratch, owner.listing, open_node.seed, constant_bits(open_node))
+    view_summary(&growth.problem, &open_node.record.summary, &job.search.node)
+    job.search.node.lower, job.search.node.upper = open_node.bounds.lower, open_node.bounds.upper
+    job.search.search_listed = search_columns
+    job.growth, job.open_node, job.parallel = growth, open_node, parallel
+
+
+cdef inline void fetch_ahead(const Search* search, Py_ssize_t i) noexcept nogil:
+    """A sparse table's columns are many and short, so searching one is mostly waiting for it."""
+    cdef const Column* column
+    cdef Py_ssize_t k
+    if i + 8 < search.n_candidates:
+        column = &search.problem.columns[search.candidates[i + 8].column]
+        prefetch(column)
+        prefetch(&column.facts)
+        column = &search.problem.columns[search.candidates[i + 4].column]
+        for k in range(0, min(column.n_entries, 32) + 8, 8):
+            prefetch(column.entries + k)
+            prefetch(column.values + k * search.problem.limits.random_splits)
+
+
+cdef void search_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Shares* shares = <Shares*>context
+    cdef Search* search = shares.search
+    cdef Py_ssize_t i, first = search.n_searched + item * shares.size
+    for i in range(first, min(first + shares.size, search.n_candidates)):
+        search_one(search, &growth_of(search).workers[worker].scratch, &search.candidates[i])
+
+
+cdef void search_columns(Search* search) noexcept nogil:
+    cdef Growth* growth = growth_of(search)
+    cdef Worker* owner = owner_of(search)
+    cdef Py_ssize_t i, n = search.n_candidates - search.n_searched
+    cdef Shares shares = Shares(search, 1 + n // (32 * growth.threads.size))
+    if (<NodeSearch*>search).parallel:
+        for i in range(growth.threads.size):
+            growth.workers[i].scratch.best_loss = INFINITY
+        run(growth.threads, search_share, &shares, (n + shares.size - 1) // shares.size)
+        return
+    owner.scratch.best_loss = INFINITY
+    for i in range(search.n_searched, search.n_candidates):
+        if growth.storages & SPARSE:
+            fetch_ahead(search, i)
+        search_one(search, &owner.scratch, &search.candidates[i])
+        owner.work += search.node.n + 16
+        if owner.work > ROWS_BETWEEN_POLLS:
+            owner.work = 0
+            if stopped(growth.threads, owner.number):
+                return

@@ -1,1 +1,0 @@
-# Offers nothing to Python; search.pxd declares what other kernels use.

@@ -1,0 +1,132 @@
+"""Squared error and Poisson deviance: the criteria for numbers whose leaves predict a mean."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from fasttree.kernels.base.logarithm cimport LN2, log2
+from fasttree.kernels.split.node cimport Node, Scratch, Summary, extra_of, mean_value, sums_of, weight_of
+
+
+cdef inline double find_mean(const Node* node, Py_ssize_t output, Summary* summary, bint* varies) noexcept nogil:
+    """Also sets the rows, the weight and the output's sum. The mean never leaves the range of y."""
+    cdef const double* y = node.target.y + output
+    cdef Py_ssize_t i, stride = node.target.n_outputs
+    cdef uint32_t row_mask = node.target.row_mask
+    cdef double value, weight, total = 0, total_weight = 0
+    cdef double lowest = y[(node.tags[0] & row_mask) * stride], highest = lowest
+    for i in range(node.n):
+        value = y[(node.tags[i] & row_mask) * stride]
+        weight = weight_of(node, node.tags[i])
+        total_weight += weight
+        total += weight * value
+        lowest = min(lowest, value)
+        highest = max(highest, value)
+    varies[0] = lowest < highest
+    summary.pure &= not varies[0]
+    summary.rows, summary.weight, sums_of(summary)[output] = node.n, total_weight, total
+    return min(max(total / total_weight, lowest), highest)
+
+
+cdef inline double y_of(const Node* node, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
+    return node.target.y[<Py_ssize_t>(node.tags[i] & node.target.row_mask) * node.target.n_outputs + output]
+
+
+cdef bint summarise_squares(Node* node, Scratch* scratch, Summary* summary) noexcept nogil:
+    cdef Py_ssize_t i, output
+    cdef double value, weight, total, squares, mean
+    cdef bint varies = False
+    summary.loss, summary.pure = 0, True
+    for output in range(node.target.n_outputs):
+        mean = extra_of(node.target, summary)[output] = find_mean(node, output, summary, &varies)
+        total = squares = 0
+        for i in range(node.n):
+            value = y_of(node, i, output) - mean
+            weight = weight_of(node, node.tags[i])
+            total += weight * value
+            squares += weight * value * value
+        sums_of(summary)[output] = total
+        summary.loss += max(squares - total * total / summary.weight, 0.0)
+    return True
+
+
+cdef double squares_of_split(const Node* node, const double* left, double left_weight) noexcept nogil:
+    cdef double gap, loss = node.loss, right_weight = node.weight - left_weight
+    cdef int k
+    # One side may weigh less than the rounding error of the other.
+    for k in range(node.target.n_values if min(left_weight, right_weight) > 0 else 0):
+        gap = left[k] - left_weight * node.derived.means[k]
+        loss -= gap * gap * node.weight / (left_weight * right_weight)
+    return loss
+
+
+cdef double square_of_row(double y, double prediction) noexcept nogil:
+    return (y - prediction) * (y - prediction)
+
+
+cdef double squares_off_centre(double weight, double total, double centre) noexcept nogil:
+    return total * total / weight
+
+
+cdef Criterion squared_error() noexcept:
+    cdef Criterion criterion
+    memset(&criterion, 0, sizeof(Criterion))
+    criterion.summarise, criterion.value, criterion.centred, criterion.degree = summarise_squares, mean_value, True, 2
+    criterion.split_loss, criterion.row_loss = squares_of_split, square_of_row
+    criterion.loss_off_centre = squares_off_centre
+    return criterion
+
+
+cdef bint summarise_poisson(Node* node, Scratch* scratch, Summary* summary) noexcept nogil:
+    cdef Py_ssize_t i, output
+    cdef double value, loss, mean
+    cdef bint varies = False
+    summary.loss, summary.pure = 0, True
+    for output in range(node.target.n_outputs):
+        mean = find_mean(node, output, summary, &varies)
+        loss = extra_of(node.target, summary)[output] = 0
+        for i in range(node.n if varies else 0):
+            value = y_of(node, i, output)
+            loss += weight_of(node, node.tags[i]) * (
+                (LN2 * value * log2(value / mean) if value > 0 else 0) - (value - mean)
+            )
+        summary.loss += max(loss, 0.0)
+    return True
+
+
+cdef double poisson_of_split(const Node* node, const double* left, double left_weight) noexcept nogil:
+    cdef double right, loss = node.loss, right_weight = node.weight - left_weight
+    cdef int k
+    for k in range(node.target.n_values if min(left_weight, right_weight) > 0 else 0):
+        right = node.sums[k] - left[k]
+        if min(left[k], right) <= 1e-13 * node.sums[k]:
+            return INFINITY  # a child would predict 0
+        loss -= LN2 * (
+            left[k] * log2(left[k] / left_weight / node.derived.means[k])
+            + right * log2(right / right_weight / node.derived.means[k])
+        )
+    return loss
+
+
+cdef double poisson_of_row(double y, double prediction) noexcept nogil:
+    prediction = max(prediction, 1e-300)
+    return prediction - y + (LN2 * y * (log2(y) - log2(prediction)) if y > 0 else 0)
+
+
+cdef double poisson_off_centre(double weight, double total, double centre) noexcept nogil:
+    if total <= 0 or centre <= 0:
+        return weight * centre
+    return LN2 * total * log2(total / weight / centre) - (total - weight * centre)
+
+
+cdef double poisson_scale(double mean) noexcept nogil:
+    return 1 / max(mean, 1e-150)  # a divergence is at most its chi-square
+
+
+cdef Criterion poisson() noexcept:
+    cdef Criterion criterion
+    memset(&criterion, 0, sizeof(Criterion))
+    criterion.summarise, criterion.value, criterion.needs_sum, criterion.degree = summarise_poisson, mean_value, True, 1
+    criterion.split_loss, criterion.row_loss, criterion.scale = poisson_of_split, poisson_of_row, poisson_scale
+    criterion.loss_off_centre = poisson_off_centre
+    return criterion
