@@ -134,7 +134,14 @@ class TreeOnCluster(OnCluster):
         return [parameters.tree_seed(self.random_state, recipe, n_columns)]
 
     def _learn(
-        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any], *, whole_path: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        validation: tuple[Any, Any, Any],
+        groups: Any,
+        *,
+        whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
         self._check_parameters()
         if any(part is not None for part in validation):

@@ -125,6 +125,20 @@ def known_labels(column: RawColumn, classes: NDArray[Any]) -> NDArray[np.int32]:
     return np.nan_to_num(level_numbers(as_category(column), places), nan=-1).astype(np.int32)
 
 
+def group_numbers(groups: Any, n_rows: int, kept: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
+    """For each row that is `kept`, a number that it shares with the rows of its group."""
+    if isinstance(groups, str):
+        raise TypeError(f"groups must hold a label for each row, such as X[{groups!r}], not a column's name.")
+    column, *others = target_columns(groups, n_rows, "groups")[0]
+    if others:
+        raise ValueError(f"groups must be one column, not {1 + len(others)}.")
+    labels = column.values
+    if column.kind == "category":  # its levels may repeat
+        places = {level: place for place, level in enumerate(column.levels)}
+        labels = np.array([places[level] for level in column.levels])[labels]
+    return np.unique(labels if kept is None else labels[kept], return_inverse=True)[1]
+
+
 def mistakes(columns: list[RawColumn], predicted: NDArray[Any], classes: tuple[NDArray[Any], ...]) -> NDArray[np.bool_]:
     """Whether each row's prediction is wrong in some output."""
     if len(columns) != len(classes):

@@ -16,21 +16,37 @@ from fasttree.learn.dataset import Dataset
 from fasttree.learn.single import Fold
 
 
-def _shuffled_by_class(dataset: Dataset, random_state: Any) -> NDArray[np.intp]:
-    """Dealing rows in this order gives every part its share of each class, however rare."""
-    order = check_random_state(0 if random_state is None else random_state).permutation(dataset.n_rows)
-    return order[np.argsort(dataset.y[order, 0], kind="stable")] if dataset.classes else order
+def _dealing_places(dataset: Dataset, random_state: Any) -> tuple[NDArray[np.intp], int]:
+    """Each row's place in an order for dealing, and the number of places. The rows of a group share a place.
+
+    Dealing in this order gives every part its share of each class, however rare, and of the large groups.
+    """
+    groups = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
+    sizes = np.bincount(groups)
+    order = check_random_state(0 if random_state is None else random_state).permutation(len(sizes))
+    if dataset.groups is not None:
+        order = order[np.argsort(-sizes[order], kind="stable")[: np.count_nonzero(sizes)]]
+    if dataset.classes:
+        labels = dataset.y[:, 0]
+        if dataset.groups is not None:  # a group stands for its rarest class
+            commonness, labels = np.bincount(labels).argsort().argsort()[labels], np.full(len(sizes), dataset.n_classes)
+            np.minimum.at(labels, groups, commonness)
+        order = order[np.argsort(labels[order], kind="stable")]
+    places = np.empty(len(sizes), dtype=np.intp)
+    places[order] = np.arange(len(order))
+    return places[groups], len(order)
 
 
 def set_aside(dataset: Dataset, fraction: float, random_state: Any) -> tuple[Dataset, Dataset]:
-    """The rows to grow on, and those held out."""
-    n_rows = dataset.n_rows
-    if n_rows < 2:
-        raise ValueError("Pruning on held-out rows needs at least 2 rows, and there is 1 sample. Pass X_val and y_val.")
-    n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
-    held = np.zeros(n_rows, dtype=bool)
-    held[_shuffled_by_class(dataset, random_state)[(2 * np.arange(n_held) + 1) * n_rows // (2 * n_held)]] = True
-    return dataset.take(np.flatnonzero(~held)), dataset.take(np.flatnonzero(held))
+    """The rows to grow on, and those held out. With groups, the `fraction` is of those."""
+    places, n_places = _dealing_places(dataset, random_state)
+    if n_places < 2:
+        unit, one = ("rows", "sample") if dataset.groups is None else ("groups", "group")
+        raise ValueError(f"Holding rows out needs at least 2 {unit}, and there is 1 {one}. Pass X_val and y_val.")
+    n_held = min(max(round(fraction * n_places), 1), n_places - 1)
+    held = np.zeros(n_places, dtype=bool)
+    held[(2 * np.arange(n_held) + 1) * n_places // (2 * n_held)] = True
+    return dataset.take(np.flatnonzero(~held[places])), dataset.take(np.flatnonzero(held[places]))
 
 
 def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any, owner: str) -> Dataset:
@@ -49,21 +65,25 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
         raise ValueError(f"y_val has {len(columns)} output(s), but y has {dataset.y.shape[1]}.")
     weights = targets.check_weights(sample_weight_val, source.n_rows, "sample_weight_val")
     if not dataset.classes:
-        return replace(dataset, source=source, y=targets.numeric_targets(columns), weights=weights, kept=None)
+        return replace(
+            dataset, source=source, y=targets.numeric_targets(columns), weights=weights, kept=None, groups=None
+        )
     labels = np.stack([targets.known_labels(*pair) for pair in zip(columns, dataset.classes, strict=True)], axis=1)
     if np.all(labels < 0):
         raise ValueError(f"No label in y_val is among the classes of y, {dataset.classes[0][:20].tolist()}.")
     if dataset.class_factors is not None:
         weights = targets.row_factors(dataset.class_factors, labels) * (1 if weights is None else weights)
-    return replace(dataset, source=source, y=labels, weights=weights, kept=None)
+    return replace(dataset, source=source, y=labels, weights=weights, kept=None, groups=None)
 
 
-def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any) -> list[Fold]:
+def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, groups: Any = None) -> list[Fold]:
+    """X, y and `groups` are the user's, for a splitter."""
     if is_integer(cv):
-        if cv > dataset.n_rows:
-            raise ValueError(f"cv={cv} asks for more folds than there are rows: n_samples={dataset.n_rows}.")
-        fold_of = np.empty(dataset.n_rows, dtype=np.intp)
-        fold_of[_shuffled_by_class(dataset, random_state)] = np.arange(dataset.n_rows) % cv
+        places, n_places = _dealing_places(dataset, random_state)
+        if cv > n_places:
+            there_are = f"rows: n_samples={n_places}" if dataset.groups is None else f"groups, which is {n_places}"
+            raise ValueError(f"cv={cv} asks for more folds than there are {there_are}.")
+        fold_of = places % cv
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(cv)]
 
     # Splits number the user's rows, among them any that were dropped for having no weight.
@@ -72,12 +92,17 @@ def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any) -> 
         place = np.full(as_table(X).n_rows, -1)
         place[dataset.kept] = np.arange(dataset.n_rows)
     folds = []
-    for split in cv.split(X, y) if hasattr(cv, "split") else cv:
+    for split in cv.split(X, y, *[groups] * (groups is not None)) if hasattr(cv, "split") else cv:
         try:
             train, test = (place[np.asarray(rows)] for rows in split)
         except (IndexError, TypeError, ValueError) as error:
             raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
         train, test = train[train >= 0], test[test >= 0]
+        if dataset.groups is not None and np.isin(dataset.groups[test], dataset.groups[train]).any():
+            raise ValueError(
+                "cv puts rows of one group on both sides of a split. Give cv a number of folds, or a splitter "
+                "that follows groups, such as GroupKFold."
+            )
         if len(train) and len(test):
             folds.append((train, test))
     if not folds:

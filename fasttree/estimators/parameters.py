@@ -76,6 +76,7 @@ RULES: dict[str, list[Rule]] = {
     "max_features": [_NONE, _integer(1), _float(0, 1, "(]"), one_of("sqrt", "log2")],
     "max_leaf_nodes": [_NONE, _integer(2)],
     "max_samples": [_NONE, _integer(1), _float(0, math.inf, "()")],
+    "merge_leaves": [_FLAG],
     "min_impurity_decrease": [_number(0, math.inf, "[)")],
     "min_samples_leaf": [_integer(1), _float(0, 1, "()")],
     "min_samples_split": [_integer(2), _float(0, 1, "(]")],

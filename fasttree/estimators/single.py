@@ -11,7 +11,7 @@ from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Classifier, Estimator
 from fasttree.estimators.tree_view import TreeView
 from fasttree.learn.dataset import Dataset, make_dataset
-from fasttree.learn.pruning import weakest_links
+from fasttree.learn.pruning import weakest_links, with_merged_leaves
 from fasttree.learn.single import Learner, Pruning
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
@@ -26,8 +26,10 @@ class SingleTree(Estimator):
     ccp_alpha: float
     cv: Any
     validation_fraction: float
+    merge_leaves: bool = False  # regressors have none
 
-    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+    # Groups that are routed to a splitter come here too only on request.
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def _check_target(self, dataset: Dataset, y: Any) -> None:
@@ -50,7 +52,7 @@ class SingleTree(Estimator):
             warn("With a confidence above 0.5, errors are taken as they were in training, and little is pruned.")
 
     def _plan_pruning(
-        self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], ccp_alpha: float
+        self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], groups: Any, ccp_alpha: float
     ) -> tuple[Dataset, Pruning]:
         """The rows to grow on, and how to prune."""
         method, given = self.pruning, any(part is not None for part in validation)
@@ -66,14 +68,21 @@ class SingleTree(Estimator):
                 raise ValueError(
                     f"pruning={method!r} chooses ccp_alpha itself. Leave ccp_alpha at 0, or pruning at None."
                 )
-            folds = held_out.make_folds(dataset, self.cv, X, y, self.random_state)
+            folds = held_out.make_folds(dataset, self.cv, X, y, self.random_state, groups)
         elif method == "error_based":
             self._check_error_based(dataset)
         confidence, raising = self._setting("confidence", 0.25), self._setting("subtree_raising", True)
         return dataset, Pruning(method, self._metric(), confidence, bool(raising), ccp_alpha, rows, folds)
 
     def _learn(
-        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any], *, whole_path: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        validation: tuple[Any, Any, Any],
+        groups: Any,
+        *,
+        whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
         """With `whole_path`, stop before cost-complexity pruning."""
         self._check_parameters()
@@ -86,6 +95,7 @@ class SingleTree(Estimator):
             ordered_features=self.ordered_features,
             class_weight=self.class_weight,
             nominal_booleans=self._learner != "cart",
+            groups=groups,
         )
         self._check_target(dataset, y)
         n_columns = len(dataset.schema.columns)
@@ -93,7 +103,7 @@ class SingleTree(Estimator):
         if whole_path and self.pruning in _BY_CROSS_VALIDATION:
             plan = Pruning()
         else:
-            dataset, plan = self._plan_pruning(dataset, X, y, validation, 0 if whole_path else self.ccp_alpha)
+            dataset, plan = self._plan_pruning(dataset, X, y, validation, groups, 0 if whole_path else self.ccp_alpha)
         seed = parameters.tree_seed(self.random_state, recipe, n_columns)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         with team_for(self.n_jobs, dataset.n_rows * n_columns) as team:
@@ -117,6 +127,7 @@ class SingleTree(Estimator):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Grow the tree, and prune it as the parameters say.
 
@@ -125,7 +136,8 @@ class SingleTree(Estimator):
         rows for `pruning="pre"` and `"reduced_error"`. Input is checked whatever `check_input` says,
         since the checks are part of reading it.
         """
-        return self._adopt(*self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val)))
+        model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups)
+        return self._adopt(with_merged_leaves(model) if self.merge_leaves else model, facts)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The value or the class for each row: the most probable, or with `costs` the least costly."""
@@ -155,9 +167,10 @@ class SingleTree(Estimator):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        groups: Any = None,
     ) -> Bunch:
         """`ccp_alphas` at which the tree loses a subtree, and the total leaf `impurities` after each."""
-        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), whole_path=True)
+        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, whole_path=True)
         path = weakest_links(model.trees[0]).path
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
 

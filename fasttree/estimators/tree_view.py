@@ -33,7 +33,7 @@ class TreeView:
             name = self._model.schema.names[self._tree.feature[categorical[0]]]
             raise NotBinaryNumericError(
                 "The arrays of tree_ describe only trees of binary splits on numeric thresholds, and this tree splits "
-                f"on the levels of column {name!r}. Read it with export_rules or export_text, or encode the column."
+                f"on the levels of column {name!r}. Read it with export_nodes, or encode the column."
             )
         copy: NDArray[Any] = np.array(array, dtype=dtype)
         copy.flags.writeable = False
@@ -106,6 +106,15 @@ class TreeView:
     @cached_property
     def weighted_n_node_samples(self) -> NDArray[np.float64]:
         return self._view(self._tree.weights(), np.float64)
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """The number of each row's leaf."""
+        return self._model.leaves(self._model.encode(X), None)[:, 0]
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Each row's entry of `value`, without the axis of outputs if there is one."""
+        predictions = self._model.predictions(self._model.encode(X), None)
+        return predictions if self.n_outputs == 1 else predictions.reshape(-1, self.n_outputs, self.max_n_classes)
 
     def compute_node_depths(self) -> NDArray[np.intp]:
         """Each node's depth, counting the root as 1."""

@@ -23,6 +23,7 @@ class Dataset:
     weights: NDArray[np.float64] | None  # all above 0; None if all are 1
     kept: NDArray[np.intp] | None = None  # which of the user's rows these are, unless all
     class_factors: list[NDArray[np.float64]] | None = None  # by output and class; already in `weights`
+    groups: NDArray[np.intp] | None = None  # by row, a number for its group
 
     @property
     def n_rows(self) -> int:
@@ -35,9 +36,13 @@ class Dataset:
     def row_weights(self) -> NDArray[np.float64]:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
+    def user_rows(self) -> NDArray[np.intp]:
+        return np.arange(self.n_rows) if self.kept is None else self.kept
+
     def take(self, rows: NDArray[np.intp]) -> "Dataset":
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, source=self.source.take(rows), y=self.y[rows], weights=weights, kept=None)
+        groups, kept = None if self.groups is None else self.groups[rows], self.user_rows()[rows]
+        return replace(self, source=self.source.take(rows), y=self.y[rows], weights=weights, kept=kept, groups=groups)
 
 
 def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]:
@@ -59,11 +64,12 @@ def make_dataset(
     class_weight: Any = None,
     balance_by_weight: bool = False,
     nominal_booleans: bool = False,
+    groups: Any = None,
 ) -> Dataset:
     """Check and encode what `fit` was given, without the rows of weight 0."""
     table = as_table(X)
     check_size(table)
-    warn_if_reordered(table, {"y": y, "sample_weight": sample_weight})
+    warn_if_reordered(table, {"y": y, "sample_weight": sample_weight, "groups": groups})
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
     if classify:
@@ -87,4 +93,5 @@ def make_dataset(
     if weights is not None and np.all(weights == 1):
         weights = None
     source, schema = learn_schema(table, categorical_features, kept, nominal_booleans, ordered_features)
-    return Dataset(source, schema, target, classes, weights, kept, factors)
+    numbers = None if groups is None else targets.group_numbers(groups, table.n_rows, kept)
+    return Dataset(source, schema, target, classes, weights, kept, factors, numbers)

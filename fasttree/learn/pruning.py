@@ -90,6 +90,17 @@ def reduced_error_pruned(tree: Tree, losses: NDArray[np.float64]) -> Tree:
     return tree.pruned(prune.useful_splits(tree, losses))
 
 
+def with_merged_leaves(model: Model) -> Model:
+    """A classification tree without the splits below which every leaf decides as the split's own node does."""
+    tree = model.trees[0]
+    n_leaves, differs = topology.subtree_sums(tree, np.ones(tree.n_nodes)), np.zeros(tree.n_nodes, dtype=bool)
+    for output in range(model.n_outputs):
+        decisions = model.decide(model.probabilities(model.node_predictions, output))
+        for moment in (decisions, decisions**2):  # numbers with this mean and no variance all equal it
+            differs |= topology.subtree_sums(tree, moment) != n_leaves * moment
+    return replace(model, trees=(tree.pruned(differs),))
+
+
 def normal_quantile(confidence: float) -> tuple[float, float]:
     """The confidence as J48 holds it, in 32 bits, and the number of standard deviations for it."""
     confidence = max(float(np.float32(confidence)), 1e-15)
