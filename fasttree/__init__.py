@@ -22,6 +22,7 @@ _HOMES = {
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
     "Explanation": "export.explanations",
+    "Expression": "export.logic",
     "ExtraTreeClassifier": "estimators.cart",
     "ExtraTreeRegressor": "estimators.cart",
     "ExtraTreesClassifier": "estimators.forests",
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from fasttree.export.explanations import explain as explain
     from fasttree.export.graphviz import export_graphviz as export_graphviz
     from fasttree.export.html import export_html as export_html
+    from fasttree.export.logic import Expression as Expression
     from fasttree.export.onnx import export_onnx as export_onnx
     from fasttree.export.picture import plot_tree as plot_tree
     from fasttree.export.python import export_python as export_python

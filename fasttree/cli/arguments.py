@@ -11,7 +11,7 @@ from fasttree.data.alerts import did_you_mean
 from fasttree.files.read_options import DATE_ORDERS, flag
 
 ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees")
-FORMATS = ("text", "rules", "dot", "svg", "png", "html", "python", "sql", "onnx")
+FORMATS = ("text", "rules", "by-class", "csv", "xlsx", "pruning", "dot", "svg", "png", "html", "python", "sql", "onnx")
 
 _FLAGS = {
     "costs": "--cost",
@@ -36,6 +36,7 @@ _EXAMPLES = {
     "show": [
         "fasttree show titanic.ftree --style plain -o tree.png",
         "fasttree show titanic.ftree --format rules --data test.csv",
+        "fasttree show titanic.ftree -o rules.xlsx",
         "fasttree show titanic.ftree --format sql --on-unknown null",
     ],
     "rank": ["fasttree rank titanic.csv --target Survived"],
@@ -142,6 +143,14 @@ def _add_columns(parser: _Parser) -> None:
     add("--weight", metavar="COL", help="how much each row counts")
 
 
+def _add_language(add: Callable[..., Any]) -> None:
+    add("--language", choices=("en", "zh"), help="English (default) or Chinese")
+
+
+def _add_positive(add: Callable[..., Any]) -> None:
+    add("--positive", metavar="CLASS", help="the class of interest, for rates and lift (default: the rarer of two)")
+
+
 def _add_wording(parser: _Parser, default_style: str) -> None:
     add = parser.add_argument_group("wording").add_argument
     labels: dict[str, Any] = {"action": "append", "default": []}
@@ -149,6 +158,7 @@ def _add_wording(parser: _Parser, default_style: str) -> None:
     add("--column-label", **labels, metavar="COL=TEXT", help="show a column under another name")
     add("--level-label", **labels, metavar="COL:LEVEL=TEXT", help="likewise a level")
     add("--class-label", **labels, metavar="CLASS=TEXT", help="likewise a class")
+    _add_language(add)
 
 
 def _add_jobs(add: Callable[..., Any]) -> None:
@@ -228,9 +238,10 @@ def _add_model_and_data(parser: _Parser, *unknown_choices: str) -> None:
 def _add_predict(parser: _Parser) -> None:
     _add_model_and_data(parser, "route", "error", "null")
     add = parser.add_argument
-    add("-o", "--output", metavar="FILE", help="a .csv, .tsv or .parquet file (default: CSV on standard output)")
+    add("-o", "--output", metavar="FILE", help="a .csv, .tsv, .xlsx or .parquet file (default: CSV on standard output)")
     add("--proba", action="store_true", help="add each class's probability")
     add("--explain", action="store_true", help="add the rule that decided each row, and its conditions")
+    _add_language(add)
     add("--keep", **_COLUMNS, help="copy this column to the output; repeat it, or separate names by commas")
 
 
@@ -254,6 +265,7 @@ def _add_show(parser: _Parser) -> None:
     add("--data", metavar="FILE", help="give each rule's figures on these rows, in rules and html")
     add("--target", metavar="COL", help="the column of --data with the truth (default: the one that train was given)")
     add("--title", metavar="TEXT", help="of the html page")
+    _add_positive(add)
     add = parser.add_argument_group("code").add_argument
     add("--dialect", metavar="NAME", help="of SQL (default: sqlite)")
     add("--sql-output", type=_dashed, choices=("class", "proba", "rule-id"), help="what the SQL computes")

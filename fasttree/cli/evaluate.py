@@ -11,7 +11,7 @@ from fasttree.cli.console import Console, aligned, counted
 from fasttree.cli.inputs import Rows
 from fasttree.cli.saved import classes_of, read_labelled
 from fasttree.cli.scoring import LOSSES, TITLES, Figures, Outcomes, Scorer, always, with_spread, written
-from fasttree.export.rules import wilson_interval
+from fasttree.export.figures import wilson_interval
 
 _SHUFFLES = 5
 _MOST_CLASSES_IN_MATRIX = 30

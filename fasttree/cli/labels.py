@@ -3,14 +3,17 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fasttree.cli.arguments import UsageError
 from fasttree.cli.saved import classes_of
 from fasttree.data.schema import Level
+from fasttree.export.wording import classes_with_target
+from fasttree.model.display import Display
 from fasttree.model.model import Model
 
-WORDING_FLAGS = ("style", "column_label", "level_label", "class_label")
+WORDING_FLAGS = ("style", "column_label", "level_label", "class_label", "language")
 
 
 def _cuts(text: str, mark: str) -> Iterator[tuple[str, str]]:
@@ -73,15 +76,28 @@ def _level_labels(given: Sequence[str], model: Model) -> dict[Level, dict[Level,
     return labels
 
 
+def class_named(flag: str, text: str | None, classes: Sequence[Level]) -> Level | None:
+    found = None if text is None else named(text, classes)
+    if text is not None and found is None:
+        raise not_among(flag, text, "a class", "classes", classes)
+    return found
+
+
+def adopt_labels(estimator: Any, arguments: Namespace) -> None:
+    """Add the flags' display labels to those that the model has."""
+    model = estimator._fitted()
+    old, levels = model.display, _level_labels(arguments.level_label, model)
+    display = Display(
+        {**old.columns, **_labels("--column-label", arguments.column_label, "columns", model.schema.names)},
+        {**old.levels, **{name: {**old.levels.get(name, {}), **new} for name, new in levels.items()}},
+        {**old.classes, **_labels("--class-label", arguments.class_label, "classes", classes_of(model))},
+    )
+    if display != old:
+        estimator._adopt(replace(model, display=display), estimator._facts)
+
+
 def wording(arguments: Namespace, model: Model, target: str | None, default_style: str) -> dict[str, Any]:
     """The arguments that the exports share."""
-    style, classes = arguments.style or default_style, classes_of(model)
-    class_names = _labels("--class-label", arguments.class_label, "classes", classes)
-    if style == "plain" and target is not None and classes and not isinstance(classes[0], str):
-        class_names = {label: f"{target} = {label}" for label in classes} | class_names  # not "161 of 170 1"
-    return {
-        "style": style,
-        "feature_names": _labels("--column-label", arguments.column_label, "columns", model.schema.names),
-        "level_names": _level_labels(arguments.level_label, model),
-        "class_names": [class_names.get(label, label) for label in classes] if class_names else None,
-    }
+    style = arguments.style or default_style
+    class_names = classes_with_target(model, target) if style == "plain" else None
+    return {"style": style, "class_names": class_names or None, "language": arguments.language or "en"}

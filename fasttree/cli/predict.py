@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 import fasttree
 from fasttree.cli import output
+from fasttree.cli.arguments import refuse_given
 from fasttree.cli.console import Console, counted
 from fasttree.cli.inputs import listed_columns, open_data
 from fasttree.cli.saved import ModelInput, classes_of, origin_of
 from fasttree.estimators.ensemble import Forest
+from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import joined
 from fasttree.files.reader import TableFile
 
@@ -34,9 +36,10 @@ def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments:
         for c, label in enumerate(classes if arguments.proba else ()):
             columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
     if arguments.explain:
-        explanations = fasttree.explain(estimator, X) if X.num_rows else []
+        say = Phrasebook(arguments.language or "en")
+        explanations = fasttree.explain(estimator, X, language=say.language) if X.num_rows else []
         columns["rule_id"] = pa.array([each.rule_id for each in explanations], pa.int64(), mask=unknown)
-        reasons = [joined(each.conditions) for each in explanations]
+        reasons = [joined(each.conditions, say) for each in explanations]
         columns["explanation"] = pa.array(reasons, pa.string(), mask=unknown)
     return columns
 
@@ -64,6 +67,8 @@ def _predicted(
 
 
 def run(arguments: Namespace, console: Console) -> None:
+    if not arguments.explain:
+        refuse_given(arguments, ["language"], "is for --explain")
     output.check_destination(arguments.output, [arguments.data, arguments.model])
     estimator = fasttree.load(arguments.model)
     if arguments.proba and not estimator._fitted().classes:
@@ -74,4 +79,4 @@ def run(arguments: Namespace, console: Console) -> None:
     estimator.set_params(on_unknown="route", n_jobs=arguments.n_jobs)._check_parameters()
     with open_data(arguments.data, arguments, origin_of(estimator), keep_blank_rows=True) as file:
         tables = _predicted(file, estimator, policy, arguments, console)
-        output.write(arguments.output, output.encoded(tables, arguments.output), console)
+        output.write_tables(arguments.output, tables, console)

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 import fasttree
@@ -11,16 +12,26 @@ from fasttree.cli import output
 from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.inputs import READING_FLAGS
-from fasttree.cli.labels import WORDING_FLAGS, named, not_among, wording
+from fasttree.cli.labels import WORDING_FLAGS, adopt_labels, class_named, wording
 from fasttree.cli.saved import classes_of, origin_of, read_labelled
 from fasttree.estimators.ensemble import Forest
 from fasttree.export.arguments import optional_package
+from fasttree.export.wording import Wording
+from fasttree.files.writing import encoded
 
-_EXTENSIONS = {name: name for name in FORMATS} | {"txt": "text", "gv": "dot", "htm": "html", "py": "python"}
-_FOR_READERS = ("text", "rules", "dot", "svg", "png", "html")
+_EXTENSIONS = {name: name for name in FORMATS if name != "pruning"} | {
+    "txt": "text",
+    "gv": "dot",
+    "htm": "html",
+    "py": "python",
+}
+_TABLES = ("csv", "xlsx")
+_FOR_READERS = ("text", "rules", "by-class", *_TABLES, "dot", "svg", "png", "html")
 _FORMATS_OF = {
     **dict.fromkeys(("max_depth", *WORDING_FLAGS), _FOR_READERS),
-    "data": ("rules", "html"),
+    "language": (*_FOR_READERS, "pruning"),
+    "data": ("rules", *_TABLES, "html"),
+    "positive": _TABLES,
     "title": ("html",),
     **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
     "on_unknown": ("python", "sql", "onnx"),
@@ -35,6 +46,12 @@ def _format(arguments: Namespace) -> str:
     chosen = arguments.format or _EXTENSIONS.get(extension, "text")
     if arguments.format is None and chosen == "text" and arguments.data:
         chosen = "rules"
+    if chosen == "rules" and extension in _TABLES:
+        chosen = extension
+    if chosen == "pruning" and extension not in ("png", "svg"):
+        raise UsageError("--format pruning draws a picture. Name a .png or .svg file with -o.")
+    if (chosen == "xlsx") != (extension == "xlsx") and chosen in _TABLES:
+        raise UsageError("A workbook needs --format xlsx and a file that ends in .xlsx, given with -o.")
     for name, formats in _FORMATS_OF.items():
         if chosen not in formats:
             refuse_given(arguments, [name], f"is for --format {', '.join(formats)}, not {chosen}")
@@ -58,10 +75,10 @@ def _chosen_tree(estimator: Any, number: int | None, needs_one: bool) -> Any:
     return estimator if number is None else estimator.estimators_[number - 1]
 
 
-def _picture(tree: Any, kind: str, **settings: Any) -> bytes:
+def _picture(kind: str, draw: Callable[[], Any]) -> bytes:
     optional_package("matplotlib", "plot").use("Agg")
     pyplot, content = optional_package("matplotlib.pyplot", "plot"), io.BytesIO()
-    figure = fasttree.plot_tree(tree, filled=True, **settings)[0].figure
+    figure = draw().figure
     try:
         figure.savefig(content, format=kind)
     finally:
@@ -75,16 +92,16 @@ def _sql(estimator: Any, arguments: Namespace) -> str:
         settings["dialect"] = arguments.dialect
     if arguments.sql_output is not None:
         settings["output"] = arguments.sql_output.replace("-", "_")
-    if arguments.of_class is not None:
-        classes = classes_of(estimator._fitted())
-        settings["of_class"] = named(arguments.of_class, classes)
-        if settings["of_class"] is None:
-            raise not_among("--of-class", arguments.of_class, "a class", "classes", classes)
+    settings["of_class"] = class_named("--of-class", arguments.of_class, classes_of(estimator._fitted()))
     return fasttree.export_sql(estimator, **settings)
 
 
 def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
-    shown = _chosen_tree(estimator, arguments.tree, kind in _FOR_READERS)
+    adopt_labels(estimator, arguments)
+    shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning"))
+    if kind == "pruning":
+        language = arguments.language or "en"
+        return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(shown, language=language))
     if kind == "sql":
         return _sql(shown, arguments)
     if kind not in _FOR_READERS:
@@ -101,7 +118,18 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
         }
         shown.on_unknown = "route"
     if kind in ("svg", "png"):
-        return _picture(shown, kind, **settings)
+        return _picture(kind, lambda: fasttree.plot_tree(shown, filled=True, **settings)[0])
+    if kind in _TABLES:
+        positive = class_named("--positive", arguments.positive, classes_of(shown._fitted()))
+        sheet = fasttree.export_rules(shown, positive=positive, max_levels=None, **settings).to_sheet()
+        return b"".join(encoded(iter([sheet]), arguments.output))
+    if kind == "by-class":
+        model = shown._fitted()
+        expressions = fasttree.export_rules(shown, **settings).by_class().values()
+        words = Wording(model, class_names=settings["class_names"], language=settings["language"])
+        return "\n".join(
+            f"{name}{words.say('colon')}{it}" for name, it in zip(words.classes[0], expressions, strict=True)
+        )
     if kind == "dot":
         return fasttree.export_graphviz(shown, filled=True, **settings)
     if kind == "html":

@@ -12,7 +12,7 @@ from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.console import Console, aligned, counted
 from fasttree.cli.fitting import FORESTS, SIZE_FLAGS, Trainer, given_parameters, make_trainer, task_of
 from fasttree.cli.inputs import levels_of, open_data
-from fasttree.cli.labels import wording
+from fasttree.cli.labels import adopt_labels, wording
 from fasttree.cli.output import check_destination
 from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.scoring import Scorer
@@ -71,7 +71,7 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     estimator = trainer.changed(verbose=int(console.shows_progress and len(rows) > 50_000)).fit(rows, splitter)
     estimator.verbose = 0
     remember_origin(estimator, study.target, arguments)
-    wording(arguments, estimator._fitted(), study.target, "plain")  # a mistyped label should not wait for the trials
+    adopt_labels(estimator, arguments)  # a mistyped label should not wait for the trials
     scorer, score = Scorer(classes, trainer.parameters.get("costs")), None
     if arguments.test:
         held = read_labelled(arguments.test, estimator, arguments, console, weight=study.parts.get("weight"))
@@ -113,6 +113,7 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     )
     fit.estimator.verbose = 0
     remember_origin(fit.estimator, study.target, arguments)
+    adopt_labels(fit.estimator, arguments)
     if fit.n_without_target:
         console.note(f"Dropped {counted(fit.n_without_target, 'row')} with no target ({study.target}).")
     score = None
@@ -142,7 +143,7 @@ def _describe_model(
 ) -> list[str]:
     if algorithm in FORESTS:
         leading = list(facts["importances"].items())[:_MOST_IMPORTANCES]
-        rows = [[words["feature_names"].get(name, name), f"{share:.1%}"] for name, share in leading]
+        rows = [[estimator._fitted().display.columns.get(name, name), f"{share:.1%}"] for name, share in leading]
         title = f"{_NAMES[algorithm]} for {target}: {counted(facts['trees'], 'tree')}, fitted on all rows"
         return [title, "", *aligned([["column", "share of the gain"], *rows])]
     pruned = "pruned by cost-complexity" if estimator.ccp_alpha else _PRUNED[facts["pruning"]]

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from fasttree.export import palette, values
 from fasttree.export.arguments import check_choice, check_count
 from fasttree.export.conditions import Visit, walk
+from fasttree.export.languages import Phrasebook
 from fasttree.export.nodes import Nodes, bracketed
 
 _LINE_LENGTH = 28
-_BREAKS = re.compile(r"(?<=,) | (?=or missing)")
 
 
 class Box(NamedTuple):
@@ -32,16 +32,18 @@ def either_rounding(precision: int | None, decimals: int | None) -> int | None:
     return decimals if precision is None else precision
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str, say: Phrasebook) -> str:
     """Broken only before a list of levels, between the items of a list, and before "or missing"."""
-    name, opening, levels = text.partition(" in {") if len(text) > _LINE_LENGTH else (text, "", "")
-    first, *pieces = _BREAKS.split("{" + levels if opening else text)
-    lines = [f"{name} in", first] if opening else [first]
+    opening = " " + say("in_levels", n=2, levels="{")
+    name, found, levels = text.partition(opening) if values.width(text) > _LINE_LENGTH else (text, "", "")
+    breaks = f"(?<=, )|(?<={say('comma')})|(?={say('or')}{say('missing')})"
+    first, *pieces = re.split(breaks, "{" + levels if found else text)
+    lines = [name + opening[:-2], first] if found else [first]
     for piece in pieces:
-        if len(lines[-1]) + len(piece) < _LINE_LENGTH:
-            lines[-1] += f" {piece}"
+        if values.width((lines[-1] + piece).rstrip()) <= _LINE_LENGTH:
+            lines[-1] += piece
         else:
-            lines.append(piece)
+            lines[-1:] = lines[-1].rstrip(" "), piece.lstrip(" ")
     return "\n".join(lines)
 
 
@@ -109,16 +111,17 @@ class Boxes:
 
     def _text(self, node: int, is_cut: bool) -> str:
         named = self.label == "all" or (self.label == "root" and node == 0)
-        lines = [f"{'node ' * named}#{node}"] if self.node_ids else []
+        say = self.nodes.say
+        lines = [f"{say.term('node')} #{node}" if named else f"#{node}"] if self.node_ids else []
         if self.nodes.wording.plain:
             lines += self.nodes.plain_lines(node)
         else:
-            lines += [f"{name} = {figure}" if named else figure for name, figure in self._figures(node)]
-        return "\n".join(map(_wrapped, lines + [f"({self.nodes.left_out(node)})"] * is_cut))
+            lines += [f"{say.term(name)} = {figure}" if named else figure for name, figure in self._figures(node)]
+        return "\n".join(wrapped(line, say) for line in lines + [f"({self.nodes.left_out(node)})"] * is_cut)
 
     def __iter__(self) -> Iterator[Box]:
         tree = self.nodes.tree
         for visit in walk(tree, self.max_depth):
-            branch = "" if visit.branch is None else _wrapped(self.nodes.wording.condition(visit.branch))
+            branch = "" if visit.branch is None else wrapped(self.nodes.wording.condition(visit.branch), self.nodes.say)
             text = self._text(visit.node, visit.is_end and bool(tree.children(visit.node)))
             yield Box(visit, branch, text, self._fill(visit.node))

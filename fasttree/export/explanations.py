@@ -11,7 +11,7 @@ from fasttree.data.tables import InputTable
 from fasttree.export.arguments import fitted_tree
 from fasttree.export.conditions import Condition, walk
 from fasttree.export.nodes import as_plain, bracketed
-from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
@@ -61,7 +61,7 @@ def _as_met(wording: Wording, condition: Condition, text: str, is_gap: bool | No
     """A rule's words for a condition, unless they do not cover the gap or unseen level that passed it."""
     if is_gap is None or (is_gap and condition.saw_gaps and not condition.divides):
         return text
-    return f"{wording.columns[condition.column]} {'is missing' if is_gap else 'has an unseen level'}"
+    return wording.say("is_missing" if is_gap else "is_unseen", name=wording.columns[condition.column])
 
 
 def explain(
@@ -74,6 +74,7 @@ def explain(
     level_names: LevelNames = None,
     decimals: int | None = None,
     max_levels: int | None = MAX_LEVELS,
+    language: str = "en",
 ) -> Explanations:
     """An `Explanation` for each row of X. The other arguments are as in `export_text`."""
     fitted = fitted_tree(model)
@@ -85,6 +86,7 @@ def explain(
         level_names=level_names,
         decimals=decimals,
         max_levels=max_levels,
+        language=language,
     )
     tree, table = fitted.trees[0], as_rows(fitted.schema, X)
     source = model._encode(fitted, table)
@@ -106,10 +108,9 @@ def explain(
         divided = fitted.blends and not unknown.keys().isdisjoint(path)
         outputs = prediction if isinstance(prediction, tuple) else (prediction,)
         shown = bracketed([names[k][output] if names else wording.number(output) for k, output in enumerate(outputs)])
-        reason = f"because {joined(conditions)}" if conditions else "as for every row"
-        return Explanation(
-            conditions, prediction, leaf, divided, f"{shown}, {reason}" + " (blended with other branches)" * divided
-        )
+        key = "because" if conditions else "as_for_every_row"
+        text = wording.say(key, prediction=shown, conditions=wording.joined(conditions))
+        return Explanation(conditions, prediction, leaf, divided, text + wording.say("blended") * divided)
 
     made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
     explanations = Explanations()

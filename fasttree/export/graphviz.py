@@ -43,6 +43,7 @@ def export_graphviz(
     level_names: LevelNames = None,
     decimals: int | None = None,
     max_levels: int | None = MAX_LEVELS,
+    language: str = "en",
 ) -> Any:
     """The tree as DOT text; or None, having written that to `out_file`, a path or an open text file.
 
@@ -58,6 +59,7 @@ def export_graphviz(
         level_names=level_names,
         decimals=either_rounding(precision, decimals),
         max_levels=max_levels,
+        language=language,
         line_breaks=True,
         at_most="≤" if special_characters else "<=",
     )

@@ -16,6 +16,8 @@ from fasttree.export.nodes import Nodes
 from fasttree.export.rules import Rulebook
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
 
+_FIXED_WORDS = ("tree", "rules", "importance", "needs_script", "expand", "collapse", "filter", "show_more")
+
 
 def _part(name: str) -> str:
     return resources.files("fasttree.export").joinpath(name).read_text(encoding="utf-8")
@@ -32,32 +34,39 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
     for visit in walk(nodes.tree, max_depth):
         node, summary = visit.node, nodes.summary(visit.node)
         if not wording.plain:
-            summary += f", {nodes.tree.criterion} {wording.number(impurities[node])}"
+            summary += f", {nodes.say.term(nodes.tree.criterion)} {wording.number(impurities[node])}"
         if visit.is_end and nodes.tree.children(node):
             summary += f" [{nodes.left_out(node)}]"
         counts = nodes.by_class(nodes.counts, node)[0] if len(nodes.model.classes) == 1 else []
         bar = [[position, float(values.count(count))] for position, count in enumerate(counts) if count]
         rows.append(
-            [node, visit.depth, "All rows" if visit.branch is None else wording.condition(visit.branch), summary, bar]
+            [
+                node,
+                visit.depth,
+                nodes.say("all_rows") if visit.branch is None else wording.condition(visit.branch),
+                summary,
+                bar,
+            ]
         )
     return rows
 
 
 def _rule_table(book: Rulebook) -> dict[str, Any]:
     """Conditions are numbers in `phrases`, since each recurs in many rules. A cell is (text, sort key)."""
-    nodes, wording = book.nodes, book.nodes.wording
-    sets = {"Training rows": book.training}
+    nodes, wording, say = book.nodes, book.nodes.wording, book.nodes.say
+    sets = {say("training_heading"): book.training}
     if book.held_out is not None:
-        sets[f"Rows of {book.data_name}" if book.data_name else "Held-out rows"] = book.held_out
+        sets[say("file_heading", name=book.data_name) if book.data_name else say("held_out_heading")] = book.held_out
     phrases: dict[str, int] = {}
     rows = []
     for end in book.ends:
-        conditions = [phrases.setdefault(text, len(phrases)) for text in grouped(wording.conditions(end.path))]
+        conditions = [phrases.setdefault(text, len(phrases)) for text in grouped(wording.conditions(end.path), say)]
         order = nodes.decisions[end.node, 0] if nodes.model.classes else nodes.tree.value[end.node, 0]
         cells = [(nodes.prediction(end.node), float(order))]
         cells += [(figures.describe(end.node, wording), float(figures.rows[end.node])) for figures in sets.values()]
         rows.append([end.node, conditions, cells])
-    return {"headings": ["Then", *sets], "phrases": list(phrases), "rows": rows}
+    headings = [*map(say, ("rule_heading", "if_heading", "then_heading")), *sets]
+    return {"headings": headings, "phrases": list(phrases), "rows": rows}
 
 
 def export_html(
@@ -74,6 +83,7 @@ def export_html(
     level_names: LevelNames = None,
     decimals: int | None = None,
     max_levels: int | None = MAX_LEVELS,
+    language: str = "en",
 ) -> str:
     """A page with the tree, which folds, its rules and its importances. Write it as UTF-8.
 
@@ -88,33 +98,42 @@ def export_html(
         level_names=level_names,
         decimals=decimals,
         max_levels=max_levels,
+        language=language,
         line_breaks=True,
     )
-    nodes, tree = Nodes(fitted, wording), fitted.trees[0]
-    rules = _rule_table(Rulebook(model, nodes, max_depth, X, y, data_name))
+    nodes, tree, say = Nodes(fitted, wording), fitted.trees[0], wording.say
+    rules = _rule_table(Rulebook.of(model, nodes, max_depth, X, y, data_name))
     classes = wording.classes[0] if len(fitted.classes) == 1 else []
     ranked = ranked_importances(fitted, wording)
     data = {
         "classes": [[name, palette.class_colour(position)] for position, name in enumerate(classes)],
         "nodes": _tree_rows(nodes, max_depth),
         "rules": rules,
+        "words": {
+            "and": say("and"),
+            "always": say("always"),
+            "rule": say.term("rule"),
+            "showing": say("showing", shown="{shown}", all="{all}"),
+        },
         "importances": [[name, share, values.percent(share)] for name, share in ranked if share > 0],
     }
     facts = [
-        values.counted(tree.rows[0], "training row", "training rows"),
-        values.counted(tree.n_leaves, "leaf", "leaves"),
-        f"depth {tree.depths().max()}"
-        + (f", shown to depth {max_depth}" if len(rules["rows"]) < tree.n_leaves else ""),
+        say("training_rows", n=values.count(tree.rows[0])),
+        say("leaves", n=tree.n_leaves),
+        say("depth", n=tree.depths().max())
+        + (say("shown_to_depth", n=max_depth) if len(rules["rows"]) < tree.n_leaves else ""),
     ]
     if fitted.costs is not None:
-        facts.append("each prediction is the class of least expected cost")
+        facts.append(say("by_least_cost"))
     unused = len(ranked) - len(data["importances"])
-    left_out = f" {values.counted(unused, 'column has', 'columns have')} none." if unused else ""
+    left_out = say("unused_columns", n=unused) if unused else ""
     script, sheet = _part("page.js"), _part("page.css")
     return Template(_part("page.html")).substitute(
-        title=html.escape(values.printable("Decision tree" if title is None else str(title))),
+        {key: say(key) for key in _FIXED_WORDS},
+        language=language,
+        title=html.escape(values.printable(say("decision_tree") if title is None else str(title))),
         facts=" · ".join(facts),
-        importance=f"Each column's {importance_caption(wording)}.{left_out}",
+        importance_note=say("importance_note", caption=importance_caption(wording)) + left_out,
         policy=f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(sheet)}",
         sheet=sheet,
         script=script,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.export import values
+from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import Wording
 from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
@@ -25,15 +26,15 @@ def bracketed(items: list[str]) -> str:
     return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
 
 
-def part_of(part: float, whole: float, are_draws: bool) -> str:
-    return f"{values.count(part)} of {values.counted(whole, 'draw', 'draws') if are_draws else values.count(whole)}"
+def part_of(part: float, whole: float, are_draws: bool, say: Phrasebook) -> str:
+    return say("part_of_draws" if are_draws else "part_of_rows", part=values.count(part), n=values.count(whole))
 
 
 class Nodes:
     """Counts are of rows, whatever their weights; predictions are those of `predict`, costs included."""
 
     def __init__(self, model: Model, wording: Wording) -> None:
-        self.model, self.tree, self.wording = model, model.trees[0], wording
+        self.model, self.tree, self.wording, self.say = model, model.trees[0], wording, wording.say
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:
@@ -75,27 +76,29 @@ class Nodes:
     def support(self, node: int) -> str:
         """Such as "161 of 170": the rows of the predicted class, and all rows."""
         if not self.rows[node]:
-            return "no rows"
+            return self.say("no_rows")
         if len(self.model.classes) != 1:
-            return values.counted(self.tree.rows[node], "row", "rows")
-        return part_of(self.counts[node, 0, self.decisions[node, 0]], self.rows[node], self.counts_draws)
+            return self.say("rows", n=values.count(self.tree.rows[node]))
+        return part_of(self.counts[node, 0, self.decisions[node, 0]], self.rows[node], self.counts_draws, self.say)
 
     def plain_lines(self, node: int) -> list[str]:
         """Such as "161 of 170 Survived". Where weights or costs overrule the majority, it says so."""
         prediction, support = self.prediction(node), self.support(node)
         if not self.model.classes:
-            return [f"about {prediction}", support]
+            return [self.say("about", value=prediction), support]
         if len(self.model.classes) > 1 or not self.rows[node]:
             return [prediction, support]
         counts = self.counts[node, 0]
         overruled = counts[self.decisions[node, 0]] < counts.max() * (1 - 1e-6)
-        return [f"treat as {prediction}"] * bool(overruled) + [f"{support} {prediction}"]
+        share = self.say("support_of_class", support=support, label=prediction)
+        return [self.say("treat_as", label=prediction), share] if overruled else [share]
 
     def summary(self, node: int) -> str:
         if self.wording.plain:
-            return ": ".join(self.plain_lines(node))
-        return f"{'class' if self.model.classes else 'value'}: {self.prediction(node)} ({self.support(node)})"
+            return self.say("colon").join(self.plain_lines(node))
+        kind = self.say.term("class" if self.model.classes else "value")
+        return self.say("summary", kind=kind, prediction=self.prediction(node), support=self.support(node))
 
     def left_out(self, node: int) -> str:
         """What is below an inner node at which an export stops."""
-        return f"{int(self._leaves_below[node]):,} leaves left out"
+        return self.say("leaves_left_out", n=int(self._leaves_below[node]))

@@ -45,7 +45,7 @@ function showTree() {
     const indent = styled(make("span", "indent"), { width: `${INDENT * node.depth}px` });
     node.row = make("div", isLeaf ? "node leaf" : "node", indent, toggle, make("span", "condition", node.condition));
     node.row.append(...(total ? [bar] : []), make("span", "summary", node.summary));
-    if (isLeaf) node.row.append(make("span", "note", `rule ${node.id}`));
+    if (isLeaf) node.row.append(make("span", "note", `${data.words.rule} ${node.id}`));
     return node.row;
   }
 
@@ -92,22 +92,22 @@ function showRules() {
 
   function rowOf(rule) {
     const cells = rule.cells.map(([text]) => make("td", "", text));
-    rule.conditions.forEach((text, k) => cells[1].append(k ? make("span", "and", " and ") : "", text));
-    if (!rule.conditions.length) cells[1].append("always");
+    rule.conditions.forEach((text, k) => cells[1].append(k ? make("span", "and", data.words.and) : "", text));
+    if (!rule.conditions.length) cells[1].append(data.words.always);
     return make("tr", "", ...cells);
   }
 
   function refresh() {
     const wanted = byId("filter").value.trim().toLowerCase();
-    const textOf = (rule) => `${rule.conditions.join(" and ")} ${rule.cells[2][0]}`.toLowerCase();
+    const textOf = (rule) => `${rule.conditions.join(data.words.and)} ${rule.cells[2][0]}`.toLowerCase();
     const matching = rules.filter((rule) => !wanted || rule.cells[0][0] === wanted || textOf(rule).includes(wanted));
     const shown = matching.slice(0, limit);
     byId("rules").replaceChildren(...shown.map(rowOf));
-    byId("count").textContent = `Showing ${shown.length} of ${matching.length}`;
+    byId("count").textContent = data.words.showing.replace("{shown}", shown.length).replace("{all}", matching.length);
     byId("more").hidden = shown.length === matching.length;
   }
 
-  ["Rule", "If", ...data.rules.headings].forEach((name, column) => {
+  data.rules.headings.forEach((name, column) => {
     const heading = make("th", "", make("button", "", name));
     heading.firstChild.onclick = () => {
       const sign = heading.getAttribute("aria-sort") === "descending" ? 1 : -1;

@@ -196,6 +196,7 @@ def plot_tree(
     level_names: LevelNames = None,
     decimals: int | None = None,
     max_levels: int | None = MAX_LEVELS,
+    language: str = "en",
 ) -> list[Any]:
     """Draw a tree, and return the text artist of each box, the root's first.
 
@@ -215,6 +216,7 @@ def plot_tree(
         level_names=level_names,
         decimals=either_rounding(precision, decimals),
         max_levels=max_levels,
+        language=language,
         line_breaks=True,
     )
     nodes = Nodes(fitted, wording)

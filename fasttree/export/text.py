@@ -26,12 +26,14 @@ def export_text(
     style: str = "standard",
     level_names: LevelNames = None,
     max_levels: int | None = MAX_LEVELS,
+    language: str = "en",
 ) -> str:
     """One line for each branch and leaf of a tree, laid out as scikit-learn does.
 
     The splits of nodes down to `max_depth` are shown, the root being at 0; None shows all. Thresholds
     are exact unless `decimals` is given. `feature_names` and `class_names` are lists, or dictionaries
     that rename some; `level_names` is `{column: {level: label}}`. `style="plain"` is for lay readers.
+    `language` is "en" or "zh".
     """
     fitted = fitted_tree(model)
     check_count("max_depth", max_depth)
@@ -44,6 +46,7 @@ def export_text(
         level_names=level_names,
         decimals=decimals,
         max_levels=max_levels,
+        language=language,
     )
     nodes, lines = Nodes(fitted, wording), []
     indent, twig = "|" + " " * spacing, "|" + "-" * spacing
@@ -53,8 +56,8 @@ def export_text(
         if visit.is_end:
             text = nodes.summary(visit.node)
             if show_weights and fitted.classes:
-                text = f"weights: {_weights(nodes, visit.node)} {text}"
+                text = wording.say("with_weights", weights=_weights(nodes, visit.node), text=text)
             if nodes.tree.children(visit.node):
-                text = f"truncated branch, {nodes.left_out(visit.node)}; {text}"
+                text = wording.say("truncated", left_out=nodes.left_out(visit.node), text=text)
             lines.append(f"{indent * visit.depth}{twig} {text}\n")
     return "".join(lines)

@@ -4,10 +4,12 @@ import bisect
 import datetime
 import math
 import re
+import unicodedata
 
 import numpy as np
 
 from fasttree.data.schema import MICROSECONDS_A_DAY, Column
+from fasttree.export.languages import Phrasebook
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _CLOCK = re.compile(r"(\d:\d\d:\d\d)(\.\d{6})?")
@@ -17,6 +19,13 @@ _LATEST = 2**63 - 1
 def printable(text: str, *, line_breaks: bool = False) -> str:
     """Control characters as escapes, so that they cannot move a terminal's cursor or spoil a document."""
     return _UNPRINTABLE.sub(lambda found: "\n" if line_breaks and found[0] == "\n" else ascii(found[0])[1:-1], text)
+
+
+def width(text: str) -> int:
+    """In the cells of a terminal, where a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
 
 
 def exact(number: float) -> str:
@@ -72,22 +81,22 @@ def _with_nanoseconds(text: str, rest: int) -> str:
     return _CLOCK.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{rest:03}", text, count=1) if rest else text
 
 
-def _duration(nanoseconds: int) -> str:
+def _duration(nanoseconds: int, language: str) -> str:
     days, rest = divmod(abs(nanoseconds), 1000 * MICROSECONDS_A_DAY)
-    parts = [counted(days, "day", "days")] if days else []
+    parts = [Phrasebook(language)("days", n=days)] if days else []
     if rest or not days:
         parts.append(_with_nanoseconds(str(datetime.timedelta(microseconds=rest // 1000)), rest % 1000))
     return "-" * (nanoseconds < 0) + " ".join(parts)
 
 
-def temporal(column: Column, microseconds: float, whole: bool) -> str:
+def temporal(column: Column, microseconds: float, whole: bool, language: str = "en") -> str:
     """A threshold, moved to a value that the column can hold, so that `<=` and `>` stay true.
 
     `whole` says that the training values were whole microseconds.
     """
     nanoseconds = 1000 * int(microseconds) if whole and microseconds % 1 == 0 else last_nanosecond(microseconds)
     if column.kind == "duration":
-        return _duration(nanoseconds)
+        return _duration(nanoseconds, language)
     text = instant(microseconds) if column.timezone is None else _in_zone(microseconds, column.timezone)
     day, _, time = _with_nanoseconds(text, nanoseconds % 1000).partition(" ")
     return day if column.kind == "date" else time if column.kind == "time" else f"{day} {time}"

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from fasttree.data.alerts import did_you_mean, warn
+from fasttree.data.columns import as_level
 from fasttree.data.schema import TEMPORAL
 from fasttree.export import values
 from fasttree.export.arguments import check_choice, check_count
 from fasttree.export.conditions import Condition
+from fasttree.export.languages import Phrasebook
 from fasttree.model.model import Model
 
 Names = Iterable[Any] | Mapping[Any, Any] | None
@@ -40,15 +42,15 @@ def _warn_if_swapped(parameter: str, labels: list[str], known: Sequence[Any], no
             return
 
 
-def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str) -> list[str]:
-    """A label for each of `known`, from a list of them all or a mapping of some."""
+def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, saved: Mapping[Any, str]) -> list[str]:
+    """A label for each of `known`, from a list of them all or a mapping of some, or else the model's own."""
     if given is None or isinstance(given, Mapping):
         given, present = given or {}, set(known)
         for key in given:
             if key not in present:
                 hint = did_you_mean(str(key), [item for item in known if isinstance(item, str)])
                 raise ValueError(f"{parameter} names {key!r}, which is not among the model's {noun}.{hint}")
-        return [_as_text(given.get(item, item)) for item in known]
+        return [_as_text(given.get(item, saved.get(as_level(item), item) if saved else item)) for item in known]
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise TypeError(f"{parameter} must be a list or a dictionary, not {given!r}.")
     labels = list(map(_as_text, given))
@@ -58,20 +60,30 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str) -> l
     return labels
 
 
-def _quoted(level: str, plain: bool) -> str:
+def _quoted(level: str, plain: bool, say: Phrasebook) -> str:
     """In quotes if it could not otherwise be told from its neighbours in a list, or from the words around it."""
-    unclear = level != level.strip() or level in ("", "missing") or any(mark in level for mark in ",{}")
-    unclear |= " or missing" in level or (plain and (" or " in level or level.startswith(("not ", "anything but "))))
+    unclear = level != level.strip() or level in ("", say("missing"))
+    unclear |= any(mark in level for mark in (*",{}", say("comma"), say("or") + say("missing")))
+    unclear |= plain and (say("or") in level or level.startswith(("not ", "anything but ")))
     return f'"{level}"' if unclear else level
 
 
-def grouped(conditions: Sequence[str]) -> list[str]:
+def grouped(conditions: Sequence[str], say: Phrasebook) -> list[str]:
     """Ready to be joined by "and": one that has an "or" is put in brackets."""
-    return [f"({text})" if " or " in text and len(conditions) > 1 else text for text in conditions]
+    word = say("or")
+    return [f"({text})" if word in text and len(conditions) > 1 else text for text in conditions]
 
 
-def joined(conditions: Sequence[str]) -> str:
-    return " and ".join(grouped(conditions))
+def joined(conditions: Sequence[str], say: Phrasebook) -> str:
+    return say("and").join(grouped(conditions, say))
+
+
+def classes_with_target(model: Model, target: str | None) -> dict[Any, str]:
+    """Labels for classes that are mere numbers or truths: "161 of 170 Survived = 1", not "161 of 170 1"."""
+    if target is None or len(model.classes) != 1:
+        return {}
+    unnamed = [label for label in model.classes[0] if not isinstance(as_level(label), str)]
+    return {label: f"{target} = {label}" for label in unnamed if as_level(label) not in model.display.classes}
 
 
 class Wording:
@@ -87,25 +99,29 @@ class Wording:
         max_levels: int | None = MAX_LEVELS,
         line_breaks: bool = False,
         at_most: str = "<=",
+        language: str = "en",
     ) -> None:
+        self.say, self._saved = Phrasebook(language), model.display
         check_choice("style", style, ("standard", "plain"))
         check_count("decimals", decimals)
         check_count("max_levels", max_levels, 1)
         self.schema, self.plain, self.decimals = model.schema, style == "plain", decimals
         self._max_levels, self._line_breaks, self._at_most = max_levels, line_breaks, at_most
-        self.columns = self._shown(_renamed("feature_names", feature_names, self.schema.names, "columns"))
+        names = self.schema.names
+        self.columns = self._shown(_renamed("feature_names", feature_names, names, "columns", self._saved.columns))
         if isinstance(class_names, bool):  # scikit-learn's switch for showing classes, which are always shown
             class_names = None
         if class_names is not None and len(model.classes) > 1:
             raise ValueError("class_names cannot be used with several outputs.")
         self.classes = [
-            self._shown(_renamed("class_names", class_names, list(known), "classes")) for known in model.classes
+            self._shown(_renamed("class_names", class_names, list(known), "classes", self._saved.classes))
+            for known in model.classes
         ]
         self._levels: dict[int, list[str]] = {}
         self._phrases: dict[Condition, str] = {}  # one near the root recurs in most rules
         if not isinstance(level_names, Mapping | None):
             raise TypeError(f"level_names must be a dictionary of column to {{level: label}}, not {level_names!r}.")
-        _renamed("level_names", level_names, self.schema.names, "columns")
+        _renamed("level_names", level_names, names, "columns", {})
         for name, given in (level_names or {}).items():
             self._name_levels(self.schema.names.index(name), given)
 
@@ -119,47 +135,48 @@ class Wording:
                 f"level_names names column {column.name!r}, which has no levels. List it in categorical_features."
             )
         known = (False, True) if column.kind == "boolean" else column.levels
-        labels = _renamed("level_names", given, known, f"levels of {column.name!r}")
-        self._levels[position] = self._shown(_quoted(label, self.plain) for label in labels)
+        labels = _renamed(
+            "level_names", given, known, f"levels of {column.name!r}", self._saved.levels.get(column.name, {})
+        )
+        self._levels[position] = self._shown(_quoted(label, self.plain, self.say) for label in labels)
         return self._levels[position]
 
     def number(self, number: float) -> str:
         """A figure that no row is compared with."""
         return values.rounded(number, self.decimals)
 
-    def _listed(self, position: int, levels: list[int]) -> str:
-        labels = self._levels.get(position) or self._name_levels(position, None)
-        shown = [labels[level] for level in levels[: self._max_levels]]
+    def _listed(self, position: int, levels: list[int], most: int | None = None) -> str:
+        labels, say = self._levels.get(position) or self._name_levels(position, None), self.say
+        shown = [labels[level] for level in levels[:most]]
         if len(levels) == 1:
             return shown[0]
         if len(shown) < len(levels):
-            shown.append(f"{'' if self.plain else '... '}{len(levels) - len(shown):,} more")
-        return f"{', '.join(shown[:-1])} or {shown[-1]}" if self.plain else "{" + ", ".join(shown) + "}"
+            shown.append("... " * (not self.plain) + say("more_levels", n=len(levels) - len(shown)))
+        if self.plain:
+            return say("either", first=say("comma").join(shown[:-1]), second=shown[-1])
+        return "{" + ", ".join(shown) + "}"
 
-    def _on_levels(self, condition: Condition, passing: list[int], n_levels: int, gaps: str) -> str | None:
-        name = self.columns[condition.column]
+    def _on_levels(self, condition: Condition, passing: list[int], gaps: str, most: int | None) -> str | None:
+        name, say = self.columns[condition.column], self.say
         if not passing:
             return None
-        if len(passing) == n_levels > 1 and not condition.gaps:
-            return f"{name} is not missing"
+        if len(passing) == (len(self.schema.columns[condition.column].levels) or 2) > 1 and not condition.gaps:
+            return say("is_not_missing", name=name)
         stopped = sorted(condition.levels - condition.shut_out)
-        if condition.only or not stopped or len(passing) <= max(len(stopped), _FEW_LEVELS):
-            levels = passing
-            one, many = ("is", "is") if self.plain else ("=", "in")
-        else:
-            levels = stopped
-            one, many = ("is not", "is anything but") if self.plain else ("!=", "not in")
-        test = f"{one if len(levels) == 1 else many} {self._listed(condition.column, levels)}"
-        if self.plain and levels is stopped:  # after a denial, "or missing" would seem to be denied too
-            return f"{name} is {gaps} or {test}" if gaps else f"{name} {test}"
-        return f"{name} {test} or {gaps}" if gaps else f"{name} {test}"
+        denies = not condition.only and bool(stopped) and len(passing) > max(len(stopped), _FEW_LEVELS)
+        levels = stopped if denies else passing
+        key = "plain_" * self.plain + "not_" * denies + "in_levels"
+        test = say(key, n=len(levels), levels=self._listed(condition.column, levels, most))
+        if self.plain and denies and gaps:  # after a denial, "or missing" would seem to be denied too
+            return say("missing_or_test", name=name, gaps=gaps, test=test)
+        return say("either", first=f"{name} {test}", second=gaps) if gaps else f"{name} {test}"
 
     def _threshold(self, position: int, threshold: float) -> str:
         column, whole = self.schema.columns[position], bool(self.schema.whole[position])
         if column.kind == "ordered":
             return self._listed(position, [min(max(math.floor(threshold), 0), len(column.levels) - 1)])
         if column.kind in TEMPORAL:
-            return values.temporal(column, threshold, whole)
+            return values.temporal(column, threshold, whole, self.say.language)
         if self.plain and whole:
             return values.exact(math.floor(threshold))
         if self.decimals is None:
@@ -168,7 +185,7 @@ class Wording:
         if whole:  # any figure with the same whole part keeps the rows on their sides
             below = math.floor(threshold)
             return text if math.floor(float(text)) == below else f"{below:.{self.decimals}f}"
-        return text if float(text) == threshold else f"{'about ' if self.plain else '~'}{text}"
+        return text if float(text) == threshold else self.say("about", value=text) if self.plain else f"~{text}"
 
     def _on_numbers(self, condition: Condition) -> str | None:
         position, name = condition.column, self.columns[condition.column]
@@ -176,7 +193,7 @@ class Wording:
             return None
         low, high = (self._threshold(position, end) if math.isfinite(end) else None for end in condition[1:3])
         if low is None:
-            return f"{name} is not missing" if high is None else f"{name} {self._at_most} {high}"
+            return self.say("is_not_missing", name=name) if high is None else f"{name} {self._at_most} {high}"
         if high is None:
             return f"{name} > {low}"
         kind = self.schema.columns[position].kind
@@ -187,22 +204,28 @@ class Wording:
 
     def condition(self, condition: Condition) -> str:
         if condition not in self._phrases:
-            self._phrases[condition] = self._phrase(condition)
+            self._phrases[condition] = self._phrase(condition, self._max_levels)
         return self._phrases[condition]
 
-    def _phrase(self, condition: Condition) -> str:
-        column = self.schema.columns[condition.column]
+    def in_full(self, condition: Condition) -> str:
+        return self._phrase(condition, None)
+
+    def _phrase(self, condition: Condition, most_levels: int | None) -> str:
+        column, say = self.schema.columns[condition.column], self.say
         gaps = ""
         if condition.saw_gaps and condition.gaps:
-            gaps = f"missing ({values.percent(condition.gaps)})" if condition.divides else "missing"
+            gaps = say("missing_in_part", share=values.percent(condition.gaps)) if condition.divides else say("missing")
         if column.kind == "category":
-            text = self._on_levels(condition, condition.passing_levels(len(column.levels)), len(column.levels), gaps)
+            text = self._on_levels(condition, condition.passing_levels(len(column.levels)), gaps, most_levels)
         elif column.kind == "boolean":
             truths = [truth for truth in (0, 1) if condition.low < truth <= condition.high]
-            text = self._on_levels(condition, truths, 2, gaps)
+            text = self._on_levels(condition, truths, gaps, most_levels)
         elif (text := self._on_numbers(condition)) and gaps:
-            text += f" or {gaps}"
-        return text or f"{self.columns[condition.column]} {'is missing' if condition.gaps else 'has no possible value'}"
+            text = say("either", first=text, second=gaps)
+        return text or say("is_missing" if condition.gaps else "is_impossible", name=self.columns[condition.column])
+
+    def joined(self, conditions: Sequence[str]) -> str:
+        return joined(conditions, self.say)
 
     def conditions(self, path: Mapping[int, Condition]) -> tuple[str, ...]:
         """One for each column, in the order in which they are first tested."""

@@ -16,6 +16,7 @@ from fasttree.kernels.predict.predictor import InfiniteValueError, Predictor
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.model.combination import MEAN, Combination
+from fasttree.model.display import NO_LABELS, Display
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 
@@ -37,6 +38,7 @@ class Model:
     costs: NDArray[np.float64] | None = None  # [actual, predicted]
     class_tie: float = 0.0  # probabilities this near the highest are tied with it, and made equal
     combination: Combination = MEAN
+    display: Display = NO_LABELS
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -63,7 +65,7 @@ class Model:
     def member(self, t: int) -> "Model":
         """One tree by itself. A summed tree predicts what it adds to its raw score."""
         if self.combination.sums:
-            return Model(self.schema, (self.trees[t],))
+            return Model(self.schema, (self.trees[t],), display=self.display)
         return replace(self, trees=(self.trees[t],))
 
     def groups(self) -> list[tuple[Tree, ...]]:

@@ -13,6 +13,7 @@ from fasttree.data.schema import Column, Kind, Schema
 from fasttree.model.checks import NOT_A_CATEGORY, check_sum, check_tree
 from fasttree.model.combination import LINKS, MEAN, Combination
 from fasttree.model.container import require
+from fasttree.model.display import read_display
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
 
@@ -83,6 +84,7 @@ def model_state(model: Model) -> dict[str, Any]:
         "classes": list(model.classes),
         "costs": model.costs,
         "class_tie": float(model.class_tie),
+        "display": model.display._asdict() if any(model.display) else None,
         "trees": _trees_state(model.trees),
         **(summed if combination.sums else {}),
     }
@@ -201,4 +203,4 @@ def read_model(state: Any) -> Model:
     if combination.sums:
         check_sum(combination, trees, n_classes)
         require(class_tie == 0, "the tolerance for tied classes is wrong")
-    return Model(schema, trees, classes, costs, class_tie, combination)
+    return Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")))

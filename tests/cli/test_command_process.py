@@ -73,7 +73,7 @@ def test_an_interruption_is_quiet_and_leaves_no_file(saved, sent):
     line = [*COMMAND, "predict", "loans.ftree", "many.csv", "--explain", "-o", "out.csv"]
     # A test run that was started in the background would pass on its deafness to Ctrl-C.
     with subprocess.Popen(line, preexec_fn=lambda: signal.signal(sent, signal.SIG_DFL), **PIPES) as process:
-        while process.poll() is None and not any(path.stat().st_size for path in set(Path().iterdir()) - before):
+        while process.poll() is None and set(Path().iterdir()) == before:
             time.sleep(0.01)
         process.send_signal(sent)
         assert (*process.communicate(), process.returncode) == (b"", b"", 128 + sent)

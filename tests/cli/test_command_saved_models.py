@@ -255,7 +255,7 @@ def test_a_forest(cli):
         ("predict loans.ftree short.csv", "no column 'income', which the model needs. Did you mean 'incom'"),
         ("predict loans.ftree loans.csv --keep clent", "Did you mean 'client'"),
         ("predict loans.ftree loans.csv -o loans.csv", "would overwrite an input"),
-        ("predict loans.ftree loans.csv -o out.xlsx", "the output can be .csv"),
+        ("predict loans.ftree loans.csv -o out.xls", "the output can be .csv"),
         ("evaluate loans.ftree short.csv", "no column 'risk', the target"),
         ("show loans.ftree -o tree.jpg", "Give --format"),
         ("show loans.ftree --format sql --max-depth 2", "--max-depth is for --format"),
@@ -302,3 +302,56 @@ def test_a_kept_column_whose_type_differs_between_parts(saved, first):
 def test_characters_that_no_font_has_get_one_note(saved):
     saved.ok("show loans.ftree -o tree.png --column-label income=\U000f1234\U000f1235")
     assert (saved.notes.count("\n"), "No font" in saved.notes) == (1, True)
+
+
+def test_labels_given_to_train_are_saved(cli):
+    labels = "--column-label income=Pay --level-label branch:007=Docks --class-label bad=refuse"
+    cli.ok(f"train loans.csv --target risk --categorical branch --ignore loss,date --no-score --model m {labels}")
+    for text in (cli.ok("show m"), fasttree.export_text(fasttree.load("m"))):
+        assert all(word in text for word in ("Pay <=", "branch = Docks", "class: refuse"))
+    assert all(word in cli.ok("show m --column-label income=Wage") for word in ("Wage <=", "Docks"))
+    rows = cli.rows("predict m loans.csv --explain --language zh")
+    assert set(predictions(rows)) == {"bad", "good"}
+    assert any("Pay > " in row["explanation"] and " 且 " in row["explanation"] for row in rows)
+
+
+def test_a_workbook_of_predictions_holds_text_as_text(cli):
+    openpyxl = pytest.importorskip("openpyxl")
+    cells = ["=1+1", "{=A1}", "http://example.org", "007", "客户é", "-A1"]
+    pd.DataFrame({"=note": cells, "x": [0, 1] * 3, "y": ["=A1", "好"] * 3}).to_csv("odd.csv", index=False)
+    cli.ok("train odd.csv --target y --ignore =note --no-score --model m")
+    cli.ok("predict m odd.csv --keep =note --proba -o out.xlsx")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert [cell.value for cell in sheet["A"]] == ["=note", *cells]
+    assert [cell.value for cell in sheet[2]] == ["=1+1", "=A1", 1, 0]
+    assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"] + sheet["B"]} == {("s", None)}
+
+
+def test_csv_has_a_byte_order_mark_only_if_excel_needs_one(saved):
+    rows = "income,branch,pad\n" + f"80,010,{'x' * 99}\n" * 30_000
+    for last, start in {"e": b"pad,", "é": b"\xef\xbb\xbfpad,"}.items():
+        Path("new.csv").write_text(f"{rows}12,010,{last}\n", encoding="utf-8")
+        saved.ok("predict loans.ftree new.csv --keep pad -o out.csv")
+        assert Path("out.csv").read_bytes().startswith(start)
+        assert Path("out.csv").read_text(encoding="utf-8-sig") == saved.ok("predict loans.ftree new.csv --keep pad")
+
+
+@pytest.mark.parametrize("name", ["rules.csv", "rules.xlsx", "rules.csv --format rules"])
+def test_rules_as_a_table(saved, name):
+    saved.ok(f"show loans.ftree --positive GOOD -o {name}")
+    table = pd.read_excel(name, engine="openpyxl") if "xlsx" in name else pd.read_csv("rules.csv")
+    assert list(table["prediction"]) == ["good", "bad", "bad"]
+    assert list(table["lift"]) == pytest.approx([200 / (frame_of("loans.csv")["risk"] == "good").sum(), 0, 0])
+
+
+def test_each_class_as_an_expression(saved):
+    assert saved.ok("show loans.ftree --format by-class").splitlines() == [
+        "bad: income <= 30 or branch = 007",
+        "good: income > 30 and branch in {010, 020, 300}",
+    ]
+
+
+def test_the_pruning_curve(saved):
+    saved.ok("show loans.ftree --format pruning -o curve.svg")
+    assert "cross-validated Brier score" in Path("curve.svg").read_text(encoding="utf-8")
+    assert "Name a .png or .svg" in saved.error("show loans.ftree --format pruning")

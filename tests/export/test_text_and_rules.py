@@ -9,6 +9,7 @@ import pytest
 from awkward import SEVEN_LEVELS, SINGLE_TREES, deep_tree, fitted_case, loans, marked_up_tree, seeds
 from datasets import public_table, titanic
 from hypothesis import given, settings
+from reading import meets
 from scipy.stats import binomtest
 from sklearn import tree as reference
 from sklearn.datasets import load_iris
@@ -22,19 +23,6 @@ from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, explain, exp
 def conditions(columns, y, kind=DecisionTreeClassifier, **options):
     model = kind().fit(pd.DataFrame(columns), y)
     return [" and ".join(rule.conditions) for rule in export_rules(model, **options)]
-
-
-def meets(row, condition):
-    """Reads a printed condition as a person would, without the model."""
-    name = re.search(r"\bc\d\b", condition)[0]
-    cell, test = row[name], condition.removesuffix(" or missing")
-    if pd.isna(cell):
-        return test != condition or test == f"{name} is missing"
-    if test.endswith("missing"):
-        return test == f"{name} is not missing"
-    if found := re.fullmatch(rf"{name} (=|!=|in|not in) \{{?(.*?)\}}?", test):
-        return (str(cell) in found[2].split(", ")) == (found[1] in ("=", "in"))
-    return eval(test, {name: cell})
 
 
 @pytest.mark.filterwarnings("ignore:pruning=")

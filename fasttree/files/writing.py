@@ -1,0 +1,149 @@
+"""Tables as the bytes of a CSV, Parquet or Excel file, batch by batch. No cell becomes a formula."""
+
+import codecs
+import io
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fasttree.files.reader import is_text
+
+_PIECE = 2**20
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _EXACT_DIGITS = 2**20, 2**14, 2**15 - 1, 15  # Excel's limits
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+_HARMLESS = r"^ *([+-]|[+-](\d[\d.,']*|[.,]\d+)([eE][+-]?\d+)?%?) *$"
+
+
+def _as_text(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowException:
+        raise ValueError(f"Column {name!r} has the type {values.type}, which only Parquet can hold.") from None
+
+
+def _csv_cells(name: str, values: pa.ChunkedArray, alone: bool) -> pa.ChunkedArray:
+    """Text that a spreadsheet would run gets an apostrophe in front, which makes it text there."""
+    cells = _as_text(name, values).fill_null("")
+    if is_text(values.type) or "binary" in str(values.type):
+        formulas = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _HARMLESS))
+        cells = pc.if_else(formulas, pc.binary_join_element_wise("'", cells, ""), cells)
+        # Semicolons and tabs too: a spreadsheet that splits on them would start a new cell there.
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        cells = pc.if_else(pc.match_substring_regex(cells, '[",;\t\r\n]'), quoted, cells)
+    return pc.if_else(pc.equal(cells, ""), '""', cells) if alone else cells  # an empty line would be no row
+
+
+def _csv_lines(table: pa.Table, separator: str) -> bytes:
+    cells = [_csv_cells(name, table.column(c), table.num_columns == 1) for c, name in enumerate(table.column_names)]
+    return "".join(f"{line}\n" for line in pc.binary_join_element_wise(*cells, separator).to_pylist()).encode()
+
+
+def _csv(tables: Iterable[pa.Table], separator: str) -> Iterator[bytes]:
+    for number, table in enumerate(tables):
+        lines = _csv_lines(table, separator)
+        if number == 0:
+            yield _csv_lines(pa.table({name: [name] for name in table.column_names}), separator)
+        yield lines
+
+
+def _gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(wbits=31)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+def _parquet(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    def drained() -> bytes:
+        content = sink.getvalue()
+        sink.seek(0)
+        sink.truncate()
+        return content
+
+    sink, first = io.BytesIO(), next(tables)
+    with pq.ParquetWriter(sink, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            yield drained()
+            writer.write_table(table.cast(first.schema))
+    yield drained()
+
+
+def _marked(pieces: Iterator[bytes], folder: str) -> Iterator[bytes]:
+    """Excel reads UTF-8 only after a byte order mark, which other programs stumble on, so plain ASCII gets none."""
+    with tempfile.SpooledTemporaryFile(_PIECE, dir=folder) as held:
+        for piece in pieces:
+            held.write(piece)
+            if not piece.isascii():
+                yield codecs.BOM_UTF8
+                break
+        held.seek(0)
+        yield from iter(lambda: held.read(_PIECE), b"")
+    yield from pieces
+
+
+def _sheet_cells(name: str, values: pa.ChunkedArray) -> list[Any]:
+    """Numbers and truths as they are; the rest, and whole numbers that Excel would round, as text."""
+    kind = values.type
+    if pa.types.is_boolean(kind):
+        return values.to_pylist()
+    if pa.types.is_floating(kind):
+        return [None if x != x else str(x) if x in (float("inf"), -float("inf")) else x for x in values.to_pylist()]
+    if pa.types.is_integer(kind):
+        return [x if x is None or abs(x) < 10**_EXACT_DIGITS else str(x) for x in values.to_pylist()]
+    cells = _as_text(name, values)
+    if (pc.max(pc.utf8_length(cells)).as_py() or 0) > _CELL_LENGTH:
+        raise ValueError(f"Column {name!r} has a text of over {_CELL_LENGTH:,} characters, Excel's limit. Write CSV.")
+    return cells.to_pylist()
+
+
+def _fill_sheet(book: Any, tables: Iterable[pa.Table]) -> None:
+    sheet, n_rows = book.add_worksheet(), 0
+    sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))  # or "=1" and "{=1}" would be formulas
+    sheet.freeze_panes(1, 0)
+    for table in tables:
+        if max(n_rows, 1) + table.num_rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            raise ValueError(f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV.")
+        columns = list(map(_sheet_cells, table.column_names, table.columns))
+        if n_rows == 0:
+            for c, (name, cells) in enumerate(zip(table.column_names, columns, strict=True)):
+                longest = max([len(name.encode()), *(len(x.encode()) for x in cells[:100] if isinstance(x, str))])
+                sheet.set_column(c, c, min(max(longest + 2, 10), 80))
+            sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
+            n_rows = 1
+        for row in zip(*columns, strict=True):
+            sheet.write_row(n_rows, 0, row)
+            n_rows += 1
+
+
+def _workbook(tables: Iterable[pa.Table]) -> Iterator[bytes]:
+    try:
+        import xlsxwriter
+    except ImportError as error:
+        raise ImportError('Writing .xlsx needs XlsxWriter. Run `pip install ".[excel]"` in a clone.') from error
+    content = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        with xlsxwriter.Workbook(content, settings) as book:
+            _fill_sheet(book, tables)
+    yield content.getvalue()
+
+
+def encoded(tables: Iterator[pa.Table], path: str | None) -> Iterator[bytes]:
+    """In the format that the file's extension names, or else as CSV. There must be at least one table."""
+    name = (path or "").lower()
+    if name.endswith((".xls", ".xlsm", ".ods", ".json", ".zip", ".bz2", ".xz")):
+        raise ValueError(f"Cannot write {path}: the output can be .csv, .tsv, either with .gz, .xlsx or .parquet.")
+    if name.endswith((".parquet", ".pq")):
+        return _parquet(tables)
+    if name.endswith(".xlsx"):
+        return _workbook(tables)
+    pieces = _csv(tables, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+    if path and name.endswith((".csv", ".tsv")):
+        return _marked(pieces, os.path.dirname(os.path.realpath(path)))
+    return _gzipped(pieces) if name.endswith(".gz") else pieces
