@@ -53,6 +53,7 @@ _HOMES = {
     "rank_features": "learn.scores",
     "read_table": "files.reader",
     "shap_values": "export.shapley",
+    "to_sklearn": "export.scikit_learn",
 }
 __all__ = sorted(_HOMES)
 
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
     from fasttree.export.python import export_python as export_python
     from fasttree.export.rules import Rule as Rule
     from fasttree.export.rules import export_rules as export_rules
+    from fasttree.export.scikit_learn import to_sklearn as to_sklearn
     from fasttree.export.shapley import shap_values as shap_values
     from fasttree.export.sql import export_sql as export_sql
     from fasttree.export.text import export_text as export_text

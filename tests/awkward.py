@@ -74,7 +74,8 @@ def _near(kind, threshold):
 
 def _probes(model, X, kinds, rng):
     fitted, edits = model._fitted(), []
-    for tree, (starts, nodes) in zip(fitted.trees, fitted.paths(model._encode(fitted, X), 1), strict=True):
+    for tree, paths in zip(fitted.trees, fitted.paths(model._encode(fitted, X), 1), strict=True):
+        starts, nodes = paths.indptr, paths.indices
         row_at = dict(zip(nodes.tolist(), np.repeat(np.arange(len(X)), np.diff(starts)).tolist(), strict=True))
         for node in rng.permutation([node for node in row_at if not tree.is_leaf[node]])[:8]:
             position, kind = tree.feature[node], kinds[tree.feature[node]]

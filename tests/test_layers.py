@@ -32,7 +32,7 @@ def test_imports_point_one_way():
         place = LAYERS.index(layer)
         assert not re.match(rf"fasttree\.({'|'.join(LAYERS[place + 1 :]) or '$'})\b", name), (layer, file, name)
         assert not (name.startswith("sklearn") and place < LAYERS.index("estimators")), (layer, file, name)
-        assert not re.match(r"sklearn\.(tree|ensemble|.*\b_)", name), (layer, file, name)
+        assert file == "scikit_learn.py" or not re.match(r"sklearn\.(tree|ensemble|.*\b_)", name), (layer, file, name)
 
 
 def test_importing_the_package_loads_nothing_heavy():

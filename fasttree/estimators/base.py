@@ -165,15 +165,8 @@ class Estimator(BaseEstimator):
         return model.leaves(self._encode(model, X), self.n_jobs)
 
     def _paths(self, X: Any) -> list[Any]:
-        """For each tree, a sparse (rows, nodes) matrix that marks the nodes on each row's path."""
-        from scipy.sparse import csr_matrix
-
         model = self._fitted()
-        paths = model.paths(self._encode(model, X), self.n_jobs)
-        return [
-            csr_matrix((np.ones(len(nodes), dtype=np.intp), nodes, starts), shape=(len(starts) - 1, tree.n_nodes))
-            for tree, (starts, nodes) in zip(model.trees, paths, strict=True)
-        ]
+        return model.paths(self._encode(model, X), self.n_jobs)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

@@ -111,6 +111,10 @@ class TreeView:
         """The number of each row's leaf."""
         return self._model.leaves(self._model.encode(X), None)[:, 0]
 
+    def decision_path(self, X: Any) -> Any:
+        """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
+        return self._model.paths(self._model.encode(X), None)[0]
+
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Each row's entry of `value`, without the axis of outputs if there is one."""
         predictions = self._model.predictions(self._model.encode(X), None)

@@ -217,10 +217,16 @@ class Model:
         """(rows, trees)."""
         return self.run(source, n_jobs, self.predictor.leaves)
 
-    def paths(self, source: Source, n_jobs: int | None) -> list[tuple[NDArray[np.int64], NDArray[np.int32]]]:
-        """For each tree, the nodes down to each row's leaf, as (starts, nodes)."""
-        leaves = self.leaves(source, n_jobs)
-        return [topology.paths(tree, leaves[:, t]) for t, tree in enumerate(self.trees)]
+    def paths(self, source: Source, n_jobs: int | None) -> list[Any]:
+        """For each tree, a sparse (rows, nodes) matrix that marks the nodes on each row's path."""
+        from scipy.sparse import csr_matrix
+
+        leaves, matrices = self.leaves(source, n_jobs), []
+        for t, tree in enumerate(self.trees):
+            starts, nodes = topology.paths(tree, leaves[:, t])
+            marks = np.ones(len(nodes), dtype=np.intp)
+            matrices.append(csr_matrix((marks, nodes, starts), shape=(len(leaves), tree.n_nodes)))
+        return matrices
 
     def importances(self) -> NDArray[np.float64]:
         """A forest's trees have an equal say. Summed trees have one in proportion to their gain."""
