@@ -21,6 +21,7 @@ _HOMES = {
     "C45Classifier": "estimators.multiway",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
+    "Evaluation": "assess.evaluation",
     "Explanation": "export.explanations",
     "Expression": "export.logic",
     "ExtraTreeClassifier": "estimators.cart",
@@ -31,14 +32,17 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "Rule": "export.rules",
+    "check_columns": "assess.checks",
     "classification_error": "learn.scores",
     "conditional_entropy": "learn.scores",
     "entropy": "learn.scores",
+    "evaluate": "assess.evaluator",
     "explain": "export.explanations",
     "export_graphviz": "export.graphviz",
     "export_html": "export.html",
     "export_onnx": "export.onnx",
     "export_python": "export.python",
+    "export_report": "assess.report",
     "export_rules": "export.rules",
     "export_sql": "export.sql",
     "export_text": "export.text",
@@ -58,6 +62,10 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from fasttree.assess.checks import check_columns as check_columns
+    from fasttree.assess.evaluation import Evaluation as Evaluation
+    from fasttree.assess.evaluator import evaluate as evaluate
+    from fasttree.assess.report import export_report as export_report
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier
     from fasttree.estimators.cart import DecisionTreeRegressor as DecisionTreeRegressor
     from fasttree.estimators.cart import ExtraTreeClassifier as ExtraTreeClassifier

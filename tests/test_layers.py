@@ -9,7 +9,7 @@ from pathlib import Path
 import fasttree
 
 PACKAGE = Path(fasttree.__file__).parent
-LAYERS = ["kernels", "data", "files", "model", "learn", "estimators", "export", "dask", "cli"]
+LAYERS = ["kernels", "data", "files", "model", "learn", "estimators", "export", "assess", "dask", "cli"]
 
 
 def imported_by(path):

@@ -25,7 +25,7 @@ _FLAGS = {
 _EXAMPLES = {
     "train": [
         "fasttree train titanic.csv --target Survived --model titanic.ftree",
-        "fasttree train loans.xlsx --target class --cost bad:good=5",
+        "fasttree train loans.xlsx --target class --cost bad:good=5 --report loans.html",
         "fasttree train flights.parquet --target late --algorithm forest --split-by-time date",
     ],
     "predict": [
@@ -151,6 +151,12 @@ def _add_positive(add: Callable[..., Any]) -> None:
     add("--positive", metavar="CLASS", help="the class of interest, for rates and lift (default: the rarer of two)")
 
 
+def _add_report(add: Callable[..., Any]) -> None:
+    _add_positive(add)
+    add("--report", metavar="FILE.html", help="write one page to send to someone")
+    add("--title", metavar="TEXT", help="of that page")
+
+
 def _add_wording(parser: _Parser, default_style: str) -> None:
     add = parser.add_argument_group("wording").add_argument
     labels: dict[str, Any] = {"action": "append", "default": []}
@@ -205,6 +211,7 @@ def _add_train(parser: _Parser) -> None:
     metrics = ("error", "brier", "log-loss", "cost")
     add("--pruning-metric", type=_dashed, choices=metrics, help="what held-out rows are scored by")
     add("--pruning-folds", dest="cv", type=_whole(2), metavar="K", help="for cv and cv-1se (default: 5)")
+    add("--validation", metavar="FILE", help="prune on this file's rows, by pre or (default) reduced-error")
     add("--validation-fraction", type=_FRACTION, metavar="X", help="for pre and reduced-error (default: 0.25)")
     add("--confidence", type=_FRACTION, metavar="X", help="for error-based: lower prunes more (default: 0.25)")
     add("--no-subtree-raising", dest="subtree_raising", action="store_false", default=None, help="for error-based")
@@ -219,6 +226,7 @@ def _add_train(parser: _Parser) -> None:
     add("--folds", type=_whole(2), metavar="K", help="score by cross-validation (default: 5)")
     add("--repeats", type=_whole(1), metavar="N", help="of the cross-validation (default: 5; 1 beyond 5,000 rows)")
     add("--no-score", **_SWITCH, help="only fit")
+    _add_report(add)
     _add_wording(parser, "plain")
 
 
@@ -252,6 +260,8 @@ def _add_evaluate(parser: _Parser) -> None:
     add("--weight", metavar="COL", help="how much each row counts")
     add("--importance", action="store_true", help="what shuffling each column does to the score")
     add("--seed", dest="random_state", type=_whole(0, 2**32 - 1), default=0, metavar="N", help="for the shuffles")
+    _add_report(add)
+    _add_language(add)
     _add_json(parser)
 
 
@@ -275,6 +285,7 @@ def _add_show(parser: _Parser) -> None:
 
 
 def _add_rank(parser: _Parser) -> None:
+    _add_language(parser.add_argument)
     _add_columns(parser)
     _add_json(parser)
 

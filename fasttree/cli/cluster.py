@@ -32,7 +32,7 @@ class ClusterFit(NamedTuple):
     estimator: "Estimator"  # fitted on all the rows that have a target
     n_rows: int
     n_without_target: int
-    trial: "Estimator | None"  # fitted without the held-out rows
+    scored: "Estimator | None"  # fitted without the held-out rows
     held_out: pa.Table | None  # those, or a sample of them
 
 
@@ -151,11 +151,11 @@ def train_on_cluster(
         n_rows = sum(client.gather(client.map(reader.count_rows, numbers, pieces, pure=False)))
         if n_rows == 0:
             raise ValueError(f"No row has a value in the target column {target!r}.")
-        trial, held_out = None, None
+        scored, held_out = None, None
         if holdout:
             share = min(holdout, _MOST_HELD_OUT / n_rows)
             parts = client.gather(client.map(reader.held_out, numbers, pieces, share=share, pure=False))
             held_out = pa.concat_tables(parts)
-            trial = _fit(estimator, reader, pieces, holdout)
+            scored = _fit(estimator, reader, pieces, holdout)
         fitted = _fit(estimator, reader, pieces, 0)
-    return ClusterFit(fitted, n_rows, sum(piece.n_rows for piece in pieces) - n_rows, trial, held_out)
+    return ClusterFit(fitted, n_rows, sum(piece.n_rows for piece in pieces) - n_rows, scored, held_out)

@@ -2,8 +2,7 @@
 
 import json
 import sys
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -14,22 +13,6 @@ def _printable(text: str) -> str:
     from fasttree.export.values import printable  # it needs NumPy, which a usage error should not wait for
 
     return printable(text)
-
-
-def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
-
-
-def aligned(rows: Sequence[Sequence[str]], n_left: int = 1) -> list[str]:
-    """Indented lines of a table. The first `n_left` columns are flush left, and the rest flush right."""
-    rows = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [cell + gap if c < n_left else gap + cell for c, (cell, gap) in enumerate(zip(row, gaps, strict=True))]
-        lines.append(("  " + "   ".join(cells)).rstrip())
-    return lines
 
 
 def counted(count: int, one: str, many: str = "") -> str:

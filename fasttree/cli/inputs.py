@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from fasttree.cli.console import counted
 from fasttree.data.columns import as_category, from_arrow
-from fasttree.data.encoding import used_levels
+from fasttree.data.levels import used_levels
 from fasttree.data.schema import Level
 from fasttree.files.read_options import ReadOptions, flag
 from fasttree.files.reader import TableFile, open_table
@@ -29,19 +28,6 @@ READING_FLAGS = (
     "not_missing",
     "max_unpacked_mb",
 )
-
-
-@dataclass(frozen=True)
-class Rows:
-    X: pa.Table
-    y: pa.ChunkedArray
-    weights: NDArray[np.float64] | None = None
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def take(self, rows: NDArray[np.intp]) -> "Rows":
-        return Rows(self.X.take(rows), self.y.take(rows), None if self.weights is None else self.weights[rows])
 
 
 def open_data(

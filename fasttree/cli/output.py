@@ -1,14 +1,29 @@
 """Where results go: a file, which is never left half-written, or standard output."""
 
 import os
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from fasttree.cli.arguments import UsageError
+from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.console import Console
 from fasttree.files.writing import encoded
 from fasttree.model.atomic import write_atomically
+
+
+def is_same(path: str, other: str | None) -> bool:
+    if other is None or not (os.path.exists(path) and os.path.exists(other)):
+        return other is not None and os.path.realpath(path) == os.path.realpath(other)
+    return os.path.samefile(path, other)
+
+
+def check_report(arguments: Namespace, inputs: Iterable[str | None]) -> None:
+    if arguments.report is None:
+        refuse_given(arguments, ["title"], "is for --report")
+    elif not arguments.report.lower().endswith((".html", ".htm")):
+        raise UsageError("--report writes a web page. Name a file that ends in .html.")
+    check_destination(arguments.report, inputs)
 
 
 def check_destination(path: str | None, inputs: Iterable[str | None]) -> None:
@@ -19,9 +34,7 @@ def check_destination(path: str | None, inputs: Iterable[str | None]) -> None:
         raise IsADirectoryError(f"Cannot write {path!r}: give the name of a file, not of a folder.")
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {os.path.dirname(path)}.")
-    if os.path.isfile(path) and any(
-        given and os.path.exists(given) and os.path.samefile(given, path) for given in inputs
-    ):
+    if os.path.isfile(path) and any(is_same(path, given) for given in inputs):
         raise UsageError(f"Writing {path} would overwrite an input. Choose another name.")
 
 

@@ -3,15 +3,17 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fasttree.assess.rows import Rows, as_levels
 from fasttree.cli.console import Console, counted
-from fasttree.cli.inputs import Rows, as_doubles, gaps, open_data, refuse_infinity, usable_rows
+from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.columns import as_level
 from fasttree.data.schema import Column, Level
@@ -19,6 +21,8 @@ from fasttree.files.layout import shown
 from fasttree.files.reader import TableFile
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
+
+Columns = Literal["tested", "present", "all"]
 
 _ORIGIN = "trained_from"
 _EXAMPLES = 3
@@ -42,21 +46,26 @@ def origin_of(estimator: Any) -> dict[str, Any]:
 
 
 def classes_of(model: Model, output: int = 0) -> list[Level]:
-    return [level for level in map(as_level, model.classes[output]) if level is not None] if model.classes else []
+    return as_levels(model.classes[output]) if model.classes else []
 
 
 class ModelInput:
     """Turns a file's batches into tables for a model, and keeps count of what training did not see."""
 
-    def __init__(self, file: TableFile, model: Model, others: Collection[str] = (), *, whole: bool = False) -> None:
+    def __init__(
+        self, file: TableFile, model: Model, others: Collection[str] = (), columns: Columns = "tested"
+    ) -> None:
         """`others` are the file's columns that have another part, which matters where the model has no names.
 
-        A column that no split reads may be absent, and is left as gaps unless the `whole` row is asked for.
+        Only the `columns` asked for are read: those that splits test, also any others that are present, or all.
         """
         self._file, self._model, schema, tested = file, model, model.schema, model.tested_columns
+        tested = list(range(len(schema.names))) if columns == "all" else tested
         rest = [name for name in file.names if name not in others]
         if schema.named or all(file.match(schema.names[c]) for c in tested):
-            self.names = {c: found for c, name in enumerate(schema.names) if whole and (found := file.match(name))}
+            self.names = {
+                c: found for c, name in enumerate(schema.names) if columns == "present" and (found := file.match(name))
+            }
             self.names |= {c: file.find(schema.names[c], ", which the model needs") for c in tested}
         elif len(rest) == len(schema.names):
             self.names = {c: rest[c] for c in tested}
@@ -122,7 +131,13 @@ class ModelInput:
 
 
 def read_labelled(
-    path: str, estimator: Any, arguments: Namespace, console: Console, policy: str = "route", weight: str | None = None
+    path: str,
+    estimator: Any,
+    arguments: Namespace,
+    console: Console,
+    policy: str = "route",
+    weight: str | None = None,
+    columns: Columns = "tested",
 ) -> Rows:
     """A file's rows with their known answers."""
     model, origin = estimator._fitted(), origin_of(estimator)
@@ -134,7 +149,7 @@ def read_labelled(
     with open_data(path, arguments, origin) as file:
         target = file.find(name, ", the target")
         weight = weight and file.find(weight, " for --weight")
-        reader = ModelInput(file, model, [target, weight or target], whole=arguments.command == "train")
+        reader = ModelInput(file, model, [target, weight or target], columns)
         classes = tuple(classes_of(model))
         truth = Column(target, "category", classes) if classes else Column(target)
         table = file.read(({weight: Column(weight)} if weight else {}) | {target: truth} | reader.wanted)
@@ -143,4 +158,7 @@ def read_labelled(
         X = reader.features(table, table.num_rows)
         reader.unknown_rows(X, policy, estimator.n_jobs)
         console.note(*reader.notes(policy), *notes)
-    return Rows(X, table[target], as_doubles(table[weight]) if weight else None).take(usable)
+    if len(usable) < table.num_rows:
+        X, table = X.take(usable), table.take(usable)
+    rows = Rows.of(X, table[target], as_doubles(table[weight]) if weight else None, classifies=bool(classes))
+    return replace(rows, target=target)

@@ -112,8 +112,8 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
     if arguments.data is not None:
         rows = read_labelled(arguments.data, estimator, arguments, console)
         settings |= {
-            "X": rows.X,
-            "y": rows.y,
+            "X": rows.table,
+            "y": rows.answers,
             "data_name": os.path.basename(os.path.normpath(label_of(arguments.data))),
         }
         shown.on_unknown = "route"

@@ -1,190 +1,212 @@
 """`fasttree train`."""
 
-import copy
+import os
 from argparse import Namespace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from fasttree.cli import trials
-from fasttree.cli.arguments import UsageError, refuse_given
-from fasttree.cli.console import Console, aligned, counted
-from fasttree.cli.fitting import FORESTS, SIZE_FLAGS, Trainer, given_parameters, make_trainer, task_of
-from fasttree.cli.inputs import levels_of, open_data
-from fasttree.cli.labels import adopt_labels, wording
-from fasttree.cli.output import check_destination
+import fasttree
+from fasttree.assess.checks import Finding, leaks
+from fasttree.assess.evaluation import Evaluation
+from fasttree.assess.evaluator import SHUFFLES, Evaluator, one_split
+from fasttree.assess.folds import HOLDOUT, fit_copy, plan_folds
+from fasttree.assess.rows import Rows
+from fasttree.cli import output
+from fasttree.cli.arguments import UsageError, flag_of, refuse_given
+from fasttree.cli.console import Console, counted, label_of
+from fasttree.cli.describing import column_facts, describe_columns, describe_model, model_facts
+from fasttree.cli.fitting import SIZE_FLAGS, given_parameters, make_estimator, task_of
+from fasttree.cli.inputs import open_data
+from fasttree.cli.labels import adopt_labels, class_named, wording
 from fasttree.cli.saved import read_labelled, remember_origin
-from fasttree.cli.scoring import Scorer
-from fasttree.cli.splits import HOLDOUT, SCORING_FLAGS, Splitter, check_scoring_flags, scoring_splits
-from fasttree.cli.study import Study, column_facts, describe_columns, read_study
-from fasttree.export.text import export_text
+from fasttree.cli.training_table import TrainingTable, read_training_table
+from fasttree.export.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
 from fasttree.files.read_options import flag
 from fasttree.files.reader import TableFile
 
-_NAMES = {"cart": "CART", "id3": "ID3", "c45": "C4.5", "forest": "Random forest", "extra-trees": "Extra trees"}
-_PRUNED = {
-    None: "not pruned",
-    "pre": "stopped early on held-out rows",
-    "reduced_error": "pruned on held-out rows",
-    "error_based": "pruned by estimated errors",
-    "cv": "pruned by cross-validation",
-    "cv_1se": "pruned by cross-validation",
-}
-_MOST_LEAVES_PRINTED = 64
-_MOST_IMPORTANCES = 10
 _CLUSTER_DEPTHS = {"cart": 5, "forest": 12}
+_NOT_ON_A_CLUSTER = ("test", "validation", "split_by_time", "group", "folds", "repeats")
+_EXCLUDED = {
+    "no_score": ("test", "holdout", "folds", "repeats", "positive"),
+    "test": ("holdout", "folds", "repeats"),
+    "split_by_time": ("group", "folds", "repeats"),
+    "holdout": ("folds", "repeats"),
+    "validation": ("validation_fraction",),
+}
 
-Trained = tuple[Study, Any, dict[str, Any] | None]  # the estimator fitted on all rows, and its score
+
+class Trained(NamedTuple):
+    table: TrainingTable
+    estimator: Any  # fitted on all rows
+    evaluation: Evaluation | None
+    n_rows: int
+    n_dropped: int
+    leaks: list[Finding]
+    advice: list[Phrase]  # for the report, whose reader has no use for flags
 
 
-def _routing(estimator: Any) -> Any:
-    """Scores count every row, whatever the saved model will do about unknown values."""
-    return copy.copy(estimator).set_params(on_unknown="route")
+def _evaluator(arguments: Namespace, rows: Rows) -> Evaluator:
+    positive = class_named("--positive", arguments.positive, rows.classes)
+    return Evaluator(positive, SHUFFLES * bool(arguments.report), arguments.random_state, arguments.language or "en")
 
 
-def _advise(study: Study, trainer: Trainer, estimator: Any, arguments: Namespace, console: Console) -> None:
-    types = study.table.schema
-    dates = [n for n in study.features if pa.types.is_date(t := types.field(n).type) or pa.types.is_timestamp(t)]
+def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
+    estimator.verbose = 0
+    remember_origin(estimator, table.target, arguments)
+    adopt_labels(estimator, arguments)
+
+
+def _advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:
+    types, advice = table.cells.schema, list[Phrase]()
+    dates = [n for n in table.features if pa.types.is_date(t := types.field(n).type) or pa.types.is_timestamp(t)]
     if dates and not (arguments.split_by_time or arguments.test or arguments.no_score):
+        advice.append(("dates_at_random", {"name": dates[0]}))
+        console.note(f"{_english(advice[-1])} {flag('split_by_time', dates[0])} scores it on the latest.")
+    if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
+        advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
+        console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
+    return advice
+
+
+def _english(phrase: Phrase) -> str:
+    return Phrasebook()(phrase[0], **phrase[1])
+
+
+def _leaks(table: TrainingTable, rows: Rows, seed: int, console: Console) -> list[Finding]:
+    found = list(leaks(rows, enumerate(table.features), seed)) if len(table.features) > 1 else []
+    for name, kind, figure in found:
+        gets = f"{figure:.0%} of held-out rows right" if kind == "leak" else f"an R² of {figure:.3f} on held-out rows"
         console.note(
-            f"Column {dates[0]!r} holds dates. If the model is for later rows, a random split flatters it: "
-            f"{flag('split_by_time', dates[0])} scores it on the latest."
+            f"Possible leak: column {name!r} alone gets {gets}. If it is known only once {table.target!r} is, "
+            f"leave it out with {flag('ignore', name)}."
         )
-    if trainer.capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
-        console.note(
-            f"The tree was held to {estimator.max_leaf_nodes} leaves to stay readable. A larger --max-leaf-nodes, or "
-            "--algorithm forest, may score better."
-        )
+    return found
 
 
 def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trained:
-    study = read_study(file, arguments, task_of(arguments), console)
-    rows, trainer = study.rows, make_trainer(arguments, study)
-    classes = levels_of(rows.y) if study.classifies else ()
-    if len(classes) == 1:
-        raise ValueError(f"Column {study.target!r}, the target, is {classes[0]!r} in every row: nothing to learn.")
-    splitter = Splitter.of(study, arguments.random_state)
-    scores_here = not (arguments.no_score or arguments.test)
-    method, folds = scoring_splits(study, splitter, arguments, console) if scores_here else ("", [])
-    estimator = trainer.changed(verbose=int(console.shows_progress and len(rows) > 50_000)).fit(rows, splitter)
-    estimator.verbose = 0
-    remember_origin(estimator, study.target, arguments)
-    adopt_labels(estimator, arguments)  # a mistyped label should not wait for the trials
-    scorer, score = Scorer(classes, trainer.parameters.get("costs")), None
+    table = read_training_table(file, arguments, task_of(arguments), console)
+    rows, seed, (model, capped) = table.rows(), arguments.random_state, make_estimator(arguments, table)
+    if len(rows.classes) == 1:
+        raise ValueError(f"Column {table.target!r}, the target, is {rows.classes[0]!r} in every row: nothing to learn.")
+    evaluator, plan, evaluation, validation = _evaluator(arguments, rows), None, None, None
+    if not (arguments.no_score or arguments.test):
+        plan = plan_folds(rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed)
+
+    def read_like(estimator: Any, path: str, columns: Any) -> Rows:
+        return read_labelled(path, estimator, arguments, console, weight=table.parts.get("weight"), columns=columns)
+
+    if arguments.validation:  # any model of these rows knows how their columns were read
+        validation = read_like(one_split(model, rows), arguments.validation, "all")
+    estimator = fit_copy(model, rows, seed, validation, verbose=int(console.shows_progress and len(rows) > 50_000))
+    _finish(estimator, table, arguments)
     if arguments.test:
-        held = read_labelled(arguments.test, estimator, arguments, console, weight=study.parts.get("weight"))
-        fitted = {"model": _routing(estimator), "one_split": trials.one_split(trainer, study, rows)}
-        method = f"the {counted(len(held), 'row')} of {arguments.test}"
-        score = trials.score(method, [(fitted, held)], Scorer.of(estimator, held), held)
-    elif folds:
-        scored_rows = rows.take(np.unique(np.concatenate([held for _, held in folds])))
-        score = trials.score(method, trials.run_trials(trainer, study, splitter, folds, console), scorer, scored_rows)
-    console.note(*trials.leak_notes(trainer, study, scorer, arguments.random_state))
-    _advise(study, trainer, estimator, arguments, console)
-    return study, estimator, score
+        held = read_like(estimator, arguments.test, "present")
+        evaluation = evaluator.on_rows(estimator, held, ("by_file", {"n": len(held), "name": arguments.test}), rows)
+    elif plan is not None:
+        with console.progress("Scoring", "fits", len(plan.folds)) as bar:
+            evaluation = replace(evaluator, on_fold=bar.update).on_folds(estimator, rows, plan, validation)
+    found = _leaks(table, rows, seed, console)
+    advice = _advise(table, estimator, capped, arguments, console)
+    return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice)
 
 
-def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> tuple[Trained, int, int]:
-    """Also the numbers of rows with a target and without. Columns are judged by a sample of the parts."""
-    refuse_given(arguments, [name for name in SCORING_FLAGS if name != "holdout"], "cannot be used with --scheduler")
+def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> Trained:
+    """Columns are judged by a sample of the parts."""
+    refuse_given(arguments, _NOT_ON_A_CLUSTER, "cannot be used with --scheduler")
     if arguments.algorithm not in _CLUSTER_DEPTHS:
         raise UsageError(f"--scheduler trains --algorithm cart or forest, not {arguments.algorithm}.")
     if not isinstance(file.source, Parquet) or arguments.data == "-":
         raise ValueError(f"--scheduler needs Parquet files that the workers can read, and {file.label} is not such.")
     from fasttree.cli.cluster import train_on_cluster
 
-    study = read_study(file, arguments, task_of(arguments), console, file.source.sample(n_parts=16, n_rows=5000))
-    _, parameters = given_parameters(arguments, study)
+    table = read_training_table(
+        file, arguments, task_of(arguments), console, file.source.sample(n_parts=16, n_rows=5000)
+    )
+    _, parameters = given_parameters(arguments, table)
     if not parameters.keys() & set(SIZE_FLAGS):
         parameters["max_depth"] = _CLUSTER_DEPTHS[arguments.algorithm]
     fit = train_on_cluster(
         file.source,
         arguments.scheduler,
-        target=study.target,
-        features=study.features,
-        weight=study.parts.get("weight"),
-        classify=study.classifies,
+        target=table.target,
+        features=table.features,
+        weight=table.parts.get("weight"),
+        classify=table.classifies,
         forest=arguments.algorithm == "forest",
         parameters=parameters | {"verbose": int(console.shows_progress)},
         holdout=0 if arguments.no_score else arguments.holdout or HOLDOUT,
         seed=arguments.random_state,
     )
-    fit.estimator.verbose = 0
-    remember_origin(fit.estimator, study.target, arguments)
-    adopt_labels(fit.estimator, arguments)
+    _finish(fit.estimator, table, arguments)
     if fit.n_without_target:
-        console.note(f"Dropped {counted(fit.n_without_target, 'row')} with no target ({study.target}).")
-    score = None
-    if fit.trial is not None and fit.held_out is not None and fit.held_out.num_rows:
-        held = study.rows_of(fit.held_out)
-        method = f"{counted(len(held), 'row')} of a random hold-out"
-        score = trials.score(method, [({"model": _routing(fit.trial)}, held)], Scorer.of(fit.estimator, held), held)
-    return (study, fit.estimator, score), fit.n_rows, fit.n_without_target
+        console.note(f"Dropped {counted(fit.n_without_target, 'row')} with no target ({table.target}).")
+    evaluation = None
+    if fit.scored is not None and fit.held_out is not None and fit.held_out.num_rows:
+        held = replace(table, cells=fit.held_out).rows()
+        evaluation = _evaluator(arguments, held).on_rows(fit.scored, held, ("by_cluster_holdout", {"n": len(held)}))
+        evaluation = replace(evaluation, _is_held_out=True, _leaves=None, _display=fit.estimator._fitted().display)
+    return Trained(table, fit.estimator, evaluation, fit.n_rows, fit.n_without_target, [], [])
 
 
-def _model_facts(estimator: Any, n_rows: int, arguments: Namespace) -> dict[str, Any]:
-    model = estimator._fitted()
-    shares, pruning = estimator.feature_importances_, getattr(estimator, "pruning", None)
-    return {
-        "trees": len(model.trees),
-        "leaves": sum(tree.n_leaves for tree in model.trees),
-        "depth": max(int(tree.depths().max()) for tree in model.trees),
-        "pruning": pruning,
-        "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if pruning in ("pre", "reduced_error") else 0,
-        "importances": {model.schema.names[c]: float(shares[c]) for c in np.argsort(-shares, kind="stable")},
-        "file": arguments.model,
-    }
-
-
-def _describe_model(
-    estimator: Any, facts: dict[str, Any], words: dict[str, Any], target: str, algorithm: str
-) -> list[str]:
-    if algorithm in FORESTS:
-        leading = list(facts["importances"].items())[:_MOST_IMPORTANCES]
-        rows = [[estimator._fitted().display.columns.get(name, name), f"{share:.1%}"] for name, share in leading]
-        title = f"{_NAMES[algorithm]} for {target}: {counted(facts['trees'], 'tree')}, fitted on all rows"
-        return [title, "", *aligned([["column", "share of the gain"], *rows])]
-    pruned = "pruned by cost-complexity" if estimator.ccp_alpha else _PRUNED[facts["pruning"]]
-    size = counted(facts["leaves"], "leaf", "leaves")
-    fitted_on = (
-        f"all but {counted(facts['rows_set_aside'], 'row')} set aside" if facts["rows_set_aside"] else "all rows"
+def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
+    notes = [each.warning(say, trained.estimator._fitted().display) for each in trained.leaks]
+    notes += [
+        say("column_left_out", name=name, reason=say(f"reason_{fault}")) for name, fault in trained.table.faults.items()
+    ]
+    notes += [say("rows_dropped", n=trained.n_dropped)] * bool(trained.n_dropped)
+    return fasttree.export_report(
+        trained.estimator,
+        trained.evaluation,
+        title=arguments.title,
+        data_name=os.path.basename(os.path.normpath(label_of(arguments.data))),
+        notes=notes + [say(key, **fields) for key, fields in trained.advice],
+        style=arguments.style or "plain",
+        language=say.language,
     )
-    lines = [f"{_NAMES[algorithm]} tree for {target}, fitted on {fitted_on}: {size}, {pruned}", ""]
-    if facts["leaves"] <= _MOST_LEAVES_PRINTED:
-        return lines + export_text(estimator, max_depth=None, **words).splitlines()
-    texts = [export_text(estimator, max_depth=depth, **words).splitlines() for depth in range(4)]
-    lines += next((text for text in reversed(texts) if len(text) <= 2 * _MOST_LEAVES_PRINTED), texts[0])
-    return [*lines, "", "  This is the top of the tree. `fasttree show` gives all of a saved one."]
+
+
+def _check_flags(arguments: Namespace) -> None:
+    for name, others in _EXCLUDED.items():
+        if getattr(arguments, name) is not None:
+            refuse_given(arguments, others, f"cannot be used with {flag_of(name)}")
+    if arguments.model == "-":
+        raise UsageError("--model needs a file name, since the report goes to standard output.")
+    inputs = [arguments.data, arguments.test, arguments.validation]
+    if inputs.count("-") > 1:
+        raise UsageError("Only one of DATA, --test and --validation can be standard input.")
+    if arguments.validation and any(output.is_same(arguments.validation, other) for other in inputs[:2]):
+        raise UsageError("--validation needs rows of its own, apart from those of DATA and --test.")
+    output.check_destination(arguments.model, inputs)
+    output.check_report(arguments, inputs)
+    if arguments.report and output.is_same(arguments.report, arguments.model):
+        raise UsageError("--report and --model name the same file.")
 
 
 def run(arguments: Namespace, console: Console) -> None:
-    check_scoring_flags(arguments)
-    if arguments.model == "-":
-        raise UsageError("--model needs a file name, since the report goes to standard output.")
-    if arguments.data == arguments.test == "-":
-        raise UsageError("Only one of DATA and --test can be standard input.")
-    check_destination(arguments.model, [arguments.data, arguments.test])
+    _check_flags(arguments)
     with open_data(arguments.data, arguments) as file:
-        if arguments.scheduler is None:
-            study, estimator, score = _train_here(file, arguments, console)
-            n_rows, n_dropped = study.table.num_rows, study.n_dropped
-        else:
-            (study, estimator, score), n_rows, n_dropped = _train_on_cluster(file, arguments, console)
-    columns, facts = column_facts(study), _model_facts(estimator, n_rows, arguments)
-    words = wording(arguments, estimator._fitted(), study.target, "plain")
+        trained = (_train_here if arguments.scheduler is None else _train_on_cluster)(file, arguments, console)
+    table, estimator, evaluation, n_rows, n_dropped, *_ = trained
+    say, facts = Phrasebook(arguments.language or "en"), model_facts(estimator, n_rows, arguments.model)
+    console.note(*(evaluation.warnings if evaluation else ()))
     if arguments.model is not None:
         estimator.save(arguments.model)
+    if arguments.report is not None:
+        output.write(arguments.report, [_report(trained, arguments, say).encode()], console)
     if arguments.json:
-        task = "classification" if study.classifies else "regression"
-        about = {"target": study.target, "task": task, "algorithm": arguments.algorithm}
-        counts = {"rows": n_rows, "dropped_rows": n_dropped}
-        console.report_json({**about, **counts, "columns": columns, "model": facts, "score": score})
+        task = "classification" if table.classifies else "regression"
+        about = {"target": table.target, "task": task, "algorithm": arguments.algorithm}
+        about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_facts(table, Phrasebook())}
+        console.report_json({**about, "model": facts, "score": evaluation and evaluation.to_dict()})
         return
+    words = wording(arguments, estimator._fitted(), table.target, "plain")
+    saved = {"saved_model": arguments.model, "saved_report": arguments.report}
     console.report(
-        describe_columns(study, columns, n_rows + n_dropped),
-        _describe_model(estimator, facts, words, study.target, arguments.algorithm),
-        trials.describe_score(score, "forest" if arguments.algorithm in FORESTS else "tree") if score else [],
-        [f"Saved the model to {arguments.model}"] if arguments.model else [],
+        describe_columns(table, n_rows + n_dropped, say),
+        describe_model(estimator, facts, words, table.target, arguments.algorithm),
+        *(section.lines() for section in (evaluation._sections() if evaluation else ())),
+        [say(key, path=path) for key, path in saved.items() if path],
     )

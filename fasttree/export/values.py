@@ -2,6 +2,7 @@
 
 import bisect
 import datetime
+import html
 import math
 import re
 import unicodedata
@@ -19,6 +20,10 @@ _LATEST = 2**63 - 1
 def printable(text: str, *, line_breaks: bool = False) -> str:
     """Control characters as escapes, so that they cannot move a terminal's cursor or spoil a document."""
     return _UNPRINTABLE.sub(lambda found: "\n" if line_breaks and found[0] == "\n" else ascii(found[0])[1:-1], text)
+
+
+def escaped(text: str) -> str:
+    return html.escape(printable(text))
 
 
 def width(text: str) -> int:

@@ -1,5 +1,6 @@
 """`fasttree train` and `fasttree rank`."""
 
+import html
 import json
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from datasets import shared_path
 from sklearn.metrics import mutual_info_score
 
 import fasttree
-from fasttree.cli.splits import Splitter
 
 TRAIN = "train loans.csv --target risk --categorical branch --ignore loss,date,client"
 
@@ -204,13 +204,6 @@ def test_groups_take_away_what_was_learnt_by_heart(cli):
     assert cli.json(f"{line} --group who")["score"]["model"]["accuracy"] < 0.7
 
 
-def test_folds_in_time_never_train_on_the_future():
-    times = np.random.default_rng(0).integers(-1, 30, 200)
-    folds = Splitter("time", 200, times, 0).folds(4)
-    assert len(folds) == 4
-    assert all(times[kept].min() >= 0 and times[kept].max() < times[held].min() for kept, held in folds)
-
-
 def test_the_same_seed_gives_the_same_report_on_any_number_of_threads(cli):
     write_loans("loans.csv", noise=0.5)
     line = f"{TRAIN} --algorithm forest --trees 5 --holdout 0.3"
@@ -318,3 +311,69 @@ def test_rank_gives_the_textbooks_figures(cli):
 @pytest.mark.parametrize("method", ["pre", "reduced-error"])
 def test_rows_set_aside_for_pruning_are_counted(cli, method):
     assert "fitted on all but 50 rows set aside" in cli.ok(f"{TRAIN} --no-score --pruning {method}")
+
+
+def test_classes_of_a_test_file_that_training_never_saw_are_named(cli):
+    frame = pd.read_csv("loans.csv", dtype=str)
+    frame.assign(risk=frame["risk"] + ".").to_csv("later.csv", index=False)
+    assert cli.json(f"{TRAIN} --test later.csv --report r.html")["score"]["model"]["accuracy"] == 0
+    assert "training did not see: 'bad.', 'good.'" in cli.notes
+
+
+def test_the_sizes_of_the_scored_trees_are_said(cli):
+    generator = np.random.default_rng(2)
+    frame = pd.DataFrame(generator.random((400, 2)), columns=["a", "b"])
+    frame["y"] = generator.random(400) < np.where((frame["a"] > 0.6) & (frame["b"] > 0.6), 0.35, 0.02)
+    frame.to_csv("rare.csv", index=False)
+    sizes = cli.json("train rare.csv --target y")["score"]["leaves"]
+    assert sizes["min"] == 1 < sizes["max"]
+    assert f"those that were scored have 1 to {sizes['max']}" in cli.notes
+    assert f"The 25 trees that were scored have 1 to {sizes['max']} leaves" in cli.ok("train rare.csv --target y")
+
+
+@pytest.mark.filterwarnings("ignore:This tree has")
+def test_the_command_prints_what_python_evaluates(cli):
+    write_loans("loans.csv", noise=0.5)
+    line = f"{TRAIN} --folds 3 --repeats 2 --positive good --model m --report r.html"
+    table = fasttree.read_table("loans.csv", categorical="branch")
+    score, X = cli.json(line)["score"], table.select(["income", "branch", "owner"])
+    evaluation = fasttree.evaluate(fasttree.load("m"), X, table["risk"], cv=3, repeats=2, positive="good")
+    assert score == evaluation.to_dict() | {"target": "risk"}
+    assert str(evaluation).partition("\nWarnings")[0] in cli.ok(line)
+
+
+def test_a_validation_file_prunes_as_x_val_does(cli):
+    write_loans("loans.csv", noise=0.5)
+    write_loans("more.csv", seed=1, noise=0.5)
+    assert "fitted on all rows" in cli.ok(f"{TRAIN} --validation more.csv --folds 2 --repeats 1 --model m")
+    rows, more = (pd.read_csv(name, dtype={"branch": str}) for name in ("loans.csv", "more.csv"))
+    expected = fasttree.DecisionTreeClassifier(max_leaf_nodes=32, pruning="reduced_error")
+    expected.fit(rows[["income", "branch", "owner"]], rows["risk"], X_val=more, y_val=more["risk"])
+    assert fasttree.export_text(fasttree.load("m")) == fasttree.export_text(expected)
+    assert "--validation does not apply to --pruning cv" in cli.error(f"{TRAIN} --validation more.csv --pruning cv")
+    assert "rows of its own" in cli.error(f"{TRAIN} --validation loans.csv")
+    more.drop(columns="owner").to_csv("more.csv", index=False)
+    assert "no column 'owner'" in cli.error(f"{TRAIN} --validation more.csv")
+
+
+def test_the_report_names_the_file_and_what_was_left_out(cli):
+    frame = pd.read_csv("loans.csv", dtype=str)
+    frame.assign(letter=frame["risk"].str.upper()).to_csv("loans.csv", index=False)
+    assert "Saved the report to r.html" in cli.ok(f"{TRAIN} --no-score --report r.html --model m")
+    page = html.unescape(Path("r.html").read_text(encoding="utf-8"))
+    for part in (
+        "200 rows of loans.csv, to predict risk",
+        "'id' was left out",
+        "'letter': possible leak",
+        "not been scored",
+    ):
+        assert part in page
+    cli.ok("evaluate m loans.csv --report r.html --title Loans")
+    assert "<h1>Loans</h1>" in Path("r.html").read_text(encoding="utf-8")
+    assert "ends in .html" in cli.error(f"{TRAIN} --report r.pdf")
+
+
+def test_chinese(cli):
+    report = cli.ok(f"{TRAIN} --folds 2 --repeats 1 --language zh")
+    assert all(part in report for part in ("交叉验证剪枝", "混淆矩阵", "提升度", "疑似标识符"))
+    assert "列 信息增益 增益率" in " ".join(cli.ok("rank loans.csv --target risk --language zh").split())

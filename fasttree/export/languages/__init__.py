@@ -7,6 +7,8 @@ from typing import Any
 
 LANGUAGES = ("en", "zh")
 
+Phrase = tuple[str, dict[str, Any]]  # a key and its fields, to be said later in any language
+
 
 @cache
 def phrases_of(language: str) -> dict[str, Any]:

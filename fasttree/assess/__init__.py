@@ -1,0 +1,1 @@
+"""Scores, folds, checks on columns, and the report."""

@@ -1,0 +1,273 @@
+"""Scoring a model on rows that it did not see, beside simpler ones."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttree.assess.checks import findings
+from fasttree.assess.evaluation import Evaluation, Leaves, kind_of
+from fasttree.assess.folds import Plan, fit_copy, plan_folds
+from fasttree.assess.importance import Importances
+from fasttree.assess.rows import Rows, as_levels
+from fasttree.assess.scores import Predictions, Scorer, summary
+from fasttree.data.alerts import warn
+from fasttree.data.encoding import find_columns
+from fasttree.data.spelled import LevelPlaces
+from fasttree.data.tables import made_up_name
+from fasttree.estimators.base import Estimator
+from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree.estimators.parameters import cost_matrix
+from fasttree.export.arguments import check_count, fitted_model
+from fasttree.export.figures import class_of_interest
+from fasttree.export.languages import Phrase, Phrasebook
+from fasttree.model.display import NO_LABELS
+
+SHUFFLES = 5
+
+_SHARED_WITH_BASELINE = ("costs", "n_jobs", "categorical_features", "ordered_features")
+_NAMED = 10  # classes in one warning
+
+
+class Split(NamedTuple):
+    estimator: Any
+    training: Rows | None  # what it was fitted on, if that is at hand for a baseline
+    held_out: Rows
+
+
+def one_split(estimator: Any, rows: Rows) -> Any:
+    kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
+    shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
+    with warnings.catch_warnings(action="ignore"):
+        return fit_copy(kind(max_depth=1, **shared), rows, 0)
+
+
+def _size_of(estimator: Any) -> list[int]:
+    """The number of leaves, if it is one tree."""
+    model = estimator._fitted()
+    return [model.trees[0].n_leaves] * model.is_one_tree
+
+
+def _listed(labels: list[Any]) -> str:
+    return ", ".join(map(repr, labels[:_NAMED])) + ", ..." * (len(labels) > _NAMED)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """The options are those of `evaluate`, which is `on_rows` or `on_folds` and then the checks on columns."""
+
+    positive: Any = None
+    shuffles: int = 0
+    seed: int = 0
+    language: str = "en"
+    on_fold: Callable[[], Any] = lambda: None  # for a progress bar
+    on_shuffle: Callable[[], Any] = lambda: None
+
+    def on_rows(self, estimator: Any, rows: Rows, method: Phrase, training: Rows | None = None) -> Evaluation:
+        model = fitted_model(estimator)
+        if model.n_outputs > 1:
+            raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
+        known = as_levels(model.classes[0]) if model.classes else []
+        places, present = LevelPlaces(known), set(np.unique(rows.y).tolist()) if known else set()
+        unseen = {k: label for k, label in enumerate(rows.classes) if places.get(label) is None}
+        scorer = Scorer([*known, *unseen.values()], model.costs)
+        found = self._score(estimator, scorer, len(known), [Split(estimator, training, rows)], 1, [method])
+        if strangers := [label for k, label in unseen.items() if k in present]:
+            found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(strangers), "known": _listed(known)}))
+        if not model.is_one_tree:
+            return found
+        tree, reached = model.trees[0], model.leaves(model.encode(rows.table), estimator.n_jobs)[:, 0]
+        counts = np.bincount(reached, minlength=tree.n_nodes)
+        if tree.n_leaves > 2 and len(rows) >= 20 and np.array_equal(counts[tree.is_leaf], tree.rows[tree.is_leaf]):
+            found._warnings.append(("training_rows_scored", {}))
+        return replace(
+            found,
+            _leaves=Leaves(tree.threshold, reached, rows.answers)
+            if len(strangers) < len(present) or not known
+            else None,
+        )
+
+    def on_folds(self, model: Any, rows: Rows, plan: Plan, validation: Rows | None = None) -> Evaluation:
+        """Every copy is pruned, or stopped early, on the `validation` rows."""
+        sizes, lacking = [], Counter[int]()
+
+        def splits() -> Iterator[Split]:
+            for train, test in plan.folds:
+                training = rows.take(train)
+                with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
+                    estimator = fit_copy(model, training, self.seed, validation, verbose=0)
+                sizes.extend(_size_of(estimator))
+                lacking.update(np.setdiff1d(rows.y[test], training.y).tolist() if rows.classes else [])
+                yield Split(estimator, training, rows.take(test))
+                self.on_fold()
+
+        costs = None if rows.labels is None else cost_matrix(getattr(model, "costs", None), (rows.labels,))
+        found = self._score(
+            model, Scorer(rows.classes, costs), len(rows.classes), splits(), len(plan.folds), plan.method
+        )
+        if lacking:
+            found._warnings.append(
+                ("class_absent_from_fold", {"labels": _listed([rows.classes[k] for k in sorted(lacking)])})
+            )
+        if rows.by == "time" and rows.keys is not None and rows.key_column and (n := int(np.sum(rows.keys < 0))):
+            found._warnings.append(("undated_rows", {"n": n, "name": rows.key_column.name}))
+        if sizes:
+            found._facts["leaves"] = {"min": min(sizes), "max": max(sizes)}
+            own = _size_of(model) if model.__sklearn_is_fitted__() else []
+            if min(sizes + own) == 1 < max(sizes + own):
+                fields = {"n": own[0]} if own else {}
+                found._warnings.append(("unsteady_size" + "_beside_own" * len(own), found._facts["leaves"] | fields))
+        return replace(found, _is_held_out=True)
+
+    def _score(
+        self, model: Any, scorer: Scorer, n_known: int, splits: Iterable[Split], n_splits: int, method: list[Phrase]
+    ) -> Evaluation:
+        if self.positive is not None:  # a misspelt one should not wait for the fits
+            class_of_interest(self.positive, scorer.classes, np.empty(0))
+        importances = Importances(scorer, self.shuffles, n_splits, self.seed)
+        folds, baselines, numbers, groups, tested = list[Predictions](), [], [], [], set()
+        for estimator, training, held in splits:
+            truth, fitted = scorer.truth(held), estimator._fitted()
+            folds.append(scorer.predict(estimator, held.table, truth))
+            if training is not None:
+                baselines.append(scorer.figures(scorer.predict(one_split(estimator, training), held.table, truth)))
+            importances.add(estimator, held, self.on_shuffle)
+            numbers.append(held.numbers)
+            groups += [held.keys] if held.by == "group" and held.keys is not None else []
+            tested.update(fitted.tested_columns)
+
+        # Pooled, a row counts once, however many repeats held it out.
+        number = np.concatenate(numbers)
+        times = np.bincount(number)[number]
+        pooled = folds[0]
+        if n_splits > 1:
+            parts = (None if each[0] is None else np.concatenate(each, axis=-1) for each in zip(*folds, strict=True))
+            pooled = Predictions(*parts)  # type: ignore[arg-type]
+            pooled = pooled._replace(weights=pooled.weights / times)
+        by_fold = list(map(scorer.figures, folds))
+        facts: dict[str, Any] = {"task": "classification" if scorer.classes else "regression", "target": held.target}
+        facts |= {"rows": round(float(np.sum(1 / times))), "predictions": len(number), "splits": n_splits}
+        facts["weighted"] = held.weights is not None
+        facts |= scorer.figures(pooled) if n_splits > 1 else by_fold[0]
+        facts |= scorer.intervals(pooled, np.concatenate(groups) if groups else number, bool(groups))
+        facts |= {"model": summary(by_fold)} | ({"one_split": summary(baselines)} if baselines else {})
+        facts["constants"] = [
+            {"answer": scorer.classes[constant] if scorer.classes else constant}
+            | summary([scorer.constant_figures(fold, constant) for fold in folds])
+            for constant in scorer.best_constants(pooled)
+        ]
+        notes: list[Phrase] = []
+        if scorer.classes:
+            n_rows = np.rint(np.bincount(pooled.actual, 1 / times, len(scorer.classes))).astype(np.intp)
+            facts |= scorer.by_class(pooled, n_rows)
+            k = class_of_interest(self.positive, scorer.classes[: n_known if self.positive is None else None], n_rows)
+            if k is not None and 0 < n_rows[k] < n_rows.sum():
+                facts |= _ranking_facts(pooled, scorer, k)
+            elif k is not None and n_rows[:n_known].any():
+                notes.append(("no_ranking", {"label": repr(scorer.classes[k])}))
+        facts |= importances.facts() | {"columns_used": [fitted.schema.names[c] for c in sorted(tested)]}
+        display = model._fitted().display if model.__sklearn_is_fitted__() else NO_LABELS
+        return Evaluation(
+            facts, method, training is not None, kind_of(fitted), notes, _display=display, _language=self.language
+        )
+
+
+def _ranking_facts(pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
+    ranking, costs = pooled.ranking(k), None
+    if scorer.costs is not None and len(scorer.classes) == 2:
+        costs = scorer.costs if k else scorer.costs[::-1, ::-1]
+    facts = {
+        "positive": scorer.classes[k],
+        "positive_rate": pooled.mean(pooled.actual == k),
+        "positive_auc": ranking.auc(),
+    }
+    tables = {
+        "deciles": ranking.deciles(),
+        "calibration": ranking.calibration(),
+        "thresholds": ranking.thresholds(costs),
+    }
+    return facts | ranking.curves() | tables
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    repeats: int | None = None,
+    shuffles: int = SHUFFLES,
+    random_state: int = 0,
+    language: str = "en",
+) -> Evaluation:
+    """Score a model on rows that it did not see, beside baselines, with lift and permutation importance.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of fasttree's, with one output. It must be fitted unless `cv` is given, and is never changed.
+    X, y : table, column
+        The rows and their answers, as `fit` takes them.
+    cv : int, float, "auto", splitter or list of splits, default=None
+        None scores the fitted model on these rows. Anything else scores copies fitted on the folds: a number of
+        shuffled folds, stratified for classes; a share to hold out; or a scikit-learn splitter. "auto" is five
+        repeats of five folds up to 5,000 rows, and a hold-out of a fifth beyond.
+    groups : column, default=None
+        Rows of one group stay on one side of every split, in scoring and in pruning, and count as one draw in
+        the intervals.
+    times : column of dates or numbers, default=None
+        Each split trains on earlier rows than it scores, in pruning too.
+    positive : label, default=None
+        The class of interest, for curves, lift, calibration and thresholds. By default the rarer of two.
+    sample_weight : column, default=None
+        For the fits and for every figure. Rows of weight 0 are dropped.
+    repeats : int, default=None
+        Of a number of folds, each time shuffled anew. None is once, but for "auto".
+    shuffles : int, default=5
+        Of each column, for permutation importance. 0 leaves that out.
+    random_state : int, default=0
+        The seed of the folds and the shuffles.
+    language : {"en", "zh"}, default="en"
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = [[k % 10] for k in range(100)], [k % 10 > 6 for k in range(100)]
+    >>> evaluation = fasttree.evaluate(fasttree.DecisionTreeClassifier(), X, y, cv=5)
+    >>> evaluation.accuracy, evaluation.positive, round(evaluation.deciles[0]["lift"], 2)
+    (1.0, True, 3.33)
+    """
+    if cv is None or not isinstance(model, Estimator):
+        fitted_model(model)
+    check_count("shuffles", shuffles, optional=False)
+    check_count("random_state", random_state, optional=False)
+    check_count("repeats", repeats, 1)
+    say, evaluator = Phrasebook(language), Evaluator(positive, shuffles, random_state, language)
+    rows = Rows.of(X, y, sample_weight, classifies=model._classifies, groups=groups, times=times)
+    if cv is not None:
+        plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)
+        found = evaluator.on_folds(model, rows, plan)
+        names = rows.table.names or list(map(made_up_name, range(rows.table.n_columns)))
+        positions = dict(zip(names, range(len(names)), strict=True))
+    elif times is not None or repeats is not None:
+        raise ValueError(f"{'repeats' if times is None else 'times'} is for holding rows out, and needs cv.")
+    else:
+        found, schema = evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})), model._fitted().schema
+        positions = dict(zip(schema.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
+    for key, fields in found._warnings:
+        if key != "training_rows_scored":  # which may well be meant
+            warn(say(key, **fields))
+    used = [(positions[name], name) for name in found.columns_used]
+    # Among a few rows to score, any column may be constant, or differ in each.
+    return replace(found, _findings=findings(rows, used, random_state) if cv is not None or len(rows) >= 100 else [])

@@ -1,0 +1,163 @@
+"""Which rows are held out, at random, by group or by time, and fitting a model without them."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import clone
+
+from fasttree.assess.rows import Rows
+from fasttree.data.columns import as_category
+from fasttree.estimators.parameters import is_fraction, is_integer
+from fasttree.export.languages import Phrase
+from fasttree.learn.single import Fold
+
+HOLDOUT, FOLDS = 0.2, 5
+
+_SMALL = 5000  # rows. The score of so few swings from one split to the next, and many fits cost little.
+_REPEATS = 5
+
+
+class Plan(NamedTuple):
+    folds: list[Fold]
+    method: list[Phrase]  # how the rows were split, in words
+
+
+def _count_units(rows: Rows) -> int:
+    """How many parts the rows could be cut into."""
+    if rows.keys is None:
+        return len(rows)
+    return len(np.unique(rows.keys[rows.keys >= 0] if rows.by == "time" else rows.keys))
+
+
+def _in_time(rows: Rows, shares: Iterable[float]) -> list[Fold]:
+    """Cut where so much of the rows is still to come. Rows of one time stay together, and each side gets some."""
+    keys = rows.keys
+    assert keys is not None
+    times, counts = np.unique(keys[keys >= 0], return_counts=True)
+    cuts = sorted({times[1 + np.abs(np.cumsum(counts)[:-1] - (1 - share) * counts.sum()).argmin()] for share in shares})
+    return [
+        (np.flatnonzero((keys >= 0) & (keys < start)), np.flatnonzero((keys >= start) & (keys < end)))
+        for start, end in zip(cuts, [*cuts[1:], np.inf], strict=True)
+    ]
+
+
+def _split(rows: Rows, grouped: type, stratified: type, blind: type, **settings: Any) -> list[Fold]:
+    if rows.by == "group":
+        return list(grouped(**settings).split(rows.y, groups=rows.keys))
+    if rows.labels is not None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return list(stratified(**settings).split(rows.y, rows.y))
+        except ValueError:  # some class is too rare to be on both sides
+            pass
+    return list(blind(**settings).split(rows.y))
+
+
+def holdout(rows: Rows, share: float, seed: int) -> Fold:
+    if rows.by == "time":
+        return _in_time(rows, [share])[0]
+    kinds = model_selection.GroupShuffleSplit, model_selection.StratifiedShuffleSplit, model_selection.ShuffleSplit
+    n_units = _count_units(rows)
+    size = min(max(round(share * n_units), 1), n_units - 1)
+    return _split(rows, *kinds, n_splits=1, test_size=size, random_state=seed)[0]
+
+
+def k_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
+    """In time, each fold is scored on the stretch that follows its training rows."""
+    if rows.by == "time":
+        return _in_time(rows, np.arange(1, count + 1) / (count + 1))
+    kinds = model_selection.GroupKFold, model_selection.StratifiedKFold, model_selection.KFold
+    return _split(rows, *kinds, n_splits=min(count, _count_units(rows)), shuffle=True, random_state=seed % 2**32)
+
+
+def _given_folds(rows: Rows, cv: Any) -> Plan:
+    """A splitter divides the rows that have weight. A list numbers all of the user's."""
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # said below
+            splits = list(cv.split(rows.y, rows.y, rows.keys if rows.by == "group" else None))
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        try:
+            splits = [
+                tuple(np.flatnonzero(np.isin(rows.numbers, _row_numbers(side, rows))) for side in split) for split in cv
+            ]
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
+    else:
+        raise ValueError(f"cv must be 2 or more folds, a share to hold out, 'auto', a splitter or splits, not {cv!r}.")
+    folds = [(train, test) for train, test in splits if len(train) and len(test)]
+    if not folds:
+        raise ValueError("cv gave no split with rows on both sides. If it is a generator, it is used up: pass a list.")
+    for train, test in folds:
+        units = rows.numbers if rows.keys is None else rows.keys
+        if units[train].max() >= units[test].min() if rows.by == "time" else np.isin(units[test], units[train]).any():
+            fault = {"time": "trains on rows that are not earlier than those it scores"}.get(rows.by)
+            fault = fault or f"has a {'group' if rows.by == 'group' else 'row'} on both sides"
+            raise ValueError(f"A split of cv {fault}, which would flatter the score. Give cv as a number of folds.")
+    return Plan(folds, [("by_splits", {"n": len(folds), "name": type(cv).__name__ if hasattr(cv, "split") else "cv"})])
+
+
+def _row_numbers(side: Any, rows: Rows) -> Any:
+    return np.arange(rows.n_given)[np.asarray(side)]
+
+
+def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
+    """`cv` is as in `evaluate`. With `repeats=None`, the folds of a small table are repeated."""
+    n_units, small, name = _count_units(rows), len(rows) <= _SMALL, rows.key_column and rows.key_column.name
+    if n_units < 2:
+        cause = f"Column {name!r} has fewer than two different values" if name else "There is only one row"
+        raise ValueError(f"{cause}, so nothing can be held out.")
+    if isinstance(cv, str) and cv == "auto":
+        cv = min(FOLDS, n_units) if (small or repeats) and rows.by != "time" else HOLDOUT
+    if (repeats or 1) > 1 and (rows.by == "time" or not is_integer(cv)):
+        raise ValueError("repeats is for a number of random folds.")
+    together: list[Phrase] = [("keeping_groups", {"name": name})] * (rows.by == "group")
+    if is_fraction(cv) and 0 < cv < 1:
+        fold = holdout(rows, cv, seed)
+        if rows.by != "time" or rows.key_column is None or rows.keys is None:
+            return Plan([fold], [("by_holdout", {"n": len(fold[1])}), *together])
+        first = rows.key_column.take(rows.numbers[fold[1]][[rows.keys[fold[1]].argmin()]])
+        start = f"{as_category(first).levels[0]}{' UTC' * bool(first.timezone)}"
+        return Plan([fold], [("by_latest", {"n": len(fold[1]), "name": name, "start": start})])
+    if not (is_integer(cv) and cv >= 2):
+        return _given_folds(rows, cv)
+    if rows.by == "time":
+        folds = k_folds(rows, cv, seed)
+        return Plan(folds, [("by_stretches", {"n": len(folds), "name": name})])
+    if cv > n_units:
+        raise ValueError(f"{cv} folds are more than the {n_units:,} {'groups' if together else 'rows'}.")
+    repeats = repeats or (_REPEATS if small and cv < n_units else 1)
+    repeated: list[Phrase] = [("repeated", {"n": repeats})] * (repeats > 1)
+    folds = [fold for repeat in range(repeats) for fold in k_folds(rows, cv, seed + repeat)]
+    return Plan(folds, [("by_folds", {"n": cv}), *repeated, *together])
+
+
+def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, **changes: Any) -> Any:
+    """Pruning holds rows out as the score does, or it would keep what only works within a group or a time."""
+    estimator = clone(model).set_params(**changes)
+    method, cv = getattr(estimator, "pruning", None), getattr(estimator, "cv", None)
+    in_units = rows.by != "chance" and _count_units(rows) > 1
+    if len(rows) < 2 and method not in (None, "error_based"):
+        estimator.pruning = None
+    elif method in ("cv", "cv_1se") and is_integer(cv):
+        estimator.cv = k_folds(rows, estimator.cv, seed) if in_units else min(estimator.cv, len(rows))
+    elif method in ("cv", "cv_1se") and not hasattr(cv, "split"):
+        raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
+    elif method in ("pre", "reduced_error") and in_units and validation is None:
+        rows, validation = map(rows.take, holdout(rows, estimator.validation_fraction, seed))
+    if rows.labels is not None:  # a rare class may be absent from these rows
+        absent = set(np.delete(rows.labels, np.flatnonzero(np.bincount(rows.y))).tolist())
+        if isinstance(getattr(estimator, "costs", None), Mapping) and absent:
+            estimator.costs = {pair: cost for pair, cost in estimator.costs.items() if absent.isdisjoint(pair)}
+        if isinstance(estimator.class_weight, Mapping) and absent:
+            estimator.class_weight = {label: w for label, w in estimator.class_weight.items() if label not in absent}
+    held = {}
+    if validation is not None:
+        held = {"X_val": validation.table, "y_val": validation.answers, "sample_weight_val": validation.weights}
+    estimator.fit(rows.table, rows.answers, rows.weights, **held)
+    if cv is not None:
+        estimator.cv = cv  # row numbers have no place in a saved model
+    return estimator

@@ -1,0 +1,108 @@
+"""How well probabilities rank the rows of one class: curves, lift, calibration and thresholds."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MOST_POINTS = 1000
+_TENTHS = np.linspace(0, 1, 11)
+
+
+class Ranking(NamedTuple):
+    """Rows of equal probability count together, so nothing depends on their order."""
+
+    scores: NDArray[np.float64]  # the distinct probabilities, highest first
+    rows: NDArray[np.float64]  # the weight of the rows that have each
+    hits: NDArray[np.float64]  # and of those among them that are of the class
+
+    @classmethod
+    def of(cls, scores: NDArray[np.float64], is_hit: NDArray[np.bool_], weights: NDArray[np.float64]) -> "Ranking":
+        if weights.min() == weights.max():  # sorting values is several times faster than sorting rows by them
+            distinct, counts = np.unique(scores, return_counts=True)
+            found = np.bincount(np.searchsorted(distinct, np.sort(scores[is_hit])), minlength=len(distinct))
+            rows, hits = counts * weights[0], found * weights[0]
+        else:
+            distinct, places = np.unique(scores, return_inverse=True)
+            rows, hits = np.bincount(places, weights), np.bincount(places, weights * is_hit)
+        return cls(distinct[::-1], rows[::-1], hits[::-1])
+
+    def auc(self) -> float:
+        hits, others = self.hits / self.hits.sum(), self.rows - self.hits
+        return float(np.sum(others / (others.sum() or 1) * (np.cumsum(hits) - hits / 2)))
+
+    def curves(self) -> dict[str, Any]:
+        """A point for each distinct probability; of very many, some that are evenly spread along the ROC curve."""
+        hits, rows, others = np.cumsum(self.hits), np.cumsum(self.rows), np.cumsum(self.rows - self.hits)
+        recall, precision, false_rate = hits / hits[-1], hits / rows, others / (others[-1] or 1)
+        shown = np.arange(len(rows))
+        if len(rows) > _MOST_POINTS:
+            places = np.searchsorted(recall + false_rate, np.linspace(0, 2, _MOST_POINTS))
+            shown = np.unique(np.minimum(places, len(rows) - 1))
+        columns = {"threshold": self.scores, "recall": recall, "precision": precision}
+        columns |= {"false_positive_rate": false_rate, "share_of_rows": rows / rows[-1]}
+        return {
+            "average_precision": float(np.sum(self.hits / hits[-1] * precision)),
+            "curves": {name: values[shown].tolist() for name, values in columns.items()},
+        }
+
+    def deciles(self) -> list[dict[str, float]]:
+        """A decile that ends among tied rows takes its share of their hits."""
+        rows = np.append(0, np.cumsum(self.rows))
+        hits, expected = (
+            np.interp(_TENTHS, rows / rows[-1], np.append(0, np.cumsum(amounts)) / rows[-1])
+            for amounts in (self.hits, self.rows * self.scores)
+        )
+        columns = {"share_of_rows": _TENTHS[1:], "rate": 10 * np.diff(hits), "predicted_rate": 10 * np.diff(expected)}
+        gains = hits / hits[-1]
+        return _records(
+            columns | {"lift": 10 * np.diff(gains), "gain": gains[1:], "cumulative_lift": gains[1:] / _TENTHS[1:]}
+        )
+
+    def calibration(self) -> list[dict[str, float]]:
+        """In ten bins of equal width, without the empty ones."""
+        bins = np.searchsorted(_TENTHS[1:-1], self.scores)
+        rows, hits, expected = (
+            np.bincount(bins, amounts, 10) for amounts in (self.rows, self.hits, self.rows * self.scores)
+        )
+        used = np.flatnonzero(rows)
+        columns = {"low": used / 10, "high": (used + 1) / 10, "rows": rows[used]}
+        return _records(columns | {"predicted_rate": expected[used] / rows[used], "rate": hits[used] / rows[used]})
+
+    def thresholds(self, costs: NDArray[np.float64] | None) -> list[dict[str, float]]:
+        """At one half, and at round figures that catch each further tenth of the class.
+
+        `costs` is by [actual, predicted], with the class second.
+        """
+        hits, rows = np.cumsum(self.hits), np.cumsum(self.rows)
+        reaching = self.scores[np.searchsorted(hits, _TENTHS[1:] * hits[-1] * (1 - 1e-12))]
+        tried = np.array(sorted({0.5, *map(_rounded_down, reaching.tolist())}, reverse=True))
+        n_above, first = np.unique(np.searchsorted(-self.scores, -tried, side="right"), return_index=True)
+        tried, last = tried[first][n_above > 0], n_above[n_above > 0] - 1
+        flagged, caught = rows[last], hits[last]
+        missed, false_alarms = hits[-1] - caught, flagged - caught
+        columns = {
+            "threshold": tried,
+            "flagged": flagged,
+            "caught": caught,
+            "missed": missed,
+            "false_alarms": false_alarms,
+        }
+        columns |= {"precision": caught / flagged, "recall": caught / hits[-1]}
+        if costs is not None:
+            amounts = np.array([rows[-1] - flagged - missed, false_alarms, missed, caught])
+            columns["cost"] = (amounts * costs.reshape(4, 1)).sum(axis=0) / rows[-1]
+        return _records(columns)
+
+
+def _rounded_down(score: float) -> float:
+    """To two significant digits."""
+    if score < 1e-100:
+        return 0.0
+    rounded = float(f"{score:.2g}")
+    return rounded if rounded <= score else float(f"{rounded - 10 ** (math.floor(math.log10(score)) - 1):.2g}")
+
+
+def _records(columns: dict[str, NDArray[Any]]) -> list[dict[str, float]]:
+    return [dict(zip(columns, row, strict=True)) for row in np.column_stack(list(columns.values())).tolist()]

@@ -1,0 +1,160 @@
+"""Predictions beside the truth, and the figures that follow from the two."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.assess.ranking import Ranking
+from fasttree.assess.rows import Rows, as_levels
+from fasttree.data.schema import Level
+from fasttree.data.spelled import LevelPlaces
+from fasttree.export.figures import margin, wilson_interval
+
+Figures = dict[str, float | None]  # None where the rows do not define one
+
+LOSSES = ("cost", "rmse", "mae")  # for the other figures, higher is better
+
+_MOST_CLASSES_FOR_AUC = 100
+_MOST_CLASSES_IN_MATRIX = 1000
+
+
+class Predictions(NamedTuple):
+    """Classes are positions among the Scorer's."""
+
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    weights: NDArray[np.float64]
+    probabilities: NDArray[np.float64] | None = None  # (classes, rows)
+
+    def mean(self, by_row: NDArray[Any]) -> float:
+        return float(np.average(by_row, weights=self.weights / self.weights.max()))
+
+    def ranking(self, k: int) -> Ranking:
+        assert self.probabilities is not None
+        return Ranking.of(self.probabilities[k], self.actual == k, self.weights)
+
+    def auc(self) -> float | None:
+        """With more than two classes, the mean of each against the rest. A constant answer ranks nothing."""
+        present = np.flatnonzero(np.bincount(self.actual))
+        if not 2 <= len(present) <= _MOST_CLASSES_FOR_AUC:
+            return None
+        if self.probabilities is None:
+            return 0.5
+        return float(np.mean([self.ranking(k).auc() for k in present[len(self.probabilities) == 2 :]]))
+
+
+class Scorer:
+    """Scores models whose classes are among `classes`; with no classes, regressors."""
+
+    def __init__(self, classes: Sequence[Level], costs: NDArray[np.float64] | None) -> None:
+        """`costs` is for the first classes. A mistake on any other costs 1."""
+        self.classes, self._places, self.costs = list(classes), LevelPlaces(classes), costs
+        if costs is not None:
+            self.costs = 1 - np.eye(len(classes))
+            self.costs[: len(costs), : len(costs)] = costs
+
+    def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
+
+    def truth(self, rows: Rows) -> Predictions:
+        """As if every prediction were right."""
+        actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
+        return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
+
+    def predict(self, estimator: Any, table: Any, truth: Predictions) -> Predictions:
+        """Every row counts, whatever the estimator would do about unknown values."""
+        model = estimator._fitted()
+        predictions = model.predictions(model.encode(table, type(estimator).__name__), estimator.n_jobs)
+        if not self.classes:
+            return truth._replace(predicted=predictions[:, 0])
+        places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))
+        for start in range(0, len(predictions), 4096):  # in blocks, which stay in cache while they are transposed
+            probabilities[places, start : start + 4096] = predictions[start : start + 4096].T
+        return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
+
+    def _losses(self, found: Predictions) -> dict[str, NDArray[Any]]:
+        """By row. The figure that matters most is first."""
+        actual, predicted = found.actual, found.predicted
+        if not self.classes:
+            return {"rmse": (actual - predicted) ** 2, "mae": abs(actual - predicted)}
+        return ({} if self.costs is None else {"cost": self.costs[actual, predicted]}) | {
+            "accuracy": actual == predicted
+        }
+
+    def figures(self, found: Predictions) -> Figures:
+        means = {name: found.mean(losses) for name, losses in self._losses(found).items()}
+        if self.classes:
+            return {**means, "auc": found.auc()}
+        variance = found.mean((found.actual - found.mean(found.actual)) ** 2)
+        r2 = 1 - means["rmse"] / variance if np.ptp(found.actual) > 0 and variance > 0 else None
+        return {**means, "rmse": math.sqrt(means["rmse"]), "r2": r2}
+
+    def best_constants(self, truth: Predictions) -> list[Any]:
+        """The best answers that ignore the columns: the mean; or the least costly class and the commonest."""
+        if not self.classes:
+            return [truth.mean(truth.actual)]
+        totals = np.bincount(truth.actual, truth.weights, len(self.classes))
+        cheapest = [] if self.costs is None else [int((totals @ self.costs).argmin())]
+        return list(dict.fromkeys([*cheapest, int(totals.argmax())]))
+
+    def constant_figures(self, truth: Predictions, constant: Any) -> Figures:
+        return self.figures(Predictions(truth.actual, np.full(len(truth.actual), constant), truth.weights))
+
+    def intervals(self, found: Predictions, units: NDArray[np.intp], grouped: bool) -> dict[str, list[float] | None]:
+        """At 95%. The predictions of one unit, a row or a group, count as one draw."""
+        units, shares = units - units.min(), found.weights / found.weights.sum()
+        by_unit = np.bincount(units, shares)
+        n_units, intervals = int(np.count_nonzero(by_unit)), dict[str, list[float] | None]()
+        for name, losses in self._losses(found).items():
+            mean, scale = found.mean(losses), float(np.abs(losses).max()) or 1.0
+            deviations = np.bincount(units, shares * (losses - mean) / scale)
+            error = scale * math.sqrt(np.sum(deviations**2) * n_units / max(n_units - 1, 1))
+            if name == "accuracy":
+                n_rows = 1 / float(np.sum(by_unit**2))  # Kish's: unequal weights tell less than their number
+                if (
+                    grouped and n_units > 1 and error > 1e-12
+                ):  # a group tells more than one row, unless its rows are alike
+                    n_rows = min(mean * (1 - mean) / error**2, 1 / float(np.sum(shares**2)))
+                interval = list(map(float, wilson_interval(mean * n_rows, n_rows)))
+            else:
+                half = margin(error, n_units) if n_units > 1 else math.nan
+                interval = [max(mean - half, min(float(losses.min()), 0)), mean + half]
+                interval = list(map(math.sqrt, interval)) if name == "rmse" else interval
+            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else interval
+        return intervals
+
+    def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
+        size, (actual, predicted, weights, _) = len(self.classes), found
+        right = np.bincount(actual, weights * (actual == predicted), size).tolist()
+        totals = (np.bincount(side, weights, size).tolist() for side in (predicted, actual))
+        matrix = None
+        if size <= _MOST_CLASSES_IN_MATRIX:
+            counts = np.bincount(actual * size + predicted, weights, size * size).reshape(size, size)
+            whole = np.allclose(counts, np.rint(counts), rtol=1e-12, atol=0) and counts.max() < 2**53
+            matrix = (np.rint(counts).astype(np.int64) if whole else counts).tolist()
+        per_class = [
+            {
+                "class": label,
+                "precision": hits / said if said else None,
+                "recall": hits / were if were else None,
+                "rows": n,
+            }
+            for label, n, hits, said, were in zip(self.classes, n_rows.tolist(), right, *totals, strict=True)
+        ]
+        return {"classes": self.classes, "confusion_matrix": matrix, "per_class": per_class}
+
+
+def summary(by_fold: list[Figures]) -> dict[str, Any]:
+    """Each figure's mean over the folds that define it, and its spread."""
+    defined = {name: [f for figures in by_fold if (f := figures[name]) is not None] for name in by_fold[0]}
+    found: dict[str, Any] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
+    if len(by_fold) > 1:
+        found["spread"] = {
+            name: {"sd": float(np.std(values, ddof=1)), "min": min(values), "max": max(values)}
+            for name, values in defined.items()
+            if len(values) > 1
+        }
+    return found

@@ -1,0 +1,115 @@
+"""The table that `train` and `rank` learn from: each column's part, and how it was read."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from fasttree.assess.checks import fault_of, has_classes
+from fasttree.assess.rows import Rows
+from fasttree.cli.arguments import UsageError
+from fasttree.cli.console import Console
+from fasttree.cli.inputs import as_doubles, is_numeric, listed_columns, refuse_infinity, usable_rows
+from fasttree.data.columns import from_arrow
+from fasttree.data.schema import Column
+from fasttree.export.languages import Phrasebook
+from fasttree.files.read_options import flag
+from fasttree.files.reader import TableFile, is_text
+
+_PARTS = ("weight", "group", "split_by_time")
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    file: TableFile
+    cells: pa.Table  # the rows that have a target and some weight, in every column that is not ignored
+    target: str
+    classifies: bool
+    features: list[str]
+    categorical: list[str]  # among the features, whatever their type
+    parts: dict[str, str]  # by the destination of --weight, --group and --split-by-time: its column
+    unused: dict[str, str]  # by column: "ignore", or its part
+    faults: dict[str, str]  # by column: why it is left out
+    n_dropped: int
+
+    def rows(self) -> Rows:
+        cells, parts = self.cells, self.parts
+        weights = as_doubles(cells[parts["weight"]]) if "weight" in parts else None
+        rows = Rows.of(cells.select(self.features), cells[self.target], weights, classifies=self.classifies)
+        for by, part in ("group", "group"), ("time", "split_by_time"):
+            if part in parts:
+                rows = rows.held_out_by(by, from_arrow(parts[part], cells[parts[part]]))
+        return replace(rows, target=self.target)
+
+
+def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.ChunkedArray:
+    if not classifies:
+        if not (is_numeric(values.type) or pa.types.is_boolean(values.type)):
+            raise ValueError(f"Regression needs a target of numbers, and {name!r} holds {kind_of(values.type)}.")
+        return values.cast(pa.float64(), safe=False)
+    if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+        return values
+    try:
+        return values.cast(pa.int64() if is_numeric(values.type) else pa.string())
+    except pa.ArrowInvalid:  # fractions can name classes only as text
+        return values.cast(pa.string())
+
+
+def read_training_table(
+    file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None
+) -> TrainingTable:
+    """`sample` stands for a table that is too large to read here."""
+    target = file.find(arguments.target, " for --target")
+    ignored, categorical, kept = (
+        listed_columns(file, getattr(arguments, name), flag(name)) for name in ("ignore", "categorical", "keep")
+    )
+    given = {part: getattr(arguments, part, None) for part in _PARTS}
+    parts = {part: file.find(name, f" for {flag(part)}") for part, name in given.items() if name is not None}
+    for name in {*ignored, *parts.values()} & {target} | set(ignored) & set(kept):
+        raise UsageError(f"Column {name!r} is given two parts that exclude each other.")
+    names = [name for name in file.names if name not in ignored or name in parts.values()]
+    as_text = {*categorical, parts.get("group")}
+    wanted = {name: Column(name, "category") if name in as_text else None for name in names}
+    table = file.read(wanted) if sample is None else sample.select(names)
+    if target not in table.column_names:
+        raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
+
+    unused = dict.fromkeys(ignored, "ignore") | {name: part for part, name in parts.items() if name not in kept}
+    candidates = [name for name in table.column_names if name != target and name not in unused]
+    doubtful = {
+        name: fault_of(from_arrow(name, table[name])) for name in candidates if name not in (*kept, *categorical)
+    }
+    suspects = {name: fault for name, fault in doubtful.items() if fault and fault != "constant"}
+    usable, notes = usable_rows(file, table, target, parts.get("weight"))
+    features = [name for name in candidates if name not in suspects]
+    if not features:
+        why = "".join(
+            f" {name!r} {Phrasebook()(f'reason_{fault}')}; {flag('keep', name)} uses it."
+            for name, fault in list(suspects.items())[:3]
+        )
+        raise ValueError(f"{file.label} has no column to predict {target!r} from.{why}")
+    refuse_infinity(file, table.select(list(dict.fromkeys([*features, target, *parts.values()]))))
+    console.note(*file.new_notices(skip=suspects), *(notes if sample is None else ()))
+
+    n_dropped = table.num_rows - len(usable)
+    table = table.take(usable) if n_dropped else table
+    classifies = task == "classification" or (
+        task == "auto" and (target in categorical or has_classes(from_arrow(target, table[target])))
+    )
+    table = table.set_column(table.column_names.index(target), target, _as_target(target, table[target], classifies))
+    categorical = [name for name in categorical if name in features]
+    return TrainingTable(
+        file, table.combine_chunks(), target, classifies, features, categorical, parts, unused, suspects, n_dropped
+    )
+
+
+def kind_of(kind: pa.DataType) -> str:
+    tests = {
+        "categories": is_text,
+        "numbers": is_numeric,
+        "true/false": pa.types.is_boolean,
+        "times": pa.types.is_time,
+        "durations": pa.types.is_duration,
+        "dates": pa.types.is_temporal,
+    }
+    return next((word for word, holds in tests.items() if holds(kind)), str(kind))

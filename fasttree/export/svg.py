@@ -1,0 +1,131 @@
+"""The top of a tree as SVG, for a page. It needs no font, so the widths of texts are estimates. Lengths are pixels."""
+
+import heapq
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from fasttree.export import layout, palette, values
+from fasttree.export.conditions import walk
+from fasttree.export.nodes import Nodes
+
+_FONT, _CELL, _LINE = 12, 6.7, 15  # a cell is half a Chinese character, and a little more than an average letter
+_PADDING, _GAP, _STEM, _BAR = 6, 10, 22, 7
+_WIDEST = 960  # which an A4 page shrinks to about 6.5 points
+_CELLS_A_LINE, _MOST_LINES = 17, 5
+_MOST_BRANCHES, _MOST_SPLITS_TRIED = 10, 60
+
+
+class Picture(NamedTuple):
+    svg: str
+    is_whole: bool
+
+
+class _Box(NamedTuple):
+    node: int
+    parent: int  # its place among the boxes
+    depth: int
+    branch: list[str]
+    text: list[str]
+
+
+def _wrapped(text: str) -> list[str]:
+    lines = [""]
+    for word in re.findall(r"\s*(?:[<>=!]+ )?(?:[!-~]{1,20}|[^\s、]{1,9}、?|、)", values.printable(text)):
+        if lines[-1] and values.width(lines[-1] + word) > _CELLS_A_LINE:
+            lines.append("")
+        lines[-1] = (lines[-1] + word).lstrip()
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "…"]
+
+
+def _width(lines: list[str]) -> float:
+    return _CELL * max(map(values.width, lines), default=0)
+
+
+def _boxes(nodes: Nodes, shown: set[int]) -> tuple[list[_Box], list[float], float]:
+    """In reading order; the middle of each, and the width of all."""
+    boxes, places = list[_Box](), {-1: -1}
+    for visit in walk(nodes.tree, among=shown):
+        node, places[visit.node] = visit.node, len(boxes)
+        lines = [nodes.prediction(node), nodes.support(node)]
+        if nodes.tree.children(node) and shown.isdisjoint(nodes.tree.children(node)):
+            lines.append(nodes.left_out(node))
+        branch = [] if visit.branch is None else _wrapped(nodes.wording.condition(visit.branch))
+        boxes.append(
+            _Box(node, places[visit.parent], visit.depth, branch, [part for line in lines for part in _wrapped(line)])
+        )
+    widths = np.array([max(_width(box.branch), _width(box.text) + 2 * _PADDING) for box in boxes])
+    x = layout.centres([box.parent for box in boxes], widths.tolist(), _GAP)
+    x += _GAP - np.min(x - widths / 2)
+    return boxes, x.tolist(), float(np.max(x + widths / 2)) + _GAP
+
+
+def _top(nodes: Nodes) -> set[int]:
+    """The nodes that fit. Those with the most rows are split first, and the root in any case."""
+    shown, waiting = {0}, [(0.0, 0)] * (nodes.tree.n_nodes > 1)
+    for _ in range(_MOST_SPLITS_TRIED):
+        if not waiting:
+            break
+        _, node = heapq.heappop(waiting)
+        children = heapq.nlargest(_MOST_BRANCHES, nodes.tree.children(node), key=nodes.rows.__getitem__)
+        if node == 0 or _boxes(nodes, shown | set(children))[2] <= _WIDEST:
+            shown.update(children)
+            for child in filter(nodes.tree.children, children):
+                heapq.heappush(waiting, (-float(nodes.rows[child]), child))
+    return shown
+
+
+def _text(lines: list[str], x: float, top: float, extra: str = "") -> str:
+    return "".join(
+        f'<text x="{x:.0f}" y="{top + _FONT + k * _LINE:.0f}"{extra}>{values.escaped(line)}</text>'
+        for k, line in enumerate(lines)
+    )
+
+
+def _fill(nodes: Nodes, node: int) -> str:
+    if len(nodes.model.classes) == 1:
+        return palette.tint(palette.class_colour(nodes.decisions[node, 0]), 0.45)
+    levels = nodes.tree.value[:, 0]
+    return palette.tint(palette.MAIN, (levels[node] - levels.min()) / (np.ptp(levels) or 1))
+
+
+def _bar(nodes: Nodes, node: int, left: float, top: float, width: float) -> str:
+    counts, parts = nodes.counts[node, 0], []
+    for k in np.flatnonzero(counts > 0.005 * counts.sum()).tolist():
+        start, length = left + width * counts[:k].sum() / counts.sum(), width * counts[k] / counts.sum()
+        place = f'x="{start:.1f}" y="{top:.0f}" width="{length:.1f}" height="{_BAR - 2}"'
+        parts.append(f'<rect {place} fill="{palette.class_colour(k)}"/>')
+    return "".join(parts)
+
+
+def tree_svg(nodes: Nodes) -> Picture:
+    shown = _top(nodes)
+    boxes, xs, width = _boxes(nodes, shown)
+    bar = _BAR * (len(nodes.model.classes) == 1)
+    heights = [_LINE * len(box.text) + _PADDING + bar + 2 for box in boxes]
+    label_rows, box_rows = np.zeros((2, max(box.depth for box in boxes) + 1))
+    for box, height in zip(boxes, heights, strict=True):
+        label_rows[box.depth] = max(label_rows[box.depth], _LINE * len(box.branch) + 3)
+        box_rows[box.depth] = max(box_rows[box.depth], height)
+    tops = np.cumsum(label_rows + np.append(0, box_rows[:-1] + _STEM))
+    parts: list[str] = []
+    for box, x, height in zip(boxes, xs, heights, strict=True):
+        top, size = tops[box.depth], _width(box.text) + 2 * _PADDING
+        if box.parent >= 0:
+            label, fork = top - _LINE * len(box.branch) - 3, top - label_rows[box.depth] - _STEM / 2
+            path = (
+                f"M{xs[box.parent]:.0f} {tops[box.depth - 1] + heights[box.parent]:.0f}V{fork:.0f}H{x:.0f}V{label:.0f}"
+            )
+            parts += f'<path d="{path}" fill="none" stroke="{palette.LINE}"/>', _text(box.branch, x, label)
+        frame = f'x="{x - size / 2:.0f}" y="{top:.0f}" width="{size:.0f}" height="{height:.0f}" rx="4"'
+        parts.append(f'<rect {frame} fill="{_fill(nodes, box.node)}" stroke="{palette.LINE}"/>')
+        parts += _text(box.text[:1], x, top + 3, ' font-weight="600"'), _text(box.text[1:], x, top + 3 + _LINE)
+        if bar:
+            parts.append(_bar(nodes, box.node, x - size / 2 + _PADDING, top + height - _BAR - 2, size - 2 * _PADDING))
+    svg = (
+        f'<svg class="tree" role="img" aria-label="{nodes.say("decision_tree")}" width="{width:.0f}" '
+        f'viewBox="0 0 {width:.0f} {tops[-1] + box_rows[-1] + 2:.0f}" font-size="{_FONT}" text-anchor="middle" '
+        f'fill="{palette.INK}" style="max-width:100%;min-width:{0.72 * width:.0f}px">{"".join(parts)}</svg>'
+    )
+    return Picture(svg, len(shown) == nodes.tree.n_nodes)
