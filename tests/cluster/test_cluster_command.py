@@ -43,7 +43,7 @@ def test_training_at_an_address_gives_the_model_of_one_machine(cluster, parts, t
     assert_same_model(fasttree.load(tmp_path / "m.ft"), local)
 
 
-def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
+def test_the_scored_model_never_sees_the_held_out_rows(cluster, tmp_path):
     pq.write_table(pa.table({"x": np.arange(200), "y": np.arange(200.0) ** 2}), tmp_path / "all.parquet")
     options = {"target": "y", "features": ["x"], "weight": None, "classify": False, "forest": False, "seed": 0}
     fit = on_files.train_on_cluster(
@@ -53,7 +53,7 @@ def test_the_trial_never_sees_the_held_out_rows(cluster, tmp_path):
         holdout=0.25,
         **options,
     )
-    wrong = np.flatnonzero(fit.trial.predict(np.arange(200)[:, None]) != np.arange(200.0) ** 2)
+    wrong = np.flatnonzero(fit.scored.predict(np.arange(200)[:, None]) != np.arange(200.0) ** 2)
     assert 30 < len(wrong) < 70
     assert wrong.tolist() == fit.held_out["x"].to_pylist()
     assert fit.estimator.get_n_leaves() == 200
