@@ -3,8 +3,10 @@
 import datetime
 import decimal
 import numbers
+import re
 import sys
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
 from fasttree.data.schema import MICROSECONDS_A_DAY, TEMPORAL, Kind, Level
+from fasttree.kernels.table.distinct import distinct_objects
 
 _EXACT_INTEGERS = 2**53
 _TICKS_A_MICROSECOND = {"ns": 1000, "ps": 10**6, "fs": 10**9, "as": 10**12}
@@ -124,11 +127,11 @@ def _from_temporal_objects(name: str, items: list[Any], types: set[type]) -> Raw
 
 def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
     items = values.tolist()
-    types = set(map(type, items))
-    if any(map(_is_text, types)) and all(kind.__hash__ for kind in types):
-        places = {item: place for place, item in enumerate(dict.fromkeys(items))}
-        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        return RawColumn(name, "category", codes, tuple(map(as_level, places)))
+    types = {str} if str in map(type, items[:100]) else set(map(type, items))
+    if any(map(_is_text, types)):
+        with suppress(TypeError):  # a cell that has no hash, which is refused below
+            levels, codes = distinct_objects(items)
+            return RawColumn(name, "category", codes, tuple(map(as_level, levels)))
     if types <= {float, type(None)}:
         return RawColumn(name, "number", values.astype(np.float64))
 
@@ -203,6 +206,20 @@ def _from_dictionaries(name: str, chunks: list[Any], ordered: bool) -> RawColumn
     return RawColumn(name, "category", codes, tuple(levels), declared=True, order=longest if ordered else ())
 
 
+def _from_text(name: str, array: Any) -> RawColumn:
+    import pyarrow as pa
+
+    if "view" in str(array.type) or ("large" not in str(array.type) and array.nbytes >= 2**31):
+        try:
+            array = array.cast(pa.large_binary())
+        except pa.ArrowNotImplementedError:  # as in Arrow 16
+            array = pa.array(array.to_pylist(), pa.large_binary())
+    encoded = array.dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()  # the codes, which are smaller than the text
+    return replace(_from_dictionaries(name, [encoded], False), declared=False)
+
+
 def _from_extension(name: str, array: Any) -> RawColumn:
     extension = array.type.extension_name
     if extension.startswith("pandas."):
@@ -224,21 +241,14 @@ def from_arrow(name: str, array: Any) -> RawColumn:
     types = pa.types
     if types.is_dictionary(array.type):
         return _from_dictionaries(name, getattr(array, "chunks", [array]), array.type.ordered)
+    if re.fullmatch(r"(large_|fixed_size_)?(string|binary)(_view|\[\d+\])?", str(array.type)):
+        return _from_text(name, array)
     if isinstance(array, pa.ChunkedArray):
-        if types.is_string(array.type) and array.nbytes >= 2**31:
-            array = array.cast(pa.large_string())
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         return _from_extension(name, array)
-    if "string" in str(kind) or "binary" in str(kind):
-        if not types.is_nested(kind):
-            try:
-                text = array.cast(pa.large_binary()) if "view" in str(kind) else array
-            except pa.ArrowNotImplementedError:  # as in Arrow 16
-                text = pa.array(array.to_pylist(), pa.large_binary())
-            return replace(from_arrow(name, text.dictionary_encode()), declared=False)
-    elif types.is_null(kind) or types.is_decimal(kind):
+    if types.is_null(kind) or types.is_decimal(kind):
         return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
     elif types.is_floating(kind):
         return from_numpy(name, array.to_numpy(zero_copy_only=False))

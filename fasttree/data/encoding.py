@@ -1,6 +1,6 @@
 """A user's table as the numbers that kernels read: making a schema, or following one."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +17,14 @@ from fasttree.data.columns import (
     infinity_error,
     readable,
 )
-from fasttree.data.levels import as_ranks, level_numbers, used_levels, warn_of_levels
+from fasttree.data.levels import as_ranks, level_numbers, level_table, used_levels, warn_of_levels
 from fasttree.data.levels import looks_like_identifier as looks_like_identifier
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import warn_of_stray_keys
 from fasttree.data.schema import TEMPORAL, Column, Schema, places_of
 from fasttree.data.spelled import LevelPlaces, read_temporal
 from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
+from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 
 MAX_ROWS = 2**31 - 1
@@ -130,7 +131,7 @@ def as_rows(schema: Schema, X: Any) -> InputTable:
     return as_table(X)
 
 
-def find_columns(schema: Schema, table: InputTable, owner: str) -> list[int]:
+def find_columns(schema: Schema, table: InputTable, owner: str) -> Sequence[int]:
     """Where each of the schema's columns is in the table."""
     if not schema.named or table.names is None:
         if positions := _find_by_label(schema, table):
@@ -139,7 +140,7 @@ def find_columns(schema: Schema, table: InputTable, owner: str) -> list[int]:
             raise ValueError(
                 f"X has {table.n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
             )
-        return list(range(table.n_columns))
+        return range(table.n_columns)
     places = {name: c for c, name in enumerate(table.names)}
     absent = [name for name in schema.names if name not in places]
     if absent:
@@ -152,18 +153,18 @@ def find_columns(schema: Schema, table: InputTable, owner: str) -> list[int]:
     return [places[name] for name in schema.names]
 
 
-def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> NDArray[np.float32]:
+def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple[NDArray[Any], NDArray[np.float32]]:
     category = as_category(raw)
-    values = level_numbers(category, places)
+    codes, table = category.values, level_table(category, places)
     given = {isinstance(level, str) for level in category.levels if level is not None}
-    if given and column.levels and np.isnan(values).all():
+    if given and column.levels and np.isnan(table).all():
         known = {isinstance(level, str) for level in column.levels}
         if not given & known:
             was, now = ("numbers", "text") if True in given else ("text", "numbers")
             warn(f"Column {column.name!r} held {was} in training but holds {now} now, so every level is unseen.")
         elif raw.kind in TEMPORAL:
             warn(f"Column {column.name!r} held levels, such as {column.levels[0]!r}, and none of these is among them.")
-    return values
+    return codes, table
 
 
 def _warn_of_zone(column: Column, zoned: set[bool]) -> None:
@@ -194,7 +195,8 @@ def _changed_kind(column: Column, raw: RawColumn, rest: str) -> ValueError:
     return ValueError(f"Column {column.name!r} held {was} in training but holds {now} now{rest}.")
 
 
-def _follow_column(schema: Schema, position: int, raw: RawColumn) -> NDArray[Any]:
+def _follow_column(schema: Schema, position: int, raw: RawColumn) -> Any:
+    """As a `Source` takes it."""
     column = schema.columns[position]
     if column.has_levels:
         return _follow_levels(column, schema.level_places(position), raw)
@@ -208,10 +210,13 @@ def _follow_column(schema: Schema, position: int, raw: RawColumn) -> NDArray[Any
     raise _changed_kind(column, raw, ". Convert it first")
 
 
-def follow_schema(schema: Schema, X: Any, owner: str = "the model", only: Collection[int] | None = None) -> Source:
+def follow_schema(
+    schema: Schema, X: Any, owner: str = "the model", only: Sequence[int] | None = None, team: Team | None = None
+) -> Source:
     """Encode a table for a fitted model, in the model's column order.
 
     With `only`, the columns at other positions must be there, but need not be read, and may come out as zeros.
+    A `team` shares the columns of levels, whose text takes long to look up.
     """
     table = as_rows(schema, X)
     positions = find_columns(schema, table, owner)
@@ -219,13 +224,21 @@ def follow_schema(schema: Schema, X: Any, owner: str = "the model", only: Collec
         if not schema.is_numeric:
             raise ValueError(f"A sparse matrix cannot hold the categories or dates that {owner} was fitted on.")
         return _sparse_source(table.sparse)
-    if table.matrix is not None and schema.is_numeric and positions == list(range(table.n_columns)):
+    in_order = range(table.n_columns)
+    if table.matrix is not None and schema.is_numeric and (positions == in_order or positions == list(in_order)):
         return Source(table.matrix)
     if table.uneven_rows and table.names:
         warn_of_stray_keys(table.uneven_rows, [table.names[at] for at in positions])
     arrays = [np.broadcast_to(np.float32(0), table.n_rows)] * len(positions)
-    for c in range(len(positions)) if only is None else only:
-        arrays[c] = _follow_column(schema, c, table.read(positions[c], schema.names[c]))
+    wanted = range(len(positions)) if only is None else only
+
+    def read(c: int) -> RawColumn:
+        return table.read(positions[c], schema.names[c])
+
+    shared = [c for c in wanted if schema.columns[c].has_levels] if team and team.size > 1 else []
+    ready = dict(zip(shared, team.map(lambda k, _: read(shared[k]), len(shared)), strict=True)) if team else {}
+    for c in wanted:
+        arrays[c] = _follow_column(schema, c, ready.pop(c, None) or read(c))
     return Source(arrays)
 
 

@@ -32,10 +32,13 @@ def used_levels(column: RawColumn) -> tuple[Level, ...]:
     return tuple(sorted(levels) if all_text else sorted(levels, key=level_order))
 
 
+def level_table(column: RawColumn, places: LevelPlaces | dict[Level | None, int]) -> NDArray[np.float32]:
+    """The position of each of a column's levels among a model's; NaN if it is unseen, and last for a gap."""
+    return np.array([*(places.get(level, np.nan) for level in column.levels), np.nan], dtype=np.float32)
+
+
 def level_numbers(column: RawColumn, places: LevelPlaces | dict[Level | None, int]) -> NDArray[np.float32]:
-    """Each row's position among a model's levels; NaN for a gap or an unseen level."""
-    numbers = [places.get(level, np.nan) for level in column.levels]
-    return np.array([*numbers, np.nan], dtype=np.float32).take(column.values)
+    return level_table(column, places).take(column.values)
 
 
 def as_ranks(raw: RawColumn, column: Column) -> RawColumn:

@@ -67,20 +67,20 @@ class LevelPlaces:
     """Finds a value among a column's levels: as it is spelled, or else by `level_key`."""
 
     def __init__(self, levels: Any) -> None:
-        self._exact = {level: place for place, level in enumerate(levels)}
+        self.exact = {level: place for place, level in enumerate(levels)}
         if any(isinstance(level, str) for level in levels):  # then a file or a database holds numbers as text too
             for place, level in enumerate(levels):
-                self._exact.setdefault(str(level), place)
+                self.exact.setdefault(str(level), place)
         self._by_key: Any = None
 
     def get(self, level: Any, default: Any = None) -> Any:
-        if level in self._exact:
-            return self._exact[level]
+        if level in self.exact:
+            return self.exact[level]
         key = level_key(level)
         if not isinstance(key, tuple):
             return default
         if self._by_key is None:
-            self._by_key = {level_key(known): place for known, place in self._exact.items()}
+            self._by_key = {level_key(known): place for known, place in self.exact.items()}
         return self._by_key.get(key, default)
 
     def __contains__(self, level: Any) -> bool:

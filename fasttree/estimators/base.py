@@ -144,7 +144,7 @@ class Estimator(BaseEstimator):
 
     def _encode(self, model: Model, X: Any) -> Source:
         table = as_rows(model.schema, X)
-        source = model.encode(table, type(self).__name__)
+        source = model.encode(table, type(self).__name__, self.n_jobs)
         if self.on_unknown != "route":
             parameters.check_parameters(type(self).__name__, {"on_unknown": self.on_unknown}, self._rules)
             refuse_unknowns(model, table, self.n_jobs)
@@ -152,12 +152,12 @@ class Estimator(BaseEstimator):
 
     def _predictions(self, X: Any) -> NDArray[np.float64]:
         model = self._fitted()
-        short = model.predictions_of_one_row(X) if type(X) is np.ndarray else None
+        short = model.predictions_of_one_row(X, self.on_unknown == "route")
         return model.predictions(self._encode(model, X), self.n_jobs) if short is None else short
 
     def _predict(self, X: Any) -> NDArray[Any]:
         model = self._fitted()
-        short = model.predict_one_row(X) if type(X) is np.ndarray else None
+        short = model.predict_one_row(X, self.on_unknown == "route")
         return model.predict(self._encode(model, X), self.n_jobs) if short is None else short
 
     def _leaves(self, X: Any) -> NDArray[np.int64]:

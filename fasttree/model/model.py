@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import find_infinity, follow_schema
+from fasttree.data.encoding import as_rows, find_infinity, follow_schema
+from fasttree.data.one_row import RowReader
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import BLEND
 from fasttree.kernels.base.team import Team
@@ -96,9 +97,11 @@ class Model:
             tested[tree.feature] = True  # a leaf's -1 marks the spare place
         return np.flatnonzero(tested[:-1]).tolist()
 
-    def encode(self, X: Any, owner: str = "the model") -> Source:
+    def encode(self, X: Any, owner: str = "the model", n_jobs: int | None = 1) -> Source:
         """A table to predict on. Columns that no split reads are not converted."""
-        return follow_schema(self.schema, X, owner, self.tested_columns)
+        table = as_rows(self.schema, X)
+        with team_for(n_jobs, table.n_rows) as team:
+            return follow_schema(self.schema, table, owner, self.tested_columns, team)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -166,7 +169,7 @@ class Model:
 
     def _look_up(self, source: Source, n_jobs: int | None, table: NDArray[Any]) -> NDArray[Any]:
         if table.dtype.hasobject or table.dtype.itemsize == 0:
-            return table[self.leaves(source, n_jobs)[:, 0]]
+            return table.take(self.leaves(source, n_jobs)[:, 0], axis=0)
         return self.run(source, n_jobs, lambda rows, team: self.predictor.look_up(rows, table, team))
 
     def raw_scores(self, source: Source, n_jobs: int | None) -> NDArray[np.float64]:
@@ -196,22 +199,31 @@ class Model:
             return self._look_up(source, n_jobs, self.node_labels)
         return self.labels(self.predictions(source, n_jobs))
 
-    def predictions_of_one_row(self, X: NDArray[Any]) -> NDArray[np.float64] | None:
-        """The short path, for one finite row of numbers and numeric splits; None for anything else."""
-        if not self.schema.is_numeric:
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.schema, self.tested_columns)
+
+    def _one_row(self, X: Any) -> NDArray[Any] | None:
+        if type(X) is np.ndarray:
+            return X if self.schema.is_numeric else None
+        return self._row_reader.read(X)
+
+    def predictions_of_one_row(self, X: Any, may_have_gaps: bool = False) -> NDArray[np.float64] | None:
+        """The short path, for one row of plain values that no tree divides; None for anything else."""
+        if (row := self._one_row(X)) is None:
             return None
         if not self.is_one_tree:
-            raw = self.predictor.scores_of_one_row(X)
+            raw = self.predictor.scores_of_one_row(row, may_have_gaps)
             return None if raw is None else self.linked(raw)
-        leaf = self.predictor.leaf_of_one_row(X)
+        leaf = self.predictor.leaf_of_one_row(row, may_have_gaps)
         return None if leaf < 0 else self.node_predictions[leaf : leaf + 1].copy()
 
-    def predict_one_row(self, X: NDArray[Any]) -> NDArray[Any] | None:
-        if self.is_one_tree and self.schema.is_numeric:
-            leaf = self.predictor.leaf_of_one_row(X)
-            return None if leaf < 0 else self.node_labels[leaf : leaf + 1].copy()
-        predictions = self.predictions_of_one_row(X)
-        return None if predictions is None else self.labels(predictions)
+    def predict_one_row(self, X: Any, may_have_gaps: bool = False) -> NDArray[Any] | None:
+        if not self.is_one_tree:
+            predictions = self.predictions_of_one_row(X, may_have_gaps)
+            return None if predictions is None else self.labels(predictions)
+        leaf = -1 if (row := self._one_row(X)) is None else self.predictor.leaf_of_one_row(row, may_have_gaps)
+        return None if leaf < 0 else self.node_labels[leaf : leaf + 1].copy()
 
     def leaves(self, source: Source, n_jobs: int | None) -> NDArray[np.int64]:
         """(rows, trees)."""

@@ -10,10 +10,11 @@ import numpy as np
 from fasttree.kernels.base.memory cimport Buffer, address, append, release
 from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, REFUSED, prefetch
-from fasttree.kernels.predict.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk
+from fasttree.kernels.predict.masks cimport MASK_ROWS, MaskPlan, Masks, find_leaves
+from fasttree.kernels.predict.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk, walk_columns
 from fasttree.kernels.predict.zeros cimport SparsePlan, ZeroPaths, leave_zero_paths
 from fasttree.kernels.table.source cimport (
-    Cells, Source, all_finite, any_infinite, clear_tile, is_packed, read_tile, view_matrix,
+    Cells, Source, all_finite, any_infinite, clear_tile, holds_floats, is_packed, read_column, read_tile, view_matrix,
 )
 from fasttree.kernels.tree.routing cimport read_routing
 
@@ -28,7 +29,9 @@ cdef enum:
     TILE_FOR_A_FOREST = 1 << 18  # large, so that each tree is fetched for many rows
     SHORT_ROW = 4096
     LONG_PATH = 64
-    TREES_SIDE_BY_SIDE = 64
+    TILE_OF_COLUMNS = 1 << 16    # stays in the second-level cache
+    FEWEST_ROWS_FOR_MASKS = 8    # they take 32 at a time
+    TREES_SIDE_BY_SIDE = 128
 
 cdef struct Values:
     const char* data
@@ -52,6 +55,8 @@ cdef struct Pass:
     Cells cells
     bint in_place  # the rows need no copy
     const ZeroPaths* zero_paths  # or NULL
+    bint by_columns  # how a tile holds its cells
+    const Masks* masks  # or NULL
     int mode
     char* out
     const char* table
@@ -212,17 +217,40 @@ cdef int predict_tile(
     return 0
 
 
+cdef int predict_columns(const Pass* job, Py_ssize_t start, Py_ssize_t n, double* tile, uint32_t* nodes) noexcept nogil:
+    """As `predict_tile`, with the cells held column by column."""
+    cdef Py_ssize_t column, tree
+    cdef double* scores = <double*>(job.out + start * job.row_size)
+    for column in range(job.cells.n_columns):
+        read_column(&job.cells, column, start, n, tile + column * job.tile_rows, 1)
+        if holds_floats(&job.cells, column) and any_infinite(tile + column * job.tile_rows, False, n):
+            return REFUSED
+    if job.mode == COMBINE:
+        start_scores(job, n, scores)
+    for tree in range(job.n_trees):
+        if job.masks != NULL:
+            find_leaves(&job.masks[tree], tile, n, nodes)
+        else:
+            walk_columns(&job.layouts[tree], tile, job.tile_rows, n, nodes)
+        write_whole_rows(job, tree, nodes, start, n)
+    if job.mode == COMBINE:
+        finish_scores(job, n, scores)
+    return 0
+
+
 cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Pass* job = <const Pass*>context
-    cdef Py_ssize_t start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
+    cdef Py_ssize_t n, start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
     cdef Py_ssize_t n_copied = 0 if job.in_place else job.tile_rows * job.cells.n_columns
-    cdef double* copy = <double*>calloc(n_copied + job.tile_rows * (job.n_trees if job.zero_paths else 1), 8)
+    cdef double* copy = <double*>calloc(n_copied + job.tile_rows * (job.n_trees if job.zero_paths else 2), 8)
     cdef Buffer scratch = Buffer(NULL, 0, 0)
     cdef int failure = OUT_OF_MEMORY if copy == NULL else 0
     while start < end and not failure:
-        failure = predict_tile(
-            job, start, min(job.tile_rows, end - start), copy, <uint32_t*>(copy + n_copied), &scratch
-        )
+        n = min(job.tile_rows, end - start)
+        if job.by_columns:
+            failure = predict_columns(job, start, n, copy, <uint32_t*>(copy + n_copied))
+        else:
+            failure = predict_tile(job, start, n, copy, <uint32_t*>(copy + n_copied), &scratch)
         start += job.tile_rows
         if job.layouts[0].blends and stopped(job.threads, worker):
             break
@@ -232,25 +260,39 @@ cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogi
     free(copy)
 
 
-cdef void combine_one_row(const Pass* job, const double* row, double* out) noexcept nogil:
-    """Walk trees, rather than rows, side by side. The trees must be numeric and the row finite."""
-    cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
+cdef void walk_trees_together(const Layout* layouts, Py_ssize_t n, const double* row, uint32_t* nodes) noexcept nogil:
+    """Trees, rather than rows, side by side. The trees must be numeric and the row finite."""
+    cdef const Step* steps[TREES_SIDE_BY_SIDE]
+    cdef int walking[TREES_SIDE_BY_SIDE]
+    cdef Py_ssize_t i, n_left
+    cdef int tree, _, rounds = layouts[0].first_steps + 1
     cdef const Step* step
+    for tree in range(n):
+        steps[tree], nodes[tree], walking[tree] = layouts[tree].steps, 0, tree
+    while n:
+        for _ in range(rounds):
+            for i in range(n):
+                tree = walking[i]
+                step = steps[tree] + nodes[tree]
+                nodes[tree] = step.child + (row[step.column] > step.test.threshold)
+        n_left, rounds = 0, 3
+        for i in range(n):
+            walking[n_left] = tree = walking[i]
+            n_left += steps[tree][nodes[tree]].child != nodes[tree]
+        n = n_left
+
+
+cdef void combine_one_row(const Pass* job, const Tile* tile, bint plain, double* out) noexcept nogil:
+    cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
     cdef Py_ssize_t i, n, first = 0
-    cdef uint32_t moved, node
     start_scores(job, 1, out)
     while first < job.n_trees:
         n = min(<Py_ssize_t>TREES_SIDE_BY_SIDE, job.n_trees - first)
-        memset(nodes, 0, sizeof(nodes))
-        moved = 1
-        while moved:
-            moved = 0
-            for i in range(n):
-                step = job.layouts[first + i].steps + nodes[i]
-                node = step.child + (row[step.column] > step.test.threshold)
-                moved |= node ^ nodes[i]
-                nodes[i] = node
+        if plain:
+            walk_trees_together(job.layouts + first, n, <const double*>tile.data, nodes)
         for i in range(n):
+            if not plain:
+                walk(job.layouts + first + i, tile, nodes + i)
             add_leaf(job, first + i, nodes[i], 1, out)
         first += n
     finish_scores(job, 1, out)
@@ -269,8 +311,10 @@ cdef class Predictor:
     cdef Py_ssize_t n_columns
     cdef bint numeric
     cdef bint blends
+    cdef Py_ssize_t most_nodes
     cdef list held
     cdef object start
+    cdef MaskPlan mask_plan
     cdef SparsePlan sparse  # made when first needed,
     cdef Predictor narrow   # with the layout of its trees
 
@@ -311,8 +355,10 @@ cdef class Predictor:
                 values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
             )
             self.numeric &= layout.numeric
+            self.most_nodes = max(self.most_nodes, n_nodes)
             self.blends |= layout.blends
             self.held.append((tree, steps, shares, values[i]))
+        self.mask_plan = MaskPlan(trees, n_columns)
 
     def __dealloc__(self):
         free(self.layouts)
@@ -333,6 +379,15 @@ cdef class Predictor:
             job.zero_paths = &self.sparse.paths
         return 0
 
+    cdef bint plan_columns(self, Pass* job) noexcept:
+        """Whether it pays to hold tiles column by column: for masks, or to partition rows that are stored so."""
+        job.tile_rows = min(TILE_OF_COLUMNS // self.n_columns, 4096, job.cells.n_rows)
+        if self.mask_plan.masks != NULL and job.cells.n_rows >= FEWEST_ROWS_FOR_MASKS:
+            job.masks, job.tile_rows, job.by_columns = self.mask_plan.masks, MASK_ROWS, True
+        elif job.cells.fields != NULL or job.cells.column_stride > job.cells.first.stride:
+            job.by_columns = job.tile_rows >= self.most_nodes  # each node that rows come to has a cost of its own
+        return job.by_columns
+
     cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
         """Fill in `job`, and return the number of items."""
         cdef Py_ssize_t n_rows = source.cells.n_rows, n_trees = self.plan.n_trees
@@ -342,14 +397,15 @@ cdef class Predictor:
         job.threads = &team.threads
         job.cells = source.cells
         job.mode = mode
-        job.in_place = is_packed(&job.cells) and mode != PARTS and not self.blends
         if source.is_sparse:
             self.plan_sparse(job)
-        job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
-        # Reading a column has a cost of its own, and few rows side by side would wait for memory.
-        job.tile_rows = max(job.tile_rows, 128 if source.cells.fields != NULL else 16)
-        job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.threads.size) + 8)
-        job.tile_rows = max(job.tile_rows & ~7, 8)
+        if source.is_sparse or mode == PARTS or self.blends or not self.plan_columns(job):
+            job.in_place = is_packed(&job.cells) and mode != PARTS and not self.blends
+            job.tile_rows = (TILE_FOR_A_TREE if n_trees == 1 else TILE_FOR_A_FOREST) // job.cells.n_columns
+            # Reading a column has a cost of its own, and few rows side by side would wait for memory.
+            job.tile_rows = max(job.tile_rows, 128 if source.cells.fields != NULL else 16)
+            job.tile_rows = min(job.tile_rows, 8192, n_rows // (2 * team.threads.size) + 8)
+            job.tile_rows = max(job.tile_rows & ~7, 8)
         job.item_rows = min(16384 // n_trees, n_rows // (4 * team.threads.size))
         job.item_rows = job.tile_rows * max(1, job.item_rows // job.tile_rows)
         return (n_rows + job.item_rows - 1) // job.item_rows
@@ -407,38 +463,39 @@ cdef class Predictor:
         visits = np.frombuffer(data, dtype=[("row", "i8"), ("leaf", "i8"), ("share", "f8")])
         return visits["row"].copy(), visits["leaf"].copy(), visits["share"].copy()
 
-    cdef bint read_one_row(self, object matrix, double* row):
+    cdef bint read_one_row(self, object matrix, bint may_have_gaps, Tile* tile):
+        """Into the tile's own data. False if the short path does not suit."""
         cdef Py_buffer view
         cdef Cells cells
-        if not self.numeric or self.n_columns > SHORT_ROW:
+        if self.n_columns > SHORT_ROW:
             return False
         try:
             PyObject_GetBuffer(matrix, &view, PyBUF_RECORDS_RO)
         except (TypeError, ValueError):  # dates, for one
             return False
-        cdef bint usable = (
-            view_matrix(&view, &cells) and cells.n_rows == 1 and cells.n_columns == self.n_columns
-            and read_tile(&cells, 0, 1, row)
-        )
+        cdef bint usable = view_matrix(&view, &cells) and cells.n_rows == 1 and cells.n_columns == self.n_columns
+        tile.finite = usable and read_tile(&cells, 0, 1, <double*>tile.data)
         PyBuffer_Release(&view)
-        return usable
+        if tile.finite:
+            return self.numeric or not self.blends
+        return usable and may_have_gaps and not self.blends and not any_infinite(tile.data, False, self.n_columns)
 
-    def leaf_of_one_row(self, matrix):
-        """The short path for a finite NumPy row and a numeric tree; -1 for anything else."""
+    def leaf_of_one_row(self, matrix, bint may_have_gaps=False):
+        """The short path for a NumPy row that the tree does not divide; -1 for anything else."""
         cdef double row[SHORT_ROW]
         cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
         cdef uint32_t node
-        if not self.read_one_row(matrix, row):
+        if not self.read_one_row(matrix, may_have_gaps, &tile):
             return -1
         walk(self.layouts, &tile, &node)
         return node
 
-    def scores_of_one_row(self, matrix):
-        """The short path for a finite NumPy row and numeric trees; None for anything else."""
+    def scores_of_one_row(self, matrix, bint may_have_gaps=False):
+        """The short path for a NumPy row that the trees do not divide; None for anything else."""
         cdef double row[SHORT_ROW]
-        cdef Pass job = self.plan
-        if not self.read_one_row(matrix, row):
+        cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
+        if not self.read_one_row(matrix, may_have_gaps, &tile):
             return None
-        out = np.empty((1, job.n_scores))
-        combine_one_row(&job, row, <double*>address(out, "float64", 0))
+        out = np.empty((1, self.plan.n_scores))
+        combine_one_row(&self.plan, &tile, self.numeric and tile.finite, <double*>address(out, "float64", 0))
         return out

@@ -18,6 +18,7 @@ cdef struct Layout:
     Routing routing
     Step* steps
     bint numeric      # thresholds only, on the columns of page 0
+    bint by_steps     # no split needs `routing`, or another page
     bint blends
     int first_steps   # how far all rows go before any is checked for having arrived
     const double* shares  # of its parent's weight, for each node of a tree that blends
@@ -36,6 +37,9 @@ cdef struct Part:  # of a row, in one leaf
 
 cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil
 cdef void walk(const Layout* layout, const Tile* tile, uint32_t* nodes) noexcept nogil
+cdef void walk_columns(
+    const Layout* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
+) noexcept nogil
 cdef Py_ssize_t spread(
     const Layout* layout, const double* row, Py_ssize_t node, Buffer* parts
 ) noexcept nogil

@@ -6,6 +6,7 @@ and ask for their next node well before they need it.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from fasttree.kernels.base.memory cimport reserve
 from fasttree.kernels.base.types cimport BLEND, MISSING_LEFT, MULTIWAY, SUBSET, prefetch, unlikely
@@ -33,12 +34,16 @@ cdef struct Numbers:
 cdef struct Gaps:
     char unused
 
+cdef struct Levels:
+    char unused
+
 cdef struct Anything:
     char unused
 
 ctypedef fused Kind:
     Numbers
     Gaps
+    Levels
     Anything
 
 
@@ -59,7 +64,7 @@ cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil:
     cdef Py_ssize_t node
     cdef Step* step
     cdef double passes = 0
-    layout.numeric = True
+    layout.numeric = layout.by_steps = True
     layout.blends = False
     for node in range(routing.n_nodes):
         step = &layout.steps[node]
@@ -79,10 +84,19 @@ cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil:
         if routing.route[node] & (BLEND | MULTIWAY):
             step.manner = BY_ROUTING
         layout.numeric &= not routing.route[node] & (SUBSET | MULTIWAY) and step.page == 0
+        layout.by_steps &= step.manner != BY_ROUTING and step.page == 0
         layout.blends |= (routing.route[node] & BLEND) != 0
         passes += rows_in_node[node]
     passes /= rows_in_node[0]  # the mean depth of a training row
     layout.first_steps = <int>(min(passes, 64.0) + 0.2) if passes > 0 else 0
+
+
+cdef inline uint64_t level_bit(double value) noexcept nogil:
+    """A level below 63, or else 63. Comparing doubles would compile to a branch, which is often mispredicted."""
+    cdef uint64_t bits = 0
+    value += 4503599627370496.0  # 2 ** 52, which leaves a whole number in the low bits
+    memcpy(&bits, &value, 8)
+    return min(bits - 0x4330000000000000ULL, 63ULL)
 
 
 cdef inline uint32_t advance(
@@ -90,7 +104,7 @@ cdef inline uint32_t advance(
 ) noexcept nogil:
     """The next node; the same one in a leaf, or where the row is divided."""
     cdef const Step* step = steps + node
-    cdef double value, level
+    cdef double value
     cdef Py_ssize_t branch
     cdef uint32_t right, by_mask
     if Kind is Numbers:
@@ -99,16 +113,16 @@ cdef inline uint32_t advance(
         value = row[step.column]
         return step.child + ((value > step.test.threshold) | ((value != value) & step.manner))
     else:
-        value = row[step.column | (step.page << 16)]
-        if unlikely(step.manner & BY_ROUTING):
-            branch = branch_of(&layout.routing, node, value)
-            return node if branch < 0 else step.child + <uint32_t>branch
-        level = value if value < 63 else 63
+        if Kind is Levels:
+            value = row[step.column]
+        else:
+            value = row[step.column | (step.page << 16)]
+            if unlikely(step.manner & BY_ROUTING):
+                branch = branch_of(&layout.routing, node, value)
+                return node if branch < 0 else step.child + <uint32_t>branch
         by_mask = step.manner >> 1
         right = (value > step.test.threshold) | ((value != value) & step.manner)
-        return step.child + (
-            (by_mask & <uint32_t>(step.test.right_levels >> <int>(level if level > 0 else 0))) | (right & ~by_mask)
-        )
+        return step.child + ((by_mask & <uint32_t>(step.test.right_levels >> level_bit(value))) | (right & ~by_mask))
 
 
 cdef inline void set_out(
@@ -180,6 +194,8 @@ cdef void walk_tile(const Layout* layout, const Tile* tile, const Cell* rows, ui
             walk_together(<Numbers*>NULL, layout, tile, rows + start * width, n, nodes + start)
         elif layout.numeric and not layout.blends:
             walk_together(<Gaps*>NULL, layout, tile, rows + start * width, n, nodes + start)
+        elif layout.by_steps:
+            walk_together(<Levels*>NULL, layout, tile, rows + start * width, n, nodes + start)
         else:
             walk_together(<Anything*>NULL, layout, tile, rows + start * width, n, nodes + start)
         start += n
@@ -191,6 +207,63 @@ cdef void walk(const Layout* layout, const Tile* tile, uint32_t* nodes) noexcept
         walk_tile(layout, tile, <const float*>tile.data, nodes)
     else:
         walk_tile(layout, tile, <const double*>tile.data, nodes)
+
+
+cdef inline Py_ssize_t put_aside(
+    uint32_t* out, Py_ssize_t back, Py_ssize_t last, uint32_t row, Py_ssize_t goes_right
+) noexcept nogil:
+    """Write a row at both ends of the free places, `last + back` and `last`, and return the new `last`."""
+    out[last + back] = out[last] = row
+    return last - goes_right
+
+
+cdef void send_down(
+    const Layout* layout, const double* columns, Py_ssize_t stride, uint32_t node, uint32_t* rows, uint32_t* spare,
+    Py_ssize_t n, uint32_t* nodes,
+) noexcept nogil:
+    """Partition some rows at each node, from `rows` into `spare`: those that go right fill it from the end."""
+    cdef Step step = layout.steps[node]
+    cdef const double* cells
+    cdef Py_ssize_t i, last
+    cdef uint32_t row
+    while n > 0 and step.child != node:
+        cells, last = columns + (step.column | (step.page << 16)) * stride, n - 1
+        if step.manner == 0:
+            for i in range(n):
+                row = rows[i]
+                last = put_aside(spare, i - n + 1, last, row, cells[row] > step.test.threshold)
+        elif step.manner == GAP_GOES_RIGHT:
+            for i in range(n):
+                row = rows[i]
+                last = put_aside(spare, i - n + 1, last, row, not cells[row] <= step.test.threshold)
+        elif step.manner == BY_MASK:
+            for i in range(n):
+                row = rows[i]
+                last = put_aside(spare, i - n + 1, last, row, step.test.right_levels >> level_bit(cells[row]) & 1)
+        else:
+            for i in range(n):
+                row = rows[i]
+                last = put_aside(spare, i - n + 1, last, row, branch_of(&layout.routing, node, cells[row]))
+        i = last + 1  # went left. Only the smaller side is a call, which bounds the depth of calls
+        if 2 * i < n:
+            send_down(layout, columns, stride, step.child, spare, rows, i, nodes)
+            node, rows, spare, n = step.child + 1, spare + i, rows + i, n - i
+        else:
+            send_down(layout, columns, stride, step.child + 1, spare + i, rows + i, n - i, nodes)
+            node, rows, spare, n = step.child, spare, rows, i
+        step = layout.steps[node]
+    for i in range(n):
+        nodes[rows[i]] = node
+
+
+cdef void walk_columns(
+    const Layout* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
+) noexcept nogil:
+    """As `walk`, for a tile that is held column by column and a tree that divides no row. `nodes` has room for 3 n."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        nodes[n + i] = <uint32_t>i
+    send_down(layout, columns, stride, 0, nodes + n, nodes + 2 * n, n, nodes)
 
 
 cdef Py_ssize_t spread(

@@ -1,9 +1,11 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 cdef struct Field:
     const char* data
     Py_ssize_t stride
     int dtype
+    const float* table  # if not NULL, the data are places in it, and any other place stands for the last:
+    uint64_t last
 
 cdef struct Cells:
     Py_ssize_t n_rows
@@ -25,6 +27,7 @@ cdef void read_column(
     Py_ssize_t out_stride,
 ) noexcept nogil
 cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
+cdef bint holds_floats(const Cells* cells, Py_ssize_t column) noexcept nogil
 cdef bint is_packed(const Cells* cells) noexcept nogil
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil

@@ -5,7 +5,7 @@ NaN is a missing value, and a categorical column holds the numbers of its levels
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY
-from libc.stdint cimport int16_t, int8_t, uint16_t, uint64_t, uint8_t
+from libc.stdint cimport int16_t, int8_t, uint16_t, uint8_t
 from libc.stdlib cimport calloc, free, llabs
 from libc.string cimport memset
 
@@ -28,6 +28,11 @@ ctypedef fused Number:
     uint16_t
     uint32_t
     uint64_t
+
+ctypedef fused Code:
+    int8_t
+    int16_t
+    int32_t
 
 
 cdef int dtype_of(Py_buffer* view) noexcept:
@@ -53,7 +58,7 @@ cdef bint view_matrix(Py_buffer* view, Cells* cells) noexcept:
     cells.fields = NULL
     cells.picked = cells.starts = NULL
     cells.slots = NULL
-    cells.first = Field(<const char*>view.buf, view.strides[0], dtype_of(view))
+    cells.first = Field(<const char*>view.buf, view.strides[0], dtype_of(view), NULL, 0)
     cells.column_stride = view.strides[1]
     return cells.first.dtype != UNSUPPORTED
 
@@ -75,10 +80,31 @@ cdef inline void convert(
             out[i * out_stride] = <double>(<const Number*>(base + i * stride))[0]
 
 
+cdef inline void decode(
+    const Code* _type, Field field, const int64_t* picked, Py_ssize_t n, double* out, Py_ssize_t out_stride
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int64_t code
+    if picked == NULL and field.stride == sizeof(Code) and out_stride == 1:
+        for i in range(n):
+            out[i] = field.table[min(<uint64_t><int64_t>(<const Code*>field.data)[i], field.last)]
+        return
+    for i in range(n):
+        code = (<const Code*>(field.data + (i if picked == NULL else picked[i]) * field.stride))[0]
+        out[i * out_stride] = field.table[min(<uint64_t>code, field.last)]
+
+
 cdef void read_field(
     Field field, const int64_t* picked, Py_ssize_t n, double* out, Py_ssize_t out_stride
 ) noexcept nogil:
-    if field.dtype == FLOAT32:
+    if field.table != NULL:
+        if field.dtype == INT8:
+            decode(<const int8_t*>NULL, field, picked, n, out, out_stride)
+        elif field.dtype == INT16:
+            decode(<const int16_t*>NULL, field, picked, n, out, out_stride)
+        else:
+            decode(<const int32_t*>NULL, field, picked, n, out, out_stride)
+    elif field.dtype == FLOAT32:
         convert(<const float*>field.data, field.stride, picked, n, out, out_stride)
     elif field.dtype == FLOAT64:
         convert(<const double*>field.data, field.stride, picked, n, out, out_stride)
@@ -184,6 +210,10 @@ cdef void read_rows(
         start += size
 
 
+cdef bint holds_floats(const Cells* cells, Py_ssize_t column) noexcept nogil:
+    return field_of(cells, column).dtype <= FLOAT64
+
+
 cdef bint is_packed(const Cells* cells) noexcept nogil:
     """Whether the cells are floats or doubles, row after row with nothing between."""
     return (
@@ -223,7 +253,7 @@ cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* 
     For a sparse matrix the tile must hold zeros; `clear_tile` restores them.
     """
     cdef Py_ssize_t i, width = cells.n_columns
-    cdef Field along = Field(NULL, cells.column_stride, cells.first.dtype)
+    cdef Field along = Field(NULL, cells.column_stride, cells.first.dtype, NULL, 0)
     if cells.starts != NULL:
         return scatter_rows(cells, start, n, tile)
     if cells.fields != NULL or llabs(cells.column_stride) > llabs(cells.first.stride):
@@ -266,6 +296,8 @@ cdef int view_array(object array, Cells* cells) except -1:
 cdef class Source:
     """A matrix, a list of equally long columns, or a canonical sparse matrix given as the tuple
     (row starts, column numbers, values, number of columns); perhaps only its `picked` rows.
+
+    A column may be a pair of codes and the table of float32 in which they are looked up, -1 being its last place.
     """
 
     def __cinit__(self, data, picked=None):
@@ -282,13 +314,18 @@ cdef class Source:
             self.cells.first.dtype = FLOAT32 if narrow else FLOAT64
             self.cells.first.data = <const char*>address(values, "float32" if narrow else "float64", starts.max())
         elif isinstance(data, list):
-            self.cells.n_rows = len(data[0])
+            self.cells.n_rows = len(data[0][0] if isinstance(data[0], tuple) else data[0])
             self.cells.n_columns = len(data)
             self.cells.fields = <Field*>calloc(len(data), sizeof(Field))
             if self.cells.fields == NULL:
                 raise MemoryError()
             for i in range(len(data)):
-                view_array(data[i][:, None], &single)
+                column, table = data[i] if isinstance(data[i], tuple) else (data[i], None)
+                view_array(column[:, None], &single)
+                if table is not None:
+                    if not INT8 <= single.first.dtype <= INT32:
+                        raise TypeError(f"cannot read codes of {column.dtype}")
+                    single.first.table, single.first.last = <const float*>address(table, "float32", 1), len(table) - 1
                 if single.n_rows != self.cells.n_rows:
                     raise ValueError("columns differ in length")
                 self.cells.fields[i] = single.first

@@ -1,0 +1,5 @@
+from collections.abc import Sequence
+from typing import Any
+
+class MaskPlan:
+    def __init__(self, trees: Sequence[Any], n_columns: int) -> None: ...
