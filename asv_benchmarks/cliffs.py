@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import sklearn.ensemble
 import sklearn.tree
 from sklearn.model_selection import GridSearchCV
 
 import fasttree
+from asv_benchmarks.benchmarks import prediction
 from asv_benchmarks.benchmarks.workloads import dense, discrete, gappy, regression
 from asv_benchmarks.peers import THREADS
 from asv_benchmarks.timing import best_seconds, print_head, print_row, print_versions, shown
@@ -92,9 +92,7 @@ def criteria() -> Iterator[tuple[str, Work]]:
 
 
 def sparse() -> Iterator[tuple[str, Work]]:
-    rng = np.random.default_rng(0)
-    X = scipy.sparse.random(20_000, 100_000, 0.001, "csr", np.float32, rng)
-    y = X[:, :2000] @ rng.standard_normal(2000) > 0
+    X, y = prediction.sparse()
     yield "sparse, 20,000 by 100,000 at 0.1%, depth 100", fit("DecisionTreeClassifier", X, y, max_depth=100)
     yield "sparse, forest of 4 trees", fit("RandomForestClassifier", X, y, n_estimators=4)
     yield "sparse, extra trees, 4 trees", fit("ExtraTreesClassifier", X, y, n_estimators=4)

@@ -238,7 +238,7 @@ def follow_schema(
     shared = [c for c in wanted if schema.columns[c].has_levels] if team and team.size > 1 else []
     ready = dict(zip(shared, team.map(lambda k, _: read(shared[k]), len(shared)), strict=True)) if team else {}
     for c in wanted:
-        arrays[c] = _follow_column(schema, c, ready.pop(c, None) or read(c))
+        arrays[c] = _follow_column(schema, c, ready.pop(c) if c in ready else read(c))
     return Source(arrays)
 
 

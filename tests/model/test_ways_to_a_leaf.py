@@ -39,6 +39,7 @@ def check_every_layout(model, X):
         assert_array_equal(fitted.predictions(source, 2), alone[picked])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(seeds)
 @settings(max_examples=settings().max_examples // 2)
 def test_awkward_tables(seed):
