@@ -12,7 +12,7 @@ from fasttree.assess.scores import Scorer
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_numbers
 from fasttree.data.levels import looks_like_identifier, used_levels
-from fasttree.data.tables import InputTable, made_up_name
+from fasttree.data.tables import InputTable
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.export.languages import Phrasebook
 from fasttree.model.display import Display
@@ -163,8 +163,7 @@ def check_columns(X: Any, y: Any, *, language: str = "en") -> "pa.Table":
 
     say = Phrasebook(language)
     rows = Rows.of(X, y, None, classifies=has_classes(targets.target_columns(y, None)[0][0]))
-    names = rows.table.names or rows.table.labels or list(map(made_up_name, range(rows.table.n_columns)))
-    found = findings(rows, enumerate(names), seed=0)
+    found = findings(rows, enumerate(rows.table.labels or rows.names), seed=0)
     table = {
         "column": [each.column for each in found],
         "finding": [say(f"finding_{each.kind}") for each in found],

@@ -17,7 +17,6 @@ from fasttree.assess.scores import Predictions, Scorer, summary
 from fasttree.data.alerts import warn
 from fasttree.data.encoding import find_columns
 from fasttree.data.spelled import LevelPlaces
-from fasttree.data.tables import made_up_name
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.parameters import cost_matrix
@@ -92,7 +91,7 @@ class Evaluator:
 
     def on_folds(self, model: Any, rows: Rows, plan: Plan, validation: Rows | None = None) -> Evaluation:
         """Every copy is pruned, or stopped early, on the `validation` rows."""
-        sizes, lacking = [], Counter[int]()
+        rows, sizes, lacking = rows.converted(), [], Counter[int]()
 
         def splits() -> Iterator[Split]:
             for train, test in plan.folds:
@@ -258,8 +257,7 @@ def evaluate(
     if cv is not None:
         plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)
         found = evaluator.on_folds(model, rows, plan)
-        names = rows.table.names or list(map(made_up_name, range(rows.table.n_columns)))
-        positions = dict(zip(names, range(len(names)), strict=True))
+        positions = {name: c for c, name in enumerate(rows.names)}
     elif times is not None or repeats is not None:
         raise ValueError(f"{'repeats' if times is None else 'times'} is for holding rows out, and needs cv.")
     else:

@@ -18,6 +18,7 @@ HOLDOUT, FOLDS = 0.2, 5
 
 _SMALL = 5000  # rows. The score of so few swings from one split to the next, and many fits cost little.
 _REPEATS = 5
+_COLUMNS_REPEATED = 25_000  # over all repeats: a fit takes its time for each column, however few the rows
 
 
 class Plan(NamedTuple):
@@ -129,7 +130,8 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
         return Plan(folds, [("by_stretches", {"n": len(folds), "name": name})])
     if cv > n_units:
         raise ValueError(f"{cv} folds are more than the {n_units:,} {'groups' if together else 'rows'}.")
-    repeats = repeats or (_REPEATS if small and cv < n_units else 1)
+    if repeats is None:
+        repeats = max(min(_REPEATS * (small and cv < n_units), _COLUMNS_REPEATED // max(rows.table.n_columns, 1)), 1)
     repeated: list[Phrase] = [("repeated", {"n": repeats})] * (repeats > 1)
     folds = [fold for repeat in range(repeats) for fold in k_folds(rows, cv, seed + repeat)]
     return Plan(folds, [("by_folds", {"n": cv}), *repeated, *together])

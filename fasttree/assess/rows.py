@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_level
+from fasttree.data.columns import RawColumn, as_level, as_numbers
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import warn_if_reordered
 from fasttree.data.schema import Level, places_of
-from fasttree.data.tables import InputTable, as_column, as_table
+from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
 
 
 def cached(table: InputTable) -> InputTable:
@@ -27,7 +27,8 @@ def _take(table: InputTable, rows: NDArray[np.intp]) -> InputTable:
     if table.matrix is not None or table.sparse is not None:
         return _with_values(table, (table.matrix if table.sparse is None else table.sparse)[rows])  # type: ignore[index]
     read = cache(lambda c, name: table.read(c, name).take(rows))
-    return InputTable(len(rows), table.n_columns, table.names, read, labels=table.labels)
+    numbers = table.numbers and {c: values[rows] for c, values in table.numbers.items()}
+    return InputTable(len(rows), table.n_columns, table.names, read, labels=table.labels, numbers=numbers)
 
 
 def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTable:
@@ -41,7 +42,11 @@ def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTa
         matrix = table.matrix.copy()
         matrix[:, column] = matrix[order, column]
         return _with_values(table, matrix)
-    return replace(table, read=lambda c, name: table.read(c, name).take(order) if c == column else table.read(c, name))
+
+    def read(c: int, name: str) -> RawColumn:
+        return table.read(c, name).take(order) if c == column else table.read(c, name)
+
+    return replace(table, read=read, numbers=None)
 
 
 def _name_of(values: Any) -> str | None:
@@ -100,6 +105,20 @@ class Rows:
         if by == "time" and column.kind == "category":
             raise ValueError(f"A split by time needs dates or numbers, and {column.name!r} holds text.")
         return replace(self, by=by, key_column=column, keys=_ranks(column)[self.numbers])
+
+    def converted(self) -> "Rows":
+        """For many fits on a wide table, where the fixed cost of converting each column would outweigh growing."""
+        table = self.table
+        if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
+            return self
+        columns = map(table.read, range(table.n_columns), self.names)
+        numbers = {c: as_numbers(column) for c, column in enumerate(columns) if column.kind == "number"}
+        return replace(self, table=replace(table, numbers=numbers))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns, as a model of these rows has them."""
+        return self.table.names or list(map(made_up_name, range(self.table.n_columns)))
 
     def __len__(self) -> int:
         return len(self.y)

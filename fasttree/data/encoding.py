@@ -98,7 +98,12 @@ def learn_schema(
         return Source(matrix) if rows is None else Source(matrix).take(rows), outline
     warn_of_stray_keys(table.uneven_rows)
     columns, arrays = [], []
+    converted = table.numbers or {}
     for c, outlined in enumerate(outline.columns):
+        if c in converted and outlined.kind == "number":
+            columns.append(outlined)
+            arrays.append(converted[c] if rows is None else converted[c][rows])
+            continue
         raw = table.read(c, outlined.name)
         outlined = with_declared_kind(outlined, raw, ordered_features)
         if nominal_booleans and raw.kind == "boolean" and outlined.kind != "ordered":

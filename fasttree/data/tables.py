@@ -26,6 +26,7 @@ class InputTable:
     labels: list[str] | None = None  # column labels that are no names, such as years or tuples, as text
     index: Any = None  # a pandas frame's row labels
     uneven_rows: Sequence[Mapping[Any, Any]] = ()  # the rows, if they are dictionaries that differ in their keys
+    numbers: Mapping[int, NDArray[Any]] | None = None  # by position, columns of numbers that are converted already
 
 
 def made_up_name(position: int) -> str:

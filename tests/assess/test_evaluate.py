@@ -243,3 +243,12 @@ def test_a_bad_argument_is_named(options, message):
 def test_without_folds_the_model_must_be_fitted():
     with pytest.raises(NotFittedError):
         evaluate(DecisionTreeClassifier(), *table())
+
+
+def test_a_wide_table_is_fitted_as_a_narrow_one_is():
+    X, y = table(40)
+    X = X.assign(**{f"n{k}": np.random.default_rng(k).integers(0, 4, 40) for k in range(8)})
+    X["n1"] = X["n1"].astype("Int64").mask(X["a"] < 0.2)
+    model, folds = DecisionTreeClassifier(categorical_features=["n0"]), model_selection.KFold(4)
+    expected = model_selection.cross_val_score(model, X, y, cv=folds, scoring="roc_auc")
+    assert evaluate(model, X, y, cv=folds).model["auc"] == approx(expected.mean())
