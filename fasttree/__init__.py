@@ -40,6 +40,7 @@ _HOMES = {
     "explain": "export.explanations",
     "export_graphviz": "export.graphviz",
     "export_html": "export.html",
+    "export_nodes": "export.node_table",
     "export_onnx": "export.onnx",
     "export_python": "export.python",
     "export_report": "assess.report",
@@ -55,6 +56,7 @@ _HOMES = {
     "plot_pruning": "export.charts",
     "plot_tree": "export.picture",
     "rank_features": "learn.scores",
+    "rank_splits": "export.rivals",
     "read_table": "files.reader",
     "shap_values": "export.shapley",
     "to_sklearn": "export.scikit_learn",
@@ -84,9 +86,11 @@ if TYPE_CHECKING:
     from fasttree.export.graphviz import export_graphviz as export_graphviz
     from fasttree.export.html import export_html as export_html
     from fasttree.export.logic import Expression as Expression
+    from fasttree.export.node_table import export_nodes as export_nodes
     from fasttree.export.onnx import export_onnx as export_onnx
     from fasttree.export.picture import plot_tree as plot_tree
     from fasttree.export.python import export_python as export_python
+    from fasttree.export.rivals import rank_splits as rank_splits
     from fasttree.export.rules import Rule as Rule
     from fasttree.export.rules import export_rules as export_rules
     from fasttree.export.scikit_learn import to_sklearn as to_sklearn

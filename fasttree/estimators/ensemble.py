@@ -13,9 +13,10 @@ from fasttree.data.alerts import warn
 from fasttree.data.encoding import follow_schema
 from fasttree.data.tables import as_column, as_table
 from fasttree.estimators import parameters
-from fasttree.estimators.base import Classifier, Estimator, parameter_names
+from fasttree.estimators.base import Classifier, parameter_names
 from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
+from fasttree.estimators.steering import Refittable
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
@@ -25,7 +26,7 @@ from fasttree.model.threads import team_for
 _NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
 
 
-class Forest(Estimator):
+class Forest(Refittable):
     """Its facts hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
 
     _tree_class: ClassVar[type[SingleTree]]
@@ -201,7 +202,7 @@ class Forest(Estimator):
         """The rows that each tree drew, worked out again from its seed."""
         self._fitted()
         if self._facts.get("bagging") is None:
-            raise AttributeError("A forest that was grown on a cluster does not keep the rows that each tree drew.")
+            raise AttributeError("A forest from a cluster or from refit does not keep the rows that each tree drew.")
         bagging = Bagging(**self._facts["bagging"])
         return [bagging.user_rows(seed) for seed in self._facts["seeds"].tolist()]
 

@@ -8,7 +8,8 @@ from sklearn.utils import Bunch, metadata_routing
 
 from fasttree.data.alerts import warn
 from fasttree.estimators import held_out, parameters
-from fasttree.estimators.base import Classifier, Estimator
+from fasttree.estimators.base import Classifier
+from fasttree.estimators.steering import Steerable
 from fasttree.estimators.tree_view import TreeView
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
@@ -20,7 +21,7 @@ _ON_HELD_OUT_ROWS = ("pre", "reduced_error")
 _BY_CROSS_VALIDATION = ("cv", "cv_1se")
 
 
-class SingleTree(Estimator):
+class SingleTree(Steerable):
     pruning: str | None
     pruning_metric: str
     ccp_alpha: float

@@ -122,6 +122,8 @@ class Boxes:
     def __iter__(self) -> Iterator[Box]:
         tree = self.nodes.tree
         for visit in walk(tree, self.max_depth):
-            branch = "" if visit.branch is None else wrapped(self.nodes.wording.condition(visit.branch), self.nodes.say)
+            branch = (
+                "" if visit.branch is None else wrapped(self.nodes.branch(visit.branch, visit.parent), self.nodes.say)
+            )
             text = self._text(visit.node, visit.is_end and bool(tree.children(visit.node)))
             yield Box(visit, branch, text, self._fill(visit.node))

@@ -35,6 +35,14 @@ class Condition(NamedTuple):
             gaps=self.gaps * earlier.gaps,
         )
 
+    def after(self, earlier: "Condition | None") -> tuple["Condition", "Condition"]:
+        """This test without the levels and gaps that cannot get past an `earlier` one; and the two merged."""
+        if earlier is None:
+            return self, self
+        merged = self.within(earlier)
+        shut_out = frozenset() if merged.only else earlier.levels
+        return merged._replace(low=self.low, high=self.high, shut_out=shut_out), merged
+
     def passing_levels(self, n_levels: int) -> list[int]:
         return sorted(self.levels) if self.only else [level for level in range(n_levels) if level not in self.levels]
 
@@ -77,9 +85,6 @@ def walk(tree: Tree, max_depth: int | None = None, among: set[int] | None = None
         for child, test in reversed(list(branches)):
             if among is not None and child not in among:
                 continue
-            earlier = visit.path.get(test.column)
-            merged = test if earlier is None else test.within(earlier)
-            shut_out = frozenset() if earlier is None or merged.only else earlier.levels
-            branch = merged._replace(low=test.low, high=test.high, shut_out=shut_out)
+            branch, merged = test.after(visit.path.get(test.column))
             path = {**visit.path, test.column: merged}
             stack.append(Visit(child, visit.node, depth, branch, path, is_leaf[child] or depth == max_depth))

@@ -43,7 +43,7 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
             [
                 node,
                 visit.depth,
-                nodes.say("all_rows") if visit.branch is None else wording.condition(visit.branch),
+                nodes.say("all_rows") if visit.branch is None else nodes.branch(visit.branch, visit.parent),
                 summary,
                 bar,
             ]

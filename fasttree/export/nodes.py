@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.export import values
+from fasttree.export.conditions import Condition
 from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import Wording
 from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
+from fasttree.model.tree import BY_HAND
 
 
 def as_plain(label: Any) -> Any:
@@ -67,6 +69,10 @@ class Nodes:
         """For each output, a node's entries in a table shaped like `Tree.value`, without the padding."""
         padded = table[node].reshape(self.tree.n_outputs, -1).tolist()
         return [row[: len(known)] for row, known in zip(padded, self.model.classes, strict=True)]
+
+    def branch(self, test: Condition, parent: int) -> str:
+        text = self.wording.condition(test)
+        return self.say("by_hand", condition=text) if self.tree.route[parent] & BY_HAND else text
 
     def prediction(self, node: int) -> str:
         if not self.model.classes:

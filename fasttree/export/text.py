@@ -52,7 +52,7 @@ def export_text(
     indent, twig = "|" + " " * spacing, "|" + "-" * spacing
     for visit in walk(nodes.tree, None if max_depth is None else max_depth + 1):
         if visit.branch is not None:
-            lines.append(f"{indent * (visit.depth - 1)}{twig} {wording.condition(visit.branch)}\n")
+            lines.append(f"{indent * (visit.depth - 1)}{twig} {nodes.branch(visit.branch, visit.parent)}\n")
         if visit.is_end:
             text = nodes.summary(visit.node)
             if show_weights and fitted.classes:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
-from fasttree.data.encoding import check_size, learn_schema
+from fasttree.data.encoding import check_size, follow_schema, learn_schema
 from fasttree.data.pairing import warn_if_reordered
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source
+from fasttree.model.model import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,19 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...]
     return classes, labels[0][:, None] if len(labels) == 1 else np.stack(labels, axis=1)
 
 
+def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
+    """(rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
+    columns, _ = targets.target_columns(y, n_rows)
+    if len(columns) != model.n_outputs:
+        raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
+    if not model.classes:
+        return targets.numeric_targets(columns)
+    labels = np.stack(list(map(targets.known_labels, columns, model.classes)), axis=1)
+    if n_rows and labels.max() < 0:
+        raise ValueError(f"y holds none of the model's classes, which are {model.classes[0][:20].tolist()}.")
+    return labels
+
+
 def make_dataset(
     X: Any,
     y: Any,
@@ -65,14 +79,21 @@ def make_dataset(
     balance_by_weight: bool = False,
     nominal_booleans: bool = False,
     groups: Any = None,
+    like: Model | None = None,
 ) -> Dataset:
-    """Check and encode what `fit` was given, without the rows of weight 0."""
+    """Check and encode what `fit` was given, without the rows of weight 0; `like` a fitted model, if there is one."""
     table = as_table(X)
     check_size(table)
     warn_if_reordered(table, {"y": y, "sample_weight": sample_weight, "groups": groups})
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
-    if classify:
+    if like is not None:
+        classes, target = like.classes, targets_like(like, y, table.n_rows)
+        if classes and target.min() < 0:
+            known = classes[int(target.min(axis=0).argmin())][:20].tolist()
+            row = int(target.min(axis=1).argmin())
+            raise ValueError(f"Row {row} of y has a class that the model lacks; it has {known}. Fit a new model.")
+    elif classify:
         classes, target = encode_classes(y, table.n_rows)
         targets.check_class_count(max(classes, key=len), table.n_rows)
     else:
@@ -92,6 +113,10 @@ def make_dataset(
         weights, target = weights[kept], target[kept]
     if weights is not None and np.all(weights == 1):
         weights = None
-    source, schema = learn_schema(table, categorical_features, kept, nominal_booleans, ordered_features)
+    if like is None:
+        source, schema = learn_schema(table, categorical_features, kept, nominal_booleans, ordered_features)
+    else:
+        source, schema = follow_schema(like.schema, table), like.schema
+        source = source if kept is None else source.take(kept)
     numbers = None if groups is None else targets.group_numbers(groups, table.n_rows, kept)
     return Dataset(source, schema, target, classes, weights, kept, factors, numbers)

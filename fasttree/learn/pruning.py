@@ -11,6 +11,7 @@ from fasttree.kernels.base.logarithm import logarithms
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.tree import error_based, prune, topology
 from fasttree.learn.dataset import Dataset
+from fasttree.learn.recount import Parts
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
 
@@ -69,15 +70,14 @@ def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric
 def held_out_losses(model: Model, held_out: Dataset, metric: str, n_jobs: int | None) -> NDArray[np.float64]:
     """For each node as a leaf, its loss on the held-out rows that reach it. A divided row counts in parts."""
     tree = model.trees[0]
-    rows, leaves, shares = model.run(held_out.source, n_jobs, model.predictor.parts)
-    weights = shares * held_out.row_weights()[rows]
+    parts = Parts.of(model, held_out.source, n_jobs)
     if not tree.n_classes:
-        return prune.regression_losses(tree, tree.criterion, leaves, held_out.y[rows], weights)
+        y, weights = held_out.y[parts.rows], held_out.row_weights()[parts.rows]
+        return prune.regression_losses(tree, tree.criterion, parts.leaves, y, parts.shares * weights)
     losses = np.zeros(tree.n_nodes)
     for output, classes in enumerate(model.classes):
-        width = len(classes) + 1
-        at_leaves = np.bincount(leaves * width + held_out.y[rows, output] % width, weights, tree.n_nodes * width)
-        losses += _class_losses(model, topology.subtree_sums(tree, at_leaves.reshape(-1, width)), output, metric)
+        counts = parts.class_sums(tree, held_out.y[:, output], len(classes) + 1, held_out.weights)
+        losses += _class_losses(model, counts, output, metric)
     return losses / len(model.classes)
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SAW_MISSING, SUBSET
 from fasttree.model.combination import Combination
 from fasttree.model.container import require
-from fasttree.model.tree import Tree
+from fasttree.model.tree import BY_HAND, Tree
 
 NOT_A_CATEGORY = -1
-_ROUTE_BITS = SUBSET | MULTIWAY | MISSING_LEFT | SAW_MISSING | BLEND
+_ROUTE_BITS = SUBSET | MULTIWAY | MISSING_LEFT | SAW_MISSING | BLEND | BY_HAND
 _CLASS_CRITERIA = ("gini", "entropy")
 _REGRESSION_CRITERIA = ("squared_error", "poisson", "absolute_error")
 

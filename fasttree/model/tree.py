@@ -10,6 +10,8 @@ from fasttree.kernels.base.constants import MULTIWAY, SUBSET
 from fasttree.kernels.split.criteria import class_impurity
 from fasttree.kernels.tree import topology
 
+BY_HAND = 32  # a bit of `route` that no kernel reads: a person chose this split
+
 _BY_NODE = ("value", "rows", "class_rows", "stored_weight", "stored_impurity", "gain_scale")
 
 
@@ -82,6 +84,10 @@ class Tree:
     def depths(self) -> NDArray[np.int32]:
         return topology.depths(self)
 
+    def nearest(self, marked: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """For each node, the nearest marked one among itself and its ancestors; -1 if there is none."""
+        return -topology.path_minimums(self, np.where(marked, -np.arange(self.n_nodes), 1)).astype(np.intp)
+
     def class_weights(self) -> NDArray[np.float64]:
         """(nodes, outputs, classes)."""
         return self.value.astype(np.float64).reshape(self.n_nodes, self.n_outputs, self.n_classes)
@@ -125,14 +131,16 @@ class Tree:
         weights = self.weights()
         return weights / weights[0] * self.impurities()
 
-    def impurity_falls(self, n_columns: int) -> NDArray[np.float64]:
+    def falls(self) -> NDArray[np.float64]:
+        """What each inner node's split takes off its risk; for a column with many levels, the cross-fitted amount."""
         risks = self.risks()
         falls = risks - self.child_sums(risks)
         falls[falls < 1e-12 * risks] = 0
-        if self.gain_scale is not None:
-            falls *= self.gain_scale
+        return falls if self.gain_scale is None else falls * self.gain_scale
+
+    def impurity_falls(self, n_columns: int) -> NDArray[np.float64]:
         inner = ~self.is_leaf
-        return np.bincount(self.feature[inner], falls[inner], minlength=n_columns).astype(np.float64)
+        return np.bincount(self.feature[inner], self.falls()[inner], minlength=n_columns).astype(np.float64)
 
     def importances(self, n_columns: int) -> NDArray[np.float64]:
         """Each column's share of the fall in impurity; all 0 if there is none."""
