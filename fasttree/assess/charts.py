@@ -14,8 +14,10 @@ _LEFT, _TOP, _WIDTH, _HEIGHT = 52, 8, 230, 170
 Points = tuple[Sequence[float], Sequence[float]]
 
 
-def _chart(title: str, axes: tuple[str, str], curve: Points, chance: Points, top: float = 1, dots: bool = False) -> str:
-    """Both axes are shares, from 0 to `top`."""
+def _chart(
+    title: str, axes: tuple[str, str], curve: Points, chance: Points, top: float = 1, dots: Sequence[float] = ()
+) -> str:
+    """Both axes are shares, from 0 to `top`. With `dots`, their areas, the points are not joined."""
 
     def placed(points: Points) -> list[tuple[float, float]]:
         return [(_LEFT + _WIDTH * x / top, _TOP + _HEIGHT * (1 - y / top)) for x, y in zip(*points, strict=True)]
@@ -29,8 +31,10 @@ def _chart(title: str, axes: tuple[str, str], curve: Points, chance: Points, top
         parts.append(f'<text x="{x}" y="{_TOP + _HEIGHT + 15}">{100 * tick:g}%</text>')
         parts.append(f'<text x="{_LEFT - 4}" y="{y + 4}" text-anchor="end">{100 * tick:g}%</text>')
     parts.append(line(chance, f'stroke="{palette.LINE}" stroke-dasharray="4 3"'))
-    parts.append(line(curve, f'stroke="{palette.MAIN}" stroke-width="2" stroke-linejoin="round"'))
-    parts += (f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{palette.MAIN}"/>' for x, y in placed(curve) if dots)
+    for (x, y), area in zip(placed(curve), dots, strict=False):
+        radius = 1.5 + 6 * math.sqrt(area / max(dots))
+        parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{palette.MAIN}"/>')
+    parts += [] if dots else [line(curve, f'stroke="{palette.MAIN}" stroke-width="2" stroke-linejoin="round"')]
     across, up = map(values.escaped, axes)
     parts.append(f'<text x="{_LEFT + _WIDTH / 2}" y="{_TOP + _HEIGHT + 32}">{across}</text>')
     parts.append(f'<text transform="translate(11 {_TOP + _HEIGHT / 2}) rotate(-90)">{up}</text>')
@@ -69,7 +73,7 @@ def ranking_charts(facts: dict[str, Any], say: Phrasebook) -> str:
             (predicted, actual),
             ([0, top], [0, top]),
             top,
-            dots=True,
+            dots=[each["rows"] for each in facts["calibration"]],
         ),
     ]
     return f'<div class="charts">{"".join(charts)}</div><p class="note">{say("charts_note")}</p>'

@@ -129,8 +129,8 @@ class Evaluation:
 
     @property
     def _counts(self) -> str:
-        """How to write them. Means over repeats are rounded, but sums of weights may be small."""
-        return "count" if self._facts["weighted"] else "whole"
+        """How to write them. Means over repeats are rounded, unless they may be small."""
+        return "count" if self._facts["weighted"] or self._facts["rows"] < 200 else "whole"
 
     def _score(self) -> Section:
         facts, say = self._facts, self._say
@@ -174,7 +174,8 @@ class Evaluation:
                 [label, *(written(self._counts, n) for n in row)]
                 for label, row in zip(labels, facts["confusion_matrix"], strict=True)
             ]
-            blocks.append(Table([[say("actual_by_predicted"), *labels], *rows]))
+            shades = [[n / (sum(row) or 1) for n in row] for row in facts["confusion_matrix"]]
+            blocks.append(Table([[say("actual_by_predicted"), *labels], *rows], shades=shades))
         shown = sorted(sorted(range(len(labels)), key=lambda k: -facts["per_class"][k]["rows"])[:_MOST_CLASSES_SHOWN])
         rows = [[say.term("class"), say("precision"), say("recall"), say.term("rows")]]
         for label, each in ((labels[k], facts["per_class"][k]) for k in shown):
@@ -192,7 +193,10 @@ class Evaluation:
         def table(records: list[dict[str, float]], first: str, firsts: list[str], **kinds: str) -> Table:
             kinds = {name: kind for name, kind in kinds.items() if name in records[0]}
             rows = (
-                [f"{each[name]:.2f}" if kind == "lift" else written(kind, each[name]) for name, kind in kinds.items()]
+                [
+                    f"{each[name]:.2f}" if kind == "lift" else written(kind, each[name], records[-1][name])
+                    for name, kind in kinds.items()
+                ]
                 for each in records
             )
             return Table(

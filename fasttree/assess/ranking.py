@@ -71,13 +71,13 @@ class Ranking(NamedTuple):
         return _records(columns | {"predicted_rate": expected[used] / rows[used], "rate": hits[used] / rows[used]})
 
     def thresholds(self, costs: NDArray[np.float64] | None) -> list[dict[str, float]]:
-        """At one half, and at round figures that catch each further tenth of the class.
+        """At one half, and at round figures that catch each further tenth of the class, and 95% of it.
 
         `costs` is by [actual, predicted], with the class second.
         """
         hits, rows = np.cumsum(self.hits), np.cumsum(self.rows)
-        reaching = self.scores[np.searchsorted(hits, _TENTHS[1:] * hits[-1] * (1 - 1e-12))]
-        tried = np.array(sorted({0.5, *map(_rounded_down, reaching.tolist())}, reverse=True))
+        reaching = self.scores[np.searchsorted(hits, np.append(_TENTHS[1:], 0.95) * hits[-1] * (1 - 1e-12))]
+        tried = np.array([0.5, *map(_rounded_down, reaching.tolist())])  # of those that flag the same rows, the first
         n_above, first = np.unique(np.searchsorted(-self.scores, -tried, side="right"), return_index=True)
         tried, last = tried[first][n_above > 0], n_above[n_above > 0] - 1
         flagged, caught = rows[last], hits[last]

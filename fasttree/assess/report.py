@@ -166,10 +166,17 @@ class _Report:
 
     def columns(self) -> Iterator[str]:
         if "importance" in self.sections:
-            _, title, (table, *more) = self.sections["importance"]
+            _, title, (table, *_) = self.sections["importance"]
             assert not isinstance(table, str)
             ranked = self.facts["importance"]
             headings, *rows = table.rows
+            rows = [
+                row for row, each in zip(rows, ranked, strict=False) if each["column"] in self.facts["columns_used"]
+            ]
+            ranked = [each for each in ranked if each["column"] in self.facts["columns_used"]]
+            if not rows:
+                return
+            more = [self.say("more_columns", n=n) for n in [len(self.facts["importance"]) - len(rows)] if n]
             by = min(ranked[0]["sd"], key=lambda name: name == "accuracy", default=None)
             lengths = [max(each.get(by) or 0, 0) for each in ranked]
             yield _paragraph(title, "note")
@@ -186,7 +193,7 @@ class _Report:
         bars = (f'<div style="width:{length / (max(lengths) or 1):.0%}"></div>' for length in lengths)
         cells = ([escaped(row[0]), bar, *map(escaped, row[1:])] for row, bar in zip(rows, bars, strict=False))
         yield _table([headings[0], "", *headings[1:]], ["words", "bar", *[""] * len(headings[1:])], cells)
-        yield from (_paragraph(str(text), "note") for text in more)
+        yield from (_paragraph(text, "note") for text in more)
 
 
 def _check_evaluation(model: Model, evaluation: Any) -> None:
@@ -214,6 +221,7 @@ def export_report(
     feature_names: Names = None,
     class_names: Names = None,
     level_names: LevelNames = None,
+    decimals: int | None = None,
     language: str = "en",
 ) -> str:
     """One HTML page to send to someone: the score, the tree, its rules, the columns that matter and the warnings.
@@ -231,7 +239,7 @@ def export_report(
         What was predicted, and where the training rows came from. The target's name is by default that of `y`.
     notes : list of str, default=()
         Further warnings to list.
-    style, feature_names, class_names, level_names, language
+    style, feature_names, class_names, level_names, decimals, language
         As in `export_text`.
 
     Returns
@@ -260,6 +268,7 @@ def export_report(
         "feature_names": feature_names,
         "level_names": level_names,
         "language": language,
+        "decimals": decimals,
     }
     if class_names is None:
         class_names = classes_with_target(fitted, target) or None
@@ -284,7 +293,9 @@ def export_report(
         "warnings": (say("warnings"), [Table([[text] for text in warnings], is_prose=True).html()] * bool(warnings)),
     }
     body = [f"<h1>{heading}</h1>", *report.subject(target, data_name)]
-    body += [f'<p class="alert"><a href="#warnings">{say("see_warnings", n=len(warnings))}</a></p>'] * bool(warnings)
+    if warnings:
+        rest = f' <a href="#warnings">{say("see_warnings", n=len(warnings))}</a>' * (len(warnings) > 1)
+        body.append(f'<p class="alert">{escaped(warnings[0])}{rest}</p>')
     for name, (text, parts) in sections.items():
         if content := "\n".join(parts):
             whole = ' class="part"' * (name in ("tree", "columns", "warnings"))

@@ -1,11 +1,13 @@
 """The `fasttree` command. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from fasttree.cli.arguments import UsageError, parse, with_flags
 from fasttree.cli.console import Console
@@ -23,8 +25,28 @@ def _explained(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}: {error}. Set FASTTREE_TRACEBACK=1 to see where."
 
 
-def _run(argv: Sequence[str], console: Console) -> None:
-    arguments = parse(argv)
+class _WithoutPandas:
+    """An import hook. pyarrow imports pandas wherever it is installed, which takes a quarter of a short run."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This command does without pandas.", name=name)
+
+
+def _import_command(name: str, owns_process: bool) -> ModuleType:
+    if not owns_process:
+        return import_module(f"fasttree.cli.{name}")
+    if name in ("predict", "show"):
+        sys.meta_path.insert(0, _WithoutPandas())
+    gc.disable()  # modules live to the end, and searching them for garbage would take a tenth of the time
+    command = import_module(f"fasttree.cli.{name}")
+    gc.freeze()
+    gc.enable()
+    return command
+
+
+def _run(argv: Sequence[str] | None, console: Console) -> None:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     if arguments is None:
         return
     with warnings.catch_warnings():
@@ -32,7 +54,7 @@ def _run(argv: Sequence[str], console: Console) -> None:
         warnings.simplefilter("always", UserWarning)
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # one note of ours names them all
         warnings.showwarning = lambda message, *_, **__: console.note(with_flags(str(message)))
-        import_module(f"fasttree.cli.{arguments.command}").run(arguments, console)
+        _import_command(arguments.command, argv is None).run(arguments, console)
 
 
 def _exit_on_signals() -> None:
@@ -48,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _exit_on_signals()
     console = Console()
     try:
-        _run(sys.argv[1:] if argv is None else argv, console)
+        _run(argv, console)
         console.finish()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -168,7 +168,13 @@ def _add_wording(parser: _Parser, default_style: str) -> None:
 
 
 def _add_jobs(add: Callable[..., Any]) -> None:
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads (default: one for each core)")
+    add(
+        "--jobs",
+        dest="n_jobs",
+        type=_checked(int, bool, "a whole number other than 0"),
+        metavar="N",
+        help="threads (default: one for each core)",
+    )
 
 
 def _add_json(parser: _Parser) -> None:

@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from types import SimpleNamespace
 from typing import Any
 
 
@@ -52,10 +53,11 @@ class Console:
         self.write(json.dumps({**facts, "notes": self.notes}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
     def progress(self, title: str, unit: str, total: int | None = None) -> Any:
+        if not self.shows_progress:
+            return nullcontext(SimpleNamespace(update=lambda *_: None))
         from tqdm import tqdm
 
-        hidden = not self.shows_progress
-        return tqdm(desc=title, unit=f" {unit}", total=total, disable=hidden, leave=False, delay=0.3, file=sys.stderr)
+        return tqdm(desc=title, unit=f" {unit}", total=total, leave=False, delay=0.3, file=sys.stderr)
 
     def _tell(self, kind: str, message: str) -> None:
         if sys.stderr is not None:

@@ -13,8 +13,8 @@ from fasttree.cli import output
 from fasttree.cli.arguments import refuse_given
 from fasttree.cli.console import Console, counted
 from fasttree.cli.inputs import listed_columns, open_data
-from fasttree.cli.saved import ModelInput, classes_of, origin_of
-from fasttree.estimators.ensemble import Forest
+from fasttree.cli.saved import ModelInput, classes_of, many_trees, origin_of
+from fasttree.estimators.saved_model import open_model
 from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import joined
 from fasttree.files.reader import TableFile
@@ -70,13 +70,13 @@ def run(arguments: Namespace, console: Console) -> None:
     if not arguments.explain:
         refuse_given(arguments, ["language"], "is for --explain")
     output.check_destination(arguments.output, [arguments.data, arguments.model])
-    estimator = fasttree.load(arguments.model)
+    estimator = open_model(arguments.model)
     if arguments.proba and not estimator._fitted().classes:
         raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
-    if arguments.explain and isinstance(estimator, Forest):
-        raise ValueError("--explain follows a row down a single tree, and this model is a forest.")
+    if arguments.explain and (estimator.is_forest or not estimator._fitted().is_one_tree):
+        raise ValueError(f"--explain follows a row down a single tree, and this model is {many_trees(estimator)}.")
     policy = arguments.on_unknown or estimator.on_unknown
-    estimator.set_params(on_unknown="route", n_jobs=arguments.n_jobs)._check_parameters()
+    estimator.n_jobs = arguments.n_jobs
     with open_data(arguments.data, arguments, origin_of(estimator), keep_blank_rows=True) as file:
         tables = _predicted(file, estimator, policy, arguments, console)
         output.write_tables(arguments.output, tables, console)

@@ -49,6 +49,10 @@ def classes_of(model: Model, output: int = 0) -> list[Level]:
     return as_levels(model.classes[output]) if model.classes else []
 
 
+def many_trees(estimator: Any) -> str:
+    return "boosted" if estimator._fitted().combination.sums else "a forest"
+
+
 class ModelInput:
     """Turns a file's batches into tables for a model, and keeps count of what training did not see."""
 

@@ -13,8 +13,8 @@ from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.inputs import READING_FLAGS
 from fasttree.cli.labels import WORDING_FLAGS, adopt_labels, class_named, wording
-from fasttree.cli.saved import classes_of, origin_of, read_labelled
-from fasttree.estimators.ensemble import Forest
+from fasttree.cli.saved import classes_of, many_trees, origin_of, read_labelled
+from fasttree.estimators.saved_model import SavedModel, open_model
 from fasttree.export.arguments import optional_package
 from fasttree.export.wording import Wording
 from fasttree.files.writing import encoded
@@ -64,15 +64,17 @@ def _format(arguments: Namespace) -> str:
     return chosen
 
 
-def _chosen_tree(estimator: Any, number: int | None, needs_one: bool) -> Any:
-    if not isinstance(estimator, Forest):
+def _chosen_tree(saved: SavedModel, number: int | None, needs_one: bool) -> SavedModel:
+    if saved._fitted().is_one_tree and not saved.is_forest:
         if number is not None:
-            raise ValueError("--tree is for a forest, and this model is a single tree.")
-        return estimator
-    n_trees = len(estimator.estimators_)
+            raise ValueError("--tree is for a forest or a boosted model, and this one is a single tree.")
+        return saved
+    n_trees = len(saved._fitted().trees)
     if (number is None and needs_one) or (number or 1) > n_trees:
-        raise ValueError(f"This model is a forest. Choose one of its trees with --tree N, from 1 to {n_trees}.")
-    return estimator if number is None else estimator.estimators_[number - 1]
+        raise ValueError(
+            f"This model is {many_trees(saved)}. Choose one of its trees with --tree N, from 1 to {n_trees}."
+        )
+    return saved if number is None else saved.member(number - 1)
 
 
 def _picture(kind: str, draw: Callable[[], Any]) -> bytes:
@@ -101,7 +103,8 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
     shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning"))
     if kind == "pruning":
         language = arguments.language or "en"
-        return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(shown, language=language))
+        tree = fasttree.load(arguments.model) if shown is estimator else shown  # its parameters name the loss
+        return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(tree, language=language))
     if kind == "sql":
         return _sql(shown, arguments)
     if kind not in _FOR_READERS:
@@ -116,7 +119,6 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
             "y": rows.answers,
             "data_name": os.path.basename(os.path.normpath(label_of(arguments.data))),
         }
-        shown.on_unknown = "route"
     if kind in ("svg", "png"):
         return _picture(kind, lambda: fasttree.plot_tree(shown, filled=True, **settings)[0])
     if kind in _TABLES:
@@ -140,7 +142,7 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
 def run(arguments: Namespace, console: Console) -> None:
     kind = _format(arguments)
     output.check_destination(arguments.output, [arguments.model, arguments.data])
-    content = _render(fasttree.load(arguments.model), kind, arguments, console)
+    content = _render(open_model(arguments.model), kind, arguments, console)
     if isinstance(content, str) and not content.endswith("\n"):
         content += "\n"
     if arguments.output in (None, "-"):

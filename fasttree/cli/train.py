@@ -27,6 +27,7 @@ from fasttree.files.parquet import Parquet
 from fasttree.files.read_options import flag
 from fasttree.files.reader import TableFile
 
+_MOST_NAMED = 20
 _CLUSTER_DEPTHS = {"cart": 5, "forest": 12}
 _NOT_ON_A_CLUSTER = ("test", "validation", "split_by_time", "group", "folds", "repeats")
 _EXCLUDED = {
@@ -153,16 +154,19 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
 
 def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
     notes = [each.warning(say, trained.estimator._fitted().display) for each in trained.leaks]
-    notes += [
-        say("column_left_out", name=name, reason=say(f"reason_{fault}")) for name, fault in trained.table.faults.items()
-    ]
+    notes += [say(key, **fields) for key, fields in trained.advice]
+    faults = trained.table.faults
+    for fault in dict.fromkeys(faults.values()):
+        names = [f"'{name}'" for name in faults if faults[name] == fault]
+        listed = say("comma").join(names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED))
+        notes.append(say("columns_left_out", n=len(names), names=listed, reason=say(f"reason_{fault}")))
     notes += [say("rows_dropped", n=trained.n_dropped)] * bool(trained.n_dropped)
     return fasttree.export_report(
         trained.estimator,
         trained.evaluation,
         title=arguments.title,
         data_name=os.path.basename(os.path.normpath(label_of(arguments.data))),
-        notes=notes + [say(key, **fields) for key, fields in trained.advice],
+        notes=notes,
         style=arguments.style or "plain",
         language=say.language,
     )

@@ -181,11 +181,12 @@ def _from_arrow(table: Any) -> InputTable:
 
 def _from_other_frame(X: Any) -> InputTable | None:
     """Any data frame that is not pandas'; None for anything else."""
-    import narwhals
     import pyarrow as pa
 
     if isinstance(X, pa.Table | pa.RecordBatch):
         return _from_arrow(X)
+    import narwhals
+
     if type(X).__module__.startswith("dask") and hasattr(X, "columns"):
         raise TypeError("X is a Dask frame. Compute it first, or use the estimators of fasttree.dask.")
     frame = narwhals.from_native(X, pass_through=True)

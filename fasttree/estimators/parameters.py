@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import Schema
@@ -124,7 +123,11 @@ def tree_seed(random_state: Any, recipe: Recipe, n_columns: int) -> int:
     """A tree that draws nothing leaves a generator as it was."""
     if not recipe.random_splits and recipe.max_features == n_columns:
         return 0
-    return int(random_state if is_integer(random_state) else check_random_state(random_state).randint(2**31 - 1))
+    if is_integer(random_state):
+        return int(random_state)
+    from sklearn.utils import check_random_state  # the exports import this module, and do without scikit-learn
+
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def count_features(max_features: Any, n_columns: int) -> int:

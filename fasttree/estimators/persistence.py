@@ -7,17 +7,13 @@ import fasttree
 from fasttree.data.alerts import warn
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.parameters import ParameterError
-from fasttree.estimators.saving import ESTIMATORS
-from fasttree.model import container
+from fasttree.estimators.saving import opened, read_file
 from fasttree.model.container import ModelFileError
 from fasttree.model.state import entry
 
 
 def read_estimator(file: BinaryIO) -> Estimator:
-    contents = container.unpack(file)
-    name = entry(contents, "estimator", str)
-    if name not in ESTIMATORS:
-        raise ModelFileError(f"holds a {name[:60]!r}, which this fasttree does not have. Upgrade fasttree")
+    name, contents = read_file(file)
     estimator: Estimator = getattr(fasttree, name)()
     for parameter, value in entry(contents, "parameters", dict).items():
         if parameter in estimator._get_param_names():
@@ -33,8 +29,5 @@ def read_estimator(file: BinaryIO) -> Estimator:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote. The file runs no code, and is checked in full before it is used."""
-    with open(os.fspath(path), "rb") as file:
-        try:
-            return read_estimator(file)
-        except ModelFileError as error:
-            raise ModelFileError(f"{os.fspath(path)!r} {error}.") from None
+    with opened(path) as file:
+        return read_estimator(file)

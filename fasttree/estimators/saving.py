@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from fasttree.data.alerts import warn
 from fasttree.kernels.base.constants import BLEND
 from fasttree.model import container
 from fasttree.model.atomic import write_atomically
-from fasttree.model.container import NotPlainError, require
+from fasttree.model.container import ModelFileError, NotPlainError, require
 from fasttree.model.model import Model
 from fasttree.model.state import array_entry, entry, model_state, read_model
 
@@ -93,6 +95,25 @@ def plain(named: dict[str, Any], consequence: str) -> dict[str, Any]:
         except NotPlainError as error:
             warn(f"{name} holds {error}, which is not plain data, so {consequence}. Predictions are not affected.")
     return kept
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A fault that is found in the block is told with the file's name."""
+    with open(os.fspath(path), "rb") as file:
+        try:
+            yield file
+        except ModelFileError as error:
+            raise ModelFileError(f"{os.fspath(path)!r} {error}.") from None
+
+
+def read_file(file: BinaryIO) -> tuple[str, Any]:
+    """The name of the estimator, and the contents, which are still to be checked."""
+    contents = container.unpack(file)
+    name = entry(contents, "estimator", str)
+    if name not in ESTIMATORS:
+        raise ModelFileError(f"holds a {name[:60]!r}, which this fasttree does not have. Upgrade fasttree")
+    return name, contents
 
 
 def write_file(

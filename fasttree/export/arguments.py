@@ -6,8 +6,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from fasttree.estimators.base import Estimator
-from fasttree.estimators.ensemble import Forest
 from fasttree.estimators.parameters import is_integer
 from fasttree.model.model import Model
 
@@ -16,7 +14,7 @@ Result = TypeVar("Result")
 
 
 def fitted_model(estimator: Any) -> Model:
-    if isinstance(estimator, Estimator):
+    if hasattr(type(estimator), "_fitted"):  # an estimator or a SavedModel; naming the first would import scikit-learn
         return estimator._fitted()
     kind, hint = type(estimator), ""
     if hasattr(estimator, "best_estimator_"):
@@ -28,7 +26,7 @@ def fitted_model(estimator: Any) -> Model:
 
 def fitted_tree(estimator: Any) -> Model:
     model = fitted_model(estimator)
-    if isinstance(estimator, Forest) or not model.is_one_tree:
+    if hasattr(estimator, "_tree_class") or not model.is_one_tree:
         raise TypeError(
             f"This reads one tree, and the {type(estimator).__name__} has {len(model.trees)}. Pass one of them, such "
             "as model.estimators_[0]; plot_importances and shap_values describe the whole model."
@@ -46,7 +44,7 @@ def check_count(name: str, value: Any, least: int = 0, *, optional: bool = True)
         raise ValueError(f"{name} must be {'None or ' * optional}an integer of at least {least}, not {value!r}.")
 
 
-def refuses_unknowns(estimator: Estimator, on_unknown: str | None, choices: Sequence[str]) -> bool:
+def refuses_unknowns(estimator: Any, on_unknown: str | None, choices: Sequence[str]) -> bool:
     """Whether exported code must not route unknown values. None leaves that to the estimator."""
     if on_unknown is None:
         return estimator.on_unknown != "route"

@@ -5,14 +5,23 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree.export import layout, palette, values
 from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes
 
-_FONT, _CELL, _LINE = 12, 6.7, 15  # a cell is half a Chinese character, and a little more than an average letter
-_PADDING, _GAP, _STEM, _BAR = 6, 10, 22, 7
-_WIDEST = 960  # which an A4 page shrinks to about 6.5 points
+_FONT, _LINE = 12, 15
+# In ems, as in the widest of the usual fonts. Any other character takes 0.65, and a Chinese one 1.
+_EMS = (
+    dict.fromkeys(" ,.:;'!|ijlI", 0.34)
+    | dict.fromkeys("ftr()-", 0.43)
+    | dict.fromkeys("ABCDGHNOQRUVX", 0.77)
+    | dict.fromkeys("<=>+~&#w", 0.85)
+    | dict.fromkeys("mMW%@", 1.0)
+)
+_PADDING, _GAP, _STEM, _BAR = 7, 10, 22, 7
+_WIDEST, _TALLEST = 960, 1200  # which an A4 page shrinks to text of about 6.5 points
 _CELLS_A_LINE, _MOST_LINES = 17, 5
 _MOST_BRANCHES, _MOST_SPLITS_TRIED = 10, 60
 
@@ -40,11 +49,21 @@ def _wrapped(text: str) -> list[str]:
 
 
 def _width(lines: list[str]) -> float:
-    return _CELL * max(map(values.width, lines), default=0)
+    ems = (sum(_EMS.get(sign, 1.0 if values.width(sign) > 1 else 0.65) for sign in line) for line in lines)
+    return _FONT * max(ems, default=0)
 
 
-def _boxes(nodes: Nodes, shown: set[int]) -> tuple[list[_Box], list[float], float]:
-    """In reading order; the middle of each, and the width of all."""
+class _Plan(NamedTuple):
+    boxes: list[_Box]  # in reading order
+    middles: list[float]
+    width: float
+    heights: list[int]
+    label_rows: NDArray[np.float64]  # by depth, the room for the branches' labels
+    tops: NDArray[np.float64]  # by depth, of the boxes
+    height: float
+
+
+def _plan(nodes: Nodes, shown: set[int]) -> _Plan:
     boxes, places = list[_Box](), {-1: -1}
     for visit in walk(nodes.tree, among=shown):
         node, places[visit.node] = visit.node, len(boxes)
@@ -58,7 +77,14 @@ def _boxes(nodes: Nodes, shown: set[int]) -> tuple[list[_Box], list[float], floa
     widths = np.array([max(_width(box.branch), _width(box.text) + 2 * _PADDING) for box in boxes])
     x = layout.centres([box.parent for box in boxes], widths.tolist(), _GAP)
     x += _GAP - np.min(x - widths / 2)
-    return boxes, x.tolist(), float(np.max(x + widths / 2)) + _GAP
+    heights = [_LINE * len(box.text) + _PADDING + _BAR * (len(nodes.model.classes) == 1) + 2 for box in boxes]
+    label_rows, box_rows = np.zeros((2, max(box.depth for box in boxes) + 1))
+    for box, height in zip(boxes, heights, strict=True):
+        label_rows[box.depth] = max(label_rows[box.depth], _LINE * len(box.branch) + 3)
+        box_rows[box.depth] = max(box_rows[box.depth], height)
+    tops = np.cumsum(label_rows + np.append(0, box_rows[:-1] + _STEM))
+    width, height = np.max(x + widths / 2) + _GAP, tops[-1] + box_rows[-1] + 2
+    return _Plan(boxes, x.tolist(), width, heights, label_rows, tops, height)
 
 
 def _top(nodes: Nodes) -> set[int]:
@@ -69,7 +95,8 @@ def _top(nodes: Nodes) -> set[int]:
             break
         _, node = heapq.heappop(waiting)
         children = heapq.nlargest(_MOST_BRANCHES, nodes.tree.children(node), key=nodes.rows.__getitem__)
-        if node == 0 or _boxes(nodes, shown | set(children))[2] <= _WIDEST:
+        plan = _plan(nodes, shown | set(children))
+        if node == 0 or (plan.width <= _WIDEST and plan.height <= _TALLEST):
             shown.update(children)
             for child in filter(nodes.tree.children, children):
                 heapq.heappush(waiting, (-float(nodes.rows[child]), child))
@@ -101,14 +128,7 @@ def _bar(nodes: Nodes, node: int, left: float, top: float, width: float) -> str:
 
 def tree_svg(nodes: Nodes) -> Picture:
     shown = _top(nodes)
-    boxes, xs, width = _boxes(nodes, shown)
-    bar = _BAR * (len(nodes.model.classes) == 1)
-    heights = [_LINE * len(box.text) + _PADDING + bar + 2 for box in boxes]
-    label_rows, box_rows = np.zeros((2, max(box.depth for box in boxes) + 1))
-    for box, height in zip(boxes, heights, strict=True):
-        label_rows[box.depth] = max(label_rows[box.depth], _LINE * len(box.branch) + 3)
-        box_rows[box.depth] = max(box_rows[box.depth], height)
-    tops = np.cumsum(label_rows + np.append(0, box_rows[:-1] + _STEM))
+    boxes, xs, width, heights, label_rows, tops, whole_height = _plan(nodes, shown)
     parts: list[str] = []
     for box, x, height in zip(boxes, xs, heights, strict=True):
         top, size = tops[box.depth], _width(box.text) + 2 * _PADDING
@@ -121,11 +141,11 @@ def tree_svg(nodes: Nodes) -> Picture:
         frame = f'x="{x - size / 2:.0f}" y="{top:.0f}" width="{size:.0f}" height="{height:.0f}" rx="4"'
         parts.append(f'<rect {frame} fill="{_fill(nodes, box.node)}" stroke="{palette.LINE}"/>')
         parts += _text(box.text[:1], x, top + 3, ' font-weight="600"'), _text(box.text[1:], x, top + 3 + _LINE)
-        if bar:
+        if len(nodes.model.classes) == 1:
             parts.append(_bar(nodes, box.node, x - size / 2 + _PADDING, top + height - _BAR - 2, size - 2 * _PADDING))
     svg = (
-        f'<svg class="tree" role="img" aria-label="{nodes.say("decision_tree")}" width="{width:.0f}" '
-        f'viewBox="0 0 {width:.0f} {tops[-1] + box_rows[-1] + 2:.0f}" font-size="{_FONT}" text-anchor="middle" '
+        f'<svg class="tree" role="img" aria-label="{nodes.say("decision_tree")}" width="{1.2 * width:.0f}" '
+        f'viewBox="0 0 {width:.0f} {whole_height:.0f}" font-size="{_FONT}" text-anchor="middle" '
         f'fill="{palette.INK}" style="max-width:100%;min-width:{0.72 * width:.0f}px">{"".join(parts)}</svg>'
     )
     return Picture(svg, len(shown) == nodes.tree.n_nodes)

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from fasttree.export import values
+from fasttree.export import palette, values
 
 
 class Table(NamedTuple):
     rows: list[list[str]]  # the first has the headings
     n_left: int = 1  # so many columns are flush left, and the rest flush right
     is_prose: bool = False  # each row is one sentence, and there are no headings
+    shades: list[list[float]] | None = None  # from 0 to 1, for the figures below the headings
 
     def lines(self) -> list[str]:
         rows = [list(map(values.printable, row)) for row in self.rows]
@@ -24,11 +25,15 @@ class Table(NamedTuple):
         if self.is_prose:
             return "<ul>" + "".join(f"<li>{values.escaped(text)}</li>" for (text,) in self.rows) + "</ul>"
 
-        def line(row: list[str], tag: str) -> str:
-            starts = [f'<{tag} class="words">'] * self.n_left + [f"<{tag}>"] * len(row)
+        def line(row: list[str], tag: str, shades: list[float]) -> str:
+            tints = (f' style="background:{palette.tint(palette.MAIN, shade)}"' * (shade > 0) for shade in shades)
+            starts = [f'<{tag} class="words">'] * self.n_left + [f"<{tag}{tint}>" for tint in tints]
             cells = (f"{start}{values.escaped(cell)}</{tag}>" for start, cell in zip(starts, row, strict=False))
             return f"<tr>{''.join(cells)}</tr>"
 
-        head, body = line(self.rows[0], "th"), "\n".join(line(row, "td") for row in self.rows[1:])
+        plain = [0.0] * len(self.rows[0])
+        shades = self.shades or [plain] * (len(self.rows) - 1)
+        head = line(self.rows[0], "th", plain)
+        body = "\n".join(line(row, "td", each) for row, each in zip(self.rows[1:], shades, strict=True))
         kind = "scrolls dense" if len(self.rows[0]) > 9 else "scrolls"
         return f'<div class="{kind}"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'

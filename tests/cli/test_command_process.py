@@ -37,6 +37,14 @@ def test_help_has_examples_and_imports_nothing_heavy(command):
     assert f"examples:\n  fasttree {command}" in done.stdout.decode().replace("\r", "")
 
 
+@pytest.mark.parametrize("line", ["predict loans.ftree loans.csv --explain", "show loans.ftree --data loans.csv"])
+def test_a_saved_model_is_used_without_the_slowest_imports(saved, line):
+    done = run(line, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip().rpartition(".")[0] for line in done.stderr.decode().splitlines()}
+    assert (done.returncode, imported & {"fasttree", "sklearn", "scipy", "pandas"}) == (0, {"fasttree"})
+    assert done.stdout.decode() == saved.ok(line)
+
+
 def test_the_version_and_the_status_of_a_mistake():
     assert run("--version").stdout.decode().split() == ["fasttree", fasttree.__version__]
     done = run("train --frobnicate")

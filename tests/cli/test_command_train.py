@@ -247,7 +247,7 @@ def test_tiny_tables_and_rare_classes(cli, rows, algorithm):
         (f"{TRAIN} --ignore risk", "two parts"),
         (f"{TRAIN} --ignore income,branch,owner", "no column to predict 'risk' from"),
         (f"{TRAIN} --max-depth 0", "--max-depth: must be a whole number of at least 1"),
-        (f"{TRAIN} --jobs 0", "--jobs must be"),
+        (f"{TRAIN} --jobs 0", "--jobs"),
         (f"{TRAIN} --trees 5", "--trees does not apply to --algorithm cart"),
         (f"{TRAIN} --algorithm forest --pruning cv", "--pruning does not apply"),
         (f"{TRAIN} --pruning cv --confidence 0.1", "--confidence does not apply to --pruning cv"),

@@ -55,6 +55,10 @@ class Tab:
         while self.run("location.href + document.readyState") != f"{path.as_uri()}complete":
             pass
 
+    def emulate(self, media, width):
+        self._call("Emulation.setEmulatedMedia", media=media)
+        self._call("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
+
     def run(self, script):
         answer = self._call("Runtime.evaluate", expression=script, returnByValue=True)
         assert "exceptionDetails" not in answer, answer
