@@ -10,7 +10,9 @@ from sklearn.base import clone
 
 from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
+from fasttree.estimators.base import parameter_names
 from fasttree.estimators.parameters import is_fraction, is_integer
+from fasttree.estimators.saving import public_class
 from fasttree.export.languages import Phrase
 from fasttree.learn.single import Fold
 
@@ -30,7 +32,8 @@ def _count_units(rows: Rows) -> int:
     """How many parts the rows could be cut into."""
     if rows.keys is None:
         return len(rows)
-    return len(np.unique(rows.keys[rows.keys >= 0] if rows.by == "time" else rows.keys))
+    n_gaps = int(np.count_nonzero(rows.keys < 0))
+    return int(np.count_nonzero(np.bincount(rows.keys[rows.keys >= 0]))) + n_gaps * (rows.by == "group")
 
 
 def _in_time(rows: Rows, shares: Iterable[float]) -> list[Fold]:
@@ -47,7 +50,11 @@ def _in_time(rows: Rows, shares: Iterable[float]) -> list[Fold]:
 
 def _split(rows: Rows, grouped: type, stratified: type, blind: type, **settings: Any) -> list[Fold]:
     if rows.by == "group":
-        return list(grouped(**settings).split(rows.y, groups=rows.keys))
+        assert rows.keys is not None
+        groups, places = np.unique(rows.keys, return_inverse=True)  # the same splits, without searching every row
+        splits = grouped(**settings).split(groups, groups=groups)
+        held = (np.bincount(test, minlength=len(groups))[places] > 0 for _, test in splits)
+        return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
     if rows.labels is not None:
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -74,22 +81,25 @@ def k_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
     return _split(rows, *kinds, n_splits=min(count, _count_units(rows)), shuffle=True, random_state=seed % 2**32)
 
 
+def _by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        return list(splitter.split(rows.y, rows.y, rows.keys if rows.by == "group" else None))
+
+
 def _given_folds(rows: Rows, cv: Any) -> Plan:
-    """A splitter divides the rows that have weight. A list numbers all of the user's."""
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # said below
-            splits = list(cv.split(rows.y, rows.y, rows.keys if rows.by == "group" else None))
-    elif isinstance(cv, Iterable) and not isinstance(cv, str):
-        try:
-            splits = [
-                tuple(np.flatnonzero(np.isin(rows.numbers, _row_numbers(side, rows))) for side in split) for split in cv
-            ]
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
-    else:
+    """They number all of the user's rows, those without weight too."""
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be 2 or more folds, a share to hold out, 'auto', a splitter or splits, not {cv!r}.")
-    folds = [(train, test) for train, test in splits if len(train) and len(test)]
+    given = rows.given or rows
+    place = np.full(len(given), -1)
+    place[rows.numbers] = np.arange(len(rows))
+    splits = _by_splitter(given, cv) if hasattr(cv, "split") else cv
+    try:
+        splits = [(place[np.asarray(train)], place[np.asarray(test)]) for train, test in splits]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
+    folds = [(train[train >= 0], test[test >= 0]) for train, test in splits if (train >= 0).any() and (test >= 0).any()]
     if not folds:
         raise ValueError("cv gave no split with rows on both sides. If it is a generator, it is used up: pass a list.")
     for train, test in folds:
@@ -99,10 +109,6 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
             fault = fault or f"has a {'group' if rows.by == 'group' else 'row'} on both sides"
             raise ValueError(f"A split of cv {fault}, which would flatter the score. Give cv as a number of folds.")
     return Plan(folds, [("by_splits", {"n": len(folds), "name": type(cv).__name__ if hasattr(cv, "split") else "cv"})])
-
-
-def _row_numbers(side: Any, rows: Rows) -> Any:
-    return np.arange(rows.n_given)[np.asarray(side)]
 
 
 def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
@@ -139,6 +145,9 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
 
 def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, **changes: Any) -> Any:
     """Pruning holds rows out as the score does, or it would keep what only works within a group or a time."""
+    if hasattr(model, "to_local"):  # rows that are here need no cluster
+        kind = public_class(type(model))
+        model = kind(**{name: getattr(model, name) for name in parameter_names(kind) if hasattr(model, name)})
     estimator = clone(model).set_params(**changes)
     method, cv = getattr(estimator, "pruning", None), getattr(estimator, "cv", None)
     in_units = rows.by != "chance" and _count_units(rows) > 1
@@ -146,7 +155,9 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
         estimator.pruning = None
     elif method in ("cv", "cv_1se") and is_integer(cv):
         estimator.cv = k_folds(rows, estimator.cv, seed) if in_units else min(estimator.cv, len(rows))
-    elif method in ("cv", "cv_1se") and not hasattr(cv, "split"):
+    elif method in ("cv", "cv_1se") and hasattr(cv, "split"):
+        estimator.cv = _by_splitter(rows, cv)
+    elif method in ("cv", "cv_1se"):
         raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
     elif method in ("pre", "reduced_error") and in_units and validation is None:
         rows, validation = map(rows.take, holdout(rows, estimator.validation_fraction, seed))

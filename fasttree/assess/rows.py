@@ -50,7 +50,9 @@ def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTa
 
 
 def _name_of(values: Any) -> str | None:
-    name = getattr(values, "name", None)
+    """Of a series, or of a table's only column."""
+    names = getattr(values, "column_names", getattr(values, "columns", None))
+    name = getattr(values, "name", None) if names is None else names[0]
     return name if isinstance(name, str) and name else None
 
 
@@ -67,11 +69,11 @@ class Rows:
     labels: NDArray[Any] | None  # the classes, as they were given
     weights: NDArray[np.float64] | None
     numbers: NDArray[np.intp]  # of these rows among the user's
-    n_given: int  # by the user
     target: str | None = None
     by: str = "chance"  # how rows are held out: or by "group", or by "time"
     key_column: RawColumn | None = None  # the groups or the times, in all of the user's rows
     keys: NDArray[np.intp] | None = None  # their ranks, in these
+    given: "Rows | None" = None  # all of the user's rows, if some were dropped for having no weight
 
     @classmethod
     def of(
@@ -89,9 +91,7 @@ class Rows:
             targets.encode_labels(columns[0], dtype) if classifies else (None, targets.numeric_targets(columns)[:, 0])
         )
         weights = targets.check_weights(sample_weight, table.n_rows)
-        rows = cls(
-            replace(table, index=None), values, labels, weights, np.arange(table.n_rows), table.n_rows, _name_of(y)
-        )
+        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y))
         if groups is not None and times is not None:
             raise ValueError("Give groups or times, not both.")
         for by, given in ("group", groups), ("time", times):
@@ -99,7 +99,7 @@ class Rows:
                 if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
                     raise ValueError(f"{by}s must be a column with a value for each of the {table.n_rows:,} rows of X.")
                 rows = rows.held_out_by(by, as_column(_name_of(given) or by, given))
-        return rows if weights is None or weights.all() else rows.take(np.flatnonzero(weights))
+        return rows if weights is None or weights.all() else replace(rows.take(np.flatnonzero(weights)), given=rows)
 
     def held_out_by(self, by: str, column: RawColumn) -> "Rows":
         if by == "time" and column.kind == "category":

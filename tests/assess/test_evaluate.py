@@ -143,6 +143,11 @@ def test_groups_stay_together_and_widen_the_interval():
     model, again = DecisionTreeClassifier(), np.repeat(np.arange(100), 8)
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5).accuracy > 0.98
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=[f"g{k}" for k in again]).accuracy < 0.8
+    rows, theirs = (
+        Rows.of(X, y, None, classifies=True, groups=again[:100]),
+        model_selection.GroupKFold(3, shuffle=True, random_state=0),
+    )
+    np.testing.assert_equal(plan_folds(rows, 3, 1, 0).folds, list(theirs.split(X, groups=again[:100])))
     model.fit(*table(seed=1))
     copied = evaluate(model, X.iloc[again], y.iloc[again], groups=again)
     assert copied.accuracy_interval == approx(evaluate(model, X, y).accuracy_interval, abs=1e-3)
@@ -252,3 +257,22 @@ def test_a_wide_table_is_fitted_as_a_narrow_one_is():
     model, folds = DecisionTreeClassifier(categorical_features=["n0"]), model_selection.KFold(4)
     expected = model_selection.cross_val_score(model, X, y, cv=folds, scoring="roc_auc")
     assert evaluate(model, X, y, cv=folds).model["auc"] == approx(expected.mean())
+
+
+def test_splitters_inside_and_outside_with_groups_and_rows_of_no_weight():
+    (X, y), groups = table(), np.arange(400) // 8
+    model, weights = DecisionTreeClassifier(pruning="cv", cv=model_selection.GroupKFold(3)), groups % 5
+    cv = model_selection.PredefinedSplit(groups % 2)
+    found = evaluate(model, X, y.to_frame(), cv=cv, groups=groups, sample_weight=weights)
+    for train, test in cv.split():
+        train = train[weights[train] > 0]
+        model.fit(X.iloc[train], y[train], weights[train], groups=groups[train])
+        score = model.score(X.iloc[test], y[test], weights[test])
+        assert score in (approx(found.model["spread"]["accuracy"][end]) for end in ("min", "max"))
+    assert (found.rows, found.target) == (320, "late")
+
+
+def test_a_dask_estimator_is_fitted_here():
+    model = pytest.importorskip("fasttree.dask").DaskDecisionTreeClassifier(max_depth=2)
+    local = DecisionTreeClassifier(max_depth=2, max_bins=model.max_bins)
+    assert evaluate(model, *table(), cv=2).auc == evaluate(local, *table(), cv=2).auc
