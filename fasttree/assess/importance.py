@@ -47,7 +47,8 @@ class Importances:
                 for name, old, new in zip(intact, intact.values(), figures.values(), strict=True)
             }
 
-        self._harm += ({self._names[c]: harm(c) for c in tested[:_MOST_COLUMNS]} for _ in range(self._per_fold))
+        found = {self._names[c]: [harm(c) for _ in range(self._per_fold)] for c in sorted(tested[:_MOST_COLUMNS])}
+        self._harm += ({name: harms[k] for name, harms in found.items()} for k in range(self._per_fold))
 
     def facts(self) -> dict[str, Any]:
         """The columns that matter most come first. One that some tree reads but that was never shuffled is left out."""

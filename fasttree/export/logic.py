@@ -3,7 +3,7 @@
 A column's values fall into cells that no split divides: the stretches between its thresholds, or its levels.
 A set of cells is an integer, in which bit 0 stands for a gap. A box maps some columns to such sets, and every
 leaf is a box. Each leaf of a class is widened as far as it meets no leaf of another class, and then the
-boxes that the others make needless are dropped: the "expand" and "irredundant" steps of Espresso.
+boxes and levels that the others make needless are dropped: Espresso's "expand", "irredundant" and "reduce".
 """
 
 import math
@@ -11,6 +11,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -87,6 +89,13 @@ class _Cells:
         start = 1 << (~run & (lowest - 1)).bit_length()
         return (run & ~(run + start) & -start if cells else 0) | (free & _GAP)
 
+    def n_listed(self, column: int, cells: int) -> int:
+        """About how many levels its words name. One that gaps pass may name those that do not."""
+        if column in self._edges:
+            return 0
+        passing, stopped = (cells >> 1).bit_count(), (self.whole[column] & ~cells).bit_count()
+        return min(passing, stopped) if cells & _GAP else passing
+
     def condition(self, column: int, cells: int) -> Condition:
         test = Condition(column, gaps=cells & _GAP, saw_gaps=bool(self._schema.had_gaps[column]))
         values = cells >> 1
@@ -156,6 +165,13 @@ class _Cover:
             if not any(self.boxes[leaf].get(c, whole[c]) & ~cells for c, cells in box.items())
         ]
 
+    def _shorten_lists(self, box: Box, leaves: list[int]) -> None:
+        """Take back the levels that widening added, and that these leaves do not need."""
+        for column, cells in box.items():
+            needed = reduce(or_, (self.boxes[leaf][column] for leaf in leaves), 0)
+            if self.cells.n_listed(column, needed) < self.cells.n_listed(column, cells):
+                box[column] = needed
+
     def terms(self) -> Iterator[tuple[int, Box]]:
         """Each with its class; those of the most training rows first."""
         found, covers = [], Counter[int]()
@@ -169,8 +185,11 @@ class _Cover:
             if all(covers[leaf] > 1 for leaf in leaves):
                 covers.subtract(leaves)
             else:
-                kept.append((decision, box))
-        return reversed(kept)
+                kept.append((decision, box, leaves))
+        for decision, box, leaves in reversed(kept):
+            self._shorten_lists(box, [leaf for leaf in leaves if covers[leaf] == 1])
+            covers.subtract(set(leaves) - set(self._inside(box)))
+            yield decision, box
 
 
 def _expression(model: Model, wording: Wording, conditions: list[list[Condition]]) -> Expression:

@@ -66,6 +66,12 @@ def test_the_textbooks_expression_for_playing_tennis():
     )
 
 
+def test_a_list_names_no_level_that_another_term_covers():
+    X = {"c": [*"aabbbccc"], "x": [0, 1, 0, 0, 1, 0, 1, 1]}
+    found = export_rules(fasttree.ID3Classifier().fit(X, [1, 1, 1, 1, 0, 0, 0, 0])).by_class()
+    assert sorted(found[1].terms) == [("c = a",), ("c = b", "x <= 0.5")]
+
+
 def test_one_leaf_and_what_has_no_classes():
     found = export_rules(DecisionTreeClassifier().fit([[1]] * 3, ["a", "a", "b"])).by_class()
     assert repr(found) == "{'a': always, 'b': never}"
