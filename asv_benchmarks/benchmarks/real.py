@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,16 @@ import pandas as pd
 Table = tuple[pd.DataFrame, pd.Series]
 
 
+def _folder() -> Path:
+    return Path(os.environ.get("FASTTREE_SHARED", Path(__file__).parents[3] / "shared")) / "data"
+
+
+def manifest() -> dict[str, Any]:
+    return json.loads((_folder() / "manifest.json").read_text(encoding="utf-8"))
+
+
 def public(name: str) -> Table:
-    folder = Path(os.environ.get("FASTTREE_SHARED", Path(__file__).parents[3] / "shared")) / "data"
-    entry = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))[name]
+    folder, entry = _folder(), manifest()[name]
     frame = pd.read_csv(
         folder / entry["file"], dtype=dict.fromkeys(entry["nominal"], str), keep_default_na=False, na_values=[""]
     )

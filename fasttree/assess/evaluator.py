@@ -136,7 +136,7 @@ class Evaluator:
             importances.add(estimator, held, self.on_shuffle)
             numbers.append(held.numbers)
             groups += [held.keys] if held.by == "group" and held.keys is not None else []
-            tested.update(fitted.tested_columns)
+            tested.update(fitted.tested_inputs)
 
         # Pooled, a row counts once, however many repeats held it out.
         number = np.concatenate(numbers)
@@ -262,7 +262,7 @@ def evaluate(
         raise ValueError(f"{'repeats' if times is None else 'times'} is for holding rows out, and needs cv.")
     else:
         found, schema = evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})), model._fitted().schema
-        positions = dict(zip(schema.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
+        positions = dict(zip(schema.inputs.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
     for key, fields in found._warnings:
         if key != "training_rows_scored":  # which may well be meant
             warn(say(key, **fields))

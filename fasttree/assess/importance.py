@@ -31,9 +31,9 @@ class Importances:
         if len(rows) > self._most_rows:
             rows = rows.take(np.sort(self._generator.choice(len(rows), self._most_rows, replace=False)))
         model, scorer, truth = estimator._fitted(), self._scorer, self._scorer.truth(rows)
-        self._names, positions = model.schema.names, find_columns(model.schema, rows.table, "the model")
+        self._names, positions = model.schema.inputs.names, find_columns(model.schema, rows.table, "the model")
         falls = model.importances()
-        tested = sorted(model.tested_columns, key=lambda c: -falls[c])
+        tested = sorted(model.tested_inputs, key=lambda c: -falls[c])
         self._skipped.update(self._names[c] for c in tested[_MOST_COLUMNS:])
         intact = scorer.figures(scorer.predict(estimator, rows.table, truth))
         self._none |= {name: 0.0 for name, figure in intact.items() if figure is not None}

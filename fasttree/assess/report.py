@@ -85,7 +85,7 @@ class _Report:
         used = [name for name, share in ranked_importances(model, self.wording) if share > 0]
         key = "columns_used" if used else "no_column_used"
         yield _paragraph(
-            say(key, n=len(model.schema.names), **({"used": len(used), "names": self._some(used)} if used else {}))
+            say(key, n=model.schema.n_inputs, **({"used": len(used), "names": self._some(used)} if used else {}))
         )
 
     def score(self) -> Iterator[str]:

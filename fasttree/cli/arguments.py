@@ -207,6 +207,12 @@ def _add_train(parser: _Parser) -> None:
     add("--min-impurity-decrease", type=_NUMBER, metavar="X", help="the least gain of a split")
     add("--max-features", type=_AMOUNT, metavar="N", help="columns drawn for each split; also sqrt or log2")
     add("--max-bins", type=_whole(2, 65535), metavar="BINS", help="search histograms, not every threshold")
+    add(
+        "--derived-features",
+        type=lambda text: text.split(","),
+        metavar="KINDS",
+        help="calendar, pairs, or both with a comma: also split on parts of dates, and on one column against another",
+    )
     add("--categorical-split", choices=("auto", "exact"), help="auto guards against columns with many levels")
     add("--trees", dest="n_estimators", type=_whole(1), metavar="TREES", help="in a forest (default: 100)")
     add("--max-samples", type=_AMOUNT, metavar="N", help="rows drawn for each tree of a forest")

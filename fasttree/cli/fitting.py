@@ -28,6 +28,7 @@ _METHODS_OF = {  # the pruning methods that use a flag; given alone, it chooses 
 _PARAMETER_FLAGS = (
     *SIZE_FLAGS,
     *(name for name in _METHODS_OF if name != "validation"),
+    "derived_features",
     *("criterion", "max_features", "max_bins", "categorical_split", "n_estimators", "max_samples", "class_weight"),
     *("pruning", "ccp_alpha", "costs", "on_unknown", "random_state", "n_jobs"),
 )

@@ -64,7 +64,7 @@ def _labels(flag: str, given: Sequence[str], noun: str, known: Sequence[Level]) 
 
 
 def _level_labels(given: Sequence[str], model: Model) -> dict[Level, dict[Level, str]]:
-    levels = {c.name: (False, True) if c.kind == "boolean" else c.levels for c in model.schema.columns}
+    levels = {c.name: (False, True) if c.kind == "boolean" else c.levels for c in model.schema.inputs.columns}
     names = [name for name in levels if levels[name]]
     labels: dict[Level, dict[Level, str]] = {}
     for text in given:
@@ -88,7 +88,7 @@ def adopt_labels(estimator: Any, arguments: Namespace) -> None:
     model = estimator._fitted()
     old, levels = model.display, _level_labels(arguments.level_label, model)
     display = Display(
-        {**old.columns, **_labels("--column-label", arguments.column_label, "columns", model.schema.names)},
+        {**old.columns, **_labels("--column-label", arguments.column_label, "columns", model.schema.inputs.names)},
         {**old.levels, **{name: {**old.levels.get(name, {}), **new} for name, new in levels.items()}},
         {**old.classes, **_labels("--class-label", arguments.class_label, "classes", classes_of(model))},
     )

@@ -63,7 +63,7 @@ class ModelInput:
 
         Only the `columns` asked for are read: those that splits test, also any others that are present, or all.
         """
-        self._file, self._model, schema, tested = file, model, model.schema, model.tested_columns
+        self._file, self._model, schema, tested = file, model, model.schema.inputs, model.tested_inputs
         tested = list(range(len(schema.names))) if columns == "all" else tested
         rest = [name for name in file.names if name not in others]
         if schema.named or all(file.match(schema.names[c]) for c in tested):
@@ -85,10 +85,10 @@ class ModelInput:
 
     def features(self, converted: pa.Table, n_rows: int, first_row: int = 0) -> pa.Table:
         refuse_infinity(self._file, converted.select(list(self.wanted)), first_row)
-        schema, unread = self._model.schema, pa.nulls(n_rows, pa.float32())
+        schema, unread = self._model.schema.inputs, pa.nulls(n_rows, pa.float32())
         columns = [converted[self.names[c]] if c in self.names else unread for c in range(len(schema.names))]
         X = pa.table(columns, schema.names)
-        for c in self._model.tested_columns:
+        for c in self._model.tested_inputs:
             if not schema.had_gaps[c]:
                 self._new_gaps[c] += int(gaps(X.column(c)).sum())
             if schema.columns[c].has_levels:
@@ -107,7 +107,9 @@ class ModelInput:
         columns = unknown_columns(self._model, X, n_jobs)
         if policy == "error" and (columns >= 0).any():
             row = int((columns >= 0).argmax())
-            name, level = self.names[int(columns[row])], as_level(X.column(int(columns[row]))[row].as_py())
+            c = int(columns[row])
+            name = self.names.get(c, self._model.schema.names[c])  # or it is derived
+            level = as_level(X.column(c)[row].as_py()) if c in self.names else None
             problem = "is empty, as it never was" if level is None else f"holds {shown(str(level))}, a level unseen"
             raise ValueError(
                 f"{self._file.locate(first_row + row)}: column {name!r} {problem} in training, and the prediction "

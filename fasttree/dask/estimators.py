@@ -33,6 +33,7 @@ _BUDGET_RULES: dict[str, list[parameters.Rule]] = {
 
 # What one machine accepts and a cluster cannot honour, and what to do about it.
 _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "derived_features": (bool, "add such columns to the table first"),
     "max_bins": (lambda value: value is None, "an exact search must sort all rows. Give a number of bins"),
     "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
     "splitter": (lambda value: value == "random", "only the best split is searched for. Use 'best'"),

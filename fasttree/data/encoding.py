@@ -17,6 +17,7 @@ from fasttree.data.columns import (
     infinity_error,
     readable,
 )
+from fasttree.data.derived import with_derived_columns
 from fasttree.data.levels import as_ranks, level_numbers, level_table, used_levels, warn_of_levels
 from fasttree.data.levels import looks_like_identifier as looks_like_identifier
 from fasttree.data.outline import outline_of, with_declared_kind
@@ -137,7 +138,8 @@ def as_rows(schema: Schema, X: Any) -> InputTable:
 
 
 def find_columns(schema: Schema, table: InputTable, owner: str) -> Sequence[int]:
-    """Where each of the schema's columns is in the table."""
+    """Where each of the schema's inputs is in the table."""
+    schema = schema.inputs
     if not schema.named or table.names is None:
         if positions := _find_by_label(schema, table):
             return positions
@@ -223,6 +225,11 @@ def follow_schema(
     With `only`, the columns at other positions must be there, but need not be read, and may come out as zeros.
     A `team` shares the columns of levels, whose text takes long to look up.
     """
+    if schema.derived:
+        source = follow_schema(schema.inputs, X, owner, None if only is None else schema.inputs_of(only), team)
+        if source.is_sparse:
+            raise ValueError(f"{owner} has derived_features, which cannot be used with a sparse matrix.")
+        return with_derived_columns(schema, source, only)
     table = as_rows(schema, X)
     positions = find_columns(schema, table, owner)
     if table.sparse is not None:

@@ -24,11 +24,12 @@ def _cells_of(X: Any) -> dict[Any, Any] | None:
 class RowReader:
     def __init__(self, schema: Schema, positions: Iterable[int]) -> None:
         """Only the columns at `positions` are read."""
-        self._names, self._width = set(schema.names), len(schema.columns)
+        self._names, self._width = set(schema.inputs.names), len(schema.columns)
         columns = [(c, schema.columns[c]) for c in positions]
+        plain = all(c < schema.n_inputs for c, _ in columns)
         self._numbers = [(c, column.name) for c, column in columns if column.kind in ("number", "boolean")]
         self._levels = [(c, column.name, schema.level_places(c).exact) for c, column in columns if column.has_levels]
-        self._suits = schema.named and len(self._numbers) + len(self._levels) == len(columns) > 0
+        self._suits = plain and schema.named and len(self._numbers) + len(self._levels) == len(columns) > 0
 
     def read(self, X: Any) -> NDArray[np.float64] | None:
         """A dictionary, a list of one or a pandas frame of one row, as a matrix for the kernels; or None."""

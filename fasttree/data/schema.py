@@ -1,5 +1,6 @@
 """What a model knows about its columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -40,13 +41,49 @@ class Column(NamedTuple):
         return self.has_levels and (not self.levels or any(isinstance(level, str) for level in reversed(self.levels)))
 
 
+class Derivation(NamedTuple):
+    operation: str  # see data/derived.py
+    sources: tuple[int, ...]  # positions of the user's columns
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
+    """The `columns` are those that trees test: the user's, which are its `inputs`, and then any that are derived."""
+
     columns: tuple[Column, ...]
     named: bool  # otherwise the names are made up, and tables are matched by position
     had_gaps: NDArray[np.bool_]  # by column, in the training rows
     whole: NDArray[np.bool_]  # likewise: every value was a whole number
     labels: tuple[str, ...] | None = None  # as InputTable's, where it is not `named`
+    derived: tuple[Derivation, ...] = ()  # one for each of the last columns
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.columns) - len(self.derived)
+
+    @property
+    def inputs(self) -> "Schema":
+        return self._without_derived if self.derived else self
+
+    @cached_property
+    def _without_derived(self) -> "Schema":
+        n = self.n_inputs
+        return replace(self, columns=self.columns[:n], had_gaps=self.had_gaps[:n], whole=self.whole[:n], derived=())
+
+    def derivation(self, position: int) -> Derivation | None:
+        return self.derived[position - self.n_inputs] if position >= self.n_inputs else None
+
+    def inputs_of(self, positions: Iterable[int]) -> list[int]:
+        """The user's columns that these are, or are derived from."""
+        n = self.n_inputs
+        return sorted({each for c in positions for each in ((c,) if c < n else self.derived[c - n].sources)})
+
+    def credited(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Amounts by column, on the first axis, with each derived column's shared equally among its sources."""
+        own = amounts[: self.n_inputs].copy() if self.derived else amounts
+        for amount, (_, sources) in zip(amounts[self.n_inputs :], self.derived, strict=True):
+            own[list(sources)] += amount / len(sources)
+        return own
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,7 +96,7 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether a matrix of numbers can go to the kernels as it is."""
-        return all(column.kind in ("number", "boolean") for column in self.columns)
+        return not self.derived and all(column.kind in ("number", "boolean") for column in self.columns)
 
     @cached_property
     def _places(self) -> dict[int, LevelPlaces]:
@@ -71,7 +108,7 @@ class Schema:
         return self._places[position]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Schema, (self.columns, self.named, self.had_gaps, self.whole, self.labels)
+        return Schema, (self.columns, self.named, self.had_gaps, self.whole, self.labels, self.derived)
 
     def with_facts(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
         return replace(self, had_gaps=had_gaps, whole=whole)

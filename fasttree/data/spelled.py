@@ -5,6 +5,7 @@
 
 import datetime
 import re
+import zoneinfo
 from typing import Any
 
 _INTERVAL = re.compile(r"([\[(])([^,]+), ([^,]+)([\])])")
@@ -22,6 +23,16 @@ def microseconds(value: Any) -> float:
         moment = datetime.datetime(*value.timetuple()[:6], getattr(value, "microsecond", 0))
         value = moment - datetime.datetime(1970, 1, 1) - (offset or datetime.timedelta())
     return (value.days * 86400 + value.seconds) * 10**6 + value.microseconds + nanoseconds / 1000
+
+
+def zone_of(name: str) -> datetime.tzinfo:
+    """From its name in the tz database, or an offset such as +08:00."""
+    try:
+        if re.fullmatch(r"UTC|[-+]\d\d:?\d\d", name):
+            return datetime.datetime.strptime(name.replace("UTC", "Z"), "%z").tzinfo or datetime.UTC
+        return zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"This system does not know the time zone {name!r}. Run `pip install tzdata`.") from None
 
 
 def _duration(text: str) -> int:

@@ -66,6 +66,7 @@ class Estimator(BaseEstimator):
     random_state: Any
     categorical_features: Any
     ordered_features: Any = None  # for a subclass whose constructor, or pickle, is older than the parameter
+    derived_features: Any = None  # likewise
 
     def _store(self, owner: type, arguments: Mapping[str, Any]) -> None:
         """Keep the arguments of `owner.__init__`, from its `locals()`, as attributes."""
@@ -85,7 +86,7 @@ class Estimator(BaseEstimator):
 
     def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> Recipe:
         setting = self._setting
-        criterion = setting("criterion", "entropy")
+        criterion, derive = setting("criterion", "entropy"), self.derived_features
         n_columns = len(dataset.schema.columns)
         return Recipe(
             learner=self._learner,
@@ -104,14 +105,15 @@ class Estimator(BaseEstimator):
             max_bins=setting("max_bins") and int(setting("max_bins")),
             guard_levels=setting("categorical_split") == "auto",
             n_trees=n_trees,
+            derive=(derive,) if isinstance(derive, str) else tuple(derive or ()),
         )
 
     def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
         """The fitted attributes. Facts whose names end in an underscore are among them."""
         state = {name: value for name, value in facts.items() if name.endswith("_")}
-        state.update(_model=model, _facts=facts, n_features_in_=len(model.schema.columns), n_outputs_=model.n_outputs)
+        state.update(_model=model, _facts=facts, n_features_in_=model.schema.n_inputs, n_outputs_=model.n_outputs)
         if model.schema.named:
-            state["feature_names_in_"] = model.schema.name_array
+            state["feature_names_in_"] = model.schema.inputs.name_array
         if len(model.classes) == 1:
             state.update(classes_=model.classes[0], n_classes_=len(model.classes[0]))
         elif model.classes:
@@ -130,7 +132,7 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = self._learner == "cart" and self._setting("max_bins") is None
+        tags.input_tags.sparse = self._learner == "cart" and not (self._setting("max_bins") or self.derived_features)
         tags.target_tags.multi_output = self._learner == "cart" and self._setting("pruning") != "error_based"
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = tags.target_tags.multi_output

@@ -1,6 +1,6 @@
 """CART: binary trees for classes and for numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fasttree.estimators.base import Regressor
@@ -16,6 +16,8 @@ class DecisionTreeClassifier(SingleTreeClassifier):
       mask, add others.
     - `ordered_features`: columns of levels to cut once along their order. "from_dtype" takes ordered pandas
       and Arrow categories and polars Enums; `{column: [levels, lowest first]}` takes any.
+    - `derived_features`: "calendar" adds the hour, weekday, day and month of dates; "pairs" adds a few
+      comparisons, differences and ratios of two columns. A list takes both.
     - `categorical_split`: "auto" scores a column with over 10 levels on rows that did not choose its
       subset, so that it cannot win by chance; "exact" does not.
     - `max_bins`: None tries every threshold; 2 to 65,535 tries those between that many bins.
@@ -46,6 +48,7 @@ class DecisionTreeClassifier(SingleTreeClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -87,6 +90,7 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -121,6 +125,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,
@@ -158,6 +163,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         pruning: str | None = None,

@@ -18,6 +18,7 @@ from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
 from fasttree.estimators.steering import Refittable
 from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.deriving import with_derived
 from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
 from fasttree.model.model import Model
@@ -51,9 +52,7 @@ class Forest(Refittable):
 
     def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
         template = self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
-        tree_facts = {
-            "max_features_": parameters.count_features(self._setting("max_features"), len(model.schema.columns))
-        }
+        tree_facts = {"max_features_": parameters.count_features(self._setting("max_features"), model.schema.n_inputs)}
         members = []
         for tree, seed in zip(model.trees, facts["seeds"].tolist(), strict=True):
             member = object.__new__(self._tree_class)
@@ -104,14 +103,15 @@ class Forest(Refittable):
         """A warm start's rows, with the numbers that the existing trees use for levels and classes."""
         if dataset.y.shape[1] != earlier.n_outputs:
             raise ValueError(f"y has {dataset.y.shape[1]} output(s), but the forest has {earlier.n_outputs}.")
-        if (dataset.schema.columns, dataset.schema.labels) != (earlier.schema.columns, earlier.schema.labels):
-            source = follow_schema(earlier.schema, X, type(self).__name__)
-            known = {column.name: set(column.levels) for column in earlier.schema.columns}
+        inputs = earlier.schema.inputs
+        if (dataset.schema.columns, dataset.schema.labels) != (inputs.columns, inputs.labels):
+            source = follow_schema(inputs, X, type(self).__name__)
+            known = {column.name: set(column.levels) for column in inputs.columns}
             for column in dataset.schema.columns:
                 if not set(column.levels) <= known.get(column.name, set(column.levels)):
                     warn(f"Column {column.name!r} has levels that the first fit did not see. They count as missing.")
             source = source if dataset.kept is None else source.take(dataset.kept)
-            dataset = replace(dataset, source=source, schema=earlier.schema)
+            dataset = replace(dataset, source=source, schema=inputs)
         if not dataset.classes:
             return dataset
         outputs = []
@@ -169,6 +169,7 @@ class Forest(Refittable):
         seeds = self._draw_seeds(earlier)
         facts = {"seeds": seeds, "bagging": bagging.fields()}
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns) * self.n_estimators) as team:
+            dataset, recipe = with_derived(dataset, recipe, team, earlier.schema if earlier else None)
             prepared = prepare(dataset, recipe, team, one_tree=False)
             learner = ForestLearner(dataset, prepared, bagging, balance_each, self.ccp_alpha)
             trees += learner.grow(seeds[len(trees) :].tolist(), team, self.verbose)

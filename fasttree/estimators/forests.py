@@ -1,6 +1,6 @@
 """Random forests and extra trees."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fasttree.estimators import cart
@@ -12,8 +12,8 @@ class RandomForestClassifier(ForestClassifier):
     """The mean of CART trees grown on bootstrap samples, with scikit-learn's parameters and attributes.
 
     With `bootstrap=True`, row and class weights set the chances of a draw and are not applied again.
-    DecisionTreeClassifier describes `categorical_features`, `ordered_features`, `categorical_split`,
-    `max_bins`, `costs` and `n_jobs`. The forest is the same for any `n_jobs`.
+    DecisionTreeClassifier describes `categorical_features`, `ordered_features`, `derived_features`,
+    `categorical_split`, `max_bins`, `costs` and `n_jobs`. The forest is the same for any `n_jobs`.
     """
 
     _tree_class = cart.DecisionTreeClassifier
@@ -42,6 +42,7 @@ class RandomForestClassifier(ForestClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
@@ -78,6 +79,7 @@ class RandomForestRegressor(Regressor, Forest):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         on_unknown: str = "route",
@@ -114,6 +116,7 @@ class ExtraTreesClassifier(ForestClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
@@ -150,6 +153,7 @@ class ExtraTreesRegressor(Regressor, Forest):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
         max_bins: int | None = None,
         on_unknown: str = "route",

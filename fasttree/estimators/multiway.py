@@ -1,6 +1,6 @@
 """ID3 and C4.5: trees with a branch for each level, which divide a row that has a gap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn.exceptions import DataConversionWarning
@@ -44,6 +44,7 @@ class ID3Classifier(MultiwayClassifier):
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         pruning: str | None = None,
         pruning_metric: str = "auto",
         cv: Any = 5,
@@ -83,6 +84,7 @@ class C45Classifier(MultiwayClassifier):
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
         ordered_features: Any = None,
+        derived_features: str | Sequence[str] | None = None,
         pruning: str | None = "error_based",
         pruning_metric: str = "auto",
         cv: Any = 5,

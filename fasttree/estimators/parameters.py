@@ -58,6 +58,11 @@ def _instance(kind: Any, wording: str) -> Rule:
     return lambda value: isinstance(value, kind) and not isinstance(value, str), wording
 
 
+def _lists_derived(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(map(one_of(*_DERIVED)[0], value))
+
+
+_DERIVED = ("calendar", "pairs")
 _NONE: Rule = (lambda value: value is None, "None")
 _FLAG = _instance(bool | np.bool_, "True or False")
 _WEIGHT_TABLES = [_NONE, _instance(Mapping | list, "a dictionary of class to weight, a list of them")]
@@ -70,6 +75,7 @@ RULES: dict[str, list[Rule]] = {
     "confidence": [_number(0, 1, "()")],
     "costs": [_NONE, _instance(Mapping, "a dictionary of (actual, predicted) to cost")],
     "cv": [_integer(2), (lambda value: hasattr(value, "get_n_splits"), "a splitter"), _instance(Iterable, "splits")],
+    "derived_features": [_NONE, one_of(*_DERIVED), (_lists_derived, "a list of them")],
     "max_bins": [_NONE, _integer(2, 65535)],
     "max_depth": [_NONE, _integer(1)],
     "max_features": [_NONE, _integer(1), _float(0, 1, "(]"), one_of("sqrt", "log2")],
@@ -143,6 +149,7 @@ def count_features(max_features: Any, n_columns: int) -> int:
 def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_classes: int) -> NDArray[np.int8] | None:
     if constraints is None:
         return None
+    n_derived, schema = len(schema.derived), schema.inputs
     if n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
     if n_classes > 2:
@@ -166,7 +173,7 @@ def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_cla
                 f"monotonic_cst constrains column {column.name!r}, whose levels have no order. Set it to 0, or "
                 "give their order in ordered_features."
             )
-    return directions.astype(np.int8) if directions.any() and n_classes != 1 else None
+    return np.pad(directions.astype(np.int8), (0, n_derived)) if directions.any() and n_classes != 1 else None
 
 
 def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ...]) -> NDArray[np.float64] | None:

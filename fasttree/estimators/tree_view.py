@@ -35,6 +35,11 @@ class TreeView:
                 "The arrays of tree_ describe only trees of binary splits on numeric thresholds, and this tree splits "
                 f"on the levels of column {name!r}. Read it with export_nodes, or encode the column."
             )
+        if (last := self._tree.feature.max()) >= self.n_features:
+            raise NotBinaryNumericError(
+                "The arrays of tree_ describe only splits on the columns of X, and this tree splits on the derived "
+                f"column {self._model.schema.names[last]!r}. Read it with export_rules or export_nodes."
+            )
         copy: NDArray[Any] = np.array(array, dtype=dtype)
         copy.flags.writeable = False
         return copy
@@ -55,7 +60,7 @@ class TreeView:
 
     @property
     def n_features(self) -> int:
-        return len(self._model.schema.columns)
+        return self._model.schema.n_inputs
 
     @property
     def n_outputs(self) -> int:
@@ -125,4 +130,7 @@ class TreeView:
         return self._tree.depths().astype(np.intp) + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
-        return self._tree.importances(self.n_features) if normalize else self._tree.impurity_falls(self.n_features)
+        schema = self._model.schema
+        return schema.credited(
+            (self._tree.importances if normalize else self._tree.impurity_falls)(len(schema.columns))
+        )

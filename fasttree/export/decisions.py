@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fasttree.data.schema import Level, Schema
-from fasttree.data.spelled import level_key
+from fasttree.data.derived import derived_name
+from fasttree.data.schema import Column, Level, Schema
+from fasttree.data.spelled import level_key, zone_of
 from fasttree.export import values
 from fasttree.model.model import COST_TIE, Model
 
@@ -11,6 +12,22 @@ from fasttree.model.model import COST_TIE, Model
 def cost_tolerance(model: Model) -> float:
     """Expected costs this near the least are tied with it, as in `Model.decide`."""
     return 0.0 if model.costs is None else float(COST_TIE * np.abs(model.costs).max())
+
+
+def fixed_offset(timezone: str | None) -> int | None:
+    """The seconds by which a zone is ahead of UTC; None if its clocks have ever changed."""
+    offset = zone_of(timezone or "UTC").utcoffset(None)
+    return None if offset is None else int(offset.total_seconds())
+
+
+def required_offset(part: str, column: Column, target: str) -> int:
+    """For a `target` that knows no time zones."""
+    if (offset := fixed_offset(column.timezone)) is None:
+        raise ValueError(
+            f"{target} cannot work out {derived_name(part, [column.name])} in the time zone {column.timezone}. "
+            "Convert the column to local times without a zone, and fit again; or use export_python."
+        )
+    return offset
 
 
 def spellings(schema: Schema, position: int) -> list[list[Level]]:

@@ -11,6 +11,7 @@ from typing import Any
 from fasttree.data.schema import TEMPORAL, Column
 from fasttree.data.spelled import level_key
 from fasttree.export import values
+from fasttree.export.decisions import fixed_offset, required_offset
 
 _EXACT_INTEGERS = 2**53
 _LARGEST_STEP = 62  # a power of two that is still an integer to SQLite
@@ -145,6 +146,27 @@ class Dialect:
             f"{name}::int" if column.kind == "boolean" else self.duration(name) if column.kind == "duration" else name
         )
 
+    def microseconds(self, column: Column) -> str:
+        return f"({self.duration(self.name(column.name))})::float8"
+
+    def calendar_part(self, part: str, column: Column) -> str:
+        """Weekdays and months count from 1, at Monday and January."""
+        moment = self.name(column.name)
+        if column.timezone is not None:
+            offset = fixed_offset(column.timezone)  # as the name of a zone, PostgreSQL would turn its sign
+            shift = f" + INTERVAL '{offset} seconds'" if offset else ""
+            moment = f"(({moment} AT TIME ZONE {self.text(column.timezone if offset is None else 'UTC')}){shift})"
+        return f"EXTRACT({'ISODOW' if part == 'weekday' else part.upper()} FROM {moment})"
+
+    def derived(self, operation: str, *sources: Column) -> str:
+        """A derived column as a number, and NULL for a gap."""
+        if len(sources) == 1:
+            return self.calendar_part(operation, *sources)
+        first, second = (self.microseconds(each) if each.kind in TEMPORAL else self.ordered(each) for each in sources)
+        if operation == "greater":
+            return f"CAST({first} > {second} AS INTEGER)"
+        return f"({first} / NULLIF({second}, 0))" if operation == "ratio" else f"({first} - {second})"
+
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:
         """`whole` says that the training values were whole numbers, or whole microseconds."""
         if column.kind not in TEMPORAL:
@@ -235,10 +257,24 @@ class SQLite(Dialect):
             return f"CAST(NULLIF({name}, '') AS REAL)"  # an imported CSV file has text, and '' for a gap
         if column.kind == "duration":
             raise ValueError(f"SQLite has no type for the durations in column {column.name!r}. Train on seconds.")
+        return self.microseconds(column)
+
+    def _seconds(self, column: Column) -> tuple[str, str]:
+        """Whole seconds since 1970, and their fraction. SQLite's own functions would round to milliseconds."""
+        name = self.name(column.name)
         text = f"'1970-01-01 ' || {name}" if column.kind == "time" else name
-        # SQLite's own functions round to milliseconds, so the fraction of a second is read apart.
-        seconds = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
-        return f"({seconds} * 1000000 + round(('0' || substr({text}, 20)) * 1000000000) / 1000)"
+        whole = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
+        return whole, f"('0' || substr({text}, 20))"
+
+    def microseconds(self, column: Column) -> str:
+        whole, fraction = self._seconds(column)
+        return f"({whole} * 1000000 + round({fraction} * 1000000000) / 1000)"
+
+    def calendar_part(self, part: str, column: Column) -> str:
+        offset = required_offset(part, column, "SQLite")
+        code = {"hour": "H", "weekday": "w", "day": "d", "month": "m"}[part]
+        number = f"CAST(strftime('%{code}', {self._seconds(column)[0]} + {offset}, 'unixepoch') AS INTEGER)"
+        return f"(({number} + 6) % 7 + 1)" if part == "weekday" else number
 
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:
         return self.double(threshold)

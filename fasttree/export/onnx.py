@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.schema import Schema
+from fasttree.data.derived import calendar_part
+from fasttree.data.schema import MICROSECONDS_A_DAY, Column, Schema
 from fasttree.export.arguments import fitted_model, refuses_unknowns
-from fasttree.export.decisions import cost_tolerance, spellings
+from fasttree.export.decisions import cost_tolerance, required_offset, spellings
 from fasttree.export.onnx_graph import ML, Graph
 from fasttree.export.onnx_leaves import find_leaves
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
@@ -46,13 +47,47 @@ def _read_column(graph: Graph, schema: Schema, position: int) -> str:
     )
 
 
+def _calendar_part(graph: Graph, part: str, column: Column, microseconds: str) -> str:
+    """Looked up in a table of its cycle: the calendar repeats after 400 years."""
+    unit = MICROSECONDS_A_DAY // (24 if part == "hour" else 1)
+    cycle = {"hour": 24, "weekday": 7}.get(part, 146_097)
+    table = graph.constant(calendar_part(part, unit * np.arange(cycle, dtype=np.float64), None), np.uint8)
+    is_gap = graph.add("IsNaN", microseconds)
+    local = graph.add("Add", microseconds, graph.constant(required_offset(part, column, "ONNX") * 1e6, np.float64))
+    units = graph.add("Floor", graph.add("Div", local, graph.constant(unit, np.float64)))
+    units = graph.cast(graph.add("Where", is_gap, graph.constant(0, np.float64), units), np.int64)
+    found = graph.cast(graph.add("Gather", table, graph.add("Mod", units, graph.constant(cycle))), np.float64)
+    return graph.add("Where", is_gap, microseconds, found)
+
+
+def _related(graph: Graph, operation: str, first: str, second: str) -> str:
+    if operation == "greater":
+        value = graph.cast(graph.add("Greater", first, second), np.float64)
+        is_gap = graph.add("Or", graph.add("IsNaN", first), graph.add("IsNaN", second))
+    else:
+        value = graph.add("Div" if operation == "ratio" else "Sub", first, second)
+        is_gap = graph.add("IsNaN", graph.add("Sub", value, value))  # of infinity too
+    return graph.add("Where", is_gap, graph.constant(np.nan, np.float64), value)
+
+
 def _read_table(graph: Graph, model: Model) -> str:
-    columns = model.schema.columns
-    if model.schema.is_numeric:
-        return graph.input("X", np.float64, len(columns))
-    axis = graph.constant([1])
-    cells = (_read_column(graph, model.schema, c) for c in range(len(columns)))
-    return graph.add("Concat", *(graph.add("Unsqueeze", column, axis) for column in cells), axis=1)
+    schema = model.schema
+    if schema.inputs.is_numeric:
+        table = graph.input("X", np.float64, schema.n_inputs)
+    else:
+        axis = graph.constant([1])
+        cells = (_read_column(graph, schema, c) for c in range(schema.n_inputs))
+        table = graph.add("Concat", *(graph.add("Unsqueeze", column, axis) for column in cells), axis=1)
+    derived = []
+    for position, (operation, sources) in enumerate(schema.derived, schema.n_inputs):
+        operands = [graph.add("Gather", table, graph.constant([c]), axis=1) for c in sources]
+        if position not in model.tested_columns:
+            derived.append(operands[0])  # only to fill its place
+        elif len(sources) == 1:
+            derived.append(_calendar_part(graph, operation, schema.columns[sources[0]], *operands))
+        else:
+            derived.append(_related(graph, operation, *operands))
+    return graph.add("Concat", table, *derived, axis=1) if derived else table
 
 
 def _sum_in_order(graph: Graph, terms: str) -> str:

@@ -77,9 +77,15 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     fitted = fitted_model(model)
     strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema
     lines = [_HEADING + _runtime(), "", "COLUMNS = {"]
-    for position in fitted.tested_columns:
+    for position in sorted({*fitted.tested_inputs, *fitted.tested_columns}):
         name, kind, levels, _ = schema.columns[position]
         lines.append(f'    {_literal(name)}: ("{kind}", {bool(schema.had_gaps[position])}, [{_items(levels)}]),')
+    lines += ["}", "DERIVED = {"]
+    for position in fitted.tested_columns:
+        if derivation := schema.derivation(position):
+            sources = [schema.columns[c] for c in derivation.sources]
+            parts = derivation.operation, sources[0].timezone, *(source.name for source in sources)
+            lines.append(f"    {_literal(schema.names[position])}: ({_items(parts)}),")
     lines += ["}", "TREES = ["]
     for tree in fitted.trees:
         lines += ["    [", *_node_lines(tree, schema), "    ],"]
@@ -90,7 +96,7 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
         f"CLASSES = [{classes}]" if several else f"CLASSES = {classes}",
         f"COSTS = {None if fitted.costs is None else fitted.costs.tolist()}  # [actual][predicted]",
         f'COMBINATION = ([{_items(fitted.combination.start)}], "{fitted.combination.link}", {LARGEST_EXPONENT})',
-        f"_MODEL = _Model(COLUMNS, TREES, COMBINATION, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
+        f"_MODEL = _Model(COLUMNS, DERIVED, TREES, COMBINATION, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
         f"ties={(float(fitted.class_tie), cost_tolerance(fitted))}, strict={strict})\n",
     ]
     return "\n".join(lines) + _PREDICT + (_PREDICT_PROBA if fitted.classes else "")

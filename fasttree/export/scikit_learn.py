@@ -37,7 +37,12 @@ def _check_convertible(model: Model) -> None:
         raise TypeError("to_sklearn converts a tree or a forest, not a boosted model. Use export_onnx or shap_values.")
     if model.costs is not None:
         raise ValueError("scikit-learn's trees cannot decide by costs. Fit without them, or with class_weight instead.")
-    columns, tested = model.schema.columns, model.tested_columns
+    columns, tested = model.schema.inputs.columns, model.tested_columns
+    if tested and tested[-1] >= len(columns):
+        raise ValueError(
+            f"scikit-learn's trees cannot derive the column {model.schema.names[tested[-1]]!r}. Add it to X, and fit "
+            "again without derived_features."
+        )
     for position in (*tested, *range(len(columns))):
         column = columns[position]
         is_idle = column.has_levels and position not in tested and not any(isinstance(x, str) for x in column.levels)
@@ -141,7 +146,7 @@ def _converted(estimator: Estimator) -> Any:
     if shared.get("splitter", "best") not in ("best", "random"):
         shared["splitter"] = "best"
     if isinstance(directions := shared.get("monotonic_cst"), Mapping):
-        shared["monotonic_cst"] = [directions.get(name, 0) for name in estimator._fitted().schema.names]
+        shared["monotonic_cst"] = [directions.get(name, 0) for name in estimator._fitted().schema.inputs.names]
     fitted = {key: getattr(estimator, key) for key in _FITTED if hasattr(estimator, key)}
     vars(theirs).update(copy.deepcopy(shared | fitted))
     return theirs

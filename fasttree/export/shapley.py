@@ -65,6 +65,7 @@ def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.flo
         *(_of_group(fitted, trees, source, model.n_jobs) for trees in fitted.groups()), strict=True
     )
     values = by_group[0] if len(by_group) == 1 else np.concatenate(by_group, axis=2)
+    values = fitted.schema.credited(values.swapaxes(0, 1)).swapaxes(0, 1)
     divisor = combination.divisor(len(fitted.trees))
     values /= divisor
     base_values = np.tile(np.concatenate(expected) / divisor + (combination.start or 0), (source.n_rows, 1))

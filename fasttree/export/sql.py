@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from fasttree.data.schema import Column
 from fasttree.export.arguments import check_choice, fitted_model, fitted_tree, refuses_unknowns
 from fasttree.export.conditions import Condition, branch_conditions
 from fasttree.export.decisions import cost_tolerance, spellings
-from fasttree.export.dialects import DIALECTS, Dialect, chain
+from fasttree.export.dialects import DIALECTS, Dialect, Speller, chain
 from fasttree.export.nodes import as_plain
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.model import Model
@@ -32,7 +33,7 @@ class _Tests:
     def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
         self.schema, self.dialect, self.strict = model.schema, dialect, strict
         folded: dict[str, str] = {}
-        for name in (model.schema.names[position] for position in model.tested_columns):
+        for name in (model.schema.names[position] for position in model.tested_inputs):
             if (other := folded.setdefault(dialect.folded(name), name)) != name:
                 raise ValueError(
                     f"This database cannot tell apart the columns {other!r} and {name!r}, whose names are the same "
@@ -42,10 +43,21 @@ class _Tests:
         while any(name.startswith(self.prefix) and name[len(self.prefix) :].isdigit() for name in folded):
             self.prefix += "p"
         self.flags: dict[str, str] = {}  # what a subquery must work out, by name
-        self._category = cache(lambda position: dialect.category(self.schema.columns[position]))
+        self._category = cache(self._as_category)
         self._spellings = cache(lambda position: spellings(self.schema, position))
         self._rank = cache(self._ranking)
         self.passes, self.is_unknown = cache(self._passes), cache(self._is_unknown)
+
+    def _as_number(self, position: int) -> str:
+        if (derivation := self.schema.derivation(position)) is None:
+            return self.dialect.ordered(self.schema.columns[position])
+        return self.dialect.derived(derivation.operation, *(self.schema.columns[c] for c in derivation.sources))
+
+    def _as_category(self, position: int) -> tuple[str, Speller]:
+        column = self.schema.columns[position]
+        if self.schema.derivation(position) is None:
+            return self.dialect.category(column)
+        return self._as_number(position), lambda level: str(column.levels.index(level) + 1)
 
     def _on_levels(self, position: int, levels: Any, only: bool, gaps: bool) -> str:
         (operand, spell), known = self._category(position), self._spellings(position)
@@ -72,7 +84,9 @@ class _Tests:
             # An unseen level goes with the gaps, so their side is written as the denial of the other.
             ranks = [rank for rank in range(len(column.levels)) if (branch.low < rank <= branch.high) != gaps]
             return self._on_levels(branch.column, ranks, not gaps, gaps)
-        operand = self._rank(branch.column) if column.kind == "ordered" else self.dialect.ordered(column)
+        operand = self._rank(branch.column) if column.kind == "ordered" else self._as_number(branch.column)
+        if self.schema.derivation(branch.column):
+            column = Column(column.name)  # the time between two dates is a number too
         if branch.low == math.inf:
             return f"{operand} IS NULL" if gaps else "1 = 0"
         sign, end = (">", branch.low) if math.isfinite(branch.low) else ("<=", branch.high)
@@ -85,7 +99,7 @@ class _Tests:
         """True for the rows that yield NULL at a split on this column; None if there are none."""
         column, gaps = self.schema.columns[position], divides or (self.strict and not self.schema.had_gaps[position])
         if not column.has_levels:
-            return f"{self.dialect.ordered(column)} IS NULL" if gaps else None
+            return f"{self._as_number(position)} IS NULL" if gaps else None
         if not (divides or self.strict):
             return None
         test = self._on_levels(position, range(len(column.levels)), False, gaps)

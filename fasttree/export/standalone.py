@@ -4,7 +4,7 @@ import datetime
 import math
 from typing import Any
 
-from fasttree.data.spelled import LevelPlaces, microseconds, read_temporal
+from fasttree.data.spelled import LevelPlaces, microseconds, read_temporal, zone_of
 
 
 def _is_gap(value: Any) -> bool:
@@ -46,8 +46,22 @@ def _as_number(name: str, kind: str, value: Any) -> float:
     return number
 
 
+def _derived(operation: str, zone: Any, first: Any, second: Any = 0) -> Any:
+    """A number, the position of a weekday or a month, or None for a gap."""
+    if first is None or second is None or (operation == "ratio" and second == 0):
+        return None
+    if operation in ("greater", "difference", "ratio"):
+        first, second = float(first), float(second)
+        value = first > second if operation == "greater" else first / second if operation == "ratio" else first - second
+        return None if math.isinf(value) else value
+    moment = datetime.datetime(1970, 1, 1, tzinfo=zone_of("UTC")) + datetime.timedelta(microseconds=math.floor(first))
+    moment = moment.astimezone(zone_of(zone or "UTC"))
+    return {"hour": moment.hour, "weekday": moment.weekday(), "day": moment.day, "month": moment.month - 1}[operation]
+
+
 class _Model:
-    """`columns` maps each name to (kind, whether training saw gaps, levels). A tree is a list of nodes:
+    """`columns` maps each name to (kind, whether training saw gaps, levels).
+    `derived` maps those that the model works out to (operation, time zone, source columns). A tree is a list of nodes:
 
     - ("leaf", values): the class shares or the predicted numbers.
     - ("<=", column, threshold, first child, gap): the first child takes `x <= threshold`; the next, the rest.
@@ -62,10 +76,18 @@ class _Model:
     """
 
     def __init__(
-        self, columns: Any, trees: Any, combination: Any, classes: Any, costs: Any, ties: Any, strict: bool
+        self,
+        columns: Any,
+        derived: Any,
+        trees: Any,
+        combination: Any,
+        classes: Any,
+        costs: Any,
+        ties: Any,
+        strict: bool,
     ) -> None:
         self.start, self.link, self.largest_exponent = combination
-        self.columns, self.trees, self.classes, self.costs = columns, trees, classes, costs
+        self.columns, self.derived, self.trees, self.classes, self.costs = columns, derived, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
         self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
 
@@ -74,10 +96,15 @@ class _Model:
         cells: Any = dict.fromkeys(self.columns)
         unknown = {}
         for name, (kind, had_gaps, levels) in self.columns.items():
-            try:
-                value = row[name]
-            except (KeyError, IndexError):
-                raise ValueError(f"The row lacks the column {name!r}. Give None for a missing value.") from None
+            if name in self.derived:
+                operation, zone, *sources = self.derived[name]
+                value = _derived(operation, zone, *(cells[source] for source in sources))
+                kind, value = ("category", levels[value]) if levels and value is not None else ("number", value)
+            else:
+                try:
+                    value = row[name]
+                except (KeyError, IndexError):
+                    raise ValueError(f"The row lacks the column {name!r}. Give None for a missing value.") from None
             if _is_gap(value):
                 if not had_gaps:
                     unknown[name] = f"a gap in column {name!r}, which had none in training"

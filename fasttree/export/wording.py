@@ -8,7 +8,8 @@ import numpy as np
 
 from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.columns import as_level
-from fasttree.data.schema import TEMPORAL
+from fasttree.data.derived import SIGNS, derived_name
+from fasttree.data.schema import MICROSECONDS_A_DAY, TEMPORAL, Derivation
 from fasttree.export import values
 from fasttree.export.arguments import check_choice, check_count
 from fasttree.export.conditions import Condition
@@ -107,8 +108,9 @@ class Wording:
         check_count("max_levels", max_levels, 1)
         self.schema, self.plain, self.decimals = model.schema, style == "plain", decimals
         self._max_levels, self._line_breaks, self._at_most = max_levels, line_breaks, at_most
-        names = self.schema.names
+        names = self.schema.inputs.names
         self.columns = self._shown(_renamed("feature_names", feature_names, names, "columns", self._saved.columns))
+        self.columns += map(self._derived_name, self.schema.derived)
         if isinstance(class_names, bool):  # scikit-learn's switch for showing classes, which are always shown
             class_names = None
         if class_names is not None and len(model.classes) > 1:
@@ -128,6 +130,13 @@ class Wording:
     def _shown(self, texts: Iterable[str]) -> list[str]:
         return [values.printable(text, line_breaks=self._line_breaks) for text in texts]
 
+    def _derived_name(self, derivation: Derivation) -> str:
+        operation, names = derivation.operation, [self.columns[c] for c in derivation.sources]
+        if operation not in SIGNS:
+            return self.say(f"{operation}_of", name=names[0])
+        # A comparison is named only to say that it is missing, as the difference then is.
+        return derived_name("difference" if operation == "greater" else operation, names)
+
     def _name_levels(self, position: int, given: Names) -> list[str]:
         column = self.schema.columns[position]
         if not (column.has_levels or column.kind == "boolean"):
@@ -135,6 +144,8 @@ class Wording:
                 f"level_names names column {column.name!r}, which has no levels. List it in categorical_features."
             )
         known = (False, True) if column.kind == "boolean" else column.levels
+        if derivation := self.schema.derivation(position):
+            known = tuple(self.say(f"{derivation.operation}_names").split())
         labels = _renamed(
             "level_names", given, known, f"levels of {column.name!r}", self._saved.levels.get(column.name, {})
         )
@@ -175,6 +186,10 @@ class Wording:
         column, whole = self.schema.columns[position], bool(self.schema.whole[position])
         if column.kind == "ordered":
             return self._listed(position, [min(max(math.floor(threshold), 0), len(column.levels) - 1)])
+        if column.kind == "duration" and all(
+            self.schema.columns[c].kind == "date" for c in self.schema.inputs_of([position])
+        ):
+            threshold -= threshold % MICROSECONDS_A_DAY  # dates are whole days apart
         if column.kind in TEMPORAL:
             return values.temporal(column, threshold, whole, self.say.language)
         if self.plain and whole:
@@ -219,6 +234,9 @@ class Wording:
             text = self._on_levels(condition, condition.passing_levels(len(column.levels)), gaps, most_levels)
         elif column.kind == "boolean":
             truths = [truth for truth in (0, 1) if condition.low < truth <= condition.high]
+            if (derivation := self.schema.derivation(condition.column)) and len(truths) == 1:
+                text = f" {'>' if truths[0] else self._at_most} ".join(self.columns[c] for c in derivation.sources)
+                return say("either", first=text, second=gaps) if gaps else text
             text = self._on_levels(condition, truths, gaps, most_levels)
         elif (text := self._on_numbers(condition)) and gaps:
             text = say("either", first=text, second=gaps)

@@ -32,6 +32,7 @@ class Recipe:
     max_bins: int | None = None
     guard_levels: bool = True
     n_trees: int | None = None  # of a forest
+    derive: tuple[str, ...] = ()  # the kinds of column to derive: "calendar", "pairs"
 
 
 class Limits(NamedTuple):

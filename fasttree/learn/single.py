@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
+from fasttree.data.derived import with_derived_columns
 from fasttree.kernels.base.team import Team
 from fasttree.learn import c45, pruning
 from fasttree.learn.dataset import Dataset
+from fasttree.learn.deriving import with_derived
 from fasttree.learn.grow import prepare
 from fasttree.learn.progress import progress_bar
 from fasttree.learn.recipe import Recipe
@@ -43,7 +45,7 @@ class Learner:
     results: dict[str, Any] = field(default_factory=dict)  # what pruning by cross-validation found
 
     def grow(self, dataset: Dataset, *, warn_of_units: bool = True) -> Model:
-        prepared = prepare(dataset, self.recipe, self.team, one_tree=True)
+        prepared = prepare(*with_derived(dataset, self.recipe, self.team), self.team, one_tree=True)
         is_c45 = self.recipe.learner == "c45"
         if is_c45 and warn_of_units:
             c45.warn_of_tiny_units(prepared)
@@ -71,6 +73,7 @@ class Learner:
     def _prune(self, model: Model, dataset: Dataset, plan: Pruning) -> Tree:
         tree = model.trees[0]
         if plan.method == "error_based":
+            dataset = replace(dataset, source=with_derived_columns(model.schema, dataset.source))
             return pruning.error_pruned(tree, dataset, plan.confidence, plan.subtree_raising, self.team)
         if plan.held_out is not None:
             losses = pruning.held_out_losses(model, plan.held_out, plan.metric, self.team.size)

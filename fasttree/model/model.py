@@ -97,6 +97,11 @@ class Model:
             tested[tree.feature] = True  # a leaf's -1 marks the spare place
         return np.flatnonzero(tested[:-1]).tolist()
 
+    @cached_property
+    def tested_inputs(self) -> list[int]:
+        """The user's columns that some split reads, as they are or through a derived column."""
+        return self.schema.inputs_of(self.tested_columns)
+
     def encode(self, X: Any, owner: str = "the model", n_jobs: int | None = 1) -> Source:
         """A table to predict on. Columns that no split reads are not converted."""
         table = as_rows(self.schema, X)
@@ -248,4 +253,4 @@ class Model:
                 totals += tree.impurity_falls(len(totals)) * tree.weights()[0]
             else:
                 totals += tree.importances(len(totals))
-        return totals / totals.sum() if totals.any() else totals
+        return self.schema.credited(totals / totals.sum() if totals.any() else totals)

@@ -9,7 +9,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.schema import Column, Kind, Schema
+from fasttree.data.derived import derived_column
+from fasttree.data.schema import Column, Derivation, Kind, Schema
 from fasttree.model.checks import NOT_A_CATEGORY, check_sum, check_tree
 from fasttree.model.combination import LINKS, MEAN, Combination
 from fasttree.model.container import require
@@ -77,6 +78,7 @@ def model_state(model: Model) -> dict[str, Any]:
             "timezones": [column.timezone for column in schema.columns],
             "named": schema.named,
             "labels": schema.labels and list(schema.labels),
+            **({"derived": [[each.operation, *each.sources] for each in schema.derived]} if schema.derived else {}),
             "had_gaps": schema.had_gaps,
             "whole": schema.whole,
         },
@@ -95,6 +97,15 @@ def _are_distinct_values(items: Any) -> bool:
     return plain and len(set(items)) == len(items)
 
 
+def _read_derivations(listed: Any, n_columns: int) -> tuple[Derivation, ...]:
+    require(isinstance(listed, list) and len(listed) < n_columns, "there are too many derived columns")
+    for item in listed:
+        require(isinstance(item, list) and len(item) in (2, 3) and isinstance(item[0], str), "a derivation is wrong")
+        in_range = all(type(c) is int and 0 <= c < n_columns - len(listed) for c in item[1:])
+        require(in_range, "a derived column's source is out of range")
+    return tuple(Derivation(operation, tuple(sources)) for operation, *sources in listed)
+
+
 def _read_schema(state: Any) -> Schema:
     names, kinds, levels, timezones = (entry(state, key, list) for key in ("names", "kinds", "levels", "timezones"))
     require(0 < len(names) == len(kinds) == len(levels) == len(timezones), "the columns are not all described")
@@ -107,11 +118,14 @@ def _read_schema(state: Any) -> Schema:
         require(isinstance(timezone, str | None), "a column's time zone is wrong")
         columns.append(Column(name, kind, tuple(known), timezone))
     had_gaps, whole = (array_entry(state, key, "b", [len(names)]).copy() for key in ("had_gaps", "whole"))
-    labels = state.get("labels")
+    labels, derived = state.get("labels"), _read_derivations(state.get("derived", []), len(names))
     if labels is not None:
-        one_each = _are_distinct_values(labels) and len(labels) == len(names)
+        one_each = _are_distinct_values(labels) and len(labels) == len(names) - len(derived)
         require(one_each and all(isinstance(label, str) for label in labels), "a column's label is wrong")
-    return Schema(tuple(columns), entry(state, "named", bool), had_gaps, whole, labels and tuple(labels))
+    schema = Schema(tuple(columns), entry(state, "named", bool), had_gaps, whole, labels and tuple(labels), derived)
+    made = [derived_column(schema, derivation) for derivation in derived]
+    require(made == columns[schema.n_inputs :], "a derived column does not suit its sources")
+    return schema
 
 
 def _read_classes(state: Any, n_outputs: int) -> tuple[NDArray[Any], ...]:

@@ -32,7 +32,7 @@ def gaps_among_levels(model: Model, table: InputTable) -> dict[int, NDArray[np.b
     return {
         c: table.read(positions[c], schema.names[c]).gaps()
         for c in model.tested_columns
-        if schema.columns[c].has_levels
+        if schema.columns[c].has_levels and c < schema.n_inputs
     }
 
 
@@ -63,8 +63,9 @@ def refuse_unknowns(model: Model, X: Any, n_jobs: int | None) -> None:
         return
     row, position = int(rows[0]), int(columns[rows[0]])
     name = model.schema.names[position]
-    raw = table.read(find_columns(model.schema, table, "the model")[position], name)
-    if raw.gaps()[row]:
+    places = find_columns(model.schema, table, "the model")
+    raw = table.read(places[position], name) if position < len(places) else None
+    if raw is None or raw.gaps()[row]:
         problem = f"a gap in column {name!r}, which had none in training"
     else:
         level = raw.levels[raw.values[row]] if raw.kind == "category" else raw.values[row].item()

@@ -115,6 +115,7 @@ def test_the_constructor_is_that_of_the_local_estimator():
         ("DaskRandomForestClassifier", "class_weight", "balanced_subsample"),
         ("DaskRandomForestClassifier", "oob_score", True),
         ("DaskRandomForestRegressor", "warm_start", True),
+        ("DaskDecisionTreeRegressor", "derived_features", "pairs"),
         ("DaskRandomForestRegressor", "max_samples", 1e12),
     ],
 )

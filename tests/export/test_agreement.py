@@ -146,6 +146,7 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
     options = {
         "n_estimators": 3,
         "pruning": None,
+        "derived_features": ["calendar", "pairs"] if seed % 2 else None,
         "ordered_features": [None, "from_dtype", "from_dtype"][rng.integers(3)],
         "categorical_features": [name for name, kind in kinds.items() if kind not in NO_LEVELS and rng.random() < 0.15],
     }
@@ -168,27 +169,29 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
 
     fitted, plain = model._fitted(), forms["plain"]
     divided = [told.divided for told in fasttree.explain(model, X)] if fitted.blends else [False] * len(X)
-    if hasattr(model, "tree_"):
+    if hasattr(model, "tree_") and not fitted.schema.derived:
         check_rules(model, X[:n], divided)
 
-    tested = {kinds[fitted.schema.names[c]] for c in fitted.tested_columns}
+    tested = {kinds[fitted.schema.names[c]] for c in fitted.tested_inputs}
+    derived_from = fitted.schema.inputs_of(set(fitted.tested_columns) - set(range(len(kinds))))
+    needs_zones = any(fitted.schema.columns[c].timezone not in (None, "UTC") for c in derived_from)
     runs = {"sqlite": in_sqlite, "duckdb": in_duckdb, "postgresql": in_postgresql}
     if "nanoseconds" in tested or "short duration" in tested:  # which the databases do not all hold
         del runs["postgresql"]
     if "short duration" in tested:
         del runs["duckdb"]
-    if any("duration" in kind for kind in tested):
+    if needs_zones or any("duration" in kind for kind in tested):
         del runs["sqlite"]
     for dialect, run in runs.items():
-        read = plain[[fitted.schema.names[c] for c in fitted.tested_columns]].assign(spare=0.0)
+        read = plain[[fitted.schema.names[c] for c in fitted.tested_inputs]].assign(spare=0.0)
         (answer,) = run([fasttree.export_sql(model, dialect=dialect)], read)
         assert answer == np.where(divided, None, np.array(expected, object)).tolist(), dialect
 
-    if type(model) in (fasttree.ID3Classifier, fasttree.C45Classifier):
-        with pytest.raises(ValueError, match="ONNX cannot divide a row"):
+    if needs_zones or type(model) in (fasttree.ID3Classifier, fasttree.C45Classifier):
+        with pytest.raises(ValueError, match=r"ONNX cannot (divide a row|work out)"):
             fasttree.export_onnx(model)
         return
-    for column in fitted.schema.columns:  # ONNX takes a date that is a level as it is printed
+    for column in fitted.schema.inputs.columns:  # ONNX takes a date that is a level as it is printed
         if column.levels and pa.types.is_temporal(pa.array(plain[column.name]).type):
             cells = [row[column.name] for row in records(plain)]
             plain[column.name] = [

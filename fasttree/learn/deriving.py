@@ -1,0 +1,44 @@
+"""`derived_features`: which columns a fit adds to the user's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fasttree.data.derived import CALENDAR, with_derivations, with_derived_columns
+from fasttree.data.schema import Derivation, Schema
+from fasttree.kernels.base.team import Team
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.pairs import screened_pairs
+from fasttree.learn.recipe import Recipe
+
+
+def _chosen(dataset: Dataset, recipe: Recipe, team: Team) -> Schema:
+    # A split on a column derived from a constrained one could break the constraint.
+    free = [c for c in range(dataset.source.n_columns) if recipe.directions is None or not recipe.directions[c]]
+    derivations = []
+    if "calendar" in recipe.derive:
+        derivations += [
+            Derivation(part, (c,)) for c in free for part in CALENDAR.get(dataset.schema.columns[c].kind, ())
+        ]
+    if "pairs" in recipe.derive:
+        derivations += screened_pairs(dataset, free, team)
+    return with_derivations(dataset.schema, derivations)
+
+
+def with_derived(dataset: Dataset, recipe: Recipe, team: Team, like: Schema | None = None) -> tuple[Dataset, Recipe]:
+    """The rows with their derived columns, and the recipe for them. These come last, and so lose ties.
+
+    Choosing them looks at the target, so `dataset` must hold no row that is held out. `like` has chosen already.
+    """
+    if dataset.schema.derived or not (recipe.derive if like is None else like.derived):
+        return dataset, recipe
+    if dataset.source.is_sparse:
+        raise ValueError("derived_features cannot be used with a sparse matrix. Pass a dense table.")
+    schema = _chosen(dataset, recipe, team) if like is None else like
+    n_more = len(schema.derived)
+    return replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source)), replace(
+        recipe,
+        derive=(),
+        max_features=len(schema.columns) if recipe.max_features == schema.n_inputs else recipe.max_features,
+        directions=None if recipe.directions is None else np.pad(recipe.directions, (0, n_more)),
+    )
