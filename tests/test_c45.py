@@ -8,6 +8,7 @@ import pytest
 from datasets import public_table, shared_path
 from generate import mixed_table, same_trees, trees_of
 from j48 import assert_same_tree, our_lines
+from storages import forced
 
 from fasttree import C45Classifier, ID3Classifier
 from fasttree.kernels.tree.error_based import estimated_errors
@@ -42,6 +43,13 @@ def test_matches_j48(name, kind, pruning):
     assert_same_tree(model, expected["tree"])
     assert (model.get_n_leaves(), model.tree_.node_count) == (expected["n_leaves"], expected["tree_size"])
     assert np.array_equal(model.predict(X), np.array(reference["classes"])[expected["predictions"]])
+
+
+@pytest.mark.parametrize("storage", ["codes", "ranks", "presorted ranks"])
+@pytest.mark.parametrize("name", ["labor", "hypothyroid", "diabetes"])
+def test_matches_j48_under_each_storage(name, storage):
+    with forced(storage):
+        test_matches_j48(name, "pruned", "error_based")
 
 
 def test_quinlans_published_tree():

@@ -9,6 +9,7 @@ import sklearn.tree
 from generate import KINDS, as_classes, random_table, random_weights, rows_by_node, same_partition, target_for, trees_of
 from hypothesis import given
 from hypothesis import strategies as st
+from storages import STORAGES, forced
 
 import fasttree
 
@@ -56,6 +57,17 @@ def check_every_node(model, X, frame, y, weights):
                 assert frame.dtypes.iloc[tied[0][1]] == np.dtype(object) or left == tied[0][2]
 
 
+def check_under_each_storage(model, X, y, weights, coarse_bins):
+    checked = set()
+    for storage in STORAGES:
+        with forced(storage, coarse_bins):
+            tree = trees_of(model.fit(X, y, weights))[0]
+        arrays = tuple(np.asarray(array).tobytes() for array in vars(tree).values() if array is not None)
+        if arrays not in checked:  # the oracle is slow
+            check_every_node(model, X, X, y, weights)
+            checked.add(arrays)
+
+
 @pytest.mark.parametrize("criterion", CRITERIA)
 @given(
     seed=st.integers(0, 2**32 - 1),
@@ -67,10 +79,11 @@ def check_every_node(model, X, frame, y, weights):
     n_outputs=st.sampled_from([1, 1, 1, 2]),
     min_leaf=st.sampled_from([1, 1, 3]),
     min_weight=st.sampled_from([0.0, 0.0, 0.1]),
-    max_bins=st.sampled_from([None, 255]),
+    max_bins=st.sampled_from([None, None, None, 255]),
+    coarse_bins=st.sampled_from([4, 12]),
 )
 def test_each_split_is_the_best(
-    criterion, seed, n, kinds, gaps, weights, n_classes, n_outputs, min_leaf, min_weight, max_bins
+    criterion, seed, n, kinds, gaps, weights, n_classes, n_outputs, min_leaf, min_weight, max_bins, coarse_bins
 ):
     rng = np.random.default_rng(seed)
     X, signal = random_table(rng, n, kinds, gaps)
@@ -79,7 +92,7 @@ def test_each_split_is_the_best(
         y = np.column_stack([y, target_for(criterion, signal + rng.standard_normal(n), 2)])
     weights = random_weights(rng, n, weights)
     model = tree_for(criterion, min_samples_leaf=min_leaf, min_weight_fraction_leaf=min_weight, max_bins=max_bins)
-    check_every_node(model.fit(X, y, weights), X, X, y, weights)
+    check_under_each_storage(model, X, y, weights, coarse_bins)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -89,7 +102,7 @@ def test_long_scans_find_the_best(criterion, weights, n_classes):
     rng = np.random.default_rng(5)
     X, signal = random_table(rng, 560, ["continuous", "ties", "binary", "text"], gaps=0.1, n_levels=3)
     y, weights = target_for(criterion, signal, n_classes), random_weights(rng, 560, weights)
-    check_every_node(tree_for(criterion, max_depth=2).fit(X, y, weights), X, X, y, weights)
+    check_under_each_storage(tree_for(criterion, max_depth=2), X, y, weights, 16)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

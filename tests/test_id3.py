@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from j48 import our_lines
 from sklearn.feature_selection import SelectKBest
+from storages import forced
 
 import fasttree
 from fasttree import ID3Classifier
@@ -159,8 +160,13 @@ def test_tree_is_the_naive_one(seed, n, kinds, gaps, weights, n_classes):
     rng = np.random.default_rng(seed)
     X, signal = random_table(rng, n, kinds, gaps)
     y, weights = as_classes(signal, n_classes), random_weights(rng, n, weights)
-    model = ID3Classifier().fit(X, y, weights)
-    columns = [X[name].tolist() for name in X]
+    for storage in "codes", "ranks", "presorted ranks", "presorted":
+        with forced(storage):
+            check_against_the_oracle(ID3Classifier().fit(X, y, weights), X, y, weights, rng)
+
+
+def check_against_the_oracle(model, X, y, weights, rng):
+    n, columns = len(y), [X[name].tolist() for name in X]
     root = oracle.id3(columns, y.tolist(), [1.0] * n if weights is None else weights.tolist())
     tree, pending = trees_of(model)[0], [(0, root)]
     while pending:

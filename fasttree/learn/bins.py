@@ -1,24 +1,31 @@
-"""The bins of a numeric column with more distinct values than `max_bins`."""
+"""The bins of a numeric column: for `max_bins`, or the coarse ones by which the exact search finds its bounds."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_ROWS_A_BIN = 50
+COARSE_BINS = 255
+_COARSE_SAMPLE_ROWS = 32 * COARSE_BINS  # uneven coarse bins cost only a little time
+
+
+def _spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
+    """One row from each of `size` equal stretches of the table, the same for every seed."""
+    if n_rows <= 2 * size:
+        return np.arange(n_rows)
+    steps = np.arange(size + 1, dtype=np.int64)
+    ends = steps * n_rows // size
+    jitter = (steps[:-1] * 2654435761 % 2**32) / 2**32  # a fixed stride would be fooled by periodic rows
+    return (ends[:-1] + (np.diff(ends) * jitter).astype(np.int64)).astype(np.intp)
 
 
 def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.intp]:
-    """One row from each of many equal stretches of the table, the same for every seed."""
-    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins)
-    if n_rows <= 2 * size:
-        return np.arange(n_rows)
-    ends = np.arange(size + 1) * n_rows // size
-    jitter = (np.arange(size) * 2654435761 % 2**32) / 2**32  # a fixed stride would be fooled by periodic rows
-    return ends[:-1] + (np.diff(ends) * jitter).astype(np.intp)
+    return _spread_rows(n_rows, max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins))
 
 
 def bin_uppers(values: NDArray[np.float64], counts: NDArray[Any], max_bins: int) -> NDArray[np.float64]:
@@ -55,3 +62,21 @@ def sampled_uppers(source: Source, column: int, rows: NDArray[np.intp], max_bins
         values = source.column(column)
         distinct, counts = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
     return bin_uppers(distinct, counts, max_bins)
+
+
+def coarse_ends(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Upper ends at up to 254 sorted values. One that is there twice gets a bin that no other value can be in."""
+    quantiles = quantiles + 0.0
+    repeated = quantiles[1:][quantiles[1:] == quantiles[:-1]]
+    return np.unique(np.concatenate([quantiles, np.nextafter(repeated, -np.inf), [np.inf]]))
+
+
+def coarse_uppers(source: Source, columns: NDArray[np.int32], team: Team) -> list[NDArray[np.float64]]:
+    sample = source.take(_spread_rows(source.n_rows, _COARSE_SAMPLE_ROWS))
+
+    def uppers_of(i: int, _: Team) -> NDArray[np.float64]:
+        values = sample.column(columns[i])
+        values = np.sort(values[np.isfinite(values)])
+        return coarse_ends(values[np.arange(1, COARSE_BINS if len(values) else 1) * len(values) // COARSE_BINS])
+
+    return team.map(uppers_of, len(columns))

@@ -14,7 +14,7 @@ from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table.table import Table
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import MAX_ROW_COPIES, Recipe, limits_for, node_limit
-from fasttree.learn.table import prepare_table
+from fasttree.learn.table import Storage, choose_storage, prepare_table
 from fasttree.learn.target import Target, make_target, safe_exponent, scaled_weights
 from fasttree.model.tree import Tree, narrowed
 
@@ -41,6 +41,7 @@ class Prepared:
     table: Table
     schema: Schema
     target: Target
+    storage: Storage
 
     def all_rows(self, weights: NDArray[np.float64] | None, *, reusable: bool = True) -> Sample:
         tags = self.target.tag_of_row
@@ -55,6 +56,7 @@ class Prepared:
             weights = scaled_weights(weights, exponent)
         total_weight = len(sample.tags) if weights is None else float(weights.sum())
         limits = limits_for(self.recipe, self.table.n_rows, target, total_weight)
+        limits = limits._replace(coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows)
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
         problem = SplitProblem(self.table, target, weights, sample.whole, count_classes, learner, limits)
@@ -122,5 +124,5 @@ def _scaled(values: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
 
 def prepare(dataset: Dataset, recipe: Recipe, team: Team, *, one_tree: bool) -> Prepared:
     target = make_target(dataset, recipe.criterion)
-    table, schema = prepare_table(dataset, target, recipe, team, one_tree=one_tree)
-    return Prepared(recipe, table, schema, target)
+    storage = choose_storage(dataset, target, recipe, one_tree=one_tree)
+    return Prepared(recipe, *prepare_table(dataset, storage, recipe, team), target, storage)

@@ -50,6 +50,8 @@ class Limits(NamedTuple):
     random_splits: bool
     shuffle_columns: bool
     directions: NDArray[np.int8] | None
+    coarse_rows: int = 0  # these two depend on how the table is stored
+    presort_rows: int = 0
 
 
 @cache

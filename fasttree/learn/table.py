@@ -14,7 +14,7 @@ from fasttree.kernels.split.criteria import traits
 from fasttree.kernels.table import encode, rank
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.bins import sample_rows, sampled_uppers
+from fasttree.learn.bins import coarse_uppers, sample_rows, sampled_uppers
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.target import Target
@@ -22,6 +22,8 @@ from fasttree.learn.target import Target
 FEW_LEVELS = 10  # up to this many, every subset is tried and none needs guarding
 _FEW_VALUES = 255
 _SOME_VALUES = 8191
+_FEW_CLASSES = 8  # with more, counting and bounding cost as much as sorting
+_FOREST_BLOCK_ROWS = 1 << 16
 _SHORT_ROW = 256  # bytes. Stored row by row, such rows stay in cache all through a small subtree.
 _VALUES_AT_ONCE = 2**22  # times the limit on values
 
@@ -54,57 +56,87 @@ def _rank_sparse(table: Table, source: Source, team: Team) -> None:
     rank.rank_sparse(table, columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, team)
 
 
-def _store_dense(table: Table, dataset: Dataset, target: Target, recipe: Recipe, one_tree: bool, team: Team) -> None:
-    source, n_columns = dataset.source, dataset.source.n_columns
-    searching = recipe.learner == "cart" and not recipe.random_splits
-    # Partitioning every column at every node pays only if most are then searched.
-    all_columns = searching and 3 * (recipe.max_features or n_columns) >= n_columns
-    presorted = one_tree and all_columns
-    codings = level_codings(dataset.schema, searching and recipe.guard_levels)
-    numeric = np.setdiff1d(np.arange(n_columns), [coding.column for coding in codings]).astype(np.int32)
-    limit = min(recipe.max_bins or _FEW_VALUES, source.n_rows)
-    if not (presorted or recipe.max_bins or recipe.random_splits):  # two-byte codes can be counted; ranks cannot
-        limit = max(limit, min(source.n_rows // 8, _SOME_VALUES))
-    if presorted and not recipe.max_bins:
-        limit = min(limit, max(2, source.n_rows // (16 * max(target.n_classes, 2))))
-        limit = limit if traits(recipe.criterion)["adds_up"] else 2
-    with_flags = searching and target.n_classes > 0
-    flags_apart = with_flags and (dataset.weights is None or not all_columns)  # then counting seldom reads their codes
+class Storage(NamedTuple):
+    """How a dense table's numeric columns are kept. No choice here changes the tree."""
 
-    many = []
+    few_values: int  # a column with no more than this gets a code for each
+    ranked: bool  # the others get ranks, or else stay in the source
+    coarse_rows: int = 0  # unless 0 they also get coarse bins, by which a node of this many rows is searched
+    presort_rows: int = 0  # a node of no more than this sorts them for its whole subtree
+
+
+def _searches_most_columns(recipe: Recipe, n_columns: int) -> bool:
+    return not recipe.random_splits and 3 * (recipe.max_features or n_columns) >= n_columns
+
+
+def choose_storage(dataset: Dataset, target: Target, recipe: Recipe, *, one_tree: bool) -> Storage:
+    """The numbers were measured on the tables of the benchmarks. Tests replace this function to force a kind."""
+    n_rows, criterion, width = dataset.n_rows, traits(recipe.criterion), max(target.n_classes, 2)
+    few_values = min(recipe.max_bins or _FEW_VALUES, n_rows)
+    if recipe.max_bins or recipe.random_splits:
+        return Storage(few_values, ranked=False)
+    if recipe.learner != "cart":
+        return Storage(few_values, ranked=recipe.learner == "c45", presort_rows=n_rows)
+    tight = criterion["adds_up"] and not criterion["needs_sum"] and target.n_outputs == 1 and width <= _FEW_CLASSES
+    coarse_rows = 128 * width if tight and n_rows >= 4096 * width else 0
+    if not _searches_most_columns(recipe, dataset.source.n_columns):  # then presorting them all does not pay
+        return Storage(max(few_values, min(n_rows // 8, _SOME_VALUES)), True, coarse_rows)
+    few_values = min(few_values, max(2, n_rows // (16 * width))) if criterion["adds_up"] else 2
+    if coarse_rows:
+        return Storage(few_values, False, coarse_rows, 1024 * width)
+    # In a forest, every thread would hold a sorted copy of the table.
+    return Storage(few_values, False, 0, n_rows) if one_tree else Storage(few_values, True, 0, _FOREST_BLOCK_ROWS)
+
+
+def _code_few_values(table: Table, numeric: NDArray[np.int32], limit: int, team: Team) -> list[Coding]:
+    codings = []
     step = max(1, _VALUES_AT_ONCE // limit)
     for start in range(0, len(numeric), step):
         columns = numeric[start : start + step]
-        for c, values in zip(columns.tolist(), encode.distinct_values(table, columns, limit, team), strict=True):
-            if values is None:
-                many.append(c)
-            else:
-                codings.append(Coding(c, len(values), values, apart=len(values) == 2 and flags_apart))
-    if recipe.max_bins and many:
+        found = zip(columns.tolist(), encode.distinct_values(table, columns, limit, team), strict=True)
+        codings += [Coding(c, len(values), values) for c, values in found if values is not None]
+    return codings
+
+
+def _store_dense(table: Table, dataset: Dataset, storage: Storage, recipe: Recipe, team: Team) -> None:
+    def uncoded() -> NDArray[np.int32]:
+        return np.setdiff1d(np.arange(source.n_columns), [coding.column for coding in codings]).astype(np.int32)
+
+    source = dataset.source
+    searching = recipe.learner == "cart" and not recipe.random_splits
+    most_columns = searching and _searches_most_columns(recipe, source.n_columns)
+    with_flags = searching and dataset.n_classes > 0
+    codings = level_codings(dataset.schema, searching and recipe.guard_levels)
+    few = _code_few_values(table, uncoded(), storage.few_values, team)
+    if with_flags and (dataset.weights is None or not most_columns):  # then counting seldom reads their codes
+        few = [coding._replace(apart=coding.n_codes == 2) for coding in few]
+    codings += few
+    many = uncoded()
+    if len(many) and recipe.max_bins:
         rows, max_bins = sample_rows(source.n_rows, recipe.max_bins), recipe.max_bins
-        uppers = team.map(lambda i, _: sampled_uppers(source, many[i], rows, max_bins), len(many))
-        codings += [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many, uppers, strict=True)]
-        many = []
+        uppers = team.map(lambda i, _: sampled_uppers(source, int(many[i]), rows, max_bins), len(many))
+    else:
+        uppers = coarse_uppers(source, many, team) if len(many) and storage.coarse_rows else []
+    codings += [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many.tolist(), uppers, strict=False)]
     if codings:
-        encode.encode(table, sorted(codings), all_columns or len(codings) <= _SHORT_ROW, team)
+        encode.encode(table, sorted(codings), most_columns or len(codings) <= _SHORT_ROW, team)
+    if len(many) and not recipe.max_bins:
+        if storage.coarse_rows:
+            table.coarsen(many)
+        if storage.ranked:
+            by_row = 4 * len(many) <= _SHORT_ROW and recipe.learner == "cart"
+            rank.rank(table, many, recipe.learner == "c45", by_row, team)
+        elif not storage.coarse_rows:
+            rank.leave_raw(table, many, team)
     if with_flags:
         flags.pack_flags(table, team)
-    columns = np.array(many, dtype=np.int32)
-    if many and presorted:
-        rank.presort(table, columns, target.tag_of_row, target.row_mask, team)
-    elif many and recipe.random_splits:
-        rank.leave_raw(table, columns, team)
-    elif many:
-        rank.rank(table, columns, recipe.learner == "c45", 4 * len(many) <= _SHORT_ROW, team)
 
 
-def prepare_table(
-    dataset: Dataset, target: Target, recipe: Recipe, team: Team, *, one_tree: bool
-) -> tuple[Table, Schema]:
-    """The table, and the schema with what was found in it. A table for `one_tree` serves only once."""
+def prepare_table(dataset: Dataset, storage: Storage, recipe: Recipe, team: Team) -> tuple[Table, Schema]:
+    """The table, and the schema with what was found in it."""
     table = Table(dataset.source)
     if not dataset.source.is_sparse:
-        _store_dense(table, dataset, target, recipe, one_tree, team)
+        _store_dense(table, dataset, storage, recipe, team)
     elif recipe.max_bins or recipe.learner != "cart":
         culprit = "max_bins" if recipe.max_bins else "ID3, C4.5 and the feature scores"
         raise TypeError(f"A sparse matrix is not supported by {culprit}. Pass dense data, with X.toarray().")

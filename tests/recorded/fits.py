@@ -101,8 +101,9 @@ def partitioned(data):
 def digest(estimator):
     hasher = hashlib.sha256()
     for tree, name in itertools.product(estimator._fitted().trees, ARRAYS):
-        if getattr(tree, name) is not None:
-            hasher.update(name.encode() + getattr(tree, name).tobytes())
+        if (array := getattr(tree, name)) is not None:
+            # A cross-fitted gain's last bits depend on which histograms came by subtraction.
+            hasher.update(name.encode() + (array.round(6) if name == "gain_scale" else array).tobytes())
     return hasher.hexdigest()[:16]
 
 

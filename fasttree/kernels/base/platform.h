@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #ifndef CHECKED
 #define CHECKED 0
@@ -41,5 +44,28 @@ static inline double ft_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 #endif
+
+/* malloc, asking for huge pages where the block is large: otherwise faults cost more than filling it. */
+static inline void *ft_allocate_large(size_t size) {
+    char *block = (char *)malloc(size);
+#ifdef MADV_HUGEPAGE
+    if (block && size >= (size_t)1 << 22) madvise(block + 4096 - (uintptr_t)block % 4096, size - 4096, MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
+/* Two neighbouring additions, as one instruction where the compiler has vectors. */
+#ifdef __GNUC__
+#define FT_ADD_TWO(name, type)                                                       \
+    static inline void name(type *cell, type first, type second) {                   \
+        typedef type two __attribute__((vector_size(16), aligned(8), may_alias));    \
+        *(two *)cell += (two){first, second};                                        \
+    }
+#else
+#define FT_ADD_TWO(name, type) \
+    static inline void name(type *cell, type first, type second) { cell[0] += first, cell[1] += second; }
+#endif
+FT_ADD_TWO(ft_add_doubles, double)
+FT_ADD_TWO(ft_add_integers, int64_t)
 
 #endif

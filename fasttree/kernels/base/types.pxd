@@ -19,6 +19,9 @@ cdef extern from "platform.h" nogil:
     bint unlikely "ft_unlikely"(bint condition)
     int bit_length "ft_bit_length"(uint32_t x)
     int lowest_bit "ft_lowest_bit"(uint64_t x)
+    void* allocate_large "ft_allocate_large"(size_t size)
+    void add_doubles "ft_add_doubles"(double* cell, double first, double second)
+    void add_integers "ft_add_integers"(int64_t* cell, int64_t first, int64_t second)
     double seconds "ft_seconds"()
 
 cdef enum:  # why a kernel stopped
@@ -72,6 +75,11 @@ cdef inline bint fills_mask(Py_ssize_t n_set, Py_ssize_t n_bits) noexcept nogil:
 
 cdef inline double c45_epsilon() noexcept nogil:
     return 1e-6
+
+
+cdef inline bint are_apart(double low, double high) noexcept nogil:
+    """Whether C4.5 may cut between two values."""
+    return low + 1e-5 < high
 
 
 cdef inline bint is_listed(const int32_t* subset, double level) noexcept nogil:

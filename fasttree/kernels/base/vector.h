@@ -61,6 +61,18 @@ FT_BODY int ft_any_infinite_body(const void *values, int single, ptrdiff_t n) {
 }
 FT_DISPATCH(int, ft_any_infinite, (const void *values, int single, ptrdiff_t n), (values, single, n))
 
+/* Each value's cell in an even grid, clamped to 0 and `last`; 0 for NaN. */
+FT_BODY int ft_find_cells_body(const double *values, ptrdiff_t n, double low, double scale, int last, int32_t *out) {
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double cell = (values[i] - low) * scale;
+        cell = cell > 0 ? cell : 0;
+        out[i] = (int32_t)(cell < last ? cell : last);
+    }
+    return 0;
+}
+FT_DISPATCH(int, ft_find_cells, (const double *values, ptrdiff_t n, double low, double scale, int last, int32_t *out),
+            (values, n, low, scale, last, out))
+
 /* The lowest and highest values, with room after them for four more. Says whether any is NaN. */
 FT_BODY int ft_extremes_body(double *values, ptrdiff_t n, double *lowest, double *highest) {
     double low[4], high[4];
@@ -122,6 +134,20 @@ FT_BODY int ft_key_range_body(const uint64_t *entries, ptrdiff_t n, uint32_t *lo
 FT_DISPATCH(int, ft_key_range, (const uint64_t *entries, ptrdiff_t n, uint32_t *lowest, uint32_t *highest),
             (entries, n, lowest, highest))
 
+/* Counts the neighbours whose keys differ, and those that differ by 1 to `small`. */
+FT_BODY uint32_t ft_count_steps_body(const uint64_t *entries, ptrdiff_t n, uint32_t small, uint32_t *n_small) {
+    uint32_t steps = 0, smalls = 0;
+    for (ptrdiff_t i = 1; i < n; i++) {
+        uint32_t step = (uint32_t)(entries[i] >> 32) - (uint32_t)(entries[i - 1] >> 32);
+        steps += step != 0;
+        smalls += step - 1 < small;
+    }
+    *n_small = smalls;
+    return steps;
+}
+FT_DISPATCH(uint32_t, ft_count_steps, (const uint64_t *entries, ptrdiff_t n, uint32_t small, uint32_t *n_small),
+            (entries, n, small, n_small))
+
 /* Sorts up to 64 entries whose keys, less `lowest`, fit 25 bits: each goes to the place given by
  * the number of smaller ones. That is quadratic, but has no branch to mispredict. */
 FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowest, uint64_t *out) {
@@ -141,14 +167,14 @@ FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowes
 FT_DISPATCH(int, ft_place_entries, (const uint64_t *entries, int n, uint32_t lowest, uint64_t *out),
             (entries, n, lowest, out))
 
-/* Keeps in place the entries whose row has its bit set, and copies the others to `right`, which has
- * room for 8 more. Starts at entry i with n_left kept so far, and returns the number kept. */
-FT_BODY ptrdiff_t ft_partition_from(uint64_t *entries, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
-                                    const uint32_t *goes_left, uint32_t row_mask, uint64_t *right) {
+/* Copies to `left` the entries whose row has its bit set, and the others to `right`. Each has room for 8 more,
+ * unless `left` is `entries` itself. Starts at entry i with n_left so far, and returns the number on the left. */
+FT_BODY ptrdiff_t ft_partition_from(const uint64_t *entries, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
+                                    const uint32_t *goes_left, uint32_t row_mask, uint64_t *left, uint64_t *right) {
     for (; i < n; i++) {
         uint64_t entry = entries[i];
         uint32_t row = (uint32_t)entry & row_mask;
-        entries[n_left] = right[i - n_left] = entry;
+        left[n_left] = right[i - n_left] = entry;
         n_left += (goes_left[row >> 5] >> (row & 31)) & 1;
     }
     return n_left;
@@ -161,8 +187,8 @@ static const int32_t ft_to_front[16][8] = {
     {6, 7}, {0, 1, 6, 7}, {2, 3, 6, 7}, {0, 1, 2, 3, 6, 7}, {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7},
     {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
 
-FT_AVX2 static inline ptrdiff_t ft_partition_avx2(uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
-                                                  uint32_t row_mask, uint64_t *right) {
+FT_AVX2 static inline ptrdiff_t ft_partition_avx2(const uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
+                                                  uint32_t row_mask, uint64_t *left, uint64_t *right) {
     ptrdiff_t i = 0, n_left = 0;
     for (; i + 4 <= n; i += 4) {
         __m256i four = _mm256_loadu_si256((const __m256i *)(entries + i));
@@ -174,20 +200,20 @@ FT_AVX2 static inline ptrdiff_t ft_partition_avx2(uint64_t *entries, ptrdiff_t n
         int mask = _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_sllv_epi64(marks, to_top)));
         __m256i lefts = _mm256_loadu_si256((const __m256i *)ft_to_front[mask]);
         __m256i rights = _mm256_loadu_si256((const __m256i *)ft_to_front[mask ^ 15]);
-        _mm256_storeu_si256((__m256i *)(entries + n_left), _mm256_permutevar8x32_epi32(four, lefts));
+        _mm256_storeu_si256((__m256i *)(left + n_left), _mm256_permutevar8x32_epi32(four, lefts));
         _mm256_storeu_si256((__m256i *)(right + i - n_left), _mm256_permutevar8x32_epi32(four, rights));
         n_left += __builtin_popcount(mask);
     }
-    return ft_partition_from(entries, i, n_left, n, goes_left, row_mask, right);
+    return ft_partition_from(entries, i, n_left, n, goes_left, row_mask, left, right);
 }
 #endif
 
-static inline ptrdiff_t ft_partition_entries(uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
-                                             uint32_t row_mask, uint64_t *right) {
+static inline ptrdiff_t ft_partition_entries(const uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
+                                             uint32_t row_mask, uint64_t *left, uint64_t *right) {
 #ifdef FT_AVX2
-    if (n >= 16 && ft_use_avx2()) return ft_partition_avx2(entries, n, goes_left, row_mask, right);
+    if (n >= 16 && ft_use_avx2()) return ft_partition_avx2(entries, n, goes_left, row_mask, left, right);
 #endif
-    return ft_partition_from(entries, 0, 0, n, goes_left, row_mask, right);
+    return ft_partition_from(entries, 0, 0, n, goes_left, row_mask, left, right);
 }
 
 #endif

@@ -148,7 +148,7 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
             if n_rows > 0 and outcome[node] == SPLIT:
                 split.column, split.route, split.low_key = column[node], route[node], key[node]
                 split.levels = listed + key[node] if route[node] & SUBSET else NULL
-                n_left = partition_rows(growth, growth.workers, &split, out, start[n], n_rows)
+                n_left = partition_rows(growth, growth.workers, &split, out + start[n], n_rows, False)
             start[n + 1] = start[n] + n_left
             start[n + outcome[node]] = start[n] + n_rows
             n += outcome[node]

@@ -1,42 +1,73 @@
 """CART on one machine: where the search gets a column's statistics, and what a node's two children are."""
 
-from libc.stdint cimport uint32_t
+from libc.math cimport NAN
+from libc.stdint cimport uint32_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fasttree.kernels.base.memory cimport reserve
 from fasttree.kernels.base.random cimport child_seed
 from fasttree.kernels.base.team cimport fail
-from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, fills_mask, mask_size
+from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, atomic_load, fetch_add, fills_mask, mask_size
 from fasttree.kernels.grow.columns cimport NodeSearch, growth_of, owner_of, search_columns, start_node_search
-from fasttree.kernels.grow.count cimport count_columns, hand_down_histograms, is_counted, keeps_histograms
-from fasttree.kernels.grow.gather cimport gather_groups, gather_nonzero, gather_sorted
+from fasttree.kernels.grow.count cimport (
+    count_columns, counts_coarse, counts_column, hand_down_histograms, is_counted, keeps_histograms,
+)
+from fasttree.kernels.grow.gather cimport gather_fine, gather_groups, gather_nonzero, gather_sorted
 from fasttree.kernels.grow.growth cimport Growth, OpenNode, Worker, add_children, keep_levels, nth_record, push_open
-from fasttree.kernels.grow.partition cimport partition_rows, partition_sorted
+from fasttree.kernels.grow.partition cimport partition_node
+from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.random_split cimport draw_threshold, list_amounts
 from fasttree.kernels.grow.verify cimport verify_gain, verify_sides
+from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, search_fine
 from fasttree.kernels.split.cart cimport (
     Bounds, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram,
 )
 from fasttree.kernels.split.node cimport (
     Criterion, Node, Scratch, Summary, adds_up, extra_of, statistics_size, sums_of, weigh_classes,
 )
-from fasttree.kernels.split.problem cimport Problem, view_rows
+from fasttree.kernels.split.problem cimport Limits, Problem, view_rows
 from fasttree.kernels.split.search cimport Candidate, Search, Split
 from fasttree.kernels.split.subsets cimport search_subsets
 from fasttree.kernels.split.thresholds cimport search_entries, search_nonzero
 from fasttree.kernels.table.sort cimport sort_entries
-from fasttree.kernels.table.table cimport RAW, SORTED, SPARSE, Column
+from fasttree.kernels.table.table cimport RAW, SPARSE, Column
+
+
+cdef void search_sorted(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    cdef const Entry* entries = gather_sorted(search, scratch, candidate.column)
+    if entries != NULL:
+        search_entries(search, scratch, entries, candidate)
+
+
+cdef void search_by_bounds(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    cdef uint8_t live[COARSE_CODES]
+    cdef Fine fine
+    scratch.best_loss = min(scratch.best_loss, search.ceiling)
+    cdef double ceiling = search.enough if search.settling else scratch.best_loss
+    cdef Py_ssize_t n = mark_live(search, scratch, candidate.column, ceiling, live)
+    if n < 0:
+        return
+    fetch_add(&(<NodeSearch*>search).n_fetched, n)
+    if 2 * n > search.node.n:
+        search_sorted(search, scratch, candidate)
+        return
+    fine = gather_fine(search.problem, <Worker*>scratch, &search.node, candidate.column, live, n)
+    if fine.n >= 0:
+        search_fine(search, scratch, fine, candidate)
 
 
 cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
     cdef const Column* column = &search.problem.columns[candidate.column]
     cdef Py_ssize_t n = search.node.n
-    cdef Entry* entries
-    if column.storage == SORTED:
-        search_entries(search, scratch, column.entries + (<NodeSearch*>search).open_node.start, candidate)
+    cdef Entry* entries = sorted_entries(growth_of(search), (<NodeSearch*>search).open_node, candidate.column)
+    if entries != NULL:
+        search_entries(search, scratch, entries, candidate)
     elif is_counted(search.problem, candidate.column, n):
-        search_histogram(search, scratch, candidate)
+        if column.coarse != NULL and search.ceiling == search.ceiling:
+            search_by_bounds(search, scratch, candidate)
+        else:
+            search_histogram(search, scratch, candidate)
     elif column.categorical:
         search_subsets(search, scratch, gather_groups(scratch, &search.node, column), candidate)
     elif search.problem.limits.random_splits:
@@ -47,9 +78,7 @@ cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) 
         if entries != NULL and n > 0:
             search_nonzero(search, scratch, sort_entries(entries, entries + n, n), n, candidate)
     else:
-        entries = gather_sorted(scratch, &search.node, column)
-        if entries != NULL:
-            search_entries(search, scratch, entries, candidate)
+        search_sorted(search, scratch, candidate)
 
 
 cdef void count_and_search(Search* search) noexcept nogil:
@@ -61,7 +90,7 @@ cdef void count_and_search(Search* search) noexcept nogil:
     if bins == NULL and growth.n_binned > 0:
         for i in range(search.n_searched, search.n_candidates):
             owner.counted[n] = search.candidates[i].column
-            n += is_counted(search.problem, owner.counted[n], open_node.n)
+            n += counts_column(growth, open_node, owner.counted[n])
         if keeps_histograms(growth, open_node.n):
             bins = open_node.bins = <double*>malloc(8 * search.problem.bins_size)
             open_node.counted_loss = search.node.loss
@@ -72,8 +101,11 @@ cdef void count_and_search(Search* search) noexcept nogil:
             fail(growth.threads, OUT_OF_MEMORY)
             return
         count_columns(growth, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
-    search.bins = bins
+    search.bins, search.ceiling = bins, NAN
     search_columns(search)
+    if growth.has_coarse and open_node.block == NULL and atomic_load(&growth.threads.status) == 0:
+        search.ceiling = ceiling_for_bounds(search)
+        search_columns(search)
 
 
 cdef void mark_members(const Search* search, uint32_t value) noexcept nogil:
@@ -94,6 +126,19 @@ cdef void mark_members(const Search* search, uint32_t value) noexcept nogil:
         before = row
 
 
+cdef bint presorting_pays(const Growth* growth, const OpenNode* open_node) noexcept nogil:
+    """Sorting costs as much as a few levels of the search by bounds, and saves on each level below."""
+    cdef const Limits* limits = &growth.problem.limits
+    if open_node.block != NULL or growth.n_sortable == 0:
+        return False
+    if open_node.n > limits.presort_rows:
+        return open_node.unbounded
+    return not growth.has_coarse or not counts_coarse(&growth.problem, open_node.n) or (
+        limits.max_depth - open_node.depth >= 4
+        and not 0 < limits.max_leaves * open_node.n < 16 * growth.problem.target.n_rows
+    )
+
+
 cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
     cdef const Criterion* criterion = growth.problem.target.criterion
     cdef Split* split = &open_node.record.split
@@ -104,11 +149,14 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
     search.search_column, search.search_listed = search_column, count_and_search
     if criterion.order_targets != NULL and not criterion.order_targets(&search.node, &worker.scratch):
         return False
-    if growth.storages & RAW and not list_amounts(search):
+    if growth.storages & RAW and growth.problem.limits.random_splits and not list_amounts(search):
+        return False
+    if presorting_pays(growth, open_node) and not presort(growth, worker, open_node, &search.node, parallel):
         return False
     mark_members(search, 1)
     cdef bint found = find_binary_split(search, split)
     mark_members(search, 0)
+    open_node.unbounded = 4 * job.n_fetched > open_node.n * growth.n_sortable
     if not keeps_histograms(growth, open_node.n):
         free(open_node.bins)
         open_node.bins = NULL
@@ -127,7 +175,7 @@ cdef void summarise_rest(const Node* rows, const Summary* parent, const Summary*
 cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:
     cdef const Problem* problem = &growth.problem
     cdef const Split* split = &parent.record.split
-    cdef Py_ssize_t n_left = partition_rows(growth, worker, split, growth.tags, parent.start, parent.n)
+    cdef Py_ssize_t n_left = partition_node(growth, worker, parent, parallel)
     if n_left < 0 or not add_children(growth, worker, parent.record):
         return
     cdef Node rows[2]
@@ -164,8 +212,8 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
         opened[side].n = rows[side].n
         opened[side].seed = child_seed(parent.seed, side)
         opened[side].bounds = bounds[side]
-    if growth.storages & SORTED and (opened[0] != NULL or opened[1] != NULL):
-        partition_sorted(growth, worker, parent, n_left, parallel)
+    if parent.block != NULL:
+        split_block(growth, worker, parent, n_left, opened, parallel)
     if opened[large] != NULL:
         side = 1 - large
         rows[side].sums, rows[side].centre = sums_of(summaries[side]), extra_of(&problem.target, summaries[side])
@@ -174,6 +222,7 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
 
 cdef void close_node(Growth* growth, OpenNode* open_node) noexcept nogil:
     clip(&growth.problem, &open_node.record.summary, open_node.bounds)
+    drop_block(open_node)
     free(open_node.bins)
     free(open_node)
 

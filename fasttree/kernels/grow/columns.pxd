@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from fasttree.kernels.grow.growth cimport Growth, OpenNode, Worker
 from fasttree.kernels.split.search cimport Search
 
@@ -6,6 +8,7 @@ cdef struct NodeSearch:  # a search among the rows of an open node
     Growth* growth
     OpenNode* open_node
     bint parallel
+    int64_t n_fetched  # cells, by the search by bounds
 
 cdef void start_node_search(
     NodeSearch* job, Growth* growth, Worker* owner, OpenNode* open_node, bint parallel

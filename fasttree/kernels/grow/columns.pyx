@@ -1,9 +1,11 @@
 """On which threads a node's columns are searched."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
 from fasttree.kernels.base.team cimport run, stopped
 from fasttree.kernels.base.types cimport prefetch
+from fasttree.kernels.grow.count cimport is_counted
 from fasttree.kernels.grow.growth cimport constant_bits
 from fasttree.kernels.split.problem cimport view_summary
 from fasttree.kernels.split.search cimport search_one, start_search
@@ -25,7 +27,7 @@ cdef void start_node_search(
     view_summary(&growth.problem, &open_node.record.summary, &job.search.node)
     job.search.node.lower, job.search.node.upper = open_node.bounds.lower, open_node.bounds.upper
     job.search.search_listed = search_columns
-    job.growth, job.open_node, job.parallel = growth, open_node, parallel
+    job.growth, job.open_node, job.parallel, job.n_fetched = growth, open_node, parallel, 0
 
 
 cdef inline void fetch_ahead(const Search* search, Py_ssize_t i) noexcept nogil:
@@ -42,12 +44,21 @@ cdef inline void fetch_ahead(const Search* search, Py_ssize_t i) noexcept nogil:
             prefetch(column.values + k * search.problem.limits.random_splits)
 
 
+cdef inline bint is_due(const Search* search, Py_ssize_t i) noexcept nogil:
+    """Once there is a ceiling, only the columns that were searched between their coarse bins are searched again."""
+    cdef int32_t column = search.candidates[i].column
+    return search.ceiling != search.ceiling or (
+        search.problem.columns[column].coarse != NULL and is_counted(search.problem, column, search.node.n)
+    )
+
+
 cdef void search_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Shares* shares = <Shares*>context
     cdef Search* search = shares.search
     cdef Py_ssize_t i, first = search.n_searched + item * shares.size
     for i in range(first, min(first + shares.size, search.n_candidates)):
-        search_one(search, &growth_of(search).workers[worker].scratch, &search.candidates[i])
+        if is_due(search, i):
+            search_one(search, &growth_of(search).workers[worker].scratch, &search.candidates[i])
 
 
 cdef void search_columns(Search* search) noexcept nogil:
@@ -64,7 +75,8 @@ cdef void search_columns(Search* search) noexcept nogil:
     for i in range(search.n_searched, search.n_candidates):
         if growth.storages & SPARSE:
             fetch_ahead(search, i)
-        search_one(search, &owner.scratch, &search.candidates[i])
+        if is_due(search, i):
+            search_one(search, &owner.scratch, &search.candidates[i])
         owner.work += search.node.n + 16
         if owner.work > ROWS_BETWEEN_POLLS:
             owner.work = 0

@@ -18,6 +18,19 @@ cdef void hand_down_histograms(
 ) noexcept nogil
 
 
+cdef inline bint counts_coarse(const Problem* problem, Py_ssize_t n) noexcept nogil:
+    """Coarse bins are passed over twice, and still leave values to fetch."""
+    return n >= problem.limits.coarse_rows
+
+
 cdef inline bint is_counted(const Problem* problem, Py_ssize_t column, Py_ssize_t n) noexcept nogil:
     """Whether a node of `n` rows counts this column into bins. Sorting a row costs as much as 8 of their numbers."""
-    return problem.bin_start[column] >= 0 and n_bins(&problem.columns[column]) * problem.target.bin_width <= 8 * n
+    if problem.bin_start[column] < 0:
+        return False
+    if problem.columns[column].coarse != NULL:
+        return counts_coarse(problem, n)
+    return n_bins(&problem.columns[column]) * problem.target.bin_width <= 8 * n
+
+
+cdef inline bint counts_column(const Growth* growth, const OpenNode* open_node, Py_ssize_t column) noexcept nogil:
+    return is_counted(&growth.problem, column, open_node.n) and (open_node.block == NULL or growth.slots[column] < 0)

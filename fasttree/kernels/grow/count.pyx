@@ -5,16 +5,16 @@ take at most two bytes for each of its cells. Open nodes share no rows, so that 
 for any depth and number of classes, and by a rule that does not depend on threads.
 """
 
-from libc.stdint cimport uint16_t, uint32_t, uint8_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint8_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.team cimport fail, run
-from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, bit_at, prefetch
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, add_doubles, bit_at, prefetch
 from fasttree.kernels.grow.flags cimport count_flags, is_flag
 from fasttree.kernels.grow.growth cimport constant_bits
 from fasttree.kernels.split.node cimport Target, add_to_bin, adds_up, extra_of, label_of, weight_of
-from fasttree.kernels.table.table cimport CODE16, CODE8, Column
+from fasttree.kernels.table.table cimport CODE16, CODE8, Column, counted_form
 
 cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
@@ -26,6 +26,15 @@ cdef struct Batch:
     int n
     const char* codes[BATCH]
     double* bins[BATCH]
+    Py_ssize_t sizes[BATCH]
+
+cdef struct Row:
+    Py_ssize_t offset
+    Py_ssize_t label
+    int64_t packed  # a whole weight, and above it a count of 1
+    double weight
+    double total
+    double square
 
 cdef struct Counting:
     const Growth* growth
@@ -34,6 +43,25 @@ cdef struct Counting:
     Py_ssize_t n_columns
     Py_ssize_t n_parts
     double* bins
+
+# What a row adds to its bin. These types only choose the code.
+cdef struct TwoClasses:
+    char unused
+cdef struct WholeClasses:
+    char unused
+cdef struct Classes:
+    char unused
+cdef struct Numbers:
+    char unused
+cdef struct WithSquares:
+    char unused
+
+ctypedef fused Layout:
+    TwoClasses
+    WholeClasses
+    Classes
+    Numbers
+    WithSquares
 
 ctypedef fused Code:
     uint8_t
@@ -47,11 +75,11 @@ cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
     )
     growth.problem.bins_size = growth.n_binned = 0
     for c in range(growth.problem.n_columns):
-        size = n_bins(&growth.problem.columns[c]) * growth.problem.target.bin_width
+        size = n_bins(counted_form(&growth.problem.columns[c])) * growth.problem.target.bin_width
         growth.problem.bin_start[c] = growth.problem.bins_size
         if (
-            possible and growth.problem.columns[c].storage <= CODE16 and is_counted(&growth.problem, c, n_rows)
-            and growth.problem.bins_size + size <= MOST_DOUBLES
+            possible and counted_form(&growth.problem.columns[c]).storage <= CODE16
+            and is_counted(&growth.problem, c, n_rows) and growth.problem.bins_size + size <= MOST_DOUBLES
         ):
             growth.problem.bins_size += size
             growth.n_binned += 1
@@ -60,54 +88,116 @@ cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
 
 
 cdef inline void count_rows(
-    Code _kind, const Node* node, const Batch* batch, Py_ssize_t stride, const uint32_t* tags, int n
+    Code _code, Layout* _layout, const Node* node, const Batch* batch, Py_ssize_t stride, const uint32_t* tags, int n
 ) noexcept nogil:
     """Up to ABREAST rows. Their bins are found before any is added to, so that no load waits for a store."""
     cdef const Target* target = node.target
-    cdef Py_ssize_t offsets[ABREAST]
-    cdef Py_ssize_t slots[ABREAST]
-    cdef double weights[ABREAST]
-    cdef double amounts[ABREAST]
-    cdef double* cells[ABREAST]
-    cdef Py_ssize_t width = target.bin_width
+    cdef Row rows[ABREAST]
+    cdef Py_ssize_t codes[ABREAST]
+    cdef Py_ssize_t width = 4 if Layout is WithSquares else target.bin_width
+    cdef double* bins
     cdef int i, j
     for i in range(n):
-        offsets[i] = (tags[i] & target.row_mask) * stride
-        weights[i] = weight_of(node, tags[i])
-        slots[i] = label_of(target, tags[i]) if target.n_classes else 0
-        amounts[i] = weights[i] if target.n_classes else weights[i] * (target.y[tags[i]] - node.centre[0])
+        rows[i].offset = (tags[i] & target.row_mask) * stride
+        rows[i].weight = weight_of(node, tags[i])
+        if Layout is Numbers or Layout is WithSquares:
+            rows[i].total = rows[i].weight * (target.y[tags[i]] - node.centre[0])
+            rows[i].square = rows[i].total * (target.y[tags[i]] - node.centre[0])
+        else:
+            rows[i].label = tags[i] >> 31 if Layout is TwoClasses else <uint32_t>label_of(target, tags[i])
+            rows[i].packed = <int64_t>rows[i].weight + (1LL << 32)
     for j in range(batch.n):
+        bins = batch.bins[j]
         for i in range(n):
-            cells[i] = batch.bins[j] + (<const Code*>batch.codes[j])[offsets[i]] * width
+            codes[i] = (<const Code*>batch.codes[j])[rows[i].offset]
         for i in range(n):
-            cells[i][slots[i]] += amounts[i]
-        for i in range(n if target.n_classes == 0 else 0):
-            cells[i][1] += weights[i]
-        for i in range(n if target.weighted else 0):
-            cells[i][width - 1] += 1
+            if Layout is TwoClasses:
+                (<uint32_t*>bins)[2 * codes[i] + rows[i].label] += 1
+            elif Layout is WholeClasses:
+                (<int64_t*>bins)[codes[i] * width + rows[i].label] += rows[i].packed
+            elif Layout is Classes:
+                bins[codes[i] * width + rows[i].label] += rows[i].weight
+            else:
+                add_doubles(bins + codes[i] * width, rows[i].total, rows[i].weight)
+            if Layout is WithSquares:
+                add_doubles(bins + codes[i] * width + 2, rows[i].square, 1)
+        if Layout is Classes or Layout is Numbers:
+            for i in range(n if target.weighted else 0):
+                bins[codes[i] * width + width - 1] += 1
 
 
-cdef inline void count_batch(Code kind, const Node* shared, const Batch* batch, Py_ssize_t stride) noexcept nogil:
+cdef inline void count_as(
+    Code code, Layout* layout, const Node* shared, const Batch* batch, Py_ssize_t stride
+) noexcept nogil:
     cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
     cdef Node node = shared[0]
-    cdef Py_ssize_t i, j, offset, start = 0, width = target.bin_width
+    cdef Py_ssize_t i, row, start = 0
     node.target = &target
+    while start + ABREAST <= node.n:
+        if stride > 1 and start + AHEAD + ABREAST <= node.n:  # stored row by row
+            for i in range(ABREAST):
+                row = node.tags[start + AHEAD + i] & target.row_mask
+                prefetch(<const Code*>batch.codes[0] + row * stride)
+                prefetch(<const Code*>batch.codes[batch.n - 1] + row * stride)
+                if Layout is Numbers or Layout is WithSquares:
+                    prefetch(target.y + row)
+        count_rows(code, layout, &node, batch, stride, node.tags + start, ABREAST)
+        start += ABREAST
+    for i in range(start, node.n):
+        count_rows(code, layout, &node, batch, stride, node.tags + i, 1)
+
+
+cdef void widen_counts(double* bins, Py_ssize_t n) noexcept nogil:
+    cdef int32_t counts[512]
+    cdef Py_ssize_t i, size
+    while n > 0:  # from the end, so that no double overwrites a count that is still needed
+        size = min(n, 512)
+        n -= size
+        memcpy(counts, <int32_t*>bins + n, 4 * size)
+        for i in range(size):
+            bins[n + i] = counts[i]
+
+
+cdef void unpack_counts(const Target* target, double* bins, Py_ssize_t n) noexcept nogil:
+    """Turn integers, with any count of rows in their upper halves, into the doubles that bins are."""
+    cdef const int64_t* packed = <const int64_t*>bins
+    cdef Py_ssize_t i, k, width = target.bin_width
+    cdef int64_t rows
+    if not target.weighted:
+        for i in range(n * width):
+            bins[i] = <int32_t>packed[i]
+        return
+    for i in range(n):
+        rows = 0
+        for k in range(i * width, (i + 1) * width - 1):
+            rows += packed[k] >> 32
+            bins[k] = <int32_t>packed[k]
+        bins[(i + 1) * width - 1] = rows
+
+
+cdef inline void count_batch(Code code, const Node* node, const Batch* batch, Py_ssize_t stride) noexcept nogil:
+    cdef const Target* target = node.target
+    cdef Py_ssize_t i, j, offset
+    cdef bint fits = node.weights.mask == 0 or (node.weights.shift > 0 and node.n < 1 << 23)  # 31 bits hold the sum
     if target.n_outputs > 1:
         for i in range(node.n):
             offset = (node.tags[i] & target.row_mask) * stride
             for j in range(batch.n):
-                add_to_bin(&node, node.tags[i], batch.bins[j] + (<const Code*>batch.codes[j])[offset] * width)
-        return
-    while start + ABREAST <= node.n:
-        if stride > 1 and start + AHEAD + ABREAST <= node.n:  # stored row by row
-            for i in range(ABREAST):
-                offset = (node.tags[start + AHEAD + i] & target.row_mask) * stride
-                prefetch(<const Code*>batch.codes[0] + offset)
-                prefetch(<const Code*>batch.codes[batch.n - 1] + offset)
-        count_rows(kind, &node, batch, stride, node.tags + start, ABREAST)
-        start += ABREAST
-    for i in range(start, node.n):
-        count_rows(kind, &node, batch, stride, node.tags + i, 1)
+                add_to_bin(node, node.tags[i], batch.bins[j] + (<const Code*>batch.codes[j])[offset] * target.bin_width)
+    elif target.has_squares:
+        count_as(code, <WithSquares*>NULL, node, batch, stride)
+    elif target.n_classes == 0:
+        count_as(code, <Numbers*>NULL, node, batch, stride)
+    elif target.bin_width == 2 and node.weights.mask == 0 and node.n >= batch.sizes[0]:  # half the memory to reach
+        count_as(code, <TwoClasses*>NULL, node, batch, stride)
+        for j in range(batch.n):
+            widen_counts(batch.bins[j], 2 * batch.sizes[j])
+    elif fits and node.n >= batch.sizes[0] * target.bin_width:  # integers add faster, but must be unpacked
+        count_as(code, <WholeClasses*>NULL, node, batch, stride)
+        for j in range(batch.n):
+            unpack_counts(target, batch.bins[j], batch.sizes[j])
+    else:
+        count_as(code, <Classes*>NULL, node, batch, stride)
 
 
 cdef inline int block_of(const Column* column) noexcept nogil:
@@ -128,12 +218,13 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     for block in range(CODE16 + 1):
         batch.n = 0
         for j in range(first, end):
-            column = &growth.problem.columns[job.columns[j]]
+            column = counted_form(&growth.problem.columns[job.columns[j]])
             if block_of(column) == block and not is_flag(job.node, column):
                 stride = column.stride
                 batch.codes[batch.n] = column.codes
                 batch.bins[batch.n] = job.bins + growth.problem.bin_start[job.columns[j]]
                 memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.problem.target.bin_width)
+                batch.sizes[batch.n] = n_bins(column)
                 batch.n += 1
             if batch.n == BATCH or (batch.n > 0 and j == end - 1):
                 if block == CODE16:
@@ -168,16 +259,19 @@ cdef void subtract(
     const double* centre, const double* small_centre, const double* large_centre,
 ) noexcept nogil:
     cdef Py_ssize_t i, k, width = growth.problem.target.bin_width, n_values = growth.problem.target.n_values
-    cdef Py_ssize_t n = n_bins(&growth.problem.columns[column])
+    cdef Py_ssize_t n = n_bins(counted_form(&growth.problem.columns[column]))
+    cdef double shift, small_shift
     bins += growth.problem.bin_start[column]
     small_bins += growth.problem.bin_start[column]
-    if growth.problem.target.n_classes == 0:  # move both sums to the large child's centre
+    for k in range(n_values if growth.problem.target.criterion.centred else 0):  # move both to the large one's centre
+        shift, small_shift = centre[k] - large_centre[k], small_centre[k] - large_centre[k]
+        for i in range(n if growth.problem.target.has_squares else 0):
+            bins[i * width + n_values + 1] += (
+                shift * (2 * bins[i * width + k] + shift * bins[i * width + n_values])
+                - small_shift * (2 * small_bins[i * width + k] + small_shift * small_bins[i * width + n_values])
+            )
         for i in range(n):
-            for k in range(n_values):
-                bins[i * width + k] += (
-                    bins[i * width + n_values] * (centre[k] - large_centre[k])
-                    - small_bins[i * width + n_values] * (small_centre[k] - large_centre[k])
-                )
+            bins[i * width + k] += bins[i * width + n_values] * shift - small_bins[i * width + n_values] * small_shift
     for i in range(n * width):
         bins[i] -= small_bins[i]
 
@@ -204,7 +298,7 @@ cdef void hand_down_histograms(
         fail(growth.threads, OUT_OF_MEMORY)
         return
     for c in range(growth.problem.n_columns):
-        if is_counted(&growth.problem, c, large.n) and not bit_at(constant_bits(parent), <uint32_t>c):
+        if counts_column(growth, large, c) and not bit_at(constant_bits(parent), <uint32_t>c):
             worker.counted[n_columns] = <int32_t>c
             n_columns += 1
     count_columns(growth, small_rows, worker.counted, n_columns, small_bins, parallel)

@@ -4,15 +4,20 @@ Entries land in `scratch.entries`, with as much room again after them for sortin
 out the result is NULL, or no groups.
 """
 
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.string cimport memcpy, memset
 
-from fasttree.kernels.base.types cimport bit_at, key_of, make_entry
+from fasttree.kernels.base.types cimport bit_at, key_of, make_entry, prefetch, unlikely
 from fasttree.kernels.grow.columns cimport growth_of, owner_of
 from fasttree.kernels.split.node cimport Target, add_to_bin, label_of, room, weight_of
 from fasttree.kernels.split.search cimport groups_of_histogram
-from fasttree.kernels.table.sort cimport sort_entries
-from fasttree.kernels.table.table cimport CODE16, CODE32, CODE8, code_at, n_bins
+from fasttree.kernels.table.sort cimport sort_entries, sort_values
+from fasttree.kernels.table.source cimport read_rows
+from fasttree.kernels.table.table cimport CODE16, CODE32, CODE8, RAW, code_at, n_bins
+
+cdef enum:
+    AHEAD = 48  # rows fetched early: enough to cover a miss to memory
+    IN_CACHE = 1 << 19  # bytes
 
 ctypedef fused Code:
     uint8_t
@@ -61,11 +66,7 @@ cdef Py_ssize_t look_up_rows(
     return n
 
 
-cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
-    """An entry for each row, unsorted."""
-    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * node.n * sizeof(Entry))
-    if entries == NULL:
-        return NULL
+cdef void read_codes(const Node* node, const Column* column, Entry* entries) noexcept nogil:
     if column.storage == CODE8:
         gather_codes(<const uint8_t*>column.codes, column.stride, node, entries)
     elif column.storage == CODE16:
@@ -74,12 +75,77 @@ cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* col
         gather_codes(<const uint32_t*>column.codes, column.stride, node, entries)
     else:
         look_up_rows(node, column, True, entries)
+
+
+cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
+    """An entry for each row, unsorted, of a column that is not RAW."""
+    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * node.n * sizeof(Entry))
+    if entries != NULL:
+        read_codes(node, column, entries)
     return entries
 
 
-cdef Entry* gather_sorted(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
-    cdef Entry* entries = gather_entries(scratch, node, column)
-    return entries if entries == NULL else sort_entries(entries, entries + node.n, node.n)
+cdef void read_unsorted(const Problem* problem, const Node* node, Py_ssize_t column, Entry* out) noexcept nogil:
+    """What `sort_read` sorts: entries, or the values of a RAW column."""
+    if problem.columns[column].storage == RAW:
+        read_rows(problem.cells, column, node.tags, node.target.row_mask, node.n, <double*>out)
+    else:
+        read_codes(node, &problem.columns[column], out)
+
+
+cdef Entry* sort_read(const Column* column, const Node* node, Entry* read, Entry* spare) noexcept nogil:
+    """`spare` has 12 bytes for each row."""
+    if column.storage == RAW:
+        return sort_values(read, spare, <uint32_t*>(spare + node.n), node.tags, node.n)
+    return sort_entries(read, spare, node.n)
+
+
+cdef Entry* gather_sorted(const Search* search, Scratch* scratch, Py_ssize_t column) noexcept nogil:
+    cdef const Node* node = &search.node
+    cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 20 * node.n)
+    if entries == NULL:
+        return NULL
+    read_unsorted(search.problem, node, column, entries)
+    return sort_read(&search.problem.columns[column], node, entries, entries + node.n)
+
+
+cdef Fine gather_fine(
+    const Problem* problem, Worker* worker, const Node* node, Py_ssize_t column, const uint8_t* live, Py_ssize_t most
+) noexcept nogil:
+    """The node's rows in the live coarse bins, at most `most` of them. Its `n` is -1 when memory runs out."""
+    cdef const Column* coarse = problem.columns[column].coarse
+    cdef const uint8_t* codes = <const uint8_t*>coarse.codes
+    cdef const uint32_t* all_tags = node.tags
+    cdef Py_ssize_t i, j, n = 0, n_values = 0, stride = coarse.stride, width = node.target.bin_width
+    cdef uint32_t row_mask = node.target.row_mask
+    cdef Entry* entries = <Entry*>room(&worker.scratch, &worker.scratch.entries, 32 * most + 4)
+    cdef double* values = <double*>room(&worker.scratch, &worker.fine, 8 * most * (1 + width))
+    if entries == NULL or values == NULL:
+        return Fine(-1, NULL, NULL)
+    cdef double* read = <double*>(entries + 2 * most)
+    cdef uint32_t* low_halves = <uint32_t*>(read + most)
+    cdef uint32_t* tags = low_halves + most
+    cdef double* bins = values + most
+    cdef Py_ssize_t n_all = node.n if most > 0 else 0, n_early = n_all - AHEAD if n_all * 64 > IN_CACHE else 0
+    for i in range(n_early):
+        prefetch(codes + (all_tags[i + AHEAD] & row_mask) * stride)
+        if unlikely(live[codes[(all_tags[i] & row_mask) * stride]]):
+            tags[n] = all_tags[i]
+            n += 1
+    for i in range(n_early, n_all):
+        if unlikely(live[codes[(all_tags[i] & row_mask) * stride]]):
+            tags[n] = all_tags[i]
+            n += 1
+    read_rows(problem.cells, column, tags, row_mask, n, read)
+    memcpy(entries, read, 8 * n)
+    entries = sort_values(entries, entries + n, low_halves, NULL, n)
+    memset(bins, 0, 8 * n * width)
+    for i in range(n):
+        n_values += i == 0 or key_of(entries[i]) != key_of(entries[i - 1])
+        j = <uint32_t>entries[i]
+        values[n_values - 1] = read[j] + 0.0
+        add_to_bin(node, tags[j], bins + (n_values - 1) * width)
+    return Fine(n_values, values, bins)
 
 
 cdef Entry* gather_nonzero(

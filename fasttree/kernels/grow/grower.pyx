@@ -1,7 +1,7 @@
 """The entry to the growing kernels: one tree from a prepared table, or its root's column scores."""
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from fasttree.kernels.grow.columns cimport NodeSearch
 from fasttree.kernels.grow.count cimport plan_histograms
 from fasttree.kernels.grow.growth cimport equip_workers, new_records, push_open, release_workers
 from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_search
+from fasttree.kernels.grow.presort cimport plan_blocks
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
 from fasttree.kernels.split.node cimport Node, Weights
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows
 from fasttree.kernels.split.search cimport Candidate, Search, first_best, list_columns, search_candidates, threshold_of
-from fasttree.kernels.table.table cimport SORTED, SPARSE
+from fasttree.kernels.table.table cimport SPARSE
 
 cdef double COUNTS[256]
 COUNTS[:] = range(256)
@@ -38,7 +39,7 @@ cdef void put_weights_in_tags(Growth* growth, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     if width < 1 or not growth.problem.target.weighted or not growth.problem.weights.whole:
         return
-    if growth.problem.learner != CART or growth.storages & (SORTED | SPARSE):  # these keep tags or weights of their own
+    if growth.problem.learner != CART or growth.storages & SPARSE:  # these keep tags or weights of their own
         return
     for i in range(n):
         if weights[growth.tags[i] & row_mask] >= 1 << width:
@@ -57,6 +58,7 @@ cdef class Grower:
         cdef Py_ssize_t c
         self.team, self.n = team, len(tags)
         self.held = (problem, tags, np.empty(problem.table.n_columns, dtype=np.int64))
+        self.held += (np.empty(problem.table.n_columns, dtype=np.int32),)
         if self.n == 0:
             raise ValueError("there are no rows to grow a tree on")
         growth.problem, growth.threads, growth.n_nodes = problem.problem, &team.threads, 1
@@ -70,6 +72,8 @@ cdef class Grower:
             growth.has_flags |= growth.problem.columns[c].flags != NULL
         if growth.storages & SPARSE:
             growth.tag_of_row = <const uint32_t*>address(problem.held[0].tag_of_row, "uint32", problem.table.n_rows)
+        growth.slots = <int32_t*>address(self.held[3], "int32", 0)
+        plan_blocks(growth)
         plan_histograms(growth, self.n)
         if not equip_workers(growth):
             raise MemoryError("fasttree ran out of memory")

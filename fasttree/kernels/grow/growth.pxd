@@ -3,7 +3,7 @@
 # A *record* is a node of the tree. An *open* node is one that may still be split, with what is
 # needed to do so. Open nodes share no state, so any thread may take any, in any order.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from fasttree.kernels.base.memory cimport Arena, Buffer
 from fasttree.kernels.base.team cimport Threads
@@ -17,13 +17,20 @@ cdef struct Record:
     Split split
     Summary summary    # last, since its sums follow it
 
+cdef struct Block:  # followed by `length` entries for each sortable column: see presort.pyx
+    int64_t n_holders
+    Py_ssize_t length
+
 cdef struct OpenNode:  # followed by a bit for each column known to be constant here
     Record* record
-    Py_ssize_t start   # CART: the node's range in `tags` and in every SORTED column
+    Py_ssize_t start   # CART: the node's range in `tags`
     Py_ssize_t n
     int depth
     uint64_t seed
     Bounds bounds
+    Block* block       # sorted columns, if the node has them,
+    Py_ssize_t place   # and where its own entries start in each
+    bint unbounded     # bounds saved little in its parent
     double* bins            # histograms, if the node has its own;
     double counted_loss     # the loss and weight of the ancestor that they were counted in
     double counted_weight
@@ -44,7 +51,9 @@ cdef struct Worker:  # one thread's memory
     int32_t* counted    # columns
     uint32_t* goes_left  # a bit for each row
     uint32_t* members    # likewise; 0 between uses
-    Buffer rows              # ID3 and C4.5: the tags of
+    Buffer fine              # the values of live bins
+    uint8_t* sides           # ID3 and C4.5: a byte for each row,
+    Buffer rows              # and the items and tags of
     const OpenNode* loaded   # this node
 
 cdef struct Steps:  # what differs between CART (binary.pyx) and ID3 and C4.5 (multiway.pyx)
@@ -63,6 +72,9 @@ cdef struct Growth:
     int storages  # of all columns, as bits
     bint has_flags
     Py_ssize_t n_binned
+    bint has_coarse
+    int32_t* slots  # each column's place in a block, or -1
+    Py_ssize_t n_sortable
     int64_t n_nodes
     int64_t refused_column
 

@@ -6,14 +6,14 @@ from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.memory cimport append, carve, release, release_arena
 from fasttree.kernels.base.team cimport fail
-from fasttree.kernels.base.types cimport OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or, mask_size
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or, mask_size
 from fasttree.kernels.split.node cimport release_scratch, zeroed
 from fasttree.kernels.split.search cimport equip
 from fasttree.kernels.table.table cimport SPARSE
 
 
 cdef bint equip_workers(Growth* growth) noexcept nogil:
-    cdef size_t row_bits = mask_size(growth.problem.target.n_rows)
+    cdef size_t n_rows = growth.problem.target.n_rows, row_bits = mask_size(n_rows)
     cdef Worker* worker
     cdef int i
     growth.workers = <Worker*>calloc(growth.threads.size, sizeof(Worker))
@@ -23,6 +23,7 @@ cdef bint equip_workers(Growth* growth) noexcept nogil:
         equip(&growth.problem, &worker.scratch, &worker.listing, &growth.threads.status)
         worker.counted = <int32_t*>zeroed(&worker.scratch, 4 * growth.problem.n_columns)
         worker.goes_left = <uint32_t*>zeroed(&worker.scratch, row_bits)
+        worker.sides = <uint8_t*>zeroed(&worker.scratch, n_rows * (growth.problem.learner != CART))
         worker.members = <uint32_t*>zeroed(&worker.scratch, row_bits if growth.storages & SPARSE else 0)
     return growth.workers != NULL and not growth.threads.status & OUT_OF_MEMORY
 
@@ -36,6 +37,7 @@ cdef void release_workers(Growth* growth) noexcept nogil:
         release_arena(&worker.records)
         release(&worker.stack)
         release(&worker.bins)
+        release(&worker.fine)
         release(&worker.rows)
     free(growth.workers)
     growth.workers = NULL
@@ -94,6 +96,7 @@ cdef OpenNode* push_open(Growth* growth, Worker* worker, const OpenNode* parent,
     else:
         memcpy(child, parent, size)
         child.depth += 1
+        child.block = NULL
         child.bins = NULL
         child.division = NULL
     child.record = record

@@ -10,13 +10,14 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fasttree.kernels.base.team cimport fail
-from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, fetch_add
-from fasttree.kernels.grow.columns cimport start_node_search
+from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, atomic_load, fetch_add, key_of, put_bit
+from fasttree.kernels.grow.columns cimport growth_of, start_node_search
 from fasttree.kernels.grow.division cimport (
     Branch, Item, add_items, item_weight, share_out, sort_into_branches, start_of, take_share,
 )
 from fasttree.kernels.grow.gather cimport gather_groups, gather_sorted
 from fasttree.kernels.grow.growth cimport Record, add_children, nth_record, push_open, record_size, refuse
+from fasttree.kernels.grow.presort cimport drop_block, filter_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.verify cimport verify_gain
 from fasttree.kernels.split.branches cimport can_branch, find_multiway_split, score_levels, score_threshold
 from fasttree.kernels.split.node cimport (
@@ -77,7 +78,9 @@ cdef void score_column(Search* search, Scratch* scratch, Candidate* candidate) n
     if column.categorical:
         score_levels(search, scratch, gather_groups(scratch, &search.node, column), candidate)
         return
-    cdef Entry* entries = gather_sorted(scratch, &search.node, column)
+    cdef Entry* entries = sorted_entries(growth_of(search), (<NodeSearch*>search).open_node, candidate.column)
+    if entries == NULL:
+        entries = gather_sorted(search, scratch, candidate.column)
     if entries != NULL:
         score_threshold(search, scratch, entries, candidate)
 
@@ -90,6 +93,8 @@ cdef bint start_multiway_search(
         return False
     start_node_search(job, growth, worker, open_node, parallel)
     job.search.search_column = score_column
+    if open_node.block == NULL and growth.n_sortable > 0:
+        return presort(growth, worker, open_node, &job.search.node, parallel)
     return True
 
 
@@ -156,12 +161,64 @@ cdef void open_children(
         verify_gain(growth, parent.record)
 
 
-cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:
+cdef void find_branches_of(
+    const Growth* growth, Worker* worker, const OpenNode* parent, const Node* node, uint32_t* found
+) noexcept nogil:
     cdef const Split* split = &parent.record.split
     cdef const Column* column = &growth.problem.columns[split.column]
+    cdef const Entry* entries = sorted_entries(growth, parent, split.column)
+    cdef uint32_t key, row, row_mask = node.target.row_mask
+    cdef Py_ssize_t i
+    for i in range(node.n if entries != NULL else 0):  # unlike the table, these are at hand
+        key = key_of(entries[i])
+        worker.sides[<uint32_t>entries[i] & row_mask] = (key > split.low_key) + (key == column.missing)
+    for i in range(node.n):
+        row = node.tags[i] & row_mask
+        if entries != NULL:
+            found[i] = worker.sides[row]
+        else:
+            key = code_at(column, row)
+            found[i] = key if column.categorical else (key > split.low_key) + (key == column.missing)
+
+
+cdef void mark_items(
+    const Growth* growth, Worker* worker, const Division* division, Py_ssize_t start, Py_ssize_t end, bint with_gaps
+) noexcept nogil:
+    cdef const Item* items = items_of(division)
+    cdef uint32_t row_mask = growth.problem.target.row_mask
+    cdef Py_ssize_t i, gaps = division.n_known if with_gaps else division.n_known + division.n_missing
+    for i in range(division.n_known + division.n_missing):
+        put_bit(worker.goes_left, items[i].tag & row_mask, (start <= i) & (i < end) | (i >= gaps))
+
+
+cdef void hand_down_block(
+    Growth* growth, Worker* worker, const OpenNode* parent, const Division* division, Py_ssize_t n_first,
+    size_t height, bint parallel,
+) noexcept nogil:
+    """To the children on the stack above `height`. One with few of the rows sorts them again, which is quicker."""
+    cdef OpenNode** children = <OpenNode**>(worker.stack.data + height)
+    cdef Py_ssize_t i, n_own, n_open = (worker.stack.size - height) // sizeof(OpenNode*)
+    cdef OpenNode* sides[2]
+    cdef OpenNode* child
+    if parent.record.split.n_branches == 2 and division.n_missing == 0:
+        sides[0] = sides[1] = NULL
+        for i in range(n_open):
+            sides[children[i].start > 0] = children[i]
+        mark_items(growth, worker, division, 0, n_first, False)
+        split_block(growth, worker, parent, n_first, sides, parallel)
+        return
+    for i in range(n_open - 1, -1, -1):  # the largest was pushed first
+        child = children[i]
+        if 10 * child.n >= parent.n:
+            n_own = child.n - (division.n_missing if child.share > 0 else 0)
+            mark_items(growth, worker, division, child.start, child.start + n_own, child.share > 0)
+            filter_block(growth, worker, parent, child, i == 0, parallel)
+
+
+cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:
+    cdef const Split* split = &parent.record.split
     cdef Scratch* scratch = &worker.scratch
-    cdef Py_ssize_t i, n = parent.n
-    cdef uint32_t code
+    cdef Py_ssize_t n = parent.n, height = worker.stack.size
     cdef Node node
     cdef const Item* items = load_rows(growth, worker, parent, &node)
     cdef Summary* gaps = <Summary*>room(scratch, &scratch.groups, record_size(growth))
@@ -172,9 +229,7 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
         free(division)
         fail(growth.threads, OUT_OF_MEMORY)
         return
-    for i in range(n):
-        code = code_at(column, items[i].tag & node.target.row_mask)
-        found[i] = code if column.categorical else (code > split.low_key) + (code == column.missing)
+    find_branches_of(growth, worker, parent, &node, found)
     division.n_holders, division.whole = 1, node.fractions.mask == 0
     division.n_missing = sort_into_branches(items, found, n, split.n_branches, branches, items_of(division))
     division.n_known = n - division.n_missing
@@ -183,11 +238,14 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
     memset(gaps, 0, record_size(growth))
     if add_children(growth, worker, parent.record):
         open_children(growth, worker, parent, &node, division, branches, gaps)
+    if parent.block != NULL and atomic_load(&growth.threads.status) == 0:
+        hand_down_block(growth, worker, parent, division, branches[0].end, height, parallel)
     let_go(division)
 
 
 cdef void close_node(Growth* growth, OpenNode* open_node) noexcept nogil:
     let_go(<Division*>open_node.division)
+    drop_block(open_node)
     free(open_node)
 
 

@@ -98,13 +98,13 @@ cdef double* draw_by_value(Search* search, Scratch* scratch, Candidate* candidat
 
 
 cdef Entry* as_entries(const Node* node, double* values, Candidate* candidate) noexcept nogil:
-    """With the key 0 on the left, 1 on the right and 2 if missing."""
+    """With the key 0 on the left, 1 on the right and the top one if missing."""
     cdef Entry* entries = <Entry*>values - node.n
     cdef double threshold = candidate.threshold
     cdef Py_ssize_t i
     candidate.low_key = 0
     for i in range(node.n):
-        entries[i] = make_entry((values[i] > threshold) + 2 * (values[i] != values[i]), node.tags[i])
+        entries[i] = make_entry((values[i] > threshold) | -<uint32_t>(values[i] != values[i]), node.tags[i])
     return entries
 
 

@@ -292,5 +292,6 @@ cdef Criterion absolute_error() noexcept:
     cdef Criterion criterion = squared_error()  # whose sums order the levels, and choose a cross-fitted subset
     criterion.summarise, criterion.value, criterion.degree = summarise_absolute, median_value, 1
     criterion.row_loss, criterion.loss_off_centre = distance_of_row, NULL
+    criterion.least_loss, criterion.bounds_by_squares = NULL, False
     criterion.order_targets, criterion.sweep, criterion.loss_of_parts = order_targets, sweep_absolute, loss_of_parts
     return criterion

@@ -6,19 +6,21 @@ C4.5's absolute tolerances are those of Weka's J48; docs/algorithms.md states it
 """
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint8_t
 from libc.string cimport memset
 
 from fasttree.kernels.base.logarithm cimport log2
-from fasttree.kernels.base.types cimport BLEND, C45, MULTIWAY, SAW_MISSING, c45_epsilon, key_of, make_entry
+from fasttree.kernels.base.types cimport BLEND, C45, MULTIWAY, SAW_MISSING, c45_epsilon, key_of
 from fasttree.kernels.split.node cimport Cut, Node, Weights, add_row, bin_rows, bin_weight, class_loss, prepare, sums_of
 from fasttree.kernels.split.scan cimport scan_entries, start_cut
 from fasttree.kernels.split.search cimport first_best, list_columns, note_neighbours, search_candidates, threshold_of
 from fasttree.kernels.split.thresholds cimport count_known
-from fasttree.kernels.table.table cimport Column, code_at
+from fasttree.kernels.table.table cimport Column, are_close
+
+cdef extern from "vector.h" nogil:
+    uint32_t count_steps "ft_count_steps"(const Entry* entries, Py_ssize_t n, uint32_t small, uint32_t* n_small)
 
 cdef double EPSILON = c45_epsilon()
-cdef double NARROWEST_GAP = 1e-5
 cdef double AVERAGE_SLACK = 1e-3
 cdef double FRACTION_SLACK = 1e-9  # fractions that should add up to a whole row may fall short
 
@@ -80,15 +82,23 @@ cdef void view_known(
     const Node* node, Scratch* scratch, const Entry* entries, Py_ssize_t n_known, Node* known
 ) noexcept nogil:
     cdef double* sums = scratch.sums + 2 * node.target.n_values  # past what the scan uses
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
+    cdef bint cancels = False
     known[0] = node[0]
     known.min_rows = 0
     known.rows = known.n = n_known
     if n_known < node.n:
         memset(sums, 0, 8 * node.target.n_values)
-        known.weight = 0
-        for i in range(n_known):
-            known.weight += add_row(node, <uint32_t>entries[i], sums)
+        for i in range(n_known, node.n):
+            add_row(node, <uint32_t>entries[i], sums)
+        for k in range(node.target.n_values):
+            sums[k] = node.sums[k] - sums[k]
+            cancels |= sums[k] < 1e-2 * node.sums[k]
+        if cancels:
+            memset(sums, 0, 8 * node.target.n_values)
+            for i in range(n_known):
+                add_row(node, <uint32_t>entries[i], sums)
+        known.weight = bin_weight(node, sums)
         known.sums = sums
         known.derived = scratch.derived[1]
         prepare(known)
@@ -109,17 +119,41 @@ cdef Py_ssize_t rows_to_reach(
     return n + 1
 
 
-cdef Py_ssize_t merge_close_values(const Column* column, Entry* entries, const Cut* cut) noexcept nogil:
-    """Give one key to neighbours too close to cut between, and count the cuts that remain."""
-    cdef Py_ssize_t i, n_cuts = 0
-    cdef double value, before = column.values[key_of(entries[cut.first - 1])]
-    entries[cut.first - 1] = make_entry(0, <uint32_t>entries[cut.first - 1])
+cdef Py_ssize_t count_close(const Column* column, const Entry* entries, const Cut* cut) noexcept nogil:
+    cdef Py_ssize_t i, n = 0
+    cdef const uint8_t* reach = column.reach
+    if reach != NULL and column.close_codes < 255:
+        for i in range(cut.first, cut.last + 1):
+            n += key_of(entries[i]) - key_of(entries[i - 1]) - 1 < reach[key_of(entries[i])]
+        return n
     for i in range(cut.first, cut.last + 1):
-        value = column.values[key_of(entries[i])]
-        n_cuts += before + NARROWEST_GAP < value
-        before = value
-        entries[i] = make_entry(<uint32_t>n_cuts, <uint32_t>entries[i])
-    return n_cuts
+        n += are_close(column, key_of(entries[i - 1]), key_of(entries[i]))
+    return n
+
+
+cdef Py_ssize_t count_cuts(
+    const Node* known, const Column* column, const Entry* entries, const Cut* cut, Scratch* scratch
+) noexcept nogil:
+    """C4.5's cuts, or 0 if none can pay for that choice.
+
+    Most columns cannot pay, and under that ceiling the scan passes over nearly every row.
+    """
+    cdef uint32_t n_close = 0
+    cdef Py_ssize_t n = count_steps(entries + cut.first - 1, cut.last - cut.first + 2, column.close_codes, &n_close)
+    cdef bint exact = 8 * n_close > 7 * n  # otherwise the cuts that are sure to count give a good enough ceiling
+    cdef Cut trial = cut[0]
+    if exact:
+        n_close = <uint32_t>count_close(column, entries, cut)
+    if n == n_close:
+        return 0
+    trial.first_only, trial.step = True, 0
+    trial.ceiling = known.loss - log2(n - n_close) - 0.5 * cut.step
+    scan_entries(known, entries, known.n, known.n, &trial, scratch)
+    if trial.loss == INFINITY:
+        return 0
+    if n_close > 0 and not exact:
+        n_close = <uint32_t>count_close(column, entries, cut)
+    return n - n_close
 
 
 cdef double snapped(const Column* column, uint32_t low, uint32_t high) noexcept nogil:
@@ -137,8 +171,8 @@ cdef double snapped(const Column* column, uint32_t low, uint32_t high) noexcept 
     return column.values[low]
 
 
-cdef void score_threshold(Search* search, Scratch* scratch, Entry* entries, Candidate* candidate) noexcept nogil:
-    """Score a sorted entry for each of the node's rows. C4.5 overwrites their keys."""
+cdef void score_threshold(Search* search, Scratch* scratch, const Entry* entries, Candidate* candidate) noexcept nogil:
+    """Score a sorted entry for each of the node's rows."""
     cdef const Column* column = &search.problem.columns[candidate.column]
     cdef const Node* node = &search.node
     cdef bint c45 = search.problem.learner == C45
@@ -171,7 +205,8 @@ cdef void score_threshold(Search* search, Scratch* scratch, Entry* entries, Cand
     if cut.first > cut.last:
         return
     if c45:
-        n_cuts = merge_close_values(column, entries, &cut)
+        cut.apart = column
+        n_cuts = count_cuts(&known, column, entries, &cut, scratch)
         if n_cuts == 0:
             return
     scan_entries(&known, entries, n, n, &cut, scratch)
@@ -183,8 +218,6 @@ cdef void score_threshold(Search* search, Scratch* scratch, Entry* entries, Cand
     if c45:
         if fall / node.weight < EPSILON:
             return
-        candidate.low_key = code_at(column, candidate.low_tag & node.target.row_mask)
-        candidate.high_key = code_at(column, candidate.high_tag & node.target.row_mask)
         candidate.threshold = snapped(column, candidate.low_key, candidate.high_key)
     candidate.loss = max(node.loss - fall, 0.0)
     candidate.recheck = cut.close

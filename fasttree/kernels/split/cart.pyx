@@ -16,7 +16,7 @@ from fasttree.kernels.split.search cimport (
 )
 from fasttree.kernels.split.subsets cimport search_subsets
 from fasttree.kernels.split.thresholds cimport search_bins
-from fasttree.kernels.table.table cimport n_bins
+from fasttree.kernels.table.table cimport counted_form, n_bins
 
 
 cdef bint can_split_in_two(const Problem* problem, const Summary* summary, int depth) noexcept nogil:
@@ -29,7 +29,7 @@ cdef bint can_split_in_two(const Problem* problem, const Summary* summary, int d
 
 cdef void search_histogram(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
     """The `search_column` of a column whose histogram is in `search.bins`."""
-    cdef const Column* column = &search.problem.columns[candidate.column]
+    cdef const Column* column = counted_form(&search.problem.columns[candidate.column])
     cdef const double* bins = search.bins + search.problem.bin_start[candidate.column]
     if column.categorical:
         search_subsets(search, scratch, groups_of_histogram(&search.node, bins, n_bins(column), scratch), candidate)

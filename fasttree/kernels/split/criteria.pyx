@@ -22,7 +22,10 @@ cdef const Criterion* criterion_named(str name) except NULL:
 def traits(str name):
     """What Python must know of a criterion."""
     cdef const Criterion* criterion = criterion_named(name)
-    return {"adds_up": criterion.sweep == NULL, "degree": criterion.degree, "needs_sum": criterion.needs_sum}
+    return {
+        "adds_up": criterion.sweep == NULL, "degree": criterion.degree, "needs_sum": criterion.needs_sum,
+        "bounds_by_squares": criterion.bounds_by_squares,
+    }
 
 
 def class_impurity(weights, str criterion):

@@ -1,11 +1,14 @@
 """Squared error and Poisson deviance: the criteria for numbers whose leaves predict a mean."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from fasttree.kernels.base.logarithm cimport LN2, log2
-from fasttree.kernels.split.node cimport Node, Scratch, Summary, extra_of, mean_value, sums_of, weight_of
+from fasttree.kernels.base.types cimport prefetch
+from fasttree.kernels.split.node cimport (
+    Node, Scratch, Summary, bin_squares, extra_of, gain_of_gaps, mean_value, sums_of, weight_of,
+)
 
 
 cdef inline double find_mean(const Node* node, Py_ssize_t output, Summary* summary, bint* varies) noexcept nogil:
@@ -16,6 +19,7 @@ cdef inline double find_mean(const Node* node, Py_ssize_t output, Summary* summa
     cdef double value, weight, total = 0, total_weight = 0
     cdef double lowest = y[(node.tags[0] & row_mask) * stride], highest = lowest
     for i in range(node.n):
+        prefetch(y + (node.tags[min(i + 48, node.n - 1)] & row_mask) * stride)
         value = y[(node.tags[i] & row_mask) * stride]
         weight = weight_of(node, node.tags[i])
         total_weight += weight
@@ -68,12 +72,32 @@ cdef double squares_off_centre(double weight, double total, double centre) noexc
     return total * total / weight
 
 
+cdef double least_squares(const Node* node, const double* left, const double* cell) noexcept nogil:
+    """Part of a bin strays from the line between its ends by at most half the root of its weight times its sum of
+    squares (Cauchy and Schwarz). Failing that, its rows can do no better than to be predicted exactly."""
+    cdef int k, n = node.target.n_values
+    cdef double before = left[n], weight = cell[n], after = node.weight - before - weight
+    cdef double gap, first = 0, last = 0, squares = bin_squares(node, cell)
+    for k in range(n):
+        gap = left[k] - before * node.derived.means[k]
+        first += gap * gap
+        gap += cell[k] - weight * node.derived.means[k]
+        last += gap * gap
+    gap = sqrt(max(first, last)) + sqrt(max(weight, 0.0) * squares) / 2
+    cdef double without_bin = INFINITY
+    if after > 1e-6 * node.weight or left[n + 2] + cell[n + 2] == node.rows:  # otherwise it is lost in rounding
+        without_bin = squares + (first / before if before > 0 else 0)
+        without_bin += last / after if after > 1e-6 * node.weight else 0
+    return node.loss - min(without_bin, gain_of_gaps(node, gap * gap, before, weight))
+
+
 cdef Criterion squared_error() noexcept:
     cdef Criterion criterion
     memset(&criterion, 0, sizeof(Criterion))
     criterion.summarise, criterion.value, criterion.centred, criterion.degree = summarise_squares, mean_value, True, 2
     criterion.split_loss, criterion.row_loss = squares_of_split, square_of_row
     criterion.loss_off_centre = squares_off_centre
+    criterion.least_loss, criterion.bounds_by_squares = least_squares, True
     return criterion
 
 
@@ -119,6 +143,28 @@ cdef double poisson_off_centre(double weight, double total, double centre) noexc
     return LN2 * total * log2(total / weight / centre) - (total - weight * centre)
 
 
+cdef inline double poisson_gain(double total, double weight, double mean) noexcept nogil:
+    if weight <= 0:
+        return INFINITY if total > 0 else 0
+    return poisson_off_centre(weight, total, mean)
+
+
+cdef double least_poisson(const Node* node, const double* left, const double* cell) noexcept nogil:
+    """Each output's gain is convex in the left weight and sum, so over their box it peaks at a corner."""
+    cdef int i, k, n = node.target.n_values
+    cdef double weight, total, most, loss = node.loss
+    for k in range(n):
+        most = 0
+        for i in range(4):
+            weight, total = left[n] + (i & 1) * cell[n], left[k] + (i >> 1) * cell[k]
+            most = max(
+                most, poisson_gain(total, weight, node.derived.means[k])
+                + poisson_gain(node.sums[k] - total, node.weight - weight, node.derived.means[k]),
+            )
+        loss -= most + 1e-9 * node.sums[k]
+    return loss
+
+
 cdef double poisson_scale(double mean) noexcept nogil:
     return 1 / max(mean, 1e-150)  # a divergence is at most its chi-square
 
@@ -128,5 +174,5 @@ cdef Criterion poisson() noexcept:
     memset(&criterion, 0, sizeof(Criterion))
     criterion.summarise, criterion.value, criterion.needs_sum, criterion.degree = summarise_poisson, mean_value, True, 1
     criterion.split_loss, criterion.row_loss, criterion.scale = poisson_of_split, poisson_of_row, poisson_scale
-    criterion.loss_off_centre = poisson_off_centre
+    criterion.loss_off_centre, criterion.least_loss = poisson_off_centre, least_poisson
     return criterion

@@ -1,12 +1,13 @@
 """Gini and entropy: the criteria for classes."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from fasttree.kernels.base.logarithm cimport LN2, N_ENTROPY_TERMS, entropy_terms, log2
 from fasttree.kernels.split.node cimport (
-    Node, Scratch, Summary, Target, add_row, extra_of, label_of, mean_value, statistics_size, sums_of, weigh_classes,
-    weight_of,
+    Node, Scratch, Summary, Target, add_row, bin_weight, entropy_term, extra_of, gain_of_gaps, label_of, mean_value,
+    statistics_size, sums_of, weigh_classes, weight_of,
 )
 
 cdef const double* terms = entropy_terms()
@@ -79,11 +80,45 @@ cdef double gini_of_split(const Node* node, const double* left, double left_weig
     return gini_loss(node, left, NULL) + gini_loss(node, node.sums, left)
 
 
+cdef double least_at_corners(const Node* node, const double* left, const double* cell) noexcept nogil:
+    """For two classes. The loss is concave in the left weights, so over a box it is least at a corner."""
+    cdef double corner[2]
+    cdef double least = INFINITY
+    cdef int i
+    for i in range(4):
+        corner[0], corner[1] = left[0] + (i & 1) * cell[0], left[1] + (i >> 1) * cell[1]
+        least = min(least, node.target.criterion.split_loss(node, corner, corner[0] + corner[1]))
+    return least
+
+
+cdef double least_gini(const Node* node, const double* left, const double* cell) noexcept nogil:
+    """The gain is a sum of squared gaps over W_left W_right / W. Each gap is widest when its own class comes
+    first or last, and the divisor is least at an end. Failing that, more rows never lower a side's loss."""
+    if node.target.n_values == 2:
+        return least_at_corners(node, left, cell)
+    cdef double before = bin_weight(node, left), weight = bin_weight(node, cell), after = node.weight - before - weight
+    cdef double gap, mean, squares = 0, lefts = 0, rights = 0
+    cdef int j, k
+    for j in range(node.n_present):
+        k = node.derived.present[j]
+        mean = node.derived.means[k]
+        gap = left[k] - before * mean
+        gap = max(gap + cell[k] * (1 - mean), (weight - cell[k]) * mean - gap)
+        squares += gap * gap
+        lefts += left[k] * left[k]
+        gap = min(max(node.sums[k] - left[k] - cell[k], 0.0), after)
+        rights += gap * gap
+    cdef double without_bin = node.target.n_outputs * (before + after)
+    without_bin -= (lefts / before if before > 0 else 0) + (rights / after if after > 0 else 0)
+    return max(without_bin, node.loss - gain_of_gaps(node, squares, before, weight))
+
+
 cdef Criterion gini() noexcept:
     cdef Criterion criterion
     memset(&criterion, 0, sizeof(Criterion))
     criterion.summarise, criterion.value = summarise_classes, mean_value
     criterion.class_loss, criterion.split_loss = gini_of_sums, gini_of_split
+    criterion.least_loss = least_gini
     return criterion
 
 
@@ -124,6 +159,31 @@ cdef double entropy_of_split(const Node* node, const double* left, double left_w
     return entropy_loss(node, left, NULL) + entropy_loss(node, node.sums, left)
 
 
+cdef inline double both_sides(const Node* node, double left, double total) noexcept nogil:
+    left = min(max(left, 0.0), total)
+    return entropy_term(node, terms, left) + entropy_term(node, terms, total - left)
+
+
+cdef double least_entropy(const Node* node, const double* left, const double* cell) noexcept nogil:
+    """The loss is a convex term of the left weight, less one for each class. With the first replaced by its
+    tangent, the classes are independent and concave: each is least with all or none of its rows in the bin."""
+    if node.target.n_values == 2:
+        return least_at_corners(node, left, cell)
+    cdef double before = bin_weight(node, left), middle = before + bin_weight(node, cell) / 2
+    if not 0 < middle < node.weight:
+        return 0
+    cdef double on_left = log2(middle), on_right = log2(node.weight - middle)
+    cdef double loss = node.target.n_outputs * (before * on_left + (node.weight - before) * on_right)
+    cdef int j, k
+    for j in range(node.n_present):
+        k = node.derived.present[j]
+        loss += min(
+            -both_sides(node, left[k], node.sums[k]),
+            (on_left - on_right) * cell[k] - both_sides(node, left[k] + cell[k], node.sums[k]),
+        )
+    return loss
+
+
 cdef double entropy_scale(double mean) noexcept nogil:
     return 1 / (LN2 * max(mean, 1e-150))  # a divergence is at most its chi-square
 
@@ -151,4 +211,5 @@ cdef Criterion entropy() noexcept:
     cdef Criterion criterion = gini()
     criterion.class_loss, criterion.split_loss = entropy_of_sums, entropy_of_split
     criterion.scale, criterion.rules_out = entropy_scale, cannot_gain_enough
+    criterion.least_loss = least_entropy
     return criterion

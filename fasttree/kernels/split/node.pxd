@@ -2,10 +2,13 @@
 #
 # The *sums* of some rows are `n_values` doubles: the weight of each class of each output, or the
 # weighted sum of each output less the node's centre.
-# A *bin* is such sums, then for regression the weight, then if rows are weighted their count.
+# A *bin* is such sums, then for regression the weight, then the sum of squares if the target keeps that,
+# then the count of rows if the weight is not that.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 
+from fasttree.kernels.base.logarithm cimport N_ENTROPY_TERMS, log2
 from fasttree.kernels.base.memory cimport Arena, Buffer, reserve
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, Entry, fetch_or
 from fasttree.kernels.table.table cimport Column
@@ -26,6 +29,8 @@ cdef struct Criterion:  # criteria.pyx has the table of them. What a criterion h
     # Bounds on the gain
     double (*scale)(double mean) noexcept nogil  # see `Node.scales`; NULL if it is 1, and the bound is the gain itself
     bint (*rules_out)(const Node* node, const double* left, double ceiling) noexcept nogil  # a second, closer one
+    double (*least_loss)(const Node* node, const double* left, const double* cell) noexcept nogil  # see bounds.pyx
+    bint bounds_by_squares
     # Only where the loss does not follow from sums, so that no histogram serves
     bint (*order_targets)(Node* node, Scratch* scratch) noexcept nogil
     void (*sweep)(const Node*, const Entry*, Py_ssize_t, const Entry*, Py_ssize_t, Cut*, Scratch*) noexcept nogil
@@ -39,6 +44,8 @@ cdef struct Target:
     int n_values
     int bin_width
     bint weighted
+    bint has_squares
+    bint counts_rows
     bint has_extra  # summaries have a second vector
     uint32_t row_mask
     int label_shift
@@ -46,6 +53,7 @@ cdef struct Target:
     const int32_t* labels
     const double* y
     const uint32_t* y_ranks     # for `order_targets`
+    const double* terms         # n log2 n for each whole n up to `n_rows`, or NULL
     double negligible           # entropy takes w log w as 0 below this weight
 
 cdef struct Summary:  # followed by the node's sums, then its centre or unweighted class counts
@@ -94,6 +102,7 @@ cdef struct Cut:
     int direction     # with predictions that rise (1) or fall (-1) to the right, or either (0);
     Py_ssize_t first  # with at least `first` and at most `last` known entries on the left
     Py_ssize_t last
+    const Column* apart  # and, unless NULL, not between codes of this column that are too close for C4.5
     # What was found:
     double loss       # infinite if nothing was
     bint close        # an earlier cut is within the tolerance
@@ -207,11 +216,22 @@ cdef inline double add_row(const Node* node, uint32_t tag, double* sums) noexcep
     return weight
 
 
+cdef inline double square_of(const Node* node, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t output
+    cdef double gap, square = 0
+    for output in range(node.target.n_outputs):
+        gap = node.target.y[row * node.target.n_outputs + output] - node.centre[output]
+        square += gap * gap
+    return square
+
+
 cdef inline void add_to_bin(const Node* node, uint32_t tag, double* cell) noexcept nogil:
     cdef double weight = add_row(node, tag, cell)
     if node.target.n_classes == 0:
         cell[node.target.n_values] += weight
-    if node.target.weighted:
+    if node.target.has_squares:
+        cell[node.target.n_values + 1] += weight * square_of(node, tag & node.target.row_mask)
+    if node.target.counts_rows:
         cell[node.target.bin_width - 1] += fraction_of(node, tag)
 
 
@@ -226,4 +246,22 @@ cdef inline double bin_weight(const Node* node, const double* cell) noexcept nog
 
 
 cdef inline double bin_rows(const Node* node, const double* cell) noexcept nogil:
-    return cell[node.target.bin_width - 1] if node.target.weighted else bin_weight(node, cell)
+    return cell[node.target.bin_width - 1] if node.target.counts_rows else bin_weight(node, cell)
+
+
+cdef inline double entropy_term(const Node* node, const double* table, double weight) noexcept nogil:
+    if node.weights.whole and weight < N_ENTROPY_TERMS:
+        return table[<int>weight]
+    return weight * log2(weight) if weight > 0 else 0
+
+
+cdef inline double gain_of_gaps(const Node* node, double squares, double before, double weight) noexcept nogil:
+    """The most that squared gaps can gain, where the left side weighs from `before` to `weight` more."""
+    cdef double span = node.weight * (1 - 1e-12)
+    cdef double least = min(before * (span - before), (before + weight) * (span - before - weight))
+    return squares * node.weight / least if least > 0 else INFINITY
+
+
+cdef inline double bin_squares(const Node* node, const double* cell) noexcept nogil:
+    """Raised by more than subtracting histograms can have lost."""
+    return max(cell[node.target.n_values + 1], 0.0) + 1e-9 * node.loss

@@ -16,6 +16,8 @@ cdef struct Limits:  # learn/recipe.py fills it in
     int max_features
     bint random_splits
     bint shuffle_columns  # even if all are searched, so that ties fall at random
+    int64_t coarse_rows   # the smallest node that searches by bounds
+    int64_t presort_rows  # the largest node that sorts its columns for its whole subtree
 
 cdef struct Problem:  # what is the same for every node of a tree
     int learner

@@ -5,11 +5,14 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
+from fasttree.kernels.base.logarithm cimport LN2
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.types cimport C45, c45_epsilon
 from fasttree.kernels.split.criteria cimport criterion_named
 from fasttree.kernels.split.node cimport extra_of, no_weights, prepare, sums_of
-from fasttree.kernels.table.table cimport n_bins
+from fasttree.kernels.table.table cimport counted_form, n_bins
+
+from fasttree.kernels.base.logarithm import logarithms
 
 
 cdef class SplitProblem:
@@ -31,7 +34,10 @@ cdef class SplitProblem:
         out.y_ranks = <const uint32_t*>address(target.y_ranks, "uint32", n_rows * out.n_outputs)
         out.negligible = c45_epsilon() if learner == C45 else 0
         out.weighted = weights is not None  # otherwise a divided row's weight is its fraction
-        out.bin_width = out.n_values + (out.n_classes == 0) + out.weighted
+        for c in range(table.n_columns):
+            out.has_squares |= table.columns[c].coarse != NULL and out.criterion.bounds_by_squares
+        out.counts_rows = out.weighted or out.has_squares
+        out.bin_width = out.n_values + (out.n_classes == 0) + out.has_squares + out.counts_rows
         out.has_extra = count_classes or out.n_classes == 0
         problem.weights = no_weights()
         if weights is not None:
@@ -40,11 +46,15 @@ cdef class SplitProblem:
         problem.directions = <const int8_t*>address(limits.directions, "int8", table.n_columns)
         problem.columns, problem.n_columns, problem.cells = table.columns, table.n_columns, &table.source.cells
         self.table = table
-        self.held = (target, weights, limits, np.empty(table.n_columns, dtype=np.int64))
+        terms = None
+        if learner == C45 and out.n_values == 2 and weights is None:
+            terms = np.arange(n_rows + 1) * logarithms(np.maximum(np.arange(n_rows + 1), 1)) / LN2
+        out.terms = <const double*>address(terms, "float64", 0)
+        self.held = (target, weights, limits, np.empty(table.n_columns, dtype=np.int64), terms)
         problem.bin_start = <int64_t*>address(self.held[3], "int64", 0)
         for c in range(table.n_columns):
             problem.bin_start[c] = problem.bins_size
-            problem.bins_size += n_bins(&table.columns[c]) * out.bin_width
+            problem.bins_size += n_bins(counted_form(&table.columns[c])) * out.bin_width
 
 
 cdef void view_rows(

@@ -20,6 +20,6 @@ cdef inline void start_cut(Cut* cut, double ceiling) noexcept nogil:
     cut.step = 0
     cut.first_only = cut.close = cut.missing_left = False
     cut.direction = 0
-    cut.first = 1
+    cut.first, cut.apart = 1, NULL
     cut.last = 0x7FFFFFFF
     cut.loss = INFINITY

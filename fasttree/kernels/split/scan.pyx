@@ -11,11 +11,12 @@ Missing values come after the known ones, and are tried on the right and then on
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from fasttree.kernels.base.logarithm cimport N_ENTROPY_TERMS, entropy_terms, log2
+from fasttree.kernels.base.logarithm cimport entropy_terms
 from fasttree.kernels.base.types cimport key_of, prefetch, unlikely
 from fasttree.kernels.split.node cimport (
-    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, class_loss, label_of, split_loss, weight_of,
+    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, entropy_term, label_of, split_loss, weight_of,
 )
+from fasttree.kernels.table.table cimport are_close
 
 cdef enum:
     BLOCK = 16  # rows that one bound may pass over: two cache lines
@@ -109,12 +110,6 @@ cdef bint consider(
         ):
             return False
     return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
-
-
-cdef inline double entropy_term(const Node* node, const double* table, double weight) noexcept nogil:
-    if node.weights.whole and weight < N_ENTROPY_TERMS:
-        return table[<int>weight]
-    return weight * log2(weight) if weight > 0 else 0
 
 
 cdef inline void reset(Accumulator* side, const Node* node, double* left) noexcept nogil:
@@ -220,13 +215,24 @@ cdef inline void write_sums(Accumulator* side, double* left) noexcept nogil:
         left[0] = side.total
 
 
+cdef inline bint loses_by_table(const Node* node, const double* left, double ceiling) noexcept nogil:
+    """C4.5 must climb every slope cut by cut. For two classes of whole rows, this spares it the logarithms."""
+    cdef const double* terms = node.target.terms
+    if terms == NULL or node.weights.mask != 0:
+        return False
+    cdef Py_ssize_t a = <Py_ssize_t>left[0], b = <Py_ssize_t>left[1]
+    cdef Py_ssize_t c = <Py_ssize_t>node.sums[0] - a, d = <Py_ssize_t>node.sums[1] - b
+    return terms[a + b] + terms[c + d] - terms[a] - terms[b] - terms[c] - terms[d] > ceiling + 1e-9 * node.weight
+
+
 cdef inline bint skip_block(
     TwoClasses* side, const Node* node, const Entry* entries, double bar, double span, double ceiling
 ) noexcept nogil:
     """Take BLOCK rows at once, if no cut among them can be promising."""
     cdef TwoClasses after = side[0]
-    cdef double part[2]
-    cdef double loss
+    cdef double first[2]
+    cdef double last[2]
+    cdef double corner[2]
     cdef uint32_t ones = 0
     cdef int i
     prefetch(entries + 16 * BLOCK)
@@ -250,15 +256,18 @@ cdef inline bint skip_block(
     ):
         if node.target.criterion.scale == NULL or node.n < 512:
             return False
-        # The chi-square bound is loose by half. More rows never lower a loss, so the sides without
-        # the block give another.
-        write_sums(side, part)
-        loss = class_loss(node, part)
-        write_sums(&after, part)
-        for i in range(2):
-            part[i] = max(node.sums[i] - part[i], 0.0)
-        if loss + class_loss(node, part) <= ceiling + 1e-9 * node.weight + 256 * node.target.negligible:
-            return False
+        # The chi-square bound is loose by half. The loss is concave, so it is least at a corner of the block.
+        write_sums(side, first)
+        write_sums(&after, last)
+        ceiling += 1e-9 * node.weight + 256 * node.target.negligible
+        for i in range(4):
+            corner[0], corner[1] = last[0] if i & 1 else first[0], first[1] if i & 2 else last[1]
+            if not (
+                loses_by_table(node, corner, ceiling) if node.target.terms != NULL and node.weights.mask == 0
+                else node.target.criterion.rules_out(node, corner, ceiling)
+                or split_loss(node, corner, corner[0] + corner[1]) > ceiling
+            ):
+                return False
     side[0] = after
     return True
 
@@ -350,6 +359,11 @@ cdef inline bint sweep(
                 if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
                     continue
                 write_sums(side, left)
+                if cut.apart != NULL and (
+                    loses_by_table(shared, left, cut.ceiling)
+                    or are_close(cut.apart, key_of(entries[i - 1]), key_of(entries[i]))
+                ):
+                    continue
                 if consider(shared, cut, left, side.weight, i + n_missing):
                     cut.position = i
                     cut.missing_left = n_missing > 0

@@ -10,7 +10,7 @@ cdef struct Split:
     int32_t column
     int32_t n_branches
     int32_t route
-    uint32_t low_key       # at a threshold: the highest key that goes left
+    uint32_t low_key       # at a threshold: the highest key that goes left, or `missing_key()` to go by value
     const int32_t* levels  # SUBSET: a count, then the sorted levels that go the other way than missing values
     double threshold
     double gain            # the fall in loss on which columns competed
@@ -56,6 +56,7 @@ cdef struct Search:  # for the split of one node
     Py_ssize_t n_searched
     Py_ssize_t n_drawn
     bint compete        # a column's result matters only if its loss is the lowest
+    double ceiling      # on the loss, once coarse histograms have been searched and bounds can be; else NaN
     bint settling       # the winner's second search: for the first split with a loss below `enough`
     double enough
 
@@ -68,6 +69,7 @@ cdef bint draw_columns(Search* search, Py_ssize_t n) noexcept nogil
 cdef void return_drawn(Search* search) noexcept nogil
 cdef void search_candidates(Search* search) noexcept nogil
 cdef Candidate* first_best(Search* search) noexcept nogil
+cdef double midpoint(double low, double high) noexcept nogil
 cdef double threshold_of(const Problem* problem, const Candidate* candidate) noexcept nogil
 cdef Groups groups_of_histogram(
     const Node* node, const double* bins, Py_ssize_t size, Scratch* scratch

@@ -6,17 +6,16 @@ from libc.string cimport memmove
 from fasttree.kernels.base.random cimport draw_below, scramble
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, bit_at, put_bit
 from fasttree.kernels.split.node cimport bin_rows, room, start_scratch, zeroed
-from fasttree.kernels.table.sort cimport float_of
 from fasttree.kernels.table.source cimport read_cell
-from fasttree.kernels.table.table cimport CODE16, Column, n_bins
+from fasttree.kernels.table.table cimport CODE16, Column, counted_form, n_bins
 
 
 cdef bint equip(const Problem* problem, Scratch* scratch, Listing* listing, int64_t* status) noexcept nogil:
     """Allocate one thread's memory, which `release_scratch` frees even if this fails."""
     cdef Py_ssize_t c, n_codes = 0, n = problem.n_columns
     for c in range(n):
-        if problem.columns[c].categorical or problem.columns[c].storage <= CODE16:
-            n_codes = max(n_codes, n_bins(&problem.columns[c]))
+        if problem.columns[c].categorical or counted_form(&problem.columns[c]).storage <= CODE16:
+            n_codes = max(n_codes, n_bins(counted_form(&problem.columns[c])))
     start_scratch(scratch, &problem.target, n_codes, status)
     listing.candidates = <Candidate*>zeroed(scratch, sizeof(Candidate) * n)
     listing.shuffled, listing.swaps = <int32_t*>zeroed(scratch, 4 * n), <int32_t*>zeroed(scratch, 4 * n)
@@ -41,7 +40,7 @@ cdef void start_search(
     search.search_listed = search_in_order
     search.candidates = listing.candidates
     search.n_candidates = search.n_searched = search.n_drawn = 0
-    search.compete, search.settling = True, False
+    search.compete, search.settling, search.ceiling = True, False, NAN
 
 
 cdef inline void list_column(Search* search, int32_t column) noexcept nogil:
@@ -142,8 +141,6 @@ cdef double threshold_of(const Problem* problem, const Candidate* candidate) noe
         return candidate.threshold
     if candidate.high_key == column.missing:
         return INFINITY
-    if column.float_keys:
-        return midpoint(float_of(candidate.low_key), float_of(candidate.high_key))
     if column.values == NULL:
         return midpoint(
             read_cell(problem.cells, candidate.low_tag & row_mask, candidate.column),

@@ -211,7 +211,7 @@ cdef void cut_ordered(const Levels* levels, const Node* node, const double* bins
             n += 1
     if n < 2:
         return
-    cdef Entry* order = sort_values(<Entry*>means, <Entry*>means + n, listed + n, NULL, 0xFFFFFFFFU, n)
+    cdef Entry* order = sort_values(<Entry*>means, <Entry*>means + n, listed + n, NULL, n)
     for i in range(n):
         order[i] = listed[<uint32_t>order[i]]
         for j in range(width):

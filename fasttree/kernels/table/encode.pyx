@@ -1,5 +1,6 @@
 """Columns with few values, bins or levels, as one small code a cell."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -9,9 +10,12 @@ import numpy as np
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.random cimport scramble
 from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
-from fasttree.kernels.base.types cimport OUT_OF_MEMORY, bit_length
+from fasttree.kernels.base.types cimport HAS_GAPS, OUT_OF_MEMORY, bit_length
 from fasttree.kernels.table.source cimport Cells, read_column
-from fasttree.kernels.table.table cimport CODE16, CODE8, Column, Table, inspect
+from fasttree.kernels.table.table cimport CODE16, CODE8, Column, Table, find_close_codes, inspect
+
+cdef extern from "vector.h" nogil:
+    int find_cells "ft_find_cells"(const double* values, Py_ssize_t n, double low, double scale, int last, int32_t* out)
 
 cdef enum:
     BLOCK = 256  # rows read at once: few enough to stay in cache from one column to the next
@@ -34,6 +38,7 @@ cdef struct Grid:  # equal cells over a column's bins, which tell a search where
     double scale
     uint32_t span  # the most bins that a cell touches
     uint16_t first[CELLS]
+    double uppers[257]  # of up to 255 bins, where the last has no end and nothing follows
 
 cdef struct Encoding:
     const Cells* cells
@@ -123,9 +128,9 @@ def distinct_values(Table table not None, columns, int limit, Team team not None
 
 
 cdef inline int cell_of(const Grid* grid, double value) noexcept nogil:
-    cdef double cell = (value - grid.lowest) * grid.scale
-    cell = cell if cell > 0 else 0
-    return <int>(cell if cell < CELLS - 1 else CELLS - 1)
+    cdef int32_t cell = 0
+    find_cells(&value, 1, grid.lowest, grid.scale, CELLS - 1, &cell)
+    return cell
 
 
 cdef void make_grid(const Column* column, Grid* grid) noexcept nogil:
@@ -141,6 +146,8 @@ cdef void make_grid(const Column* column, Grid* grid) noexcept nogil:
             edge += 1
         grid.first[cell] = <uint16_t>first
         grid.span = max(grid.span, <uint32_t>(edge - first + 1))
+    for edge in range(257):
+        grid.uppers[edge] = column.values[edge] if edge < n_edges else INFINITY
     for cell in range(CELLS):  # a search must not pass the last bin
         grid.first[cell] = <uint16_t>min(<Py_ssize_t>grid.first[cell], n_edges + 1 - grid.span)
 
@@ -151,8 +158,7 @@ cdef inline void find_bins(
     """For each value, the first bin whose upper end reaches it; the last bin if none does."""
     cdef uint32_t step, left = grid.span
     cdef Py_ssize_t i
-    for i in range(n):
-        codes[i] = cell_of(grid, values[i])
+    find_cells(values, n, grid.lowest, grid.scale, CELLS - 1, <int32_t*>codes)
     for i in range(n):
         codes[i] = grid.first[codes[i]]
     while left > 1:  # all values take each step of a binary search together, which hides its latency
@@ -176,6 +182,20 @@ cdef inline void store_codes(
         out[i * stride] = <Code>code
 
 
+cdef inline void store_near_bins(
+    uint8_t* out, const Column* column, const Grid* grid, const double* values, Py_ssize_t n
+) noexcept nogil:
+    """`find_bins` and `store_codes` in one pass, where a value's bin is at most two past the first of its cell."""
+    cdef int32_t cells[BLOCK]
+    cdef Py_ssize_t i, code, stride = column.stride
+    find_cells(values, n, grid.lowest, grid.scale, CELLS - 1, cells)
+    for i in range(n):
+        code = grid.first[cells[i]]
+        out[i * stride] = <uint8_t>(code + (grid.uppers[code] < values[i]) + (grid.uppers[code + 1] < values[i]))
+    for i in range(n if column.facts & HAS_GAPS else 0):
+        out[i * stride] |= <uint8_t>column.missing & -<uint8_t>(values[i] != values[i])  # a gap is in bin 0 so far
+
+
 cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Encoding* job = <Encoding*>context
     cdef double values[BLOCK]
@@ -190,6 +210,10 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
             column = &job.table[job.columns[j]]
             read_column(job.cells, job.columns[j], start, n, values, 1)
             inspect(column, values, n)
+            out = column.codes + start * column.stride * column.storage
+            if column.storage == CODE8 and not column.categorical and column.missing > 2 and job.grids[j].span <= 3:
+                store_near_bins(<uint8_t*>out, column, &job.grids[j], values, n)
+                continue
             if column.categorical:
                 for i in range(n):
                     codes[i] = <uint32_t>values[i] if 0 <= values[i] < column.missing else column.missing
@@ -198,7 +222,6 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
                     codes[i] = values[i] > column.values[0]
             else:
                 find_bins(column.values, &job.grids[j], values, n, codes)
-            out = column.codes + start * column.stride * column.storage
             if column.storage == CODE8:
                 store_codes(<uint8_t*>out, column, values, codes, n, job.first_row + start)
             elif column.storage == CODE16:
@@ -243,6 +266,7 @@ def encode(Table table not None, codings, bint by_row, Team team not None, int64
                     raise ValueError("a numeric column has at most 65,536 bins")
                 address(coding.uppers, "float64", coding.n_codes)
                 column.values = <const double*>table.keep(coding.uppers)
+                find_close_codes(column)
     with nogil:
         for place in range(job.n_columns):
             if not job.table[job.columns[place]].categorical:

@@ -1,6 +1,6 @@
-"""Columns with many values, sorted once: kept as entries, or turned into ranks."""
+"""Columns with many values, which are turned into ranks or left where they are."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.team cimport Team, Threads, run
 from fasttree.kernels.base.types cimport Entry, key_of, make_entry
-from fasttree.kernels.table.sort cimport fit_floats, missing_key, sort_floats, sort_values
+from fasttree.kernels.table.sort cimport missing_key, sort_values
 from fasttree.kernels.table.source cimport Cells, read_column
-from fasttree.kernels.table.table cimport CODE32, RAW, SORTED, SPARSE, Column, Table, inspect
+from fasttree.kernels.table.table cimport CODE32, RAW, SPARSE, Column, Table, find_close_codes, inspect
 
 cdef enum:
     BLOCK = 512
@@ -22,41 +22,21 @@ cdef struct Sorting:
     Column* table
     const int32_t* columns
     Py_ssize_t n_columns
-    const uint32_t* tags
-    uint32_t row_mask
     char* scratch
     Py_ssize_t scratch_size  # for each worker
 
 
-cdef void transpose_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+cdef void inspect_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Sorting* job = <Sorting*>context
-    cdef double unkept[BLOCK]
-    cdef double* values
-    cdef Column* column
+    cdef double values[BLOCK]
     cdef Py_ssize_t j, n, start = item * BLOCK * BLOCKS_PER_ITEM
     cdef Py_ssize_t end = min(start + BLOCK * BLOCKS_PER_ITEM, job.cells.n_rows)
     while start < end:
         n = min(<Py_ssize_t>BLOCK, end - start)
         for j in range(job.n_columns):
-            column = &job.table[job.columns[j]]
-            values = &unkept[0] if column.storage == RAW else <double*>column.entries + start
             read_column(job.cells, job.columns[j], start, n, values, 1)
-            inspect(column, values, n)
+            inspect(&job.table[job.columns[j]], values, n)
         start += n
-
-
-cdef void presort_column(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef Sorting* job = <Sorting*>context
-    cdef Column* column = &job.table[job.columns[item]]
-    cdef Py_ssize_t n = job.cells.n_rows
-    cdef Entry* spare = <Entry*>(job.scratch + worker * job.scratch_size)
-    column.float_keys = fit_floats(column.entries, n)
-    cdef const Entry* in_order = (
-        sort_floats(column.entries, spare, job.tags, n) if column.float_keys
-        else sort_values(column.entries, spare, <uint32_t*>(spare + n), job.tags, job.row_mask, n)
-    )
-    if in_order == spare:
-        memcpy(column.entries, spare, n * sizeof(Entry))
 
 
 cdef void rank_column(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -71,13 +51,15 @@ cdef void rank_column(void* context, Py_ssize_t item, int worker) noexcept nogil
     inspect(column, <double*>entries, n)
     if column.values != NULL:
         memcpy(values, entries, n * sizeof(double))
-    entries = sort_values(entries, entries + n, ranks, NULL, 0xFFFFFFFFU, n)
+    entries = sort_values(entries, entries + n, ranks, NULL, n)
     for i in range(n):
         rank += i > 0 and key_of(entries[i]) != key_of(entries[i - 1])
         ranks[<uint32_t>entries[i]] = rank
         if column.values != NULL:
             (<double*>column.values)[rank] = values[<uint32_t>entries[i]] + 0.0
     column.missing = rank + (key_of(entries[n - 1]) != missing_key())
+    if column.values != NULL:
+        find_close_codes(column)
 
 
 cdef object start_sorting(Sorting* job, Table table, object columns, Threads* threads, int bytes_per_row):
@@ -92,36 +74,16 @@ cdef object start_sorting(Sorting* job, Table table, object columns, Threads* th
     return scratch
 
 
-def presort(Table table not None, columns, tags, uint32_t row_mask, Team team not None):
-    """Store these columns as sorted entries, for one tree over all rows, which have these tags."""
-    cdef Sorting job
-    cdef Column* column
-    cdef Py_ssize_t j, length = table.n_rows + PADDING
-    _scratch = start_sorting(&job, table, columns, &team.threads, 12)
-    job.tags = <const uint32_t*>address(tags, "uint32", table.n_rows)
-    job.row_mask = row_mask
-    cdef Entry* entries = <Entry*>table.keep(np.empty(job.n_columns * length, dtype=np.uint64))
-    for j in range(job.n_columns):
-        column = &table.columns[job.columns[j]]
-        column.storage = SORTED
-        column.missing = missing_key()
-        column.entries = entries + j * length
-    with nogil:
-        run(&team.threads, transpose_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
-        run(&team.threads, presort_column, &job, job.n_columns)
-    team.check()
-
-
 def leave_raw(Table table not None, columns, Team team not None):
-    """Only inspect these columns: a random split needs no order."""
+    """Only inspect these columns."""
     cdef Sorting job
     cdef Py_ssize_t j
     start_sorting(&job, table, columns, &team.threads, 0)
     for j in range(job.n_columns):
         table.columns[job.columns[j]].storage = RAW
-        table.columns[job.columns[j]].missing = 2  # after the keys of the two sides
+        table.columns[job.columns[j]].missing = missing_key()
     with nogil:
-        run(&team.threads, transpose_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
+        run(&team.threads, inspect_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
     team.check()
 
 
@@ -148,17 +110,20 @@ def rank(Table table not None, columns, bint keep_values, bint by_row, Team team
     cdef Column* column
     cdef Py_ssize_t j, length = table.n_rows + PADDING
     cdef double* values = NULL
+    cdef uint8_t* reach = NULL
     _scratch = start_sorting(&job, table, columns, &team.threads, 24 if keep_values else 16)
     by_column = np.empty(job.n_columns * length, dtype=np.uint32)
     cdef uint32_t* ranks = <uint32_t*>(address(by_column, "uint32", 0) if by_row else table.keep(by_column))
     if keep_values:
         values = <double*>table.keep(np.empty(job.n_columns * length))
+        reach = <uint8_t*>table.keep(np.empty(job.n_columns * length, dtype=np.uint8))
     for j in range(job.n_columns):
         column = &table.columns[job.columns[j]]
         column.storage = CODE32
         column.codes = <char*>(ranks + j * length)
         column.stride = 1
         column.values = values + j * length if keep_values else NULL
+        column.reach = reach + j * length if keep_values else NULL
     with nogil:
         run(&team.threads, rank_column, &job, job.n_columns)
     if by_row:
@@ -203,7 +168,7 @@ cdef void rank_sparse_columns(void* context, Py_ssize_t item, int worker) noexce
         inspect(column, data, n)
         memcpy(scratch, data, 8 * n)
         scratch[n] = 0  # zero is ranked too, whether or not a row has it
-        in_order = sort_values(scratch, scratch + n + 1, <uint32_t*>(scratch + 2 * n + 2), NULL, 0xFFFFFFFFU, n + 1)
+        in_order = sort_values(scratch, scratch + n + 1, <uint32_t*>(scratch + 2 * n + 2), NULL, n + 1)
         rank = 0
         for i in range(n + 1):
             rank += i > 0 and key_of(in_order[i]) != key_of(in_order[i - 1])

@@ -4,12 +4,8 @@ from fasttree.kernels.base.types cimport Entry
 
 
 cdef Entry* sort_entries(Entry* entries, Entry* spare, Py_ssize_t n) noexcept nogil
-cdef bint fit_floats(const Entry* values, Py_ssize_t n) noexcept nogil
-cdef Entry* sort_floats(Entry* values, Entry* spare, const uint32_t* tags, Py_ssize_t n) noexcept nogil
-cdef double float_of(uint32_t key) noexcept nogil
 cdef Entry* sort_values(
-    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* tags, uint32_t row_mask,
-    Py_ssize_t n,
+    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* tags, Py_ssize_t n
 ) noexcept nogil
 
 

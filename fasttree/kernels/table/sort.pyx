@@ -157,20 +157,12 @@ cdef Entry* sort_floats(Entry* values, Entry* spare, const uint32_t* tags, Py_ss
     return sort_entries(values, spare, n)
 
 
-cdef double float_of(uint32_t key) noexcept nogil:
-    cdef float value = 0
-    key ^= <uint32_t>(<int32_t>~key >> 31) | 0x80000000U
-    memcpy(&value, &key, 4)
-    return value
-
-
 cdef Entry* sort_values(
-    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* tags, uint32_t row_mask,
-    Py_ssize_t n,
+    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* tags, Py_ssize_t n
 ) noexcept nogil:
     """Turn `n` doubles, stored in `values`, into sorted entries; NaN gets `missing_key()`.
 
-    Value i gets the tag `tags[i]`, whose row must be i; without `tags`, the tag i.
+    Value i gets the tag `tags[i]`; without `tags`, the tag i.
     """
     cdef Py_ssize_t i, start, end
     cdef uint64_t key
@@ -184,7 +176,7 @@ cdef Entry* sort_values(
     for i in range(n):
         key = double_key(as_double(values[i]))
         low_halves[i] = <uint32_t>key
-        values[i] = make_entry(key_of(key), <uint32_t>i if tags == NULL else tags[i])
+        values[i] = make_entry(key_of(key), <uint32_t>i)
     entries = sort_entries(values, spare, n)
     spare = values if entries == spare else spare
     start = 0
@@ -195,7 +187,7 @@ cdef Entry* sort_values(
         run = entries + start
         if end - start > 1:
             for i in range(end - start):
-                run[i] = make_entry(low_halves[<uint32_t>run[i] & row_mask], <uint32_t>run[i])
+                run[i] = make_entry(low_halves[<uint32_t>run[i]], <uint32_t>run[i])
             if end - start <= 8:
                 insertion_sort(run, end - start)
             else:
@@ -207,4 +199,6 @@ cdef Entry* sort_values(
             entries[start + i] = make_entry(rank, <uint32_t>run[i])
         rank += 1
         start = end
+    for i in range(n if tags != NULL else 0):
+        entries[i] = make_entry(key_of(entries[i]), tags[<uint32_t>entries[i]])
     return entries

@@ -2,11 +2,13 @@
 
 from libc.math cimport isinf
 from libc.stdlib cimport calloc, free
+from libc.string cimport memset
 
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.types cimport HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY, atomic_load, fetch_or
+from fasttree.kernels.table.sort cimport missing_key
 from fasttree.kernels.table.source cimport all_finite
 
 
@@ -60,3 +62,18 @@ cdef class Table:
             return None
         cdef Py_ssize_t size = 8 * <Py_ssize_t>self.columns[column].missing
         return np.frombuffer((<const char*>self.columns[column].values)[:size])
+
+    def coarsen(self, columns):
+        """Make the bins of these columns their coarse form. They are then RAW, until they are ranked."""
+        cdef const int32_t* listed = self.listed(columns)
+        cdef Column* coarse = <Column*>self.keep(np.empty((len(columns), sizeof(Column) // 8), dtype=np.uint64))
+        cdef Column* column
+        cdef Py_ssize_t j
+        for j in range(len(columns)):
+            column = &self.columns[listed[j]]
+            if column.storage != CODE8 or not column.binned:
+                raise ValueError(f"column {listed[j]} is not a byte of bins")
+            coarse[j] = column[0]
+            memset(column, 0, sizeof(Column))
+            column.storage, column.missing = RAW, missing_key()
+            column.facts, column.coarse = coarse[j].facts, coarse + j

@@ -1,0 +1,99 @@
+"""The search by bounds gives the tree of the full scan, on tables made to mislead a bound."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from storages import forced
+
+import fasttree
+
+CRITERIA = ["gini", "entropy", "squared_error", "poisson"]
+COLUMNS = {
+    "even": lambda rng, n: rng.random(n),
+    "floats": lambda rng, n: rng.standard_normal(n).astype(np.float32),
+    "heavy tails": lambda rng, n: rng.standard_cauchy(n) ** 3,
+    "mostly zero": lambda rng, n: rng.standard_normal(n) * (rng.random(n) < 0.3),
+    "ties": lambda rng, n: rng.integers(0, 400, n),
+    "three values": lambda rng, n: rng.integers(0, 3, n),
+    "sorted": lambda rng, n: np.arange(n),
+    "neighbours": lambda rng, n: 1 + rng.integers(0, 600, n) * 2.0**-52,
+    "nearly constant": lambda rng, n: np.where(rng.random(n) < 5 / n, rng.standard_normal(n), 0),
+}
+WEIGHTS = {
+    None: lambda rng, n: None,
+    "whole": lambda rng, n: rng.integers(1, 5, n),
+    "fractions": lambda rng, n: rng.uniform(0.1, 2, n),
+    "tiny": lambda rng, n: rng.uniform(1, 2, n) * np.where(rng.random(n) < 0.5, 1e-7, 1),
+}
+LIMITS = [{}, {}, {"min_samples_leaf": 37}, {"min_weight_fraction_leaf": 0.03}, {"max_features": 2}]
+
+
+def awkward_target(rng, X, criterion, shape, n_classes):
+    n = len(X)
+    ranks = np.argsort(np.argsort(X, axis=0), axis=0) / n
+    signal = {
+        "smooth": ranks[:, 0] + np.sin(9 * ranks[:, -1]) + 0.5 * rng.standard_normal(n),
+        "noise": rng.standard_normal(n),
+        "narrow run": 50.0 * (np.abs(ranks[:, -1] - rng.choice([0, rng.random()])) < 4 / n) + rng.random(n),
+        "outliers": ranks[:, 0] + rng.standard_cauchy(n),
+        "alternating": np.rint(ranks[:, 0] * n) % 2,  # every other cut ties
+    }[shape]
+    if criterion in ("squared_error", "poisson"):
+        return np.abs(signal) * (rng.random(n) < 0.8) if criterion == "poisson" else signal + 1000
+    shares = [1 - 6 / n] if shape in ("narrow run", "outliers") else []  # a rare class
+    return np.digitize(signal, np.quantile(signal, sorted(shares + list(rng.random(n_classes - 1 - len(shares))))))
+
+
+def assert_same_as_the_full_scan(model, X, y, weights, storage, coarse_bins=255):
+    with forced("presorted"):
+        expected = model.fit(X, y, weights)._fitted().trees
+    with forced(storage, coarse_bins):
+        found = model.fit(X, y, weights)._fitted().trees
+    for own, other in zip(found, expected, strict=True):
+        for name in "feature", "threshold", "route", "rows", "value":
+            np.testing.assert_array_equal(getattr(own, name), getattr(other, name), err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore:y has .* classes")
+@pytest.mark.parametrize("criterion", CRITERIA)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    n=st.sampled_from([300, 3000, 12_000]),
+    kinds=st.lists(st.sampled_from(list(COLUMNS)), min_size=2, max_size=4),
+    shape=st.sampled_from(["smooth", "noise", "narrow run", "outliers", "alternating"]),
+    n_classes=st.sampled_from([2, 2, 3, 9]),
+    gaps=st.sampled_from([0, 0, 0.15]),
+    weights=st.sampled_from(list(WEIGHTS)),
+    limits=st.sampled_from(LIMITS),
+    extra=st.sampled_from([None, None, None, "two outputs", "monotonic"]),
+    storage=st.sampled_from(["bounds", "bounds", "bounds and ranks"]),
+    coarse_bins=st.sampled_from([255, 255, 30]),
+)
+def test_bounds_never_change_the_tree(
+    criterion, seed, n, kinds, shape, n_classes, gaps, weights, limits, extra, storage, coarse_bins
+):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([COLUMNS[kind](rng, n) for kind in kinds]).astype(np.float64)
+    y = awkward_target(rng, X, criterion, shape, 2 if extra == "monotonic" else n_classes)
+    if extra == "two outputs":
+        y = np.column_stack([y, awkward_target(rng, X, criterion, "smooth", 2)])
+    if extra == "monotonic" and len(set(y)) > 1:
+        limits = {**limits, "monotonic_cst": rng.integers(-1, 2, len(kinds))}
+    X[rng.random(X.shape) < gaps] = np.nan
+    kind = fasttree.DecisionTreeClassifier if criterion in ("gini", "entropy") else fasttree.DecisionTreeRegressor
+    model = kind(criterion=criterion, max_depth=6, random_state=0, **limits)
+    assert_same_as_the_full_scan(model, X, y, WEIGHTS[weights](rng, n), storage, coarse_bins)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("shape", ["smooth", "narrow run", "outliers"])
+def test_a_large_table_gets_the_same_tree_and_forest(criterion, shape):
+    rng = np.random.default_rng(3)
+    X = np.column_stack([make(rng, 60_000) for make in COLUMNS.values()])
+    y = awkward_target(rng, X[:, :4], criterion, shape, 2)
+    X[:, ::2][rng.random((len(X), 5)) < 0.05] = np.nan
+    task = "Regressor" if criterion == "squared_error" else "Classifier"
+    for stem, options in ("DecisionTree", {}), ("RandomForest", {"n_estimators": 2, "max_features": 2}):
+        model = getattr(fasttree, stem + task)(criterion=criterion, max_depth=14, random_state=0, **options)
+        assert_same_as_the_full_scan(model, X, y, None, "chosen")
