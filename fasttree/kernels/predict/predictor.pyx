@@ -381,7 +381,7 @@ cdef class Predictor:
 
     cdef bint plan_columns(self, Pass* job) noexcept:
         """Whether it pays to hold tiles column by column: for masks, or to partition rows that are stored so."""
-        job.tile_rows = min(TILE_OF_COLUMNS // self.n_columns, 4096, job.cells.n_rows)
+        job.tile_rows = min(TILE_OF_COLUMNS // self.n_columns, 4096, job.cells.n_rows // job.threads.size + 1)
         if self.mask_plan.masks != NULL and job.cells.n_rows >= FEWEST_ROWS_FOR_MASKS:
             job.masks, job.tile_rows, job.by_columns = self.mask_plan.masks, MASK_ROWS, True
         elif job.cells.fields != NULL or job.cells.column_stride > job.cells.first.stride:
