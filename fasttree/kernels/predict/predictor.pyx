@@ -385,7 +385,8 @@ cdef class Predictor:
         if self.mask_plan.masks != NULL and job.cells.n_rows >= FEWEST_ROWS_FOR_MASKS:
             job.masks, job.tile_rows, job.by_columns = self.mask_plan.masks, MASK_ROWS, True
         elif job.cells.fields != NULL or job.cells.column_stride > job.cells.first.stride:
-            job.by_columns = job.tile_rows >= self.most_nodes  # each node that rows come to has a cost of its own
+            # Each node that rows come to has a cost of its own. Numeric trees that share a tile of rows walk as fast.
+            job.by_columns = job.tile_rows >= self.most_nodes and (job.n_trees == 1 or not self.numeric)
         return job.by_columns
 
     cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
