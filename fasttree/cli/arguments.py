@@ -11,7 +11,22 @@ from fasttree.data.alerts import did_you_mean
 from fasttree.files.read_options import DATE_ORDERS, flag
 
 ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees")
-FORMATS = ("text", "rules", "by-class", "csv", "xlsx", "pruning", "dot", "svg", "png", "html", "python", "sql", "onnx")
+FORMATS = (
+    "text",
+    "rules",
+    "by-class",
+    "csv",
+    "xlsx",
+    "nodes",
+    "pruning",
+    "dot",
+    "svg",
+    "png",
+    "html",
+    "python",
+    "sql",
+    "onnx",
+)
 
 _FLAGS = {
     "costs": "--cost",
@@ -39,7 +54,7 @@ _EXAMPLES = {
         "fasttree show titanic.ftree -o rules.xlsx",
         "fasttree show titanic.ftree --format sql --on-unknown null",
     ],
-    "rank": ["fasttree rank titanic.csv --target Survived"],
+    "rank": ["fasttree rank titanic.csv --target Survived", "fasttree rank titanic.csv --model titanic.ftree --node 2"],
 }
 _DATA = "a CSV, TSV, Parquet, Excel or ARFF file, compressed or not; - for standard input"
 _MODEL = "a file written by train --model"
@@ -133,10 +148,10 @@ def _add_reading(parser: _Parser) -> None:
     add("--max-unpacked-mb", type=_whole(1), metavar="MB", help="how far a compressed file may grow")
 
 
-def _add_columns(parser: _Parser) -> None:
+def _add_columns(parser: _Parser, needs_target: bool = True) -> None:
     parser.add_argument("data", metavar="DATA", help=_DATA)
     add = parser.add_argument_group("columns (repeat a flag, or separate names by commas)").add_argument
-    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--target", required=needs_target, metavar="COL", help="the column to predict")
     add("--ignore", **_COLUMNS, help="leave out")
     add("--categorical", **_COLUMNS, help="read as names of categories, even if they are digits")
     add("--keep", **_COLUMNS, help="use, although it would be left out as an identifier or free text")
@@ -289,7 +304,11 @@ def _add_show(parser: _Parser) -> None:
     add("--title", metavar="TEXT", help="of the html page")
     _add_positive(add)
     add = parser.add_argument_group("code").add_argument
-    add("--dialect", metavar="NAME", help="of SQL (default: sqlite)")
+    add(
+        "--dialect",
+        metavar="NAME",
+        help="of SQL: sqlite (default), postgresql, duckdb, or standard for people to review",
+    )
     add("--sql-output", type=_dashed, choices=("class", "proba", "rule-id"), help="what the SQL computes")
     add("--of-class", metavar="CLASS", help="whose probability --sql-output proba gives")
     add("--on-unknown", choices=("route", "error", "null"), help="as for predict: error in python, null in sql")
@@ -298,8 +317,11 @@ def _add_show(parser: _Parser) -> None:
 
 def _add_rank(parser: _Parser) -> None:
     _add_language(parser.add_argument)
-    _add_columns(parser)
+    _add_columns(parser, needs_target=False)
     _add_json(parser)
+    add = parser.add_argument_group("at a node of a saved tree").add_argument
+    add("--model", metavar="MODEL", help="rank each column's best split as this tree would; it knows the target")
+    add("--node", type=_whole(0), metavar="N", help="as show --format nodes numbers it (default: 0, the root)")
 
 
 _COMMANDS = {

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+import fasttree
+from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.console import Console
 from fasttree.cli.describing import why_unused
 from fasttree.cli.inputs import open_data
+from fasttree.cli.saved import read_labelled
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.encoding import learn_schema
 from fasttree.data.tables import as_table
 from fasttree.export import values
 from fasttree.export.languages import Phrasebook
 from fasttree.export.tables import Table
+from fasttree.export.wording import MAX_LEVELS
 from fasttree.files.read_options import flag
 from fasttree.learn.scores import entropy, gini, rank_features
 
@@ -37,7 +41,40 @@ def _split(ranked: dict[str, Any], key: str, say: Phrasebook) -> str:
     return f"<= {threshold if isinstance(threshold, str) else values.exact(threshold)}"
 
 
+def _at_node(arguments: Namespace, console: Console) -> None:
+    refuse_given(arguments, ["ignore", "categorical", "keep"], "cannot change the columns of a saved model")
+    tree, node, say = fasttree.load(arguments.model), arguments.node or 0, Phrasebook(arguments.language or "en")
+    if not hasattr(tree, "tree_"):
+        raise ValueError("rank --model needs a single tree, and this model has many.")
+    if node >= tree.tree_.node_count:
+        last = tree.tree_.node_count - 1
+        raise ValueError(f"The tree has no node {node}: show --format nodes lists them, from 0 to {last}.")
+    rows = read_labelled(arguments.data, tree, arguments, console, weight=arguments.weight, columns="all")
+    rivals = fasttree.rank_splits(
+        tree, rows.table, rows.answers, node=node, sample_weight=rows.weights, language=say.language
+    ).to_pylist()
+    if arguments.json:  # which has no infinity
+        rivals = [rival | {"threshold": None} if rival["threshold"] == np.inf else rival for rival in rivals]
+        console.report_json({"target": rows.target, "node": node, "columns": rivals})
+        return
+    figures = ["gain", "gain_ratio"][: 1 + (tree._learner == "c45")]
+    lines = [[say("column"), say("split"), *map(say, ["fall_in_impurity", *figures[1:]]), say("branch_rows")]]
+    for rival in rivals:
+        sizes = list(map(values.count, rival["branch_rows"] or []))
+        sizes[MAX_LEVELS:] = ["..."] * (len(sizes) > MAX_LEVELS)
+        gains = (values.rounded(rival[name], None) for name in figures)
+        lines.append([rival["column"], rival["condition"] or "-", *gains, " | ".join(sizes)])
+    title = say("rivals_title", node=node, criterion=say.term(tree._fitted().trees[0].criterion))
+    console.report([title], Table(lines, n_left=2).lines())
+
+
 def run(arguments: Namespace, console: Console) -> None:
+    if arguments.model is not None:
+        _at_node(arguments, console)
+        return
+    refuse_given(arguments, ["node"], "needs --model")
+    if arguments.target is None:
+        raise UsageError("rank needs --target, or --model for the splits at a node of a saved tree.")
     with open_data(arguments.data, arguments) as file:
         table = read_training_table(file, arguments, "auto", console)
     if not table.classifies:

@@ -1,11 +1,14 @@
 """`fasttree show`."""
 
 import io
+import json
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
+
+import pyarrow as pa
 
 import fasttree
 from fasttree.cli import output
@@ -19,7 +22,7 @@ from fasttree.export.arguments import optional_package
 from fasttree.export.wording import Wording
 from fasttree.files.writing import encoded
 
-_EXTENSIONS = {name: name for name in FORMATS if name != "pruning"} | {
+_EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning")} | {
     "txt": "text",
     "gv": "dot",
     "htm": "html",
@@ -29,8 +32,8 @@ _TABLES = ("csv", "xlsx")
 _FOR_READERS = ("text", "rules", "by-class", *_TABLES, "dot", "svg", "png", "html")
 _FORMATS_OF = {
     **dict.fromkeys(("max_depth", *WORDING_FLAGS), _FOR_READERS),
-    "language": (*_FOR_READERS, "pruning"),
-    "data": ("rules", *_TABLES, "html"),
+    "language": (*_FOR_READERS, "nodes", "pruning"),
+    "data": ("rules", "nodes", *_TABLES, "html"),
     "positive": _TABLES,
     "title": ("html",),
     **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
@@ -98,6 +101,16 @@ def _sql(estimator: Any, arguments: Namespace) -> str:
     return fasttree.export_sql(estimator, **settings)
 
 
+def _nodes(shown: Any, arguments: Namespace, console: Console) -> bytes:
+    rows = None if arguments.data is None else read_labelled(arguments.data, shown, arguments, console)
+    X, y = (None, None) if rows is None else (rows.table, rows.answers)
+    table = fasttree.export_nodes(shown, X=X, y=y, language=arguments.language or "en")
+    if not (arguments.output or "").lower().endswith((".parquet", ".pq")):  # the others have no lists
+        levels = [json.dumps(each, ensure_ascii=False) if each else None for each in table["levels"].to_pylist()]
+        table = table.set_column(table.column_names.index("levels"), "levels", pa.array(levels, pa.string()))
+    return b"".join(encoded(iter([table]), arguments.output))
+
+
 def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
     adopt_labels(estimator, arguments)
     shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning"))
@@ -105,6 +118,8 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
         language = arguments.language or "en"
         tree = fasttree.load(arguments.model) if shown is estimator else shown  # its parameters name the loss
         return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(tree, language=language))
+    if kind == "nodes":
+        return _nodes(shown, arguments, console)
     if kind == "sql":
         return _sql(shown, arguments)
     if kind not in _FOR_READERS:

@@ -17,6 +17,7 @@ _EXACT_INTEGERS = 2**53
 _LARGEST_STEP = 62  # a power of two that is still an integer to SQLite
 _LONGEST_CHAIN = 500  # databases count each operator of a chain as a level, and allow 1,000
 _MOST_ARGUMENTS = 100  # of a function, in SQLite
+_SHORT_NUMBER = 15  # characters
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -69,6 +70,7 @@ class Dialect:
     """What PostgreSQL and DuckDB share."""
 
     fence = ""  # ends a subquery, so that its columns are worked out once and not at each use
+    mirrors_tree = False  # one CASE for each split; otherwise nesting is kept shallow
     greatest, least = "GREATEST", "LEAST"
     alike = "but for case"  # how names are alike that `folded` makes equal
 
@@ -178,6 +180,44 @@ class Dialect:
             return f"TIME '{moment.partition(' ')[2]}'"
         return f"TIMESTAMP '{moment}'" if column.timezone is None else f"TIMESTAMPTZ '{moment}+00'"
 
+    def comparison(self, operand: str, sign: str, column: Column, threshold: float, whole: bool) -> str:
+        return f"{operand} {sign} {self.threshold(column, threshold, whole)}"
+
+
+class Standard(Dialect):
+    """For people to review. With no casts, it takes each column to have the type that it had in training."""
+
+    mirrors_tree = True
+
+    def double(self, number: float) -> str:
+        """Without an exponent it is a decimal, of which a database may round a long one in two steps."""
+        text = repr(float(number) + 0.0).upper()
+        return text if "E" in text or len(text) <= _SHORT_NUMBER else f"{text}E0"
+
+    def _interval(self, microseconds: int) -> str:
+        return f"INTERVAL '{Decimal(microseconds).scaleb(-6).normalize():f}' SECOND"
+
+    def category(self, column: Column) -> tuple[str, Speller]:
+        has_text = any(isinstance(level, str) for level in column.levels)
+        return self.name(column.name), (lambda level: self.text(str(level))) if has_text else self.literal
+
+    def ordered(self, column: Column) -> str:
+        return self.name(column.name)
+
+    def threshold(self, column: Column, threshold: float, whole: bool) -> str:
+        if column.kind == "duration":
+            return self._interval(math.floor(threshold))
+        if column.kind == "date":
+            return f"DATE '{values.temporal(column, threshold, whole)}'"
+        if column.kind == "datetime" and column.timezone is not None:
+            return f"TIMESTAMP WITH TIME ZONE '{values.instant(threshold)}+00:00'"
+        return super().threshold(column, threshold, whole).removesuffix(".0")
+
+    def comparison(self, operand: str, sign: str, column: Column, threshold: float, whole: bool) -> str:
+        if column.kind == "boolean" and 0 <= threshold < 1:
+            return f"{operand} = {self.boolean(sign == '>')}"
+        return super().comparison(operand, sign, column, threshold, whole)
+
 
 class DuckDB(Dialect):
     def double(self, number: float) -> str:
@@ -280,4 +320,4 @@ class SQLite(Dialect):
         return self.double(threshold)
 
 
-DIALECTS = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB()}
+DIALECTS = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB(), "standard": Standard()}

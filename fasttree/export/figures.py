@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data import targets
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.columns import as_level
 from fasttree.data.spelled import LevelPlaces
@@ -15,7 +14,7 @@ from fasttree.export import values
 from fasttree.export.conditions import Visit
 from fasttree.export.nodes import Nodes, part_of
 from fasttree.export.wording import Wording
-from fasttree.kernels.tree import topology
+from fasttree.learn.dataset import targets_like
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -120,33 +119,23 @@ def held_out_figures(
     nodes: Nodes, of_interest: NDArray[np.intp] | None, ends: list[Visit], leaves: NDArray[np.int64], y: Any
 ) -> Figures:
     model, tree = nodes.model, nodes.tree
-    marks = np.full(tree.n_nodes, np.inf)
-    marks[[end.node for end in ends]] = [end.node for end in ends]
-    reached = topology.path_minimums(tree, marks)[leaves].astype(np.intp)  # the one end on each row's path
+    reached = tree.nearest(np.isin(np.arange(tree.n_nodes), [end.node for end in ends]))[leaves]
     rows = np.bincount(reached, minlength=tree.n_nodes).astype(np.float64)
-    if y is None:
+    if y is None or not len(leaves):
         return Figures(rows)
-    columns, _ = targets.target_columns(y, len(leaves))
-    if len(columns) != model.n_outputs:
-        raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
-    if not len(leaves):
-        return Figures(rows)
+    actual = targets_like(model, y, len(leaves))
 
     def means(by_row: NDArray[Any]) -> NDArray[np.float64]:
         return np.bincount(reached, by_row, tree.n_nodes) / np.maximum(rows, 1)
 
     if not model.classes:
-        actual = targets.numeric_targets(columns)
         figures = Figures(rows, None, means(np.square(actual - tree.value[reached]).mean(axis=1)))
         if tree.n_outputs > 1:
             return figures
         return figures._replace(rates=means(actual[:, 0]), base_rates=np.full(tree.n_nodes, actual.mean()))
-    labels = np.stack(list(map(targets.known_labels, columns, model.classes)), axis=1)
-    if labels.max() < 0:
-        raise ValueError(f"y holds none of the model's classes, which are {model.classes[0][:20].tolist()}.")
-    right = np.all(labels == nodes.decisions[reached], axis=1)
+    right = np.all(actual == nodes.decisions[reached], axis=1)
     figures = Figures(rows, np.bincount(reached[right], minlength=tree.n_nodes).astype(np.float64))
     if of_interest is None:
         return figures
-    shares = np.bincount(labels[:, 0] + 1, minlength=tree.n_classes + 1)[1:] / len(labels)
-    return figures._replace(rates=means(labels[:, 0] == of_interest[reached]), base_rates=shares[of_interest])
+    shares = np.bincount(actual[:, 0] + 1, minlength=tree.n_classes + 1)[1:] / len(actual)
+    return figures._replace(rates=means(actual[:, 0] == of_interest[reached]), base_rates=shares[of_interest])

@@ -1,5 +1,6 @@
 """Every node of a model as a row of a table."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,17 @@ class _Branches:
         self._merged: list[Condition | None] = [None]  # with the tests above; 0 is for a root
         self.before: list[str | None] = [None]
         self.after = [""]
-        self.levels: list[list[str] | None] = [None]
+        self.levels: list[tuple[str, ...] | None] = [None]
+        self._level_texts = cache(lambda position: list(map(str, self._columns[position].levels)))
+        self._levels = cache(self._passing_levels)
 
-    def _levels(self, merged: Condition) -> list[str] | None:
-        known = self._columns[merged.column].levels
+    def _passing_levels(self, merged: Condition) -> tuple[str, ...] | None:
+        known = self._level_texts(merged.column)
         if self._columns[merged.column].kind == "ordered":
-            return [str(level) for place, level in enumerate(known) if merged.low < place <= merged.high]
+            return tuple(level for place, level in enumerate(known) if merged.low < place <= merged.high)
         if not known or (not merged.only and len(known) - len(merged.levels) > _MOST_OTHERS):
             return None
-        return [str(known[place]) for place in merged.passing_levels(len(known))]
+        return tuple(map(known.__getitem__, merged.passing_levels(len(known))))
 
     def _add(self, key: Any, tests: list[Condition], earlier: int, has_blank: bool = False) -> int:
         self._firsts[key] = len(self.after)

@@ -1,7 +1,8 @@
 """A model as one SQL expression, in which each split is written once.
 
 A tree is a CASE. The branch that needs the deepest nesting carries on with the same CASE, and the others
-are nested in it, so nesting grows with the logarithm of the leaves, however deep the tree is.
+are nested in it, so nesting grows with the logarithm of the leaves, however deep the tree is. For people, each
+split is a CASE of its own instead, whose ELSE is the branch for gaps.
 """
 
 import math
@@ -22,6 +23,7 @@ from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
 _DEEPEST_NESTING = 7  # SQLite before 3.46 parses with a stack of 100, and a CASE takes up to 6
+_DEEPEST_MIRROR = 100
 _SHORT_LIST = 32  # a longer list of all levels is written once, in a subquery
 _FEW_CLASSES = 10  # up to so many, each class has its own copy of the trees
 _MOST_COLUMNS = 1600  # of a subquery: PostgreSQL allows 1,664
@@ -92,7 +94,7 @@ class _Tests:
         sign, end = (">", branch.low) if math.isfinite(branch.low) else ("<=", branch.high)
         if math.isinf(end):
             return "1 = 1" if gaps else f"{operand} IS NOT NULL"
-        test = f"{operand} {sign} {self.dialect.threshold(column, end, self.schema.whole[branch.column])}"
+        test = self.dialect.comparison(operand, sign, column, end, self.schema.whole[branch.column])
         return f"({test} OR {operand} IS NULL)" if gaps else test
 
     def _is_unknown(self, position: int, divides: bool) -> str | None:
@@ -110,10 +112,19 @@ class _TreeCase:
     def __init__(self, tree: Tree, tests: _Tests) -> None:
         self.tests, self.leaves = tests, np.flatnonzero(tree.is_leaf).tolist()
         shares, nesting = tree.shares().tolist(), [0] * tree.n_nodes
+        self._mirrors = tests.dialect.mirrors_tree
+        if self._mirrors and (depth := tree.depths().max()) > _DEEPEST_MIRROR:
+            raise ValueError(
+                f"Standard SQL nests a CASE for each of up to {_DEEPEST_MIRROR} levels, and a tree has {depth:,}. "
+                "Choose your database's dialect, which stays shallow."
+            )
         self._parents = tree.parents().tolist()
         self._branches: dict[int, list[tuple[int, Condition]]] = {}  # the one that carries on is last
         for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
             branches = zip(tree.children(node), branch_conditions(tree, node, shares), strict=True)
+            if self._mirrors:
+                self._branches[node] = sorted(branches, key=lambda branch: branch[1].gaps == 1)
+                continue
             self._branches[node] = sorted(branches, key=lambda branch: (nesting[branch[0]], branch[1].gaps))
             *others, last = (nesting[child] for child, _ in self._branches[node])
             nesting[node] = max(last, 1 + max(others, default=0))
@@ -129,10 +140,13 @@ class _TreeCase:
                 yield [unknown], "NULL"
             for child, branch in others:
                 test = self.tests.passes(branch)
-                if depth < _DEEPEST_NESTING:
+                if depth < _DEEPEST_NESTING or self._mirrors:
                     yield [test], self._case(child, result, depth + 1, checked)
                 else:
                     yield from (([test, *more], then) for more, then in self._whens(child, result, depth, checked))
+            if self._mirrors:
+                value = self._case(last, result, depth + 1, checked)
+                break
             node = last
         yield [], value
 
@@ -265,7 +279,7 @@ def _class_position(model: Model, of_class: Any) -> int:
 def export_sql(
     model: Any, *, dialect: str = "sqlite", output: str = "class", of_class: Any = None, on_unknown: str | None = None
 ) -> str:
-    """One expression over the model's columns, for "sqlite", "postgresql" or "duckdb".
+    """One expression over the model's columns, for "sqlite", "postgresql" or "duckdb", or in "standard" SQL.
 
     `output` is "class" (what `predict` gives, a regressor's value too), "proba" (of `of_class`; by default
     the second of two classes) or "rule_id" (what `apply` gives). With `on_unknown="null"`, a row whose

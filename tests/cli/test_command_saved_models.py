@@ -355,3 +355,27 @@ def test_the_pruning_curve(saved):
     saved.ok("show loans.ftree --format pruning -o curve.svg")
     assert "cross-validated Brier score" in Path("curve.svg").read_text(encoding="utf-8")
     assert "Name a .png or .svg" in saved.error("show loans.ftree --format pruning")
+
+
+def test_nodes_as_csv_and_parquet(saved):
+    expected = fasttree.export_nodes(fasttree.load("loans.ftree"))
+    rows = saved.rows("show loans.ftree --format nodes")
+    assert [row["condition"] or None for row in rows] == expected["condition"].to_pylist()
+    assert '["007"]' in [row["levels"] for row in rows]
+    saved.ok("show loans.ftree --format nodes -o nodes.parquet")
+    assert fasttree.read_table("nodes.parquet").to_pylist() == expected.to_pylist()
+    write_loans("new.csv", 30, seed=1)
+    root = saved.rows("show loans.ftree --format nodes --data new.csv")[0]
+    assert (root["rows"], root["training_rows"], int(root["count_bad"]) + int(root["count_good"])) == ("30", "200", 30)
+
+
+def test_rank_at_a_node(saved):
+    nodes = saved.rows("show loans.ftree --format nodes")
+    for node in (node for node in nodes if node["column"]):
+        ranked = saved.json(f"rank loans.csv --model loans.ftree --node {node['node']}")["columns"]
+        assert (ranked[0]["column"], sum(ranked[0]["branch_rows"])) == (node["column"], int(node["rows"]))
+        assert {rival["column"]: bool(rival["condition"]) for rival in ranked}["owner"]  # which no split reads
+    assert nodes[1]["condition"] in saved.ok("rank loans.csv --model loans.ftree")
+    assert "no node 99" in saved.error("rank loans.csv --model loans.ftree --node 99")
+    assert "--node needs --model" in saved.error("rank loans.csv --target risk --node 1")
+    assert "--target" in saved.error("rank loans.csv")
