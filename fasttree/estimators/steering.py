@@ -137,8 +137,10 @@ class Steerable(Refittable):
     def _search_at(self, node: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[NodeSearch]:
         """It tries the best split of every column, even if `fit` drew columns or splits at random."""
         node, dataset = self._check_node(node), self._rows_like_training(X, y, sample_weight)
-        model, recipe = self._fitted(), self._recipe(dataset, random_splits=False)
-        recipe = replace(recipe, criterion=model.trees[0].criterion, max_features=None)
+        model = self._fitted()
+        recipe = self._recipe(replace(dataset, schema=model.schema.inputs), random_splits=False)
+        directions = None if recipe.directions is None else np.pad(recipe.directions, (0, len(model.schema.derived)))
+        recipe = replace(recipe, criterion=model.trees[0].criterion, max_features=None, directions=directions)
         with team_for(self.n_jobs, dataset.n_rows * dataset.source.n_columns) as team:
             yield NodeSearch(
                 recounted(model, dataset, team.size) if model.blends else model, dataset, recipe, team, node

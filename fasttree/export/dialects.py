@@ -204,6 +204,19 @@ class Standard(Dialect):
     def ordered(self, column: Column) -> str:
         return self.name(column.name)
 
+    def derived(self, operation: str, *sources: Column) -> str:
+        if operation == "weekday" or (operation == "difference" and sources[0].kind in TEMPORAL):
+            raise ValueError(
+                f"Databases share no standard SQL for the {operation} of column {sources[0].name!r}. Choose your "
+                "database's dialect."
+            )
+        if len(sources) == 1:
+            return self.calendar_part(operation, *sources)
+        first, second = map(self.ordered, sources)
+        if operation == "ratio":  # whole numbers would be divided without a remainder
+            return f"(1E0 * {first} / NULLIF({second}, 0))"
+        return f"({first} {'>' if operation == 'greater' else '-'} {second})"
+
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:
         if column.kind == "duration":
             return self._interval(math.floor(threshold))

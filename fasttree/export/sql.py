@@ -87,7 +87,7 @@ class _Tests:
             ranks = [rank for rank in range(len(column.levels)) if (branch.low < rank <= branch.high) != gaps]
             return self._on_levels(branch.column, ranks, not gaps, gaps)
         operand = self._rank(branch.column) if column.kind == "ordered" else self._as_number(branch.column)
-        if self.schema.derivation(branch.column):
+        if self.schema.derivation(branch.column) and not self.dialect.mirrors_tree:
             column = Column(column.name)  # the time between two dates is a number too
         if branch.low == math.inf:
             return f"{operand} IS NULL" if gaps else "1 = 0"

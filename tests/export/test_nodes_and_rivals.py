@@ -27,6 +27,7 @@ TREES = [
     DecisionTreeClassifier(max_depth=4, max_bins=8, min_weight_fraction_leaf=0.04, categorical_split="exact"),
     DecisionTreeRegressor(max_depth=4, ordered_features={"c1": [f"L00{k}" for k in (3, 1, 0, 2, 5, 4, 6)]}),
     DecisionTreeRegressor(max_depth=3, criterion="absolute_error"),
+    DecisionTreeClassifier(max_depth=4, derived_features=["calendar", "pairs"]),
     ID3Classifier(max_leaf_nodes=60),
     C45Classifier(pruning=None, max_depth=3),
 ]
@@ -119,7 +120,7 @@ def test_the_first_rival_is_the_split_that_was_made(seed, model, weighting, data
     assert (first["column"], first["threshold"]) == (node["column"], node["threshold"])
     assert first["branches"] == [child["condition"] for child in children]
     assert first["branch_rows"] == pytest.approx([child["rows"] for child in children])
-    assert sorted(rival["column"] for rival in (first, *others)) == sorted(X)
+    assert sorted(rival["column"] for rival in (first, *others)) == sorted(model._fitted().schema.names)
     if model._learner == "cart":
         assert first["gain"] == pytest.approx(node["gain"], abs=1e-9)
     if model._learner != "c45":

@@ -63,3 +63,10 @@ def test_a_divided_row_is_null_and_a_deep_tree_is_refused():
     assert in_sqlite([export_sql(model, dialect="standard")], X) == [[1, 2, 3, None]]
     with pytest.raises(ValueError, match="up to 100 levels"):
         export_sql(DecisionTreeClassifier().fit(np.arange(200)[:, None], [0, 1] * 100), dialect="standard")
+
+
+@pytest.mark.parametrize("rule", ["a > b", "a - b > 9", "a > 2.5 * b"])
+def test_derived_pairs_of_whole_numbers(rule):
+    X = pd.DataFrame(np.random.default_rng(0).integers(1, 60, (600, 2)), columns=["a", "b"])
+    model = DecisionTreeClassifier(derived_features="pairs", max_depth=1).fit(X, X.eval(rule).astype(int))
+    assert in_sqlite([export_sql(model, dialect="standard")], X) == [X.eval(rule).astype(int).tolist()]
