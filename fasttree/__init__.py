@@ -28,6 +28,8 @@ _HOMES = {
     "ExtraTreeRegressor": "estimators.cart",
     "ExtraTreesClassifier": "estimators.forests",
     "ExtraTreesRegressor": "estimators.forests",
+    "HistGradientBoostingClassifier": "estimators.boosting",
+    "HistGradientBoostingRegressor": "estimators.boosting",
     "ID3Classifier": "estimators.multiway",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from fasttree.assess.evaluation import Evaluation as Evaluation
     from fasttree.assess.evaluator import evaluate as evaluate
     from fasttree.assess.report import export_report as export_report
+    from fasttree.estimators.boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
+    from fasttree.estimators.boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier
     from fasttree.estimators.cart import DecisionTreeRegressor as DecisionTreeRegressor
     from fasttree.estimators.cart import ExtraTreeClassifier as ExtraTreeClassifier

@@ -38,6 +38,8 @@ def expected_failures(estimator):
         reason = "C4.5 counts rows, not weight, when it decides whether a numeric column can be cut"
     elif getattr(estimator, "bootstrap", False):
         reason = "a weighted draw has the same distribution as a draw from repeated rows, but is not the same draw"
+    elif isinstance(estimator, fasttree.HistGradientBoostingClassifier):
+        reason = "a gradient is rounded to 24 bits after it is weighted, and the check allows 1e-7"
     else:
         return {}
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
@@ -48,6 +50,8 @@ def expected_failures(estimator):
         *(getattr(fasttree, name)() for name in TREES),
         *(getattr(fasttree, name)(n_estimators=5) for name in FORESTS),
         DecisionTreeClassifier(max_bins=255),
+        fasttree.HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=1),
+        fasttree.HistGradientBoostingRegressor(max_iter=20, min_samples_leaf=1),
         ID3Classifier(),
         C45Classifier(),
     ],

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if "Boosting" in name:
+        raise ImportError("Boosting does not run on Dask. Use a Dask forest, or fit boosting on one machine.")
     if name not in __all__:
         raise AttributeError(f"module 'fasttree.dask' has no attribute {name!r}")
     return getattr(import_module("fasttree.dask.estimators"), name)

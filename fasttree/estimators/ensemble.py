@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from fasttree.data import targets
 from fasttree.data.alerts import warn
-from fasttree.data.encoding import follow_schema
-from fasttree.data.tables import as_column, as_table
+from fasttree.data.tables import as_table
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, parameter_names
 from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
 from fasttree.estimators.steering import Refittable
+from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.forest import Bagging, ForestLearner
@@ -99,29 +98,6 @@ class Forest(Refittable):
             raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {2**31 - 1:,}.")
         return Bagging(dataset.n_rows, int(n_draws), dataset.weights, dataset.kept)
 
-    def _like_earlier(self, dataset: Dataset, X: Any, earlier: Model) -> Dataset:
-        """A warm start's rows, with the numbers that the existing trees use for levels and classes."""
-        if dataset.y.shape[1] != earlier.n_outputs:
-            raise ValueError(f"y has {dataset.y.shape[1]} output(s), but the forest has {earlier.n_outputs}.")
-        inputs = earlier.schema.inputs
-        if (dataset.schema.columns, dataset.schema.labels) != (inputs.columns, inputs.labels):
-            source = follow_schema(inputs, X, type(self).__name__)
-            known = {column.name: set(column.levels) for column in inputs.columns}
-            for column in dataset.schema.columns:
-                if not set(column.levels) <= known.get(column.name, set(column.levels)):
-                    warn(f"Column {column.name!r} has levels that the first fit did not see. They count as missing.")
-            source = source if dataset.kept is None else source.take(dataset.kept)
-            dataset = replace(dataset, source=source, schema=inputs)
-        if not dataset.classes:
-            return dataset
-        outputs = []
-        for now, before, labels in zip(dataset.classes, earlier.classes, dataset.y.T, strict=True):
-            places = targets.known_labels(as_column("y", now), before)
-            if places.min() < 0:
-                raise ValueError(f"warm_start cannot add the class {now[places < 0].tolist()[0]!r}. Fit a new forest.")
-            outputs.append(places[labels])
-        return replace(dataset, y=np.stack(outputs, axis=1), classes=earlier.classes)
-
     def _draw_seeds(self, earlier: Model | None) -> NDArray[np.int64]:
         n_earlier = 0 if earlier is None else len(earlier.trees)
         if self.n_estimators < n_earlier:
@@ -159,7 +135,7 @@ class Forest(Refittable):
         )
         earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None
         if earlier is not None:
-            dataset = self._like_earlier(dataset, table, earlier)
+            dataset = like_earlier(dataset, table, earlier, type(self).__name__)
         trees = [] if earlier is None else list(earlier.trees)
         recipe = self._recipe(
             dataset, random_splits=self.estimator._setting("splitter") == "random", n_trees=self.n_estimators
@@ -173,12 +149,7 @@ class Forest(Refittable):
             prepared = prepare(dataset, recipe, team, one_tree=False)
             learner = ForestLearner(dataset, prepared, bagging, balance_each, self.ccp_alpha)
             trees += learner.grow(seeds[len(trees) :].tolist(), team, self.verbose)
-            schema = prepared.schema
-            if earlier is not None:
-                schema = schema.with_facts(
-                    schema.had_gaps | earlier.schema.had_gaps, schema.whole & earlier.schema.whole
-                )
-            model = Model(schema, tuple(trees), dataset.classes, costs)
+            model = Model(with_earlier_facts(prepared.schema, earlier), tuple(trees), dataset.classes, costs)
             if self.oob_score:
                 facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
         return self._adopt(model, facts)

@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import Schema
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.recipe import MAX_TREES, Recipe
 
 Rule = tuple[Callable[[Any], bool], str]
-
-MAX_TREES = 1_000_000
 
 
 class ParameterError(ValueError, TypeError):
@@ -62,6 +60,7 @@ def _lists_derived(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(map(one_of(*_DERIVED)[0], value))
 
 
+_PATH_COLUMNS = {"no_interactions": 1, "pairwise": 2}
 _DERIVED = ("calendar", "pairs")
 _NONE: Rule = (lambda value: value is None, "None")
 _FLAG = _instance(bool | np.bool_, "True or False")
@@ -110,6 +109,25 @@ REGRESSOR_RULES = {
     "criterion": [one_of("squared_error", "friedman_mse", "absolute_error", "poisson")],
     "pruning": [_NONE, one_of("pre", "reduced_error", "cv", "cv_1se")],
     "pruning_metric": [one_of("auto")],
+}
+
+BOOSTING_RULES: dict[str, list[Rule]] = {
+    **RULES,
+    "class_weight": [_NONE, _instance(Mapping, "a dictionary of class to weight"), one_of("balanced")],
+    "early_stopping": [one_of("auto"), _FLAG],
+    "interaction_cst": [_NONE, one_of(*_PATH_COLUMNS), _instance(list | tuple, "a list of sets of columns")],
+    "l2_regularization": [_number(0, math.inf, "[)")],
+    "learning_rate": [_number(0, math.inf, "()")],
+    "loss": [one_of("squared_error", "absolute_error", "poisson", "gamma", "quantile")],
+    "max_bins": [_integer(2, 65535)],
+    "max_features": [_float(0, 1, "(]")],
+    "max_iter": [_integer(1, MAX_TREES)],
+    "min_samples_leaf": [_integer(1)],
+    "n_iter_no_change": [_integer(1)],
+    "quantile": [_NONE, _number(0, 1, "()")],
+    "scoring": [_NONE, (lambda value: isinstance(value, str), "the name of a score"), (callable, "a scorer")],
+    "tol": [_number(0, math.inf, "[)")],
+    "validation_fraction": [_NONE, _float(0, 1, "()"), _integer(1)],
 }
 
 
@@ -174,6 +192,27 @@ def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_cla
                 "give their order in ordered_features."
             )
     return np.pad(directions.astype(np.int8), (0, n_derived)) if directions.any() and n_classes != 1 else None
+
+
+def interaction_limits(constraints: Any, schema: Schema) -> tuple[int, NDArray[np.uint32] | None]:
+    """The most columns on a path, or 0; and a mask for each set. The columns that no set names make one more."""
+    if constraints is None or isinstance(constraints, str):
+        return _PATH_COLUMNS.get(constraints or "", 0), None
+    n_columns = len(schema.columns)
+    members = np.zeros((len(constraints) + 1, 32 * (n_columns // 32 + 1)), dtype=bool)
+    for row, group in zip(members, constraints, strict=False):
+        if not isinstance(group, list | tuple | set | frozenset | range | np.ndarray):
+            raise ValueError(f"Each entry of interaction_cst must be a list, tuple or set of columns, not {group!r}.")
+        for column in group:
+            position = schema.names.index(column) if isinstance(column, str) and column in schema.names else column
+            if not (is_integer(position) and 0 <= position < n_columns):
+                raise ValueError(
+                    f"interaction_cst names {column!r}, which is neither a column of X nor a position in "
+                    f"[0, {n_columns - 1}].{did_you_mean(str(column), schema.names)}"
+                )
+            row[position] = True
+    members[-1, :n_columns] = ~members[:, :n_columns].any(axis=0)
+    return 0, np.packbits(members, axis=1, bitorder="little").view("<u4").astype(np.uint32)
 
 
 def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ...]) -> NDArray[np.float64] | None:

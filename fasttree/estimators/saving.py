@@ -26,6 +26,8 @@ ESTIMATORS = (
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "ID3Classifier",
     "RandomForestClassifier",
     "RandomForestRegressor",
@@ -71,7 +73,11 @@ def read_fitted(
     require(all(isinstance(name, str) and _FACT_NAME.fullmatch(name) for name in facts), "an attribute is misnamed")
     if is_forest:
         _check_forest_facts(facts, model)
-    elif not sums:
+    elif sums:
+        require(0 <= entry(facts, "seed", int) < 2**32, "a seed is out of range")
+        for name in "train_score_", "validation_score_":
+            array_entry(facts, name, "f", [None])
+    else:
         require(len(model.trees) == 1, "a single tree's file holds several")
         _check_tree_facts(facts)
     return model, facts

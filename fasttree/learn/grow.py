@@ -87,11 +87,11 @@ class Prepared:
         )
 
 
-def _gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
+def gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
     nodes = np.flatnonzero(arrays["route"] & SUBSET)
     loss, left = arrays["loss"], arrays["first_child"][nodes]
     fall, gain = loss[nodes] - loss[left] - loss[left + 1], arrays["gain"][nodes]
-    guarded = (np.abs(gain - fall) > 1e-8 * loss[nodes]) & (fall > 0)
+    guarded = (np.abs(gain - fall) > 1e-8 * np.abs(loss[nodes])) & (fall > 0)
     if not guarded.any():
         return None
     scale = np.ones(len(loss))
@@ -101,7 +101,7 @@ def _gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
 
 def tree_of(arrays: dict[str, Any], recipe: Recipe, target: Target, weight_exponent: int, *, weighted: bool) -> Tree:
     """The Tree for a kernel's arrays, in the user's units."""
-    statistics: dict[str, Any] = {"rows": narrowed(arrays["rows"]), "gain_scale": _gain_scale(arrays)}
+    statistics: dict[str, Any] = {"rows": narrowed(arrays["rows"]), "gain_scale": gain_scale(arrays)}
     if target.n_classes:
         statistics["value"] = narrowed(_scaled(arrays["value"], weight_exponent))
         if arrays["class_rows"] is not None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree.learn.target import Target
 
+MAX_TREES = 1_000_000
 MAX_MULTIWAY_NODES = 20_000_000
 MAX_ROW_COPIES = 200_000_000  # rows with a gap, times the branches that they must be grown in, at one split
 _UNLIMITED = 2**31 - 1
@@ -50,6 +51,8 @@ class Limits(NamedTuple):
     random_splits: bool
     shuffle_columns: bool
     directions: NDArray[np.int8] | None
+    max_path_columns: int = 0
+    column_groups: NDArray[np.uint32] | None = None  # a mask of bits in each row
     coarse_rows: int = 0  # these two depend on how the table is stored
     presort_rows: int = 0
 

@@ -105,7 +105,7 @@ def _store_dense(table: Table, dataset: Dataset, storage: Storage, recipe: Recip
     source = dataset.source
     searching = recipe.learner == "cart" and not recipe.random_splits
     most_columns = searching and _searches_most_columns(recipe, source.n_columns)
-    with_flags = searching and dataset.n_classes > 0
+    with_flags = searching and (dataset.n_classes > 0 or traits(recipe.criterion)["of_gradients"] > 0)
     codings = level_codings(dataset.schema, searching and recipe.guard_levels)
     few = _code_few_values(table, uncoded(), storage.few_values, team)
     if with_flags and (dataset.weights is None or not most_columns):  # then counting seldom reads their codes

@@ -32,6 +32,8 @@ class Target:
     y: NDArray[np.float64] | None = None
     y_ranks: NDArray[np.uint32] | None = None
     y_exponent: int = 0  # `y` is the user's divided by 2 to this power
+    gradients: NDArray[np.int32] | None = None
+    l2: float = 0.0  # in the units of their hessians
 
     @property
     def n_values(self) -> int:
@@ -51,6 +53,8 @@ def make_target(dataset: Dataset, criterion: str) -> Target:
     n_rows, n_outputs = dataset.y.shape
     n_classes = dataset.n_classes
     tags = np.arange(n_rows, dtype=np.uint32)
+    if traits(criterion)["of_gradients"]:  # each tree brings its own
+        return Target(criterion, 1, 0, tags)
     y = np.ascontiguousarray(dataset.y)
     if not n_classes:
         if traits(criterion)["needs_sum"] and (y.min() < 0 or not y.any()):

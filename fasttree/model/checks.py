@@ -14,7 +14,7 @@ from fasttree.model.tree import BY_HAND, Tree
 NOT_A_CATEGORY = -1
 _ROUTE_BITS = SUBSET | MULTIWAY | MISSING_LEFT | SAW_MISSING | BLEND | BY_HAND
 _CLASS_CRITERIA = ("gini", "entropy")
-_REGRESSION_CRITERIA = ("squared_error", "poisson", "absolute_error")
+_REGRESSION_CRITERIA = ("squared_error", "poisson", "absolute_error", "newton")
 
 
 def _tile(starts: NDArray[Any], sizes: NDArray[Any], first: int, end: int) -> bool:

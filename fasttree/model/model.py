@@ -46,7 +46,7 @@ class Model:
 
     @property
     def n_outputs(self) -> int:
-        return self.trees[0].n_outputs
+        return 1 if self.combination.sums else self.trees[0].n_outputs
 
     @cached_property
     def n_classes(self) -> int:

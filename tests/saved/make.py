@@ -26,6 +26,8 @@ OPTIONS = {
     "ExtraTreeRegressor": {"criterion": "poisson", "max_depth": 4},
     "ExtraTreesClassifier": {"n_estimators": 3, "criterion": "entropy", "max_depth": 3},
     "ExtraTreesRegressor": {"n_estimators": 3, "criterion": "absolute_error", "max_depth": 3},
+    "HistGradientBoostingClassifier": {"max_iter": 3, "min_samples_leaf": 5, "max_leaf_nodes": 4, "costs": COSTS},
+    "HistGradientBoostingRegressor": {"loss": "poisson", "max_iter": 4, "max_depth": 2, "early_stopping": True},
     "ID3Classifier": {"max_depth": 2},
     "RandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
     "RandomForestRegressor": {"n_estimators": 3, "ordered_features": WARDS, "max_depth": 3},

@@ -128,7 +128,7 @@ DAMAGE = [
     (TREE, "model.trees.feature.0", 5, "column index is out of range"),
     (TREE, "model.trees.feature.0", -1, "column index is out of range"),
     (TREE, "model.trees.feature", lambda a: 0 * a, "does not suit its column"),
-    (TREE, "model.trees.route.0", 32, "unknown kind"),
+    (TREE, "model.trees.route.0", 64, "unknown kind"),
     (TREE, "model.trees.threshold.0", np.nan, "not a number"),
     (TREE, "model.trees.threshold", lambda a: a + 1000, "subset is out of range"),
     (TREE, "model.trees.subsets.0", 1000, "wrong sizes"),

@@ -191,7 +191,7 @@ cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, 
     for i in range(listed.n_candidates):
         growth.workers.counted[n] = listed.candidates[i].column
         n += is_counted(problem, listed.candidates[i].column, rows.n)
-    count_columns(growth, rows, growth.workers.counted, n, bins, False)
+    count_columns(growth, growth.workers, rows, growth.workers.counted, n, bins, False)
     for i in range(listed.n_candidates):
         c = listed.candidates[i].column
         if is_counted(problem, c, rows.n):

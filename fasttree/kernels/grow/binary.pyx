@@ -14,17 +14,21 @@ from fasttree.kernels.grow.count cimport (
     count_columns, counts_coarse, counts_column, hand_down_histograms, is_counted, keeps_histograms,
 )
 from fasttree.kernels.grow.gather cimport gather_fine, gather_groups, gather_nonzero, gather_sorted
-from fasttree.kernels.grow.growth cimport Growth, OpenNode, Worker, add_children, keep_levels, nth_record, push_open
+from fasttree.kernels.grow.growth cimport (
+    Growth, OpenNode, Worker, add_children, constant_bits, keep_levels, limits_interactions, nth_record, path_bits,
+    push_open,
+)
 from fasttree.kernels.grow.partition cimport partition_node
 from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.random_split cimport draw_threshold, list_amounts
 from fasttree.kernels.grow.verify cimport verify_gain, verify_sides
 from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, search_fine
 from fasttree.kernels.split.cart cimport (
-    Bounds, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram,
+    Bounds, add_side, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram, shut_out_columns,
 )
+from fasttree.kernels.split.newton cimport weigh_gradients
 from fasttree.kernels.split.node cimport (
-    Criterion, Node, Scratch, Summary, adds_up, extra_of, statistics_size, sums_of, weigh_classes,
+    Criterion, Node, Scratch, Summary, adds_exactly, adds_up, extra_of, statistics_size, sums_of, weigh_classes,
 )
 from fasttree.kernels.split.problem cimport Limits, Problem, view_rows
 from fasttree.kernels.split.search cimport Candidate, Search, Split
@@ -100,7 +104,7 @@ cdef void count_and_search(Search* search) noexcept nogil:
         if bins == NULL:
             fail(growth.threads, OUT_OF_MEMORY)
             return
-        count_columns(growth, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
+        count_columns(growth, owner, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
     search.bins, search.ceiling = bins, NAN
     search_columns(search)
     if growth.has_coarse and open_node.block == NULL and atomic_load(&growth.threads.status) == 0:
@@ -163,13 +167,20 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
     return found and (split.levels == NULL or keep_levels(growth, worker, split))
 
 
+cdef inline void weigh_sums(const Node* rows, Summary* summary) noexcept nogil:
+    if rows.target.n_classes:
+        weigh_classes(rows, summary)
+    else:
+        weigh_gradients(rows.target, summary)
+
+
 cdef void summarise_rest(const Node* rows, const Summary* parent, const Summary* sibling, Summary* rest) noexcept nogil:
-    """By subtraction, which is exact for whole class weights."""
+    """By subtraction, for sums that are exact."""
     cdef Py_ssize_t k
     for k in range(<Py_ssize_t>statistics_size(rows.target) // 8):
         sums_of(rest)[k] = sums_of(parent)[k] - sums_of(sibling)[k]
-    rest.rows = rows.n
-    weigh_classes(rows, rest)
+    rest.rows, rest.weight = rows.n, parent.weight - sibling.weight
+    weigh_sums(rows, rest)
 
 
 cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:
@@ -184,18 +195,28 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
     cdef Bounds bounds[2]
     cdef int i, side, large = 2 * n_left < parent.n
     cdef Py_ssize_t n
+    cdef bint in_bins = (  # then the rows need not be read; the checked build reads them, to compare
+        not CHECKED and parent.bins != NULL and parent.n > 4096 and counts_column(growth, parent, split.column)
+        and problem.columns[split.column].coarse == NULL and problem.weights.whole
+        and (problem.target.gradients != NULL or not problem.target.has_extra)
+    )
     for i in range(2):
         side = (1 - large) ^ i
         summaries[side] = &nth_record(growth, parent.record.children, side).summary
         n = parent.n - n_left if side else n_left
         view_rows(problem, &worker.scratch, growth.tags + parent.start + side * n_left, n, &rows[side])
-        if side == large and problem.weights.whole and problem.target.n_classes:
+        if in_bins:
+            add_side(problem, parent.bins, split, side, summaries[side])
+            weigh_sums(&rows[side], summaries[side])
+        elif side == large and adds_exactly(&rows[side]):
             summarise_rest(&rows[side], &parent.record.summary, summaries[1 - side], summaries[side])
         elif not problem.target.criterion.summarise(&rows[side], &worker.scratch, summaries[side]):
             return
     if CHECKED:
         verify_sides(growth, split, rows)
         verify_gain(growth, parent.record)
+    if limits_interactions(problem):
+        shut_out_columns(problem, split.column, path_bits(problem, parent), constant_bits(parent))
     for side in range(2):
         bounds[side] = child_bounds(problem, split.column, parent.bounds, summaries[0], summaries[1], side)
 
@@ -217,6 +238,7 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
     if opened[large] != NULL:
         side = 1 - large
         rows[side].sums, rows[side].centre = sums_of(summaries[side]), extra_of(&problem.target, summaries[side])
+        rows[side].weight = summaries[side].weight
         hand_down_histograms(growth, worker, parent, opened[large], opened[side], &rows[side], parallel)
 
 

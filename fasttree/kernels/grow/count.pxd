@@ -8,8 +8,8 @@ from fasttree.kernels.table.table cimport n_bins
 
 cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil
 cdef void count_columns(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns,
-    double* bins, bint parallel,
+    Growth* growth, Worker* owner, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins,
+    bint parallel,
 ) noexcept nogil
 cdef bint keeps_histograms(const Growth* growth, Py_ssize_t n) noexcept nogil
 cdef void hand_down_histograms(

@@ -1,71 +1,33 @@
 """Histograms: a node's rows counted into one bin for each code of a column.
 
 An open node keeps its histograms, so that its larger child's come by subtraction, only while they
-take at most two bytes for each of its cells. Open nodes share no rows, so that bounds the memory
-for any depth and number of classes, and by a rule that does not depend on threads.
+take at most two bytes for each of its cells, or a boosted tree has few leaves. Open nodes share no rows,
+so that bounds the memory for any depth and number of classes, and by a rule that does not depend on threads.
 """
 
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint8_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from fasttree.kernels.base.team cimport fail, run
-from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, add_doubles, bit_at, prefetch
-from fasttree.kernels.grow.flags cimport count_flags, is_flag
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, bit_at
+from fasttree.kernels.grow.batch cimport BATCH, GRADIENT_ROWS, Batch, count_batch
+from fasttree.kernels.grow.flags cimport count_flags, count_zeros, is_flag
 from fasttree.kernels.grow.growth cimport constant_bits
-from fasttree.kernels.split.node cimport Target, add_to_bin, adds_up, extra_of, label_of, weight_of
+from fasttree.kernels.split.node cimport adds_exactly, adds_up, extra_of, room
 from fasttree.kernels.table.table cimport CODE16, CODE8, Column, counted_form
 
 cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
-    BATCH = 64              # columns counted in one pass over the rows
-    AHEAD = 24              # rows fetched early: enough to cover a miss to memory
-    ABREAST = 4             # rows in flight; more would spill the registers
-
-cdef struct Batch:
-    int n
-    const char* codes[BATCH]
-    double* bins[BATCH]
-    Py_ssize_t sizes[BATCH]
-
-cdef struct Row:
-    Py_ssize_t offset
-    Py_ssize_t label
-    int64_t packed  # a whole weight, and above it a count of 1
-    double weight
-    double total
-    double square
+    SLICE_ROWS = 8192       # the fewest for which a thread's own histograms repay adding them up
 
 cdef struct Counting:
-    const Growth* growth
+    Growth* growth
     const Node* node
     const int32_t* columns
     Py_ssize_t n_columns
     Py_ssize_t n_parts
     double* bins
-
-# What a row adds to its bin. These types only choose the code.
-cdef struct TwoClasses:
-    char unused
-cdef struct WholeClasses:
-    char unused
-cdef struct Classes:
-    char unused
-cdef struct Numbers:
-    char unused
-cdef struct WithSquares:
-    char unused
-
-ctypedef fused Layout:
-    TwoClasses
-    WholeClasses
-    Classes
-    Numbers
-    WithSquares
-
-ctypedef fused Code:
-    uint8_t
-    uint16_t
 
 
 cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
@@ -87,119 +49,6 @@ cdef void plan_histograms(Growth* growth, Py_ssize_t n_rows) noexcept nogil:
             growth.problem.bin_start[c] = -1
 
 
-cdef inline void count_rows(
-    Code _code, Layout* _layout, const Node* node, const Batch* batch, Py_ssize_t stride, const uint32_t* tags, int n
-) noexcept nogil:
-    """Up to ABREAST rows. Their bins are found before any is added to, so that no load waits for a store."""
-    cdef const Target* target = node.target
-    cdef Row rows[ABREAST]
-    cdef Py_ssize_t codes[ABREAST]
-    cdef Py_ssize_t width = 4 if Layout is WithSquares else target.bin_width
-    cdef double* bins
-    cdef int i, j
-    for i in range(n):
-        rows[i].offset = (tags[i] & target.row_mask) * stride
-        rows[i].weight = weight_of(node, tags[i])
-        if Layout is Numbers or Layout is WithSquares:
-            rows[i].total = rows[i].weight * (target.y[tags[i]] - node.centre[0])
-            rows[i].square = rows[i].total * (target.y[tags[i]] - node.centre[0])
-        else:
-            rows[i].label = tags[i] >> 31 if Layout is TwoClasses else <uint32_t>label_of(target, tags[i])
-            rows[i].packed = <int64_t>rows[i].weight + (1LL << 32)
-    for j in range(batch.n):
-        bins = batch.bins[j]
-        for i in range(n):
-            codes[i] = (<const Code*>batch.codes[j])[rows[i].offset]
-        for i in range(n):
-            if Layout is TwoClasses:
-                (<uint32_t*>bins)[2 * codes[i] + rows[i].label] += 1
-            elif Layout is WholeClasses:
-                (<int64_t*>bins)[codes[i] * width + rows[i].label] += rows[i].packed
-            elif Layout is Classes:
-                bins[codes[i] * width + rows[i].label] += rows[i].weight
-            else:
-                add_doubles(bins + codes[i] * width, rows[i].total, rows[i].weight)
-            if Layout is WithSquares:
-                add_doubles(bins + codes[i] * width + 2, rows[i].square, 1)
-        if Layout is Classes or Layout is Numbers:
-            for i in range(n if target.weighted else 0):
-                bins[codes[i] * width + width - 1] += 1
-
-
-cdef inline void count_as(
-    Code code, Layout* layout, const Node* shared, const Batch* batch, Py_ssize_t stride
-) noexcept nogil:
-    cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
-    cdef Node node = shared[0]
-    cdef Py_ssize_t i, row, start = 0
-    node.target = &target
-    while start + ABREAST <= node.n:
-        if stride > 1 and start + AHEAD + ABREAST <= node.n:  # stored row by row
-            for i in range(ABREAST):
-                row = node.tags[start + AHEAD + i] & target.row_mask
-                prefetch(<const Code*>batch.codes[0] + row * stride)
-                prefetch(<const Code*>batch.codes[batch.n - 1] + row * stride)
-                if Layout is Numbers or Layout is WithSquares:
-                    prefetch(target.y + row)
-        count_rows(code, layout, &node, batch, stride, node.tags + start, ABREAST)
-        start += ABREAST
-    for i in range(start, node.n):
-        count_rows(code, layout, &node, batch, stride, node.tags + i, 1)
-
-
-cdef void widen_counts(double* bins, Py_ssize_t n) noexcept nogil:
-    cdef int32_t counts[512]
-    cdef Py_ssize_t i, size
-    while n > 0:  # from the end, so that no double overwrites a count that is still needed
-        size = min(n, 512)
-        n -= size
-        memcpy(counts, <int32_t*>bins + n, 4 * size)
-        for i in range(size):
-            bins[n + i] = counts[i]
-
-
-cdef void unpack_counts(const Target* target, double* bins, Py_ssize_t n) noexcept nogil:
-    """Turn integers, with any count of rows in their upper halves, into the doubles that bins are."""
-    cdef const int64_t* packed = <const int64_t*>bins
-    cdef Py_ssize_t i, k, width = target.bin_width
-    cdef int64_t rows
-    if not target.weighted:
-        for i in range(n * width):
-            bins[i] = <int32_t>packed[i]
-        return
-    for i in range(n):
-        rows = 0
-        for k in range(i * width, (i + 1) * width - 1):
-            rows += packed[k] >> 32
-            bins[k] = <int32_t>packed[k]
-        bins[(i + 1) * width - 1] = rows
-
-
-cdef inline void count_batch(Code code, const Node* node, const Batch* batch, Py_ssize_t stride) noexcept nogil:
-    cdef const Target* target = node.target
-    cdef Py_ssize_t i, j, offset
-    cdef bint fits = node.weights.mask == 0 or (node.weights.shift > 0 and node.n < 1 << 23)  # 31 bits hold the sum
-    if target.n_outputs > 1:
-        for i in range(node.n):
-            offset = (node.tags[i] & target.row_mask) * stride
-            for j in range(batch.n):
-                add_to_bin(node, node.tags[i], batch.bins[j] + (<const Code*>batch.codes[j])[offset] * target.bin_width)
-    elif target.has_squares:
-        count_as(code, <WithSquares*>NULL, node, batch, stride)
-    elif target.n_classes == 0:
-        count_as(code, <Numbers*>NULL, node, batch, stride)
-    elif target.bin_width == 2 and node.weights.mask == 0 and node.n >= batch.sizes[0]:  # half the memory to reach
-        count_as(code, <TwoClasses*>NULL, node, batch, stride)
-        for j in range(batch.n):
-            widen_counts(batch.bins[j], 2 * batch.sizes[j])
-    elif fits and node.n >= batch.sizes[0] * target.bin_width:  # integers add faster, but must be unpacked
-        count_as(code, <WholeClasses*>NULL, node, batch, stride)
-        for j in range(batch.n):
-            unpack_counts(target, batch.bins[j], batch.sizes[j])
-    else:
-        count_as(code, <Classes*>NULL, node, batch, stride)
-
-
 cdef inline int block_of(const Column* column) noexcept nogil:
     """Columns of one block have the same storage and stride."""
     return 0 if column.storage == CODE8 and column.stride == 1 else column.storage
@@ -210,7 +59,7 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     cdef const Growth* growth = job.growth
     cdef const Column* column
     cdef Batch batch
-    cdef Py_ssize_t j, stride = 1, first = job.n_columns * part // job.n_parts
+    cdef Py_ssize_t j, first = job.n_columns * part // job.n_parts
     cdef Py_ssize_t end = job.n_columns * (part + 1) // job.n_parts
     cdef int block
     if growth.has_flags:
@@ -220,37 +69,86 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
         for j in range(first, end):
             column = counted_form(&growth.problem.columns[job.columns[j]])
             if block_of(column) == block and not is_flag(job.node, column):
-                stride = column.stride
+                batch.storage, batch.stride = column.storage, column.stride
                 batch.codes[batch.n] = column.codes
                 batch.bins[batch.n] = job.bins + growth.problem.bin_start[job.columns[j]]
                 memset(batch.bins[batch.n], 0, 8 * n_bins(column) * growth.problem.target.bin_width)
                 batch.sizes[batch.n] = n_bins(column)
                 batch.n += 1
             if batch.n == BATCH or (batch.n > 0 and j == end - 1):
-                if block == CODE16:
-                    count_batch(<uint16_t>0, job.node, &batch, stride)
-                else:
-                    count_batch(<uint8_t>0, job.node, &batch, stride)
+                count_batch(job.node, &batch)
                 batch.n = 0
 
 
+cdef void add_bins(const Counting* job, const double* bins, double* total, bint first) noexcept nogil:
+    cdef const Problem* problem = &job.growth.problem
+    cdef Py_ssize_t i, j, start, size
+    for j in range(job.n_columns):
+        start = problem.bin_start[job.columns[j]]
+        size = n_bins(counted_form(&problem.columns[job.columns[j]])) * problem.target.bin_width
+        for i in range(start, start + size):
+            total[i] = bins[i] if first else total[i] + bins[i]
+
+
+cdef void count_slice(void* context, Py_ssize_t part, int number) noexcept nogil:
+    cdef Counting job = (<Counting*>context)[0]
+    cdef Worker* worker = &job.growth.workers[number]
+    cdef Py_ssize_t size = job.growth.problem.bins_size, start = job.node.n * part // job.n_parts
+    cdef double* total = <double*>room(&worker.scratch, &worker.slice_bins, 16 * size)
+    cdef Node rows = job.node[0]
+    if total == NULL:
+        return
+    rows.tags, rows.n = rows.tags + start, rows.n * (part + 1) // job.n_parts - start
+    job.node, job.n_parts, job.bins = &rows, 1, total + size * worker.has_slices
+    count_part(&job, 0, number)
+    if worker.has_slices:
+        add_bins(&job, job.bins, total, False)
+    worker.has_slices = True
+
+
+cdef void count_by_slices(Counting* job, Worker* owner, bint parallel) noexcept nogil:
+    cdef Worker* workers = job.growth.workers if parallel else owner
+    cdef Py_ssize_t i
+    cdef bint first = True
+    if parallel:
+        run(job.growth.threads, count_slice, job, job.n_parts)
+    for i in range(0 if parallel else job.n_parts):
+        count_slice(job, i, owner.number)
+    for i in range(job.growth.threads.size if parallel else 1):
+        if workers[i].has_slices:
+            add_bins(job, <double*>workers[i].slice_bins.data, job.bins, first)
+            first = workers[i].has_slices = False
+
+
 cdef void count_columns(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns,
-    double* bins, bint parallel,
+    Growth* growth, Worker* owner, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins,
+    bint parallel,
 ) noexcept nogil:
-    # Threads take columns, not rows, so that each bin is summed in one order.
+    """Threads take columns, so that each bin is summed in one order. Where that cannot matter, they take rows."""
     cdef Counting job = Counting(growth, node, columns, n_columns, 1, bins)
-    if parallel and n_columns > 1:
-        job.n_parts = min(n_columns, <Py_ssize_t>growth.threads.size)
+    cdef Py_ssize_t n_threads = growth.threads.size if parallel else 1
+    cdef bint is_long = node.n >= n_threads * SLICE_ROWS and node.n * n_columns >= 32 * growth.problem.bins_size
+    if n_columns == 0:
+        return
+    if (parallel and is_long and adds_exactly(node)) or (node.target.gradients != NULL and node.n > GRADIENT_ROWS):
+        job.n_parts = ((node.n - 1) // (n_threads * GRADIENT_ROWS) + 1) * n_threads
+        count_by_slices(&job, owner, parallel)
+    elif parallel and n_columns > 1:
+        job.n_parts = min(n_columns, n_threads)
         run(growth.threads, count_part, &job, job.n_parts)
-    elif n_columns > 0:
+    else:
         count_part(&job, 0, 0)
+    if growth.has_flags:
+        count_zeros(growth, node, columns, n_columns, bins)
 
 
 cdef bint keeps_histograms(const Growth* growth, Py_ssize_t n) noexcept nogil:
+    cdef const Problem* problem = &growth.problem
+    cdef int64_t of_all_leaves = problem.limits.max_leaves * problem.bins_size
+    cdef bint few = problem.target.gradients != NULL and 0 < of_all_leaves <= MOST_DOUBLES // 2
     return (
-        growth.n_binned > 0 and growth.problem.limits.max_features >= growth.problem.n_columns
-        and 8 * growth.problem.bins_size <= 2 * n * growth.n_binned and not growth.problem.target.criterion.needs_sum
+        growth.n_binned > 0 and problem.limits.max_features >= problem.n_columns
+        and (few or 8 * problem.bins_size <= 2 * n * growth.n_binned) and not problem.target.criterion.needs_sum
     )
 
 
@@ -285,10 +183,9 @@ cdef void hand_down_histograms(
     `small` is NULL if that child is a leaf.
     """
     cdef Py_ssize_t c, n_columns = 0
-    cdef bint exact = growth.problem.weights.whole and growth.problem.target.n_classes > 0
     if parent.bins == NULL or not keeps_histograms(growth, large.n):
         return
-    if not exact and (  # the ancestor's rounding errors would loom too large
+    if not adds_exactly(small_rows) and (  # the ancestor's rounding errors would loom too large
         large.record.summary.loss < 1e-3 * parent.counted_loss
         or large.record.summary.weight < 1e-3 * parent.counted_weight
     ):
@@ -301,7 +198,7 @@ cdef void hand_down_histograms(
         if counts_column(growth, large, c) and not bit_at(constant_bits(parent), <uint32_t>c):
             worker.counted[n_columns] = <int32_t>c
             n_columns += 1
-    count_columns(growth, small_rows, worker.counted, n_columns, small_bins, parallel)
+    count_columns(growth, worker, small_rows, worker.counted, n_columns, small_bins, parallel)
     for c in range(n_columns):
         subtract(
             growth, worker.counted[c], parent.bins, small_bins,

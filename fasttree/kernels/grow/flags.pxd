@@ -1,15 +1,18 @@
 from libc.stdint cimport int32_t
 
 from fasttree.kernels.grow.growth cimport Growth
-from fasttree.kernels.split.node cimport Node
+from fasttree.kernels.split.node cimport Node, adds_exactly
 from fasttree.kernels.table.table cimport Column
 
 
 cdef void count_flags(
     const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil
+cdef void count_zeros(
+    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+) noexcept nogil
 
 
 cdef inline bint is_flag(const Node* node, const Column* column) noexcept nogil:
     """Whether `count_flags` counts this column: subtraction needs the node's sums, and needs them exact."""
-    return column.flags != NULL and node.sums != NULL and node.weights.whole
+    return column.flags != NULL and node.sums != NULL and adds_exactly(node)

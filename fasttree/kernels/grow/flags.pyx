@@ -1,4 +1,4 @@
-"""Counting classes in *flags*: columns of two values and no gaps, such as one-hot ones.
+"""Counting classes or gradients in *flags*: columns of two values and no gaps, such as one-hot ones.
 
 Besides their codes, 64 flags share one word for each row. One load then serves them all, only the rows
 with a 1 are added up, and the rest of the node is the bin of 0.
@@ -100,12 +100,11 @@ cdef void count_ones(
 cdef void count_flags(
     const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil:
-    """Count those of the columns that are flags."""
+    """Count the ones in those of the columns that are flags."""
     cdef const FlagWords* groups[OPEN_GROUPS]
     cdef uint64_t wanted[OPEN_GROUPS]
     cdef const Column* column
-    cdef double* cell
-    cdef Py_ssize_t j, k, slot, width = node.target.bin_width, n_values = node.target.n_values
+    cdef Py_ssize_t j, slot, width = node.target.bin_width
     cdef uint32_t open_slots = 0
     for j in range(n_columns):
         column = &growth.problem.columns[columns[j]]
@@ -123,10 +122,19 @@ cdef void count_flags(
     while open_slots:
         count_ones(growth, node, groups[lowest_bit(open_slots)], wanted[lowest_bit(open_slots)], bins)
         open_slots &= open_slots - 1
+
+
+cdef void count_zeros(
+    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+) noexcept nogil:
+    cdef Py_ssize_t j, k, width = node.target.bin_width, n_values = node.target.n_values
+    cdef double* cell
     for j in range(n_columns):
         if is_flag(node, &growth.problem.columns[columns[j]]):
             cell = bins + growth.problem.bin_start[columns[j]]
             for k in range(n_values):
                 cell[k] = node.sums[k] - cell[width + k]
-            if width > n_values:
-                cell[n_values] = node.n - cell[width + n_values]
+            if node.target.n_classes == 0:
+                cell[n_values] = node.weight - cell[width + n_values]
+            if node.target.counts_rows:
+                cell[width - 1] = node.n - cell[2 * width - 1]

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from fasttree.kernels.base.memory cimport Arena, Buffer
 from fasttree.kernels.base.team cimport Threads
+from fasttree.kernels.base.types cimport mask_size
 from fasttree.kernels.split.cart cimport Bounds
 from fasttree.kernels.split.node cimport Scratch, Summary, statistics_size
 from fasttree.kernels.split.problem cimport Problem
@@ -21,7 +22,7 @@ cdef struct Block:  # followed by `length` entries for each sortable column: see
     int64_t n_holders
     Py_ssize_t length
 
-cdef struct OpenNode:  # followed by a bit for each column known to be constant here
+cdef struct OpenNode:  # followed by a bit for each column known to be constant here, then perhaps `path_bits`
     Record* record
     Py_ssize_t start   # CART: the node's range in `tags`
     Py_ssize_t n
@@ -48,6 +49,8 @@ cdef struct Worker:  # one thread's memory
     int64_t n_levels
     Buffer stack        # open nodes
     Buffer bins
+    Buffer slice_bins   # the histograms of some of a node's rows, then the sum of those that this thread counted
+    bint has_slices
     int32_t* counted    # columns
     uint32_t* goes_left  # a bit for each row
     uint32_t* members    # likewise; 0 between uses
@@ -97,3 +100,12 @@ cdef inline Record* nth_record(const Growth* growth, const Record* first, Py_ssi
 
 cdef inline uint32_t* constant_bits(const OpenNode* open_node) noexcept nogil:
     return <uint32_t*>(open_node + 1)
+
+
+cdef inline bint limits_interactions(const Problem* problem) noexcept nogil:
+    return problem.groups != NULL or problem.limits.max_path_columns > 0
+
+
+cdef inline uint32_t* path_bits(const Problem* problem, const OpenNode* open_node) noexcept nogil:
+    """The columns that the node's ancestors split, where interactions are limited."""
+    return constant_bits(open_node) + mask_size(problem.n_columns) // 4

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.memory cimport append, carve, release, release_arena
 from fasttree.kernels.base.team cimport fail
-from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or, mask_size
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or
 from fasttree.kernels.split.node cimport release_scratch, zeroed
 from fasttree.kernels.split.search cimport equip
 from fasttree.kernels.table.table cimport SPARSE
@@ -37,6 +37,7 @@ cdef void release_workers(Growth* growth) noexcept nogil:
         release_arena(&worker.records)
         release(&worker.stack)
         release(&worker.bins)
+        release(&worker.slice_bins)
         release(&worker.fine)
         release(&worker.rows)
     free(growth.workers)
@@ -82,7 +83,8 @@ cdef bint add_children(Growth* growth, Worker* worker, Record* parent) noexcept 
 
 cdef OpenNode* push_open(Growth* growth, Worker* worker, const OpenNode* parent, Record* record) noexcept nogil:
     """Put a node on the worker's stack, with what it inherits from `parent` (NULL for the root)."""
-    cdef size_t size = sizeof(OpenNode) + mask_size(growth.problem.n_columns)
+    cdef size_t n_masks = 1 + limits_interactions(&growth.problem)
+    cdef size_t size = sizeof(OpenNode) + n_masks * mask_size(growth.problem.n_columns)
     cdef OpenNode* child = <OpenNode*>malloc(size)
     cdef OpenNode** top = <OpenNode**>append(&worker.stack, sizeof(OpenNode*)) if child != NULL else NULL
     if top == NULL:

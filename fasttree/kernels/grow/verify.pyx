@@ -28,11 +28,14 @@ cdef void verify_sides(Growth* growth, const Split* split, const Node* children)
 cdef void verify_gain(Growth* growth, const Record* record) noexcept nogil:
     """The losses of the children, which were summarised from their rows, give the gain."""
     cdef const Problem* problem = &growth.problem
-    cdef double excess = record.summary.loss - record.split.gain, slack = 1e-6 * record.summary.loss
+    cdef double excess = record.summary.loss - record.split.gain
+    cdef double slack = 1e-6 * (abs(record.summary.loss) + record.split.gain)
     cdef Py_ssize_t branch
     cdef bint divides_rows = record.split.route & BLEND and record.split.route & SAW_MISSING
     if divides_rows or problem.columns[record.split.column].cross_fitted:
         return  # these gains are not over all the rows
+    if problem.target.gradients != NULL and problem.directions != NULL:
+        return  # and these are of clipped values
     for branch in range(record.split.n_branches):
         excess -= nth_record(growth, record.children, branch).summary.loss
     if problem.target.n_classes:

@@ -17,6 +17,10 @@ cdef bint find_binary_split(Search* search, Split* split) noexcept nogil
 cdef Bounds child_bounds(
     const Problem* problem, int32_t column, Bounds bounds, const Summary* left, const Summary* right, int side
 ) noexcept nogil
+cdef void add_side(
+    const Problem* problem, const double* bins, const Split* split, int side, Summary* child
+) noexcept nogil
+cdef void shut_out_columns(const Problem* problem, int32_t column, uint32_t* path, uint32_t* constant) noexcept nogil
 cdef void clip(const Problem* problem, Summary* summary, Bounds bounds) noexcept nogil
 
 

@@ -7,8 +7,8 @@ from libc.string cimport memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport SAW_MISSING, SUBSET, atomic_load
-from fasttree.kernels.split.node cimport extra_of, release_scratch, statistics_size, sums_of, value_of
+from fasttree.kernels.base.types cimport SAW_MISSING, SUBSET, atomic_load, bit_at, mask_size, put_bit
+from fasttree.kernels.split.node cimport Target, extra_of, release_scratch, statistics_size, sums_of, value_of
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows, view_summary
 from fasttree.kernels.split.search cimport (
     Listing, draw_columns, equip, first_best, groups_of_histogram, list_columns, return_drawn, search_candidates,
@@ -73,7 +73,30 @@ cdef bint find_binary_split(Search* search, Split* split) noexcept nogil:
     if winner == NULL:
         return False
     describe_split(search, winner, split)
+    if split.gain == 0 and search.node.target.gradients != NULL:
+        return False  # a level's chance gain that cross-fitting took away: a later tree can do better
     return split.gain + search.node.tolerance >= search.problem.limits.min_gain
+
+
+cdef void add_side(
+    const Problem* problem, const double* bins, const Split* split, int side, Summary* child
+) noexcept nogil:
+    """A child's rows, weight and sums, from the histograms of its parent, and about its centre."""
+    cdef const Target* target = &problem.target
+    cdef const Column* column = &problem.columns[split.column]
+    cdef const double* cell = bins + problem.bin_start[split.column]
+    cdef Py_ssize_t k, code
+    cdef double weight
+    memset(child, 0, sizeof(Summary) + statistics_size(target))
+    for code in range(n_bins(column)):
+        if sends_left(column, split, <uint32_t>code) != side:
+            weight = 0 if target.n_classes else cell[target.n_values]
+            for k in range(target.n_values):
+                sums_of(child)[k] += cell[k]
+                weight += cell[k] if k < target.n_classes else 0
+            child.weight += weight
+            child.rows += cell[target.bin_width - 1] if target.counts_rows else weight
+        cell += target.bin_width
 
 
 cdef inline double prediction_of(const Problem* problem, const Summary* summary) noexcept nogil:
@@ -84,11 +107,43 @@ cdef inline double prediction_of(const Problem* problem, const Summary* summary)
 cdef Bounds child_bounds(
     const Problem* problem, int32_t column, Bounds bounds, const Summary* left, const Summary* right, int side
 ) noexcept nogil:
-    if problem.directions != NULL and problem.directions[column] == 2 * side - 1:
-        bounds.lower = (prediction_of(problem, left) + prediction_of(problem, right)) / 2
-    elif problem.directions != NULL and problem.directions[column] == 1 - 2 * side:
-        bounds.upper = (prediction_of(problem, left) + prediction_of(problem, right)) / 2
+    if problem.directions == NULL or problem.directions[column] == 0:
+        return bounds
+    cdef double first = prediction_of(problem, left), second = prediction_of(problem, right)
+    if problem.target.gradients != NULL:
+        first, second = min(max(first, bounds.lower), bounds.upper), min(max(second, bounds.lower), bounds.upper)
+    if problem.directions[column] == 2 * side - 1:
+        bounds.lower = (first + second) / 2
+    else:
+        bounds.upper = (first + second) / 2
     return bounds
+
+
+cdef inline bint is_within(const uint32_t* bits, const uint32_t* others, Py_ssize_t n_words) noexcept nogil:
+    cdef Py_ssize_t word
+    for word in range(n_words):
+        if bits[word] & ~others[word]:
+            return False
+    return True
+
+
+cdef void shut_out_columns(const Problem* problem, int32_t column, uint32_t* path, uint32_t* constant) noexcept nogil:
+    """Add a column to those on a node's path, and mark as constant those that may then not be used below."""
+    cdef Py_ssize_t g, word, n_used = 0, n_words = mask_size(problem.n_columns) // 4
+    cdef const uint32_t* group
+    cdef uint32_t bits, allowed
+    put_bit(path, column, 1)
+    for word in range(n_words):
+        bits = path[word]
+        while bits:
+            bits, n_used = bits & (bits - 1), n_used + 1
+    for word in range(n_words):
+        allowed = path[word] if problem.groups != NULL or n_used == problem.limits.max_path_columns else 0xFFFFFFFFU
+        for g in range(problem.n_groups):
+            group = problem.groups + g * n_words
+            if group[word] & ~allowed and bit_at(group, column) and is_within(path, group, n_words):
+                allowed |= group[word]
+        constant[word] |= ~allowed
 
 
 cdef void clip(const Problem* problem, Summary* summary, Bounds bounds) noexcept nogil:

@@ -13,12 +13,17 @@ from fasttree.kernels.base.memory cimport Arena, Buffer, reserve
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, Entry, fetch_or
 from fasttree.kernels.table.table cimport Column
 
+cdef struct Gradient:  # in fixed point, so that sums are exact in any order
+    int32_t descent  # the gradient's negative
+    int32_t hessian  # at least 1
+
 cdef struct Criterion:  # criteria.pyx has the table of them. What a criterion has no use for is NULL.
     # What it sums
     bint (*summarise)(Node* node, Scratch* scratch, Summary* summary) noexcept nogil
     bint centred    # sums are taken about the node's centre
     int degree      # scaling y by c scales the loss by c ** degree
     bint needs_sum  # of y, above 0 in each child. Such a sum is never found by subtraction, which blurs a 0
+    bint of_gradients  # whose hessians are the weights. Its loss has no floor, and its leaves are clipped to bounds
     # The loss of those sums
     double (*class_loss)(const Node* node, const double* sums) noexcept nogil
     double (*split_loss)(const Node* node, const double* left, double left_weight) noexcept nogil
@@ -52,6 +57,9 @@ cdef struct Target:
     const int32_t* label_table  # one output: a row's class is label_table[tag >> label_shift]
     const int32_t* labels
     const double* y
+    const Gradient* gradients
+    double l2                   # added to a leaf's weight when its value is found
+    double least_loss           # that any split can have
     const uint32_t* y_ranks     # for `order_targets`
     const double* terms         # n log2 n for each whole n up to `n_rows`, or NULL
     double negligible           # entropy takes w log w as 0 below this weight
@@ -154,6 +162,11 @@ cdef inline bint adds_up(const Target* target) noexcept nogil:
     return target.criterion.sweep == NULL
 
 
+cdef inline bint adds_exactly(const Node* node) noexcept nogil:
+    """Whether all sums are of whole numbers, so that neither their order nor subtraction changes them."""
+    return node.weights.whole and (node.target.n_classes > 0 or node.target.gradients != NULL)
+
+
 cdef inline size_t statistics_size(const Target* target) noexcept nogil:
     """The bytes that follow a summary."""
     return 8 * target.n_values * (1 + target.has_extra)
@@ -170,7 +183,7 @@ cdef inline double* extra_of(const Target* target, const Summary* summary) noexc
 cdef inline double value_of(const Target* target, const Summary* summary, Py_ssize_t k) noexcept nogil:
     """What a leaf predicts: the share of a class, or an output."""
     cdef double centre = 0 if target.n_classes else extra_of(target, summary)[k]
-    return target.criterion.value(sums_of(summary)[k], summary.weight, centre)
+    return target.criterion.value(sums_of(summary)[k], summary.weight + target.l2, centre)
 
 
 cdef inline double class_loss(const Node* node, const double* sums) noexcept nogil:
@@ -181,7 +194,7 @@ cdef inline double class_loss(const Node* node, const double* sums) noexcept nog
 cdef inline double split_loss(const Node* node, const double* left, double left_weight) noexcept nogil:
     """The loss of both children; infinite for a split that the criterion forbids."""
     cdef double loss = node.target.criterion.split_loss(node, left, left_weight)
-    return loss if loss > node.tolerance else 0
+    return loss if loss > node.target.least_loss + node.tolerance else 0
 
 
 cdef inline double mean_value(double total, double weight, double centre) noexcept nogil:
@@ -205,7 +218,10 @@ cdef inline double add_row(const Node* node, uint32_t tag, double* sums) noexcep
     cdef const Target* target = node.target
     cdef Py_ssize_t output, first = <Py_ssize_t>(tag & target.row_mask) * target.n_outputs
     cdef double weight = weight_of(node, tag)
-    if target.n_classes == 0:
+    if target.gradients != NULL:
+        sums[0] += target.gradients[tag].descent
+        weight = target.gradients[tag].hessian
+    elif target.n_classes == 0:
         for output in range(target.n_outputs):
             sums[output] += weight * (target.y[first + output] - node.centre[output])
     elif target.n_outputs == 1:

@@ -63,7 +63,7 @@ cdef void prepare(Node* node) noexcept nogil:
                     node.derived.scales[k] = target.criterion.scale(node.derived.means[k])
         node.derived.ends[output] = n
     node.n_present = n
-    node.tolerance = TIE * node.loss
+    node.tolerance = TIE * abs(node.loss)
 
 
 cdef void weigh_classes(const Node* node, Summary* summary) noexcept nogil:

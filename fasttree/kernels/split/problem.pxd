@@ -16,6 +16,7 @@ cdef struct Limits:  # learn/recipe.py fills it in
     int max_features
     bint random_splits
     bint shuffle_columns  # even if all are searched, so that ties fall at random
+    int max_path_columns  # the most different ones from the root to a leaf; 0: no limit
     int64_t coarse_rows   # the smallest node that searches by bounds
     int64_t presort_rows  # the largest node that sorts its columns for its whole subtree
 
@@ -25,6 +26,8 @@ cdef struct Problem:  # what is the same for every node of a tree
     Weights weights
     Limits limits
     const int8_t* directions  # monotonic constraints, or NULL
+    const uint32_t* groups    # masks of columns, one of which holds all those on a path; or NULL
+    Py_ssize_t n_groups
     const Column* columns
     Py_ssize_t n_columns
     const Cells* cells        # for the thresholds of columns that keep no values

@@ -7,9 +7,9 @@ import numpy as np
 
 from fasttree.kernels.base.logarithm cimport LN2
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport C45, c45_epsilon
+from fasttree.kernels.base.types cimport C45, c45_epsilon, mask_size
 from fasttree.kernels.split.criteria cimport criterion_named
-from fasttree.kernels.split.node cimport extra_of, no_weights, prepare, sums_of
+from fasttree.kernels.split.node cimport Gradient, extra_of, no_weights, prepare, sums_of
 from fasttree.kernels.table.table cimport counted_form, n_bins
 
 from fasttree.kernels.base.logarithm import logarithms
@@ -32,11 +32,13 @@ cdef class SplitProblem:
         out.labels = <const int32_t*>address(target.labels, "int32", n_rows * out.n_outputs)
         out.y = <const double*>address(target.y, "float64", n_rows * out.n_outputs)
         out.y_ranks = <const uint32_t*>address(target.y_ranks, "uint32", n_rows * out.n_outputs)
+        out.gradients = <const Gradient*>address(target.gradients, "int32", 2 * n_rows)
+        out.l2, out.least_loss = target.l2, -INFINITY if out.criterion.of_gradients else 0
         out.negligible = c45_epsilon() if learner == C45 else 0
         out.weighted = weights is not None  # otherwise a divided row's weight is its fraction
         for c in range(table.n_columns):
             out.has_squares |= table.columns[c].coarse != NULL and out.criterion.bounds_by_squares
-        out.counts_rows = out.weighted or out.has_squares
+        out.counts_rows = out.weighted or out.has_squares or out.criterion.of_gradients
         out.bin_width = out.n_values + (out.n_classes == 0) + out.has_squares + out.counts_rows
         out.has_extra = count_classes or out.n_classes == 0
         problem.weights = no_weights()
@@ -44,6 +46,11 @@ cdef class SplitProblem:
             problem.weights = Weights(<const double*>address(weights, "float64", n_rows), out.row_mask, 0, whole)
         problem.learner, problem.limits = learner, limits._asdict()
         problem.directions = <const int8_t*>address(limits.directions, "int8", table.n_columns)
+        if limits.column_groups is not None:
+            problem.n_groups = len(limits.column_groups)
+            problem.groups = <const uint32_t*>address(
+                limits.column_groups, "uint32", problem.n_groups * mask_size(table.n_columns) // 4
+            )
         problem.columns, problem.n_columns, problem.cells = table.columns, table.n_columns, &table.source.cells
         self.table = table
         terms = None

@@ -97,17 +97,18 @@ cdef bint consider(
 ) noexcept nogil:
     cdef int k = node.target.n_values - 1  # the positive class, or the one output
     cdef const Criterion* criterion = node.target.criterion
-    cdef double centre
+    cdef double centre, low, high
     if not large_enough(node, left_weight, left_rows):
         return False
     if criterion.rules_out != NULL and criterion.rules_out(node, left, cut.ceiling):
         return False
     if cut.direction != 0:
         centre = 0 if node.target.n_classes else node.centre[0]
-        if not keeps_order(
-            node, cut.direction, criterion.value(left[k], left_weight, centre),
-            criterion.value(node.sums[k] - left[k], node.weight - left_weight, centre),
-        ):
+        low = criterion.value(left[k], left_weight + node.target.l2, centre)
+        high = criterion.value(node.sums[k] - left[k], node.weight - left_weight + node.target.l2, centre)
+        if criterion.of_gradients:
+            low, high = min(max(low, node.lower), node.upper), min(max(high, node.lower), node.upper)
+        if not keeps_order(node, cut.direction, low, high):
             return False
     return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
 
@@ -142,7 +143,7 @@ cdef inline void reset(Accumulator* side, const Node* node, double* left) noexce
 
 
 cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double* left) noexcept nogil:
-    cdef double term, weight = weight_of(node, tag)
+    cdef double term, weight = add_row(node, tag, left) if Accumulator is AnySums else weight_of(node, tag)
     cdef int k
     side.weight += weight
     if Accumulator is TwoClasses:
@@ -163,8 +164,6 @@ cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double*
         )
         side.terms += term - left[node.target.n_values + k]
         left[node.target.n_values + k] = term
-    else:
-        add_row(node, tag, left)
 
 
 cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) noexcept nogil:
@@ -403,7 +402,7 @@ cdef void sweep_entries(
     cdef AnySums general
     if not adds_up(node.target):
         node.target.criterion.sweep(node, entries, last, missing, n_missing, cut, scratch)
-    elif node.target.n_outputs > 1:
+    elif node.target.n_outputs > 1 or node.target.gradients != NULL:
         sweep_with(&general, node, entries, last, missing, n_missing, cut, left)
     elif node.target.n_classes == 0:
         sweep_with(&one, node, entries, last, missing, n_missing, cut, left)

@@ -80,8 +80,8 @@ cdef inline void search_one(Search* search, Scratch* scratch, Candidate* candida
     candidate.loss = INFINITY
     candidate.threshold = NAN
     candidate.constant = candidate.recheck = candidate.has_missing = candidate.missing_left = False
-    # Only an earlier column's loss is a ceiling: a tie goes to it, and nothing is below 0.
-    if scratch.best_loss > 0:
+    # Only an earlier column's loss is a ceiling: a tie goes to it, and nothing is below the least loss.
+    if scratch.best_loss > search.problem.target.least_loss:
         search.search_column(search, scratch, candidate)
         if search.compete:
             scratch.best_loss = min(scratch.best_loss, candidate.loss)

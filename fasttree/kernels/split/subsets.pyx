@@ -376,4 +376,4 @@ cdef void search_subsets(Search* search, Scratch* scratch, Groups groups, Candid
         record_subset(search, &levels, &cut, candidate)
     elif guarded:
         gain = held_out_gain(&levels, node, 0) + held_out_gain(&levels, node, 1)
-        candidate.loss = max(node.loss - max(gain, 0.0), 0.0)
+        candidate.loss = max(node.loss - max(gain, 0.0), node.target.least_loss)

@@ -1,0 +1,108 @@
+"""Gradient boosting for classes and for numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.estimators import parameters
+from fasttree.estimators.base import Classifier, Regressor
+from fasttree.estimators.boosted import Boosted
+
+
+def _decisions(raw: NDArray[np.float64]) -> NDArray[np.float64]:
+    return raw[:, 0] if raw.shape[1] == 1 else raw
+
+
+class HistGradientBoostingClassifier(Classifier, Boosted):
+    """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes."""
+
+    _rules: ClassVar = {**parameters.BOOSTING_RULES, "loss": [parameters.one_of("log_loss")]}
+
+    def __init__(
+        self,
+        loss: str = "log_loss",
+        *,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: str | bool = "auto",
+        scoring: Any = "loss",
+        validation_fraction: int | float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        verbose: int = 0,
+        random_state: Any = None,
+        class_weight: Any = None,
+        ordered_features: Any = "from_dtype",
+        derived_features: str | Sequence[str] | None = None,
+        categorical_split: str = "auto",
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        on_unknown: str = "route",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(HistGradientBoostingClassifier, locals())
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """(rows, classes): the probability of each class."""
+        return self._predictions(X)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The raw scores: for two classes the log odds of the second, and otherwise one for each class."""
+        return _decisions(self._raw_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """What `predict_proba` would give after each stage."""
+        return map(self._fitted().linked, self._staged_raw_scores(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """What `decision_function` would give after each stage."""
+        return map(_decisions, self._staged_raw_scores(X))
+
+
+class HistGradientBoostingRegressor(Regressor, Boosted):
+    """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes."""
+
+    _rules = parameters.BOOSTING_RULES
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        quantile: float | None = None,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: str | bool = "auto",
+        scoring: Any = "loss",
+        validation_fraction: int | float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        verbose: int = 0,
+        random_state: Any = None,
+        ordered_features: Any = "from_dtype",
+        derived_features: str | Sequence[str] | None = None,
+        categorical_split: str = "auto",
+        on_unknown: str = "route",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(HistGradientBoostingRegressor, locals())
