@@ -38,6 +38,7 @@ _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
     "splitter": (lambda value: value == "random", "only the best split is searched for. Use 'best'"),
     "pruning": (lambda value: value is not None, "it needs the rows in one place. Use ccp_alpha, or a limit on size"),
+    "teacher": (lambda value: value is not None, "it helps on small tables, which one machine holds. Leave it out"),
     "class_weight": (lambda value: value == "balanced_subsample", "classes are weighed once. Use 'balanced'"),
     "oob_score": (bool, "it keeps a prediction for every row. Score held-out rows with `score`"),
     "warm_start": (bool, "bins and levels are agreed anew in every fit. Fit all trees at once"),

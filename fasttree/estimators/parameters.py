@@ -62,6 +62,12 @@ def _lists_derived(value: Any) -> bool:
 
 _PATH_COLUMNS = {"no_interactions": 1, "pairwise": 2}
 _DERIVED = ("calendar", "pairs")
+
+
+def _is_predictor(value: Any) -> bool:
+    return not isinstance(value, type) and all(hasattr(value, name) for name in ("fit", "predict", "get_params"))
+
+
 _NONE: Rule = (lambda value: value is None, "None")
 _FLAG = _instance(bool | np.bool_, "True or False")
 _WEIGHT_TABLES = [_NONE, _instance(Mapping | list, "a dictionary of class to weight, a list of them")]
@@ -95,6 +101,7 @@ RULES: dict[str, list[Rule]] = {
     "random_state": [_NONE, _integer(0, 2**32 - 1), _instance(np.random.RandomState, "a numpy.random.RandomState")],
     "splitter": [one_of("best", "random")],
     "subtree_raising": [_FLAG],
+    "teacher": [_NONE, one_of("forest"), (_is_predictor, "an estimator")],
     "validation_fraction": [_number(0, 1, "()")],
     "verbose": [_integer(0), _FLAG],
     "warm_start": [_FLAG],

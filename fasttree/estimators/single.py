@@ -10,10 +10,12 @@ from fasttree.data.alerts import warn
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Classifier
 from fasttree.estimators.steering import Steerable
+from fasttree.estimators.teachers import make_teacher
 from fasttree.estimators.tree_view import TreeView
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
 from fasttree.learn.single import Learner, Pruning
+from fasttree.learn.teaching import FOREST_TREES
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 
@@ -28,6 +30,7 @@ class SingleTree(Steerable):
     cv: Any
     validation_fraction: float
     merge_leaves: bool = False  # regressors have none
+    teacher: Any = None  # only decision trees have one
 
     # Groups that are routed to a splitter come here too only on request.
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
@@ -107,8 +110,9 @@ class SingleTree(Steerable):
             dataset, plan = self._plan_pruning(dataset, X, y, validation, groups, 0 if whole_path else self.ccp_alpha)
         seed = parameters.tree_seed(self.random_state, recipe, n_columns)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
-        with team_for(self.n_jobs, dataset.n_rows * n_columns) as team:
-            learner = Learner(recipe, seed, team, costs, self.verbose)
+        teacher = make_teacher(self, X, dataset)
+        with team_for(self.n_jobs, dataset.n_rows * n_columns * (1 if teacher is None else FOREST_TREES)) as team:
+            learner = Learner(recipe, seed, team, costs, self.verbose, teacher)
             model = learner.learn(dataset, plan)
         return model, {
             "max_features_": parameters.count_features(self._setting("max_features"), n_columns),

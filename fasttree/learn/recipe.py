@@ -73,15 +73,15 @@ def node_limit(recipe: Recipe, n_values: int) -> int:
     return affordable if n_values > 16 else 0
 
 
-def _rows(minimum: int | float, n_rows: int) -> int:
+def least_rows(minimum: int | float, n_rows: int) -> int:
     return math.ceil(minimum * n_rows) if isinstance(minimum, float) else minimum
 
 
 def limits_for(recipe: Recipe, n_rows: int, target: Target, total_weight: float) -> Limits:
     return Limits(
         max_depth=min(recipe.max_depth or _UNLIMITED, _UNLIMITED),
-        min_rows_split=max(2, _rows(recipe.min_samples_split, n_rows)),
-        min_rows_leaf=_rows(recipe.min_samples_leaf, n_rows),
+        min_rows_split=max(2, least_rows(recipe.min_samples_split, n_rows)),
+        min_rows_leaf=least_rows(recipe.min_samples_leaf, n_rows),
         min_weight_leaf=recipe.min_weight_fraction_leaf * total_weight * (1 - 1e-12),
         min_gain=recipe.min_impurity_decrease and recipe.min_impurity_decrease * total_weight * target.loss_unit,
         max_leaves=min(recipe.max_leaf_nodes or 0, _UNLIMITED),

@@ -16,6 +16,7 @@ from fasttree.learn.deriving import with_derived
 from fasttree.learn.grow import prepare
 from fasttree.learn.progress import progress_bar
 from fasttree.learn.recipe import Recipe
+from fasttree.learn.teaching import Teacher, on_real_rows
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
@@ -42,10 +43,19 @@ class Learner:
     team: Team
     costs: NDArray[np.float64] | None = None
     verbose: int = 0
+    teacher: Teacher | None = None
     results: dict[str, Any] = field(default_factory=dict)  # what pruning by cross-validation found
 
     def grow(self, dataset: Dataset, *, warn_of_units: bool = True) -> Model:
-        prepared = prepare(*with_derived(dataset, self.recipe, self.team), self.team, one_tree=True)
+        """All that looks at the target happens here, so a fold does it again on its own rows."""
+        dataset, recipe = with_derived(dataset, self.recipe, self.team)
+        if self.teacher is None:
+            return self._grow(dataset, recipe, warn_of_units)
+        taught = self._grow(*self.teacher.lessons(dataset, recipe, self.team), warn_of_units)
+        return on_real_rows(taught, dataset, recipe, self.team)
+
+    def _grow(self, dataset: Dataset, recipe: Recipe, warn_of_units: bool) -> Model:
+        prepared = prepare(dataset, recipe, self.team, one_tree=True)
         is_c45 = self.recipe.learner == "c45"
         if is_c45 and warn_of_units:
             c45.warn_of_tiny_units(prepared)

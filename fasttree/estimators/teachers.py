@@ -1,0 +1,78 @@
+"""The `teacher` parameter. An estimator that teaches gets its rows in the form that the user gave them."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import has_fit_parameter
+
+from fasttree.data import targets
+from fasttree.data.tables import as_column, as_table, is_pandas
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.teaching import Donors, Teacher
+
+
+def _cells(X: Any, donors: Donors) -> Any:
+    """A table like X, in which each column has the cells of some rows."""
+    import narwhals
+
+    if is_pandas(X, "DataFrame"):  # whose labels need not be text
+        table = X.iloc[donors[0]].reset_index(drop=True)
+        for c, rows in enumerate(donors):
+            table.isetitem(c, X.iloc[rows, c].reset_index(drop=True))
+        return table
+    if isinstance(frame := narwhals.from_native(X, pass_through=True), narwhals.DataFrame):
+        columns = [frame.get_column(name)[rows] for name, rows in zip(frame.columns, donors, strict=True)]
+        return frame[donors[0]].with_columns(*columns).to_native()
+    if isinstance(X, Mapping):
+        return {name: np.asarray(X[name], dtype=object)[rows] for name, rows in zip(X, donors, strict=True)}
+    if (names := as_table(X).names) is not None:
+        return _cells(
+            {name: [row.get(name) if hasattr(row, "get") else row[name] for row in X] for name in names}, donors
+        )
+    matrix = as_table(X).matrix
+    return np.take_along_axis(np.asarray(X, dtype=object) if matrix is None else matrix, donors.T, axis=0)
+
+
+def _answers(teacher: Any, X: Any, dataset: Dataset, donors: Donors) -> NDArray[Any]:
+    rows, y = dataset.user_rows(), dataset.y[:, 0]
+    real, weights = _cells(X, np.tile(rows, (len(donors), 1))), {}
+    if dataset.weights is not None:
+        weights["sample_weight"] = dataset.weights
+    fitted = clone(teacher).fit(real, dataset.classes[0][y] if dataset.classes else y, **weights)
+    answers = as_column("The teacher's prediction", np.ravel(fitted.predict(_cells(X, rows[donors]))))
+    if answers.gaps().any():
+        raise ValueError(f"The teacher, a {type(teacher).__name__}, predicted a missing value.")
+    if not dataset.classes:
+        return targets.numeric_targets([answers])[:, 0]
+    if (labels := targets.known_labels(answers, dataset.classes[0])).min() < 0:
+        raise ValueError(f"The teacher, a {type(teacher).__name__}, predicted a class that y does not have.")
+    return labels
+
+
+def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
+    teacher = student.teacher
+    if teacher is None:
+        return None
+    obstacles = {
+        "a sparse matrix": dataset.source.is_sparse,
+        "several outputs": dataset.y.shape[1] > 1,
+        "monotonic_cst": student.monotonic_cst is not None,
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise ValueError(f"teacher cannot be used with {obstacle}. Leave one of them out.")
+    seed = int(check_random_state(0 if student.random_state is None else student.random_state).randint(2**31 - 1))
+    if isinstance(teacher, str):
+        return Teacher(seed)
+    if hasattr(teacher, "__sklearn_tags__") and (is_regressor if dataset.classes else is_classifier)(teacher):
+        wanted = "classifier" if dataset.classes else "regressor"
+        raise ValueError(f"The teacher of a {type(student).__name__} must be a {wanted}, not {type(teacher).__name__}.")
+    if dataset.weights is not None and not has_fit_parameter(teacher, "sample_weight"):
+        raise ValueError(
+            f"The teacher, a {type(teacher).__name__}, takes no sample_weight, which row and class weights need."
+        )
+    return Teacher(seed, partial(_answers, teacher, X))

@@ -1,0 +1,93 @@
+"""`teacher`: growing a tree on real rows and on made-up ones that a stronger model has answered.
+
+The teacher only has a say in where the splits go. What the tree then holds is counted on the real rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.derived import with_derived_columns
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.table.source import Source
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.forest import Bagging, ForestLearner
+from fasttree.learn.grow import prepare
+from fasttree.learn.recipe import Recipe, least_rows
+from fasttree.learn.recount import recounted
+from fasttree.model.model import Model
+from fasttree.model.tree import Tree
+
+FOREST_TREES = 100
+_MADE_UP_ROWS, _MOST_MADE_UP_CELLS = 20_000, 2**23
+_SWAP_CHANCE = 0.4  # with less, made-up rows repeat the noise of real ones; with more, they stop resembling any
+
+Donors = NDArray[np.intp]  # (columns, made-up rows): the real row that each cell is from
+
+
+@dataclass(frozen=True)
+class Teacher:
+    seed: int
+    # Fits on real rows, and gives a class's position or a number for each made-up one. By default a forest does.
+    answer: Callable[[Dataset, Donors], NDArray[Any]] | None = None
+
+    def _forest_answers(self, dataset: Dataset, recipe: Recipe, made_up: Source, team: Team) -> NDArray[Any]:
+        n_columns = dataset.source.n_columns
+        forest = Recipe(
+            criterion="gini" if dataset.classes else "squared_error",
+            max_features=int(np.sqrt(n_columns)) if dataset.classes else -(-n_columns // 3),
+            max_bins=recipe.max_bins,
+            min_samples_leaf=2,
+            guard_levels=recipe.guard_levels,
+            n_trees=FOREST_TREES,
+        )
+        prepared = prepare(dataset, forest, team, one_tree=False)
+        learner = ForestLearner(dataset, prepared, Bagging(dataset.n_rows, dataset.n_rows, dataset.weights))
+        seeds = np.random.RandomState(self.seed).randint(2**31 - 1, size=FOREST_TREES, dtype=np.int64).tolist()
+        model = Model(prepared.schema, tuple(learner.grow(seeds, team, 0)), dataset.classes)
+        predictions = model.predictions(made_up, team.size)
+        return model.decide(predictions) if dataset.classes else predictions[:, 0]
+
+    def lessons(self, dataset: Dataset, recipe: Recipe, team: Team) -> tuple[Dataset, Recipe]:
+        """The real rows and then the made-up ones, and the recipe with its counts of rows grown in step."""
+        n_real, schema, draw = dataset.n_rows, dataset.schema, np.random.RandomState(self.seed)
+        shape = (schema.n_inputs, max(n_real, min(_MADE_UP_ROWS, _MOST_MADE_UP_CELLS // schema.n_inputs)))
+        originals = np.resize(draw.permutation(n_real), shape[1])
+        donors = np.where(draw.random_sample(shape) < _SWAP_CHANCE, draw.randint(n_real, size=shape), originals)
+        columns = [dataset.source.column(c)[np.append(np.arange(n_real), rows)] for c, rows in enumerate(donors)]
+        source = with_derived_columns(schema, Source(columns))
+        if self.answer is None:
+            answers = self._forest_answers(dataset, recipe, source.take(np.arange(n_real, source.n_rows)), team)
+        else:
+            answers = self.answer(dataset, donors)
+        y = np.concatenate([dataset.y, answers.astype(dataset.y.dtype)[:, None]])
+        weights = None if dataset.weights is None else np.append(dataset.weights, dataset.weights[originals])
+        growth = source.n_rows // n_real
+        return Dataset(source, schema, y, dataset.classes, weights), replace(
+            recipe,
+            min_samples_leaf=growth * least_rows(recipe.min_samples_leaf, n_real),
+            min_samples_split=growth * least_rows(recipe.min_samples_split, n_real),
+        )
+
+
+def _without_small_branches(tree: Tree, recipe: Recipe) -> Tree:
+    """A split with one branch that is too small gives way to what is in the other. No other branch loses by that."""
+    weights, n_rows = tree.weights(), int(tree.rows[0])
+    is_enough = tree.rows >= least_rows(recipe.min_samples_leaf, n_rows)
+    is_enough &= weights >= recipe.min_weight_fraction_leaf * weights[0] * (1 - 1e-12)
+    left, right = tree.first_child, tree.first_child + 1
+    is_sound = tree.is_leaf | (is_enough[left] & is_enough[right])
+    heirs = np.where(is_sound, np.arange(tree.n_nodes), np.where(weights[left] > weights[right], left, right))
+    while not is_sound[heirs].all():
+        heirs = heirs[heirs]
+    splits = {name: getattr(tree, name) for name in ("feature", "first_child", "threshold", "route", "gain_scale")}
+    raised = replace(tree, **{name: array[heirs] for name, array in splits.items() if array is not None})
+    return raised.pruned(~raised.is_leaf & (tree.rows >= least_rows(recipe.min_samples_split, n_rows)))
+
+
+def on_real_rows(taught: Model, dataset: Dataset, recipe: Recipe, team: Team) -> Model:
+    tree = recounted(taught, dataset, team.size).trees[0]
+    return recounted(replace(taught, trees=(_without_small_branches(tree, recipe),)), dataset, team.size)
