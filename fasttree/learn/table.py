@@ -69,6 +69,12 @@ def _searches_most_columns(recipe: Recipe, n_columns: int) -> bool:
     return not recipe.random_splits and 3 * (recipe.max_features or n_columns) >= n_columns
 
 
+def _has_short_rows_of_floats(source: Source) -> bool:
+    """Then ranks, stored row by row, would be no quicker to reach."""
+    X = source.data
+    return isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous and X[0].nbytes <= _SHORT_ROW
+
+
 def choose_storage(dataset: Dataset, target: Target, recipe: Recipe, *, one_tree: bool) -> Storage:
     """The numbers were measured on the tables of the benchmarks. Tests replace this function to force a kind."""
     n_rows, criterion, width = dataset.n_rows, traits(recipe.criterion), max(target.n_classes, 2)
@@ -80,7 +86,8 @@ def choose_storage(dataset: Dataset, target: Target, recipe: Recipe, *, one_tree
     tight = criterion["adds_up"] and not criterion["needs_sum"] and target.n_outputs == 1 and width <= _FEW_CLASSES
     coarse_rows = 128 * width if tight and n_rows >= 4096 * width else 0
     if not _searches_most_columns(recipe, dataset.source.n_columns):  # then presorting them all does not pay
-        return Storage(max(few_values, min(n_rows // 8, _SOME_VALUES)), True, coarse_rows)
+        few_values = max(few_values, min(n_rows // 8, _SOME_VALUES))
+        return Storage(few_values, not _has_short_rows_of_floats(dataset.source), coarse_rows)
     few_values = min(few_values, max(2, n_rows // (16 * width))) if criterion["adds_up"] else 2
     if coarse_rows:
         return Storage(few_values, False, coarse_rows, 1024 * width)

@@ -86,6 +86,15 @@ def test_bounds_never_change_the_tree(
     assert_same_as_the_full_scan(model, X, y, WEIGHTS[weights](rng, n), storage, coarse_bins)
 
 
+def test_a_node_whose_loss_is_near_rounding_is_still_split():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(300), rng.random(300)])
+    y = awkward_target(rng, X, "entropy", "noise", 2)
+    weights = WEIGHTS["tiny"](np.random.Generator(rng.bit_generator.advance(X.size)), len(y))
+    model = fasttree.DecisionTreeClassifier(criterion="entropy", max_depth=6)
+    assert_same_as_the_full_scan(model, X, y, weights, "bounds")
+
+
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 @pytest.mark.parametrize("shape", ["smooth", "narrow run", "outliers"])
 def test_a_large_table_gets_the_same_tree_and_forest(criterion, shape):

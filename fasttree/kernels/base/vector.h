@@ -148,12 +148,12 @@ FT_BODY uint32_t ft_count_steps_body(const uint64_t *entries, ptrdiff_t n, uint3
 FT_DISPATCH(uint32_t, ft_count_steps, (const uint64_t *entries, ptrdiff_t n, uint32_t small, uint32_t *n_small),
             (entries, n, small, n_small))
 
-/* Sorts up to 64 entries whose keys, less `lowest`, fit 25 bits: each goes to the place given by
- * the number of smaller ones. That is quadratic, but has no branch to mispredict. */
-FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowest, uint64_t *out) {
+/* Sorts up to 64 entries by their keys less `lowest`, which must fit 25 bits once shifted: each goes to the place
+ * given by the number of smaller ones. That is quadratic, but has no branch to mispredict. */
+FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowest, int shift, uint64_t *out) {
     int32_t keys[64 + 8];
     int padded = (n + 7) & ~7;
-    for (int i = 0; i < n; i++) keys[i] = (int32_t)(((uint32_t)(entries[i] >> 32) - lowest) << 6) | i;
+    for (int i = 0; i < n; i++) keys[i] = (int32_t)(((uint32_t)(entries[i] >> 32) - lowest) >> shift << 6) | i;
     for (int i = n; i < n + 8; i++) keys[i] = INT32_MAX;
     for (int first = 0; first < padded; first += 8) {
         int32_t smaller[8] = {0};
@@ -164,18 +164,21 @@ FT_BODY int ft_place_entries_body(const uint64_t *entries, int n, uint32_t lowes
     }
     return 0;
 }
-FT_DISPATCH(int, ft_place_entries, (const uint64_t *entries, int n, uint32_t lowest, uint64_t *out),
-            (entries, n, lowest, out))
+FT_DISPATCH(int, ft_place_entries, (const uint64_t *entries, int n, uint32_t lowest, int shift, uint64_t *out),
+            (entries, n, lowest, shift, out))
 
-/* Copies to `left` the entries whose row has its bit set, and the others to `right`. Each has room for 8 more,
- * unless `left` is `entries` itself. Starts at entry i with n_left so far, and returns the number on the left. */
-FT_BODY ptrdiff_t ft_partition_from(const uint64_t *entries, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
-                                    const uint32_t *goes_left, uint32_t row_mask, uint64_t *left, uint64_t *right) {
+/* Copies entries to `left` and `right`, as their rows' marks say. A mark is a bit for the left and, if `shared`, another
+ * above it for the right; otherwise the right gets the rest. Each side has room for 8 more, unless `left` is `entries`
+ * itself. Starts at entry i, with so many on each side, and returns the number on the left. */
+FT_BODY ptrdiff_t ft_partition_from(const uint64_t *entries, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n_right,
+                                    ptrdiff_t n, const uint32_t *marks, int shared, uint32_t row_mask, uint64_t *left,
+                                    uint64_t *right) {
     for (; i < n; i++) {
         uint64_t entry = entries[i];
-        uint32_t row = (uint32_t)entry & row_mask;
-        left[n_left] = right[i - n_left] = entry;
-        n_left += (goes_left[row >> 5] >> (row & 31)) & 1;
+        uint32_t bit = ((uint32_t)entry & row_mask) << shared, mark = marks[bit >> 5] >> (bit & 31);
+        left[n_left] = right[n_right] = entry;
+        n_left += mark & 1;
+        n_right += (shared ? mark >> 1 : ~mark) & 1;
     }
     return n_left;
 }
@@ -187,33 +190,43 @@ static const int32_t ft_to_front[16][8] = {
     {6, 7}, {0, 1, 6, 7}, {2, 3, 6, 7}, {0, 1, 2, 3, 6, 7}, {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7},
     {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
 
-FT_AVX2 static inline ptrdiff_t ft_partition_avx2(const uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
-                                                  uint32_t row_mask, uint64_t *left, uint64_t *right) {
-    ptrdiff_t i = 0, n_left = 0;
+FT_AVX2 FT_BODY ptrdiff_t ft_partition_fours(const uint64_t *entries, ptrdiff_t n, const uint32_t *marks, int shared,
+                                             uint32_t row_mask, uint64_t *left, uint64_t *right) {
+    ptrdiff_t i = 0, n_left = 0, n_right = 0;
     for (; i + 4 <= n; i += 4) {
         __m256i four = _mm256_loadu_si256((const __m256i *)(entries + i));
         uint32_t words[4];
         ft_prefetch(entries + i + 128);
-        for (int lane = 0; lane < 4; lane++) words[lane] = goes_left[((uint32_t)entries[i + lane] & row_mask) >> 5];
-        __m256i marks = _mm256_cvtepu32_epi64(_mm_setr_epi32(words[0], words[1], words[2], words[3]));
-        __m256i to_top = _mm256_sub_epi64(_mm256_set1_epi64x(63), _mm256_and_si256(four, _mm256_set1_epi64x(31)));
-        int mask = _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_sllv_epi64(marks, to_top)));
-        __m256i lefts = _mm256_loadu_si256((const __m256i *)ft_to_front[mask]);
-        __m256i rights = _mm256_loadu_si256((const __m256i *)ft_to_front[mask ^ 15]);
+        for (int lane = 0; lane < 4; lane++)
+            words[lane] = marks[((uint32_t)entries[i + lane] & row_mask) >> (5 - shared)];
+        __m256i found = _mm256_cvtepu32_epi64(_mm_setr_epi32(words[0], words[1], words[2], words[3]));
+        __m256i bits = _mm256_and_si256(shared ? _mm256_add_epi64(four, four) : four, _mm256_set1_epi64x(31));
+        found = _mm256_srlv_epi64(found, bits);
+        int to_left = _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(found, 63)));
+        int to_right = shared ? _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(found, 62))) : to_left ^ 15;
+        __m256i lefts = _mm256_loadu_si256((const __m256i *)ft_to_front[to_left]);
+        __m256i rights = _mm256_loadu_si256((const __m256i *)ft_to_front[to_right]);
         _mm256_storeu_si256((__m256i *)(left + n_left), _mm256_permutevar8x32_epi32(four, lefts));
-        _mm256_storeu_si256((__m256i *)(right + i - n_left), _mm256_permutevar8x32_epi32(four, rights));
-        n_left += __builtin_popcount(mask);
+        _mm256_storeu_si256((__m256i *)(right + n_right), _mm256_permutevar8x32_epi32(four, rights));
+        n_left += __builtin_popcount(to_left);
+        n_right += __builtin_popcount(to_right);
     }
-    return ft_partition_from(entries, i, n_left, n, goes_left, row_mask, left, right);
+    return ft_partition_from(entries, i, n_left, n_right, n, marks, shared, row_mask, left, right);
+}
+
+FT_AVX2 static inline ptrdiff_t ft_partition_avx2(const uint64_t *entries, ptrdiff_t n, const uint32_t *marks,
+                                                  int shared, uint32_t row_mask, uint64_t *left, uint64_t *right) {
+    return shared ? ft_partition_fours(entries, n, marks, 1, row_mask, left, right)
+                  : ft_partition_fours(entries, n, marks, 0, row_mask, left, right);
 }
 #endif
 
-static inline ptrdiff_t ft_partition_entries(const uint64_t *entries, ptrdiff_t n, const uint32_t *goes_left,
+static inline ptrdiff_t ft_partition_entries(const uint64_t *entries, ptrdiff_t n, const uint32_t *marks, int shared,
                                              uint32_t row_mask, uint64_t *left, uint64_t *right) {
 #ifdef FT_AVX2
-    if (n >= 16 && ft_use_avx2()) return ft_partition_avx2(entries, n, goes_left, row_mask, left, right);
+    if (n >= 16 && ft_use_avx2()) return ft_partition_avx2(entries, n, marks, shared, row_mask, left, right);
 #endif
-    return ft_partition_from(entries, 0, 0, n, goes_left, row_mask, left, right);
+    return ft_partition_from(entries, 0, 0, 0, n, marks, shared, row_mask, left, right);
 }
 
 #endif

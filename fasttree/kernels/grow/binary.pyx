@@ -22,7 +22,7 @@ from fasttree.kernels.grow.partition cimport partition_node
 from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.random_split cimport draw_threshold, list_amounts
 from fasttree.kernels.grow.verify cimport verify_gain, verify_sides
-from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, search_fine
+from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, nonzero_lose, search_fine
 from fasttree.kernels.split.cart cimport (
     Bounds, add_side, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram, shut_out_columns,
 )
@@ -67,7 +67,7 @@ cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) 
     cdef Entry* entries = sorted_entries(growth_of(search), (<NodeSearch*>search).open_node, candidate.column)
     if entries != NULL:
         search_entries(search, scratch, entries, candidate)
-    elif is_counted(search.problem, candidate.column, n):
+    elif column.storage != SPARSE and is_counted(search.problem, candidate.column, n):
         if column.coarse != NULL and search.ceiling == search.ceiling:
             search_by_bounds(search, scratch, candidate)
         else:
@@ -79,7 +79,7 @@ cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) 
     elif column.storage == SPARSE and adds_up(search.node.target):
         entries = gather_nonzero(search, scratch, column, &n)
         candidate.constant = entries != NULL and n == 0
-        if entries != NULL and n > 0:
+        if entries != NULL and n > 0 and not nonzero_lose(search, scratch, entries, n):
             search_nonzero(search, scratch, sort_entries(entries, entries + n, n), n, candidate)
     else:
         search_sorted(search, scratch, candidate)

@@ -52,7 +52,7 @@ cdef struct Worker:  # one thread's memory
     Buffer slice_bins   # the histograms of some of a node's rows, then the sum of those that this thread counted
     bint has_slices
     int32_t* counted    # columns
-    uint32_t* goes_left  # a bit for each row
+    uint32_t* goes_left  # a bit for each row; two in `filter_block`
     uint32_t* members    # likewise; 0 between uses
     Buffer fine              # the values of live bins
     uint8_t* sides           # ID3 and C4.5: a byte for each row,

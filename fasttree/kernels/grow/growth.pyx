@@ -22,7 +22,7 @@ cdef bint equip_workers(Growth* growth) noexcept nogil:
         worker.number = i
         equip(&growth.problem, &worker.scratch, &worker.listing, &growth.threads.status)
         worker.counted = <int32_t*>zeroed(&worker.scratch, 4 * growth.problem.n_columns)
-        worker.goes_left = <uint32_t*>zeroed(&worker.scratch, row_bits)
+        worker.goes_left = <uint32_t*>zeroed(&worker.scratch, row_bits * (1 + (growth.problem.learner != CART)))
         worker.sides = <uint8_t*>zeroed(&worker.scratch, n_rows * (growth.problem.learner != CART))
         worker.members = <uint32_t*>zeroed(&worker.scratch, row_bits if growth.storages & SPARSE else 0)
     return growth.workers != NULL and not growth.threads.status & OUT_OF_MEMORY

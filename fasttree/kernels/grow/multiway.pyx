@@ -181,14 +181,23 @@ cdef void find_branches_of(
             found[i] = key if column.categorical else (key > split.low_key) + (key == column.missing)
 
 
-cdef void mark_items(
-    const Growth* growth, Worker* worker, const Division* division, Py_ssize_t start, Py_ssize_t end, bint with_gaps
-) noexcept nogil:
+cdef void mark_items(const Growth* growth, Worker* worker, const Division* division, OpenNode** pair) noexcept nogil:
+    """Two bits for each row: whether it belongs to the first child, and to the second."""
     cdef const Item* items = items_of(division)
-    cdef uint32_t row_mask = growth.problem.target.row_mask
-    cdef Py_ssize_t i, gaps = division.n_known if with_gaps else division.n_known + division.n_missing
+    cdef uint32_t mark, bit, gaps = 0, row_mask = growth.problem.target.row_mask
+    cdef uint32_t* marks = worker.goes_left
+    cdef size_t starts[2]
+    cdef size_t sizes[2]
+    cdef Py_ssize_t i
+    for i in range(2):
+        starts[i] = sizes[i] = 0
+        if pair[i] != NULL:
+            starts[i], sizes[i] = pair[i].start, pair[i].n - (division.n_missing if pair[i].share > 0 else 0)
+            gaps |= (pair[i].share > 0) << i
     for i in range(division.n_known + division.n_missing):
-        put_bit(worker.goes_left, items[i].tag & row_mask, (start <= i) & (i < end) | (i >= gaps))
+        mark = (i - starts[0] < sizes[0]) | (i - starts[1] < sizes[1]) << 1 if i < division.n_known else gaps
+        bit = 2 * (items[i].tag & row_mask)
+        marks[bit >> 5] = marks[bit >> 5] & ~(3U << (bit & 31)) | mark << (bit & 31)
 
 
 cdef void hand_down_block(
@@ -197,22 +206,23 @@ cdef void hand_down_block(
 ) noexcept nogil:
     """To the children on the stack above `height`. One with few of the rows sorts them again, which is quicker."""
     cdef OpenNode** children = <OpenNode**>(worker.stack.data + height)
-    cdef Py_ssize_t i, n_own, n_open = (worker.stack.size - height) // sizeof(OpenNode*)
-    cdef OpenNode* sides[2]
-    cdef OpenNode* child
+    cdef Py_ssize_t i, n_open = (worker.stack.size - height) // sizeof(OpenNode*)
+    cdef OpenNode* pair[2]
+    pair[0] = pair[1] = NULL
     if parent.record.split.n_branches == 2 and division.n_missing == 0:
-        sides[0] = sides[1] = NULL
         for i in range(n_open):
-            sides[children[i].start > 0] = children[i]
-        mark_items(growth, worker, division, 0, n_first, False)
-        split_block(growth, worker, parent, n_first, sides, parallel)
+            pair[children[i].start > 0] = children[i]
+        for i in range(parent.n):
+            put_bit(worker.goes_left, items_of(division)[i].tag & growth.problem.target.row_mask, i < n_first)
+        split_block(growth, worker, parent, n_first, pair, parallel)
         return
     for i in range(n_open - 1, -1, -1):  # the largest was pushed first
-        child = children[i]
-        if 10 * child.n >= parent.n:
-            n_own = child.n - (division.n_missing if child.share > 0 else 0)
-            mark_items(growth, worker, division, child.start, child.start + n_own, child.share > 0)
-            filter_block(growth, worker, parent, child, i == 0, parallel)
+        if 10 * children[i].n >= parent.n:
+            pair[0], pair[1] = children[i], pair[0]
+        if pair[1] != NULL or (i == 0 and pair[0] != NULL):
+            mark_items(growth, worker, division, pair)
+            filter_block(growth, worker, parent, pair, i == 0, parallel)
+            pair[0] = pair[1] = NULL
 
 
 cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:

@@ -9,7 +9,7 @@ cdef void split_block(
     Growth* growth, Worker* worker, const OpenNode* parent, Py_ssize_t n_left, OpenNode** children, bint parallel
 ) noexcept nogil
 cdef void filter_block(
-    Growth* growth, Worker* worker, const OpenNode* parent, OpenNode* child, bint in_place, bint parallel
+    Growth* growth, Worker* worker, const OpenNode* parent, OpenNode** children, bint in_place, bint parallel
 ) noexcept nogil
 cdef void drop_block(OpenNode* open_node) noexcept nogil
 

@@ -18,7 +18,8 @@ from fasttree.kernels.table.table cimport CODE32, RAW, Column
 
 cdef extern from "vector.h" nogil:
     Py_ssize_t partition_entries "ft_partition_entries"(
-        const Entry* entries, Py_ssize_t n, const uint32_t* goes_left, uint32_t row_mask, Entry* left, Entry* right
+        const Entry* entries, Py_ssize_t n, const uint32_t* marks, bint shared, uint32_t row_mask, Entry* left,
+        Entry* right,
     )
 
 cdef enum:
@@ -32,7 +33,7 @@ cdef struct Task:
     const OpenNode* open_node
     const Node* node
     const uint32_t* goes_left
-    const OpenNode* child  # filtering: who gets the marked entries
+    OpenNode** children    # filtering: who gets the marked entries
     Py_ssize_t share       # columns in one item
 
 
@@ -132,16 +133,22 @@ cdef void partition_columns(void* context, Py_ssize_t item, int worker) noexcept
     cdef const Growth* growth = task.growth
     cdef Scratch* scratch = &growth.workers[worker].scratch
     cdef Py_ssize_t c, n_left, n = task.open_node.n
-    cdef Entry* right = <Entry*>room(scratch, &scratch.entries, 8 * (n + PADDING))
+    cdef Entry* spare = <Entry*>room(scratch, &scratch.entries, 8 * (n + PADDING))
+    cdef uint32_t row_mask = growth.problem.target.row_mask
     cdef Entry* entries
-    cdef Entry* left
+    cdef Entry* right
     for c in range(item * task.share, min((item + 1) * task.share, growth.problem.n_columns)):
         entries = varying_entries(task, c)
-        if entries != NULL and right != NULL:
-            left = entries if task.child == NULL else sorted_entries(growth, task.child, c)
-            n_left = partition_entries(entries, n, task.goes_left, growth.problem.target.row_mask, left, right)
-            if task.child == NULL:
-                memcpy(entries + n_left, right, 8 * (n - n_left))
+        if entries == NULL or spare == NULL:
+            continue
+        if task.children == NULL:
+            n_left = partition_entries(entries, n, task.goes_left, False, row_mask, entries, spare)
+            memcpy(entries + n_left, spare, 8 * (n - n_left))
+        else:
+            right = spare if task.children[1] == NULL else sorted_entries(growth, task.children[1], c)
+            partition_entries(
+                entries, n, task.goes_left, True, row_mask, sorted_entries(growth, task.children[0], c), right
+            )
 
 
 cdef void split_block(
@@ -158,11 +165,14 @@ cdef void split_block(
 
 
 cdef void filter_block(
-    Growth* growth, Worker* worker, const OpenNode* parent, OpenNode* child, bint in_place, bint parallel
+    Growth* growth, Worker* worker, const OpenNode* parent, OpenNode** children, bint in_place, bint parallel
 ) noexcept nogil:
-    """Give a child the entries marked in `worker.goes_left`. Only the last child may take them in place."""
-    cdef Task task = Task(growth, parent, NULL, worker.goes_left, child, 0)
+    """Give two children, of which the second may be NULL, the entries that `worker.goes_left` marks for each.
+
+    Once no other child needs the parent's entries, the first may take its own in place.
+    """
+    cdef Task task = Task(growth, parent, NULL, worker.goes_left, children, 0)
     if in_place:
-        share_block(parent, child, 0)
-    if in_place or new_block(growth, child):
+        share_block(parent, children[0], 0)
+    if (in_place or new_block(growth, children[0])) and (children[1] == NULL or new_block(growth, children[1])):
         for_columns(&task, partition_columns, worker, parallel)

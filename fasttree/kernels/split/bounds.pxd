@@ -1,5 +1,6 @@
 from libc.stdint cimport uint8_t
 
+from fasttree.kernels.base.types cimport Entry
 from fasttree.kernels.split.node cimport Scratch
 from fasttree.kernels.split.search cimport Candidate, Search
 
@@ -12,6 +13,7 @@ cdef struct Fine:  # a bin for each value that occurs in some coarse bins of a n
     double* bins
 
 cdef double ceiling_for_bounds(const Search* search) noexcept nogil
+cdef bint nonzero_lose(const Search* search, Scratch* scratch, const Entry* entries, Py_ssize_t n) noexcept nogil
 cdef Py_ssize_t mark_live(
     const Search* search, Scratch* scratch, Py_ssize_t column, double ceiling, uint8_t* live
 ) noexcept nogil

@@ -10,23 +10,42 @@ that its threshold comes from. docs/architecture.md says why each bound holds.
 """
 
 from libc.math cimport INFINITY, NAN, nextafter, sqrt
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.types cimport unlikely
-from fasttree.kernels.split.node cimport Node, bin_rows, bin_squares, room
+from fasttree.kernels.split.node cimport Node, add_row, bin_rows, bin_squares, room
 from fasttree.kernels.split.search cimport midpoint
 from fasttree.kernels.split.thresholds cimport search_bins
 from fasttree.kernels.table.sort cimport missing_key
 from fasttree.kernels.table.table cimport Column
 
 
+cdef inline double rounding_margin(const Node* node) noexcept nogil:
+    return 8 * node.tolerance + 1e-9 * (node.loss + (node.weight if node.target.n_classes else 0))
+
+
 cdef double ceiling_for_bounds(const Search* search) noexcept nogil:
-    """Above every loss that ties with the best among the columns being searched."""
+    """Above every loss that ties with the best among the columns being searched, in whatever order it is added up."""
     cdef double best = INFINITY
     cdef Py_ssize_t i
     for i in range(search.n_candidates):
         best = min(best, search.candidates[i].loss)
-    return best + 2 * search.node.tolerance + 1e-300
+    return best + rounding_margin(&search.node) + 1e-300
+
+
+cdef bint nonzero_lose(const Search* search, Scratch* scratch, const Entry* entries, Py_ssize_t n) noexcept nogil:
+    """Whether a SPARSE column cannot win, in whatever order its entries come: the side without the zeros is a part of
+    them, as if of one bin."""
+    cdef const Node* node = &search.node
+    cdef Py_ssize_t i, width = node.target.bin_width
+    cdef double ceiling = search.enough if search.settling else scratch.best_loss
+    if node.target.n_classes == 0 or n == node.n or ceiling == INFINITY:
+        return False
+    memset(scratch.sums, 0, 16 * width)
+    for i in range(n):
+        add_row(node, <uint32_t>entries[i], scratch.sums + width)
+    return node.target.criterion.least_loss(node, scratch.sums, scratch.sums + width) > ceiling + rounding_margin(node)
 
 
 cdef inline bint holds_one_value(const Column* coarse, Py_ssize_t code) noexcept nogil:
@@ -111,7 +130,7 @@ cdef Py_ssize_t mark_live(
     cdef bint found = n - first <= 1  # only its values tell whether the column is constant
     live[first] = n - first == 1
     bins, n = bins + first * width, n - first
-    ceiling += 8 * node.tolerance + 1e-9 * (node.loss + (node.weight if node.target.n_classes else 0))
+    ceiling += rounding_margin(node)
     for missing_left in range(1 + (bin_rows(node, gaps) > 0)):
         for code in range(width):
             left[code] = missing_left * gaps[code]

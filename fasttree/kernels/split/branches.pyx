@@ -6,12 +6,14 @@ C4.5's absolute tolerances are those of Weka's J48; docs/algorithms.md states it
 """
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport uint32_t, uint8_t
+from libc.stdint cimport int32_t, uint32_t, uint8_t
 from libc.string cimport memset
 
 from fasttree.kernels.base.logarithm cimport log2
 from fasttree.kernels.base.types cimport BLEND, C45, MULTIWAY, SAW_MISSING, c45_epsilon, key_of
-from fasttree.kernels.split.node cimport Cut, Node, Weights, add_row, bin_rows, bin_weight, class_loss, prepare, sums_of
+from fasttree.kernels.split.node cimport (
+    Cut, Node, Weights, add_row, bin_rows, bin_weight, class_loss, prepare, sums_of, weight_of,
+)
 from fasttree.kernels.split.scan cimport scan_entries, start_cut
 from fasttree.kernels.split.search cimport first_best, list_columns, note_neighbours, search_candidates, threshold_of
 from fasttree.kernels.split.thresholds cimport count_known
@@ -78,26 +80,37 @@ cdef void score_levels(Search* search, Scratch* scratch, Groups groups, Candidat
         candidate.loss = max(node.loss - fall, 0.0)
 
 
+cdef inline void add_up(const Node* node, const Entry* entries, Py_ssize_t n, double* sums) noexcept nogil:
+    cdef double weight, ones, first = 0, second = 0
+    cdef Py_ssize_t i
+    if node.target.n_values == 2:  # sums in registers do not wait for one another's stores
+        for i in range(n):
+            weight = weight_of(node, <uint32_t>entries[i])
+            ones = weight * <int32_t>(<uint32_t>entries[i] >> 31)
+            first, second = first + (weight - ones), second + ones
+        sums[0], sums[1] = first, second
+        return
+    memset(sums, 0, 8 * node.target.n_values)
+    for i in range(n):
+        add_row(node, <uint32_t>entries[i], sums)
+
+
 cdef void view_known(
     const Node* node, Scratch* scratch, const Entry* entries, Py_ssize_t n_known, Node* known
 ) noexcept nogil:
     cdef double* sums = scratch.sums + 2 * node.target.n_values  # past what the scan uses
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t k
     cdef bint cancels = False
     known[0] = node[0]
     known.min_rows = 0
     known.rows = known.n = n_known
     if n_known < node.n:
-        memset(sums, 0, 8 * node.target.n_values)
-        for i in range(n_known, node.n):
-            add_row(node, <uint32_t>entries[i], sums)
+        add_up(node, entries + n_known, node.n - n_known, sums)
         for k in range(node.target.n_values):
             sums[k] = node.sums[k] - sums[k]
             cancels |= sums[k] < 1e-2 * node.sums[k]
         if cancels:
-            memset(sums, 0, 8 * node.target.n_values)
-            for i in range(n_known):
-                add_row(node, <uint32_t>entries[i], sums)
+            add_up(node, entries, n_known, sums)
         known.weight = bin_weight(node, sums)
         known.sums = sums
         known.derived = scratch.derived[1]
@@ -121,10 +134,12 @@ cdef Py_ssize_t rows_to_reach(
 
 cdef Py_ssize_t count_close(const Column* column, const Entry* entries, const Cut* cut) noexcept nogil:
     cdef Py_ssize_t i, n = 0
+    cdef uint32_t skipped
     cdef const uint8_t* reach = column.reach
     if reach != NULL and column.close_codes < 255:
-        for i in range(cut.first, cut.last + 1):
-            n += key_of(entries[i]) - key_of(entries[i - 1]) - 1 < reach[key_of(entries[i])]
+        for i in range(cut.first, cut.last + 1):  # a long step looks up code 0, which stays in cache
+            skipped = key_of(entries[i]) - key_of(entries[i - 1]) - 1
+            n += skipped < reach[key_of(entries[i]) & -<uint32_t>(skipped < column.close_codes)]
         return n
     for i in range(cut.first, cut.last + 1):
         n += are_close(column, key_of(entries[i - 1]), key_of(entries[i]))
@@ -215,10 +230,8 @@ cdef void score_threshold(Search* search, Scratch* scratch, const Entry* entries
 
     fall = known.loss - cut.loss - log2(n_cuts)  # C4.5 pays for having had a choice of cuts
     note_neighbours(candidate, entries, cut.position)
-    if c45:
-        if fall / node.weight < EPSILON:
-            return
-        candidate.threshold = snapped(column, candidate.low_key, candidate.high_key)
+    if c45 and fall / node.weight < EPSILON:
+        return
     candidate.loss = max(node.loss - fall, 0.0)
     candidate.recheck = cut.close
     candidate.split_information = (
@@ -274,6 +287,8 @@ cdef bint find_multiway_split(Search* search, Split* split) noexcept nogil:
     if problem.columns[winner.column].categorical:
         split.route |= MULTIWAY
         split.n_branches = problem.columns[winner.column].missing
+    elif problem.learner == C45:
+        split.threshold = snapped(&problem.columns[winner.column], winner.low_key, winner.high_key)
     else:
         split.threshold = threshold_of(problem, winner)
     return split.gain + search.node.tolerance >= problem.limits.min_gain

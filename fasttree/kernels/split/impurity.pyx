@@ -1,8 +1,8 @@
 """Gini and entropy: the criteria for classes."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.logarithm cimport LN2, N_ENTROPY_TERMS, entropy_terms, log2
 from fasttree.kernels.split.node cimport (
@@ -11,6 +11,10 @@ from fasttree.kernels.split.node cimport (
 )
 
 cdef const double* terms = entropy_terms()
+cdef double inverse_knots[64]  # of the middles of equal steps from 1 to 2
+cdef double log_knots[64]
+inverse_knots[:] = [64 / (64.5 + knot) for knot in range(64)]
+log_knots[:] = [log2((64.5 + knot) / 64) for knot in range(64)]
 
 
 cdef bint summarise_classes(Node* node, Scratch* scratch, Summary* summary) noexcept nogil:
@@ -81,12 +85,12 @@ cdef double gini_of_split(const Node* node, const double* left, double left_weig
 
 
 cdef double least_at_corners(const Node* node, const double* left, const double* cell) noexcept nogil:
-    """For two classes. The loss is concave in the left weights, so over a box it is least at a corner."""
+    """For two classes. The loss falls as the left side gains the class that it has more of, or loses the other."""
     cdef double corner[2]
     cdef double least = INFINITY
     cdef int i
-    for i in range(4):
-        corner[0], corner[1] = left[0] + (i & 1) * cell[0], left[1] + (i >> 1) * cell[1]
+    for i in range(2):
+        corner[i], corner[1 - i] = left[i] + cell[i], left[1 - i]
         least = min(least, node.target.criterion.split_loss(node, corner, corner[0] + corner[1]))
     return least
 
@@ -188,23 +192,30 @@ cdef double entropy_scale(double mean) noexcept nogil:
     return 1 / (LN2 * max(mean, 1e-150))  # a divergence is at most its chi-square
 
 
+cdef inline double rough_term(double weight) noexcept nogil:
+    """w log2 w, to within 2e-9 w. It does not divide, and so takes a fraction of the time."""
+    cdef uint64_t bits = 0
+    cdef double mantissa = 0
+    memcpy(&bits, &weight, 8)
+    cdef int exponent = <int>(bits >> 52) - 1023, knot = (bits >> 46) & 63
+    bits = bits & 0xFFFFFFFFFFFFFULL | 0x3FF0000000000000ULL
+    memcpy(&mantissa, &bits, 8)
+    cdef double r = mantissa * inverse_knots[knot] - 1
+    return weight * (exponent + log_knots[knot] + r * (1 / LN2 + r * (r * (1 / (3 * LN2)) - 1 / (2 * LN2))))
+
+
 cdef bint cannot_gain_enough(const Node* node, const double* left, double ceiling) noexcept nogil:
-    """For fractions of two classes, a bound that is tighter than chi-square and takes no logarithm:
-    a divergence is at most the squared gap over twice the least variance on the way."""
-    if node.weights.whole or not node.target.n_classes == node.target.n_values == node.n_present == 2:
+    """By rough logarithms, where the exact ones are not in a table."""
+    if node.target.n_outputs > 1 or (node.weights.whole and node.weight < N_ENTROPY_TERMS):
         return False
-    cdef double gap, least, gain = 0, variance = node.derived.means[0] * node.derived.means[1]
-    cdef double side[2]
-    cdef int right, k
-    for right in range(2):
-        for k in range(2):
-            side[k] = node.sums[k] - left[k] if right else left[k]
-        if min(side[0], side[1]) < 1e-3 * (1 + node.weight):  # too near 0 for the bound, or for rounding
-            return False
-        gap = side[1] * node.derived.means[0] - side[0] * node.derived.means[1]
-        least = min(variance * (side[0] + side[1]), side[0] * side[1] / (side[0] + side[1]))
-        gain += gap * gap / least
-    return node.loss - 0.72135 * gain > ceiling + 1e-9 * node.weight + 8 * node.tolerance
+    cdef double on_left, on_right, left_weight = 0, right_weight = 0, loss = 0
+    cdef int j
+    for j in range(node.n_present):
+        on_left, on_right = abs(left[node.derived.present[j]]), abs(part(node.sums, left, node.derived.present[j]))
+        left_weight, right_weight = left_weight + on_left, right_weight + on_right
+        loss -= rough_term(on_left) + rough_term(on_right)
+    loss += rough_term(left_weight) + rough_term(right_weight)
+    return loss > ceiling + 1e-8 * node.weight + 8 * node.tolerance + 64 * node.target.negligible * node.n_present
 
 
 cdef Criterion entropy() noexcept:

@@ -61,7 +61,6 @@ cdef struct Target:
     double l2                   # added to a leaf's weight when its value is found
     double least_loss           # that any split can have
     const uint32_t* y_ranks     # for `order_targets`
-    const double* terms         # n log2 n for each whole n up to `n_rows`, or NULL
     double negligible           # entropy takes w log w as 0 below this weight
 
 cdef struct Summary:  # followed by the node's sums, then its centre or unweighted class counts

@@ -5,14 +5,11 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from fasttree.kernels.base.logarithm cimport LN2
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.types cimport C45, c45_epsilon, mask_size
 from fasttree.kernels.split.criteria cimport criterion_named
 from fasttree.kernels.split.node cimport Gradient, extra_of, no_weights, prepare, sums_of
 from fasttree.kernels.table.table cimport counted_form, n_bins
-
-from fasttree.kernels.base.logarithm import logarithms
 
 
 cdef class SplitProblem:
@@ -53,11 +50,7 @@ cdef class SplitProblem:
             )
         problem.columns, problem.n_columns, problem.cells = table.columns, table.n_columns, &table.source.cells
         self.table = table
-        terms = None
-        if learner == C45 and out.n_values == 2 and weights is None:
-            terms = np.arange(n_rows + 1) * logarithms(np.maximum(np.arange(n_rows + 1), 1)) / LN2
-        out.terms = <const double*>address(terms, "float64", 0)
-        self.held = (target, weights, limits, np.empty(table.n_columns, dtype=np.int64), terms)
+        self.held = (target, weights, limits, np.empty(table.n_columns, dtype=np.int64))
         problem.bin_start = <int64_t*>address(self.held[3], "int64", 0)
         for c in range(table.n_columns):
             problem.bin_start[c] = problem.bins_size

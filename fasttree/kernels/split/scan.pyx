@@ -214,14 +214,34 @@ cdef inline void write_sums(Accumulator* side, double* left) noexcept nogil:
         left[0] = side.total
 
 
-cdef inline bint loses_by_table(const Node* node, const double* left, double ceiling) noexcept nogil:
-    """C4.5 must climb every slope cut by cut. For two classes of whole rows, this spares it the logarithms."""
-    cdef const double* terms = node.target.terms
-    if terms == NULL or node.weights.mask != 0:
+cdef inline bint can_cut(const Cut* cut, const Entry* entries, Py_ssize_t position) noexcept nogil:
+    cdef uint32_t low = key_of(entries[position - 1]), high = key_of(entries[position])
+    return low != high and (cut.apart == NULL or not are_close(cut.apart, low, high))
+
+
+cdef inline bint loses_to_neighbour(
+    const TwoClasses* side, const Node* node, const Entry* entries, Py_ssize_t position, Py_ssize_t last, const Cut* cut
+) noexcept nogil:
+    """Whether the cut before this one, or the next, is better by more than a tie.
+
+    Let the left side have the larger share of a class, by d. A row of that class lowers the loss as it moves left, by
+    at least its weight times d^2 for Gini and d for entropy; a row of the other class raises it.
+    """
+    cdef double gap = side.total - side.weight * side.mean
+    cdef double lead = 4 * abs(gap) / node.weight  # at most d
+    cdef double tie = 8 * node.tolerance + 1e-12 * node.weight + 256 * node.target.negligible
+    cdef uint32_t before = <uint32_t>entries[position - 1], after = <uint32_t>entries[position]
+    cdef uint32_t favoured = (gap > 0) ^ side.flip
+    if node.min_rows > 1 or node.min_weight > 0 or cut.direction != 0:
         return False
-    cdef Py_ssize_t a = <Py_ssize_t>left[0], b = <Py_ssize_t>left[1]
-    cdef Py_ssize_t c = <Py_ssize_t>node.sums[0] - a, d = <Py_ssize_t>node.sums[1] - b
-    return terms[a + b] + terms[c + d] - terms[a] - terms[b] - terms[c] - terms[d] > ceiling + 1e-9 * node.weight
+    lead *= lead if node.target.criterion.scale == NULL else 1
+    if before >> 31 != favoured and position > cut.first and weight_of(node, before) * lead > tie:
+        if can_cut(cut, entries, position - 1):
+            return True
+    return (
+        after >> 31 == favoured and position < last and weight_of(node, after) * lead > tie + cut.step
+        and can_cut(cut, entries, position + 1)
+    )
 
 
 cdef inline bint skip_block(
@@ -255,15 +275,14 @@ cdef inline bint skip_block(
     ):
         if node.target.criterion.scale == NULL or node.n < 512:
             return False
-        # The chi-square bound is loose by half. The loss is concave, so it is least at a corner of the block.
+        # The chi-square bound is loose by half. The loss too is least if all of one class come first.
         write_sums(side, first)
         write_sums(&after, last)
         ceiling += 1e-9 * node.weight + 256 * node.target.negligible
-        for i in range(4):
-            corner[0], corner[1] = last[0] if i & 1 else first[0], first[1] if i & 2 else last[1]
+        for i in range(2):
+            corner[i], corner[1 - i] = last[i], first[1 - i]
             if not (
-                loses_by_table(node, corner, ceiling) if node.target.terms != NULL and node.weights.mask == 0
-                else node.target.criterion.rules_out(node, corner, ceiling)
+                node.target.criterion.rules_out(node, corner, ceiling)
                 or split_loss(node, corner, corner[0] + corner[1]) > ceiling
             ):
                 return False
@@ -357,10 +376,12 @@ cdef inline bint sweep(
             if unlikely(promising(side, node, left, bar, span)):
                 if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
                     continue
+                if Accumulator is TwoClasses:
+                    if loses_to_neighbour(side, node, entries, i, last, cut):
+                        continue
                 write_sums(side, left)
-                if cut.apart != NULL and (
-                    loses_by_table(shared, left, cut.ceiling)
-                    or are_close(cut.apart, key_of(entries[i - 1]), key_of(entries[i]))
+                if cut.apart != NULL and (  # C4.5, whose criterion is entropy; its test reads less memory
+                    node.target.criterion.rules_out(shared, left, cut.ceiling) or not can_cut(cut, entries, i)
                 ):
                     continue
                 if consider(shared, cut, left, side.weight, i + n_missing):

@@ -22,15 +22,13 @@ cdef inline bint found(const Cut* cut, Candidate* candidate) noexcept nogil:
 
 cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
     """How many sorted entries come before the missing ones."""
-    cdef Py_ssize_t middle, low = 0, high = n
+    cdef Py_ssize_t step, low = 0
     if not column.facts & HAS_GAPS or n == 0 or key_of(entries[n - 1]) != column.missing:
         return n
-    while low < high:
-        middle = (low + high) >> 1
-        if key_of(entries[middle]) == column.missing:
-            high = middle
-        else:
-            low = middle + 1
+    while n > 1:
+        step = n >> 1
+        low += step & -<Py_ssize_t>(key_of(entries[low + step - 1]) != column.missing)
+        n -= step
     return low
 
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.team cimport Team, Threads, run
-from fasttree.kernels.base.types cimport Entry, key_of, make_entry
+from fasttree.kernels.base.types cimport Entry, key_of, make_entry, prefetch
 from fasttree.kernels.table.sort cimport missing_key, sort_values
 from fasttree.kernels.table.source cimport Cells, read_column
 from fasttree.kernels.table.table cimport CODE32, RAW, SPARSE, Column, Table, find_close_codes, inspect
 
 cdef enum:
+    AHEAD = 32  # rows fetched early: enough to cover a miss to memory
     BLOCK = 512
     BLOCKS_PER_ITEM = 8
     PADDING = 24  # keeps the same row of different columns out of the same cache set
@@ -53,9 +54,11 @@ cdef void rank_column(void* context, Py_ssize_t item, int worker) noexcept nogil
         memcpy(values, entries, n * sizeof(double))
     entries = sort_values(entries, entries + n, ranks, NULL, n)
     for i in range(n):
-        rank += i > 0 and key_of(entries[i]) != key_of(entries[i - 1])
+        rank += (i > 0) & (key_of(entries[i]) != key_of(entries[i - (i > 0)]))
         ranks[<uint32_t>entries[i]] = rank
+        prefetch(ranks + <uint32_t>entries[min(i + AHEAD, n - 1)])
         if column.values != NULL:
+            prefetch(values + <uint32_t>entries[min(i + AHEAD, n - 1)])
             (<double*>column.values)[rank] = values[<uint32_t>entries[i]] + 0.0
     column.missing = rank + (key_of(entries[n - 1]) != missing_key())
     if column.values != NULL:

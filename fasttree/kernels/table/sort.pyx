@@ -3,15 +3,17 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttree.kernels.base.types cimport bit_length, key_of, make_entry
+from fasttree.kernels.base.types cimport bit_length, key_of, make_entry, unlikely
 
 cdef extern from "vector.h" nogil:
-    int place_entries "ft_place_entries"(const Entry* entries, int n, uint32_t lowest, Entry* out)
+    int place_entries "ft_place_entries"(const Entry* entries, int n, uint32_t lowest, int shift, Entry* out)
     int key_range "ft_key_range"(const Entry* entries, Py_ssize_t n, uint32_t* lowest, uint32_t* highest)
 
 cdef enum:
     WIDEST_DIGIT = 11
     FEW = 64
+    PLACED_BITS = 25  # the most that `place_entries` sorts by
+    SELDOM_ALIKE = 8192  # up to this many entries, few share their two highest digits
     IN_CACHE = 80000
 
 
@@ -49,13 +51,18 @@ cdef inline void scatter(
         out[place] = entry
 
 
-cdef Entry* sort_by_low_digits(Entry* entries, Entry* spare, Py_ssize_t n, uint32_t lowest, int bits) noexcept nogil:
+cdef inline int digit_width(Py_ssize_t n) noexcept nogil:
+    """A digit with many more values than there are entries would cost more than another pass."""
+    return min(<int>WIDEST_DIGIT, bit_length(<uint32_t>n) + 1)
+
+
+cdef Entry* sort_by_low_digits(
+    Entry* entries, Entry* spare, Py_ssize_t n, uint32_t lowest, int shift, int bits
+) noexcept nogil:
+    """By the bits from `shift` up to `bits`."""
     cdef uint32_t places[2][1 << WIDEST_DIGIT]
-    # A digit with many more values than there are entries would cost more than another pass.
-    cdef int shift = 0, width = min(<int>WIDEST_DIGIT, bit_length(<uint32_t>n) + 1)
-    cdef int passes = (bits + width - 1) // width
+    cdef int passes = (bits - shift - 1) // digit_width(n) + 1, width = (bits - shift - 1) // passes + 1
     cdef Py_ssize_t i
-    width = (bits + passes - 1) // passes
     cdef uint32_t digits, mask = (1 << width) - 1
     while shift < bits:  # two digits are counted at once
         memset(places[0], 0, sizeof(uint32_t) << width)
@@ -96,21 +103,42 @@ cdef Entry* sort_by_top_digit(Entry* entries, Entry* spare, Py_ssize_t n, uint32
     return spare
 
 
+cdef void sort_runs(Entry* entries, Entry* spare, Py_ssize_t n, uint32_t lowest, int shift) noexcept nogil:
+    """Finish entries that are sorted but for their lowest `shift` bits."""
+    cdef Py_ssize_t start, end = 1
+    cdef uint32_t top
+    while end < n:
+        if unlikely(key_of(entries[end]) < key_of(entries[end - 1])):
+            start, top = end - 1, (key_of(entries[end]) - lowest) >> shift
+            while start > 0 and (key_of(entries[start - 1]) - lowest) >> shift == top:
+                start -= 1
+            while end < n and (key_of(entries[end]) - lowest) >> shift == top:
+                end += 1
+            if end - start <= 8:
+                insertion_sort(entries + start, end - start)
+            elif sort_entries(entries + start, spare, end - start) == spare:
+                memcpy(entries + start, spare, (end - start) * sizeof(Entry))
+        end += 1
+
+
 cdef Entry* sort_entries(Entry* entries, Entry* spare, Py_ssize_t n) noexcept nogil:
     cdef uint32_t lowest = 0, highest = 0
     key_range(entries, n, &lowest, &highest)
     if lowest >= highest:
         return entries
-    cdef int bits = bit_length(highest - lowest)
-    if n <= FEW and bits <= 25:
-        place_entries(entries, <int>n, lowest, spare)
-        return spare
-    if n <= 24:
-        insertion_sort(entries, n)
-        return entries
+    cdef int shift, bits = bit_length(highest - lowest)
+    cdef Entry* in_order = spare
     if n > IN_CACHE and bits > WIDEST_DIGIT:
         return sort_by_top_digit(entries, spare, n, lowest, bits)
-    return sort_by_low_digits(entries, spare, n, lowest, bits)
+    if n <= FEW:
+        shift = max(bits - PLACED_BITS, 0)
+        place_entries(entries, <int>n, lowest, shift, spare)
+    else:
+        shift = max(bits - 2 * digit_width(n), 0) if n <= SELDOM_ALIKE else 0
+        in_order = sort_by_low_digits(entries, spare, n, lowest, shift, bits)
+    if shift > 0:
+        sort_runs(in_order, entries if in_order == spare else spare, n, lowest, shift)
+    return in_order
 
 
 cdef inline double as_double(Entry bits) noexcept nogil:

@@ -1,7 +1,6 @@
 """A table prepared for growing trees. `encode` and `rank` fill in its columns."""
 
 from libc.math cimport isinf
-from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 import numpy as np
@@ -34,12 +33,7 @@ cdef class Table:
         self.n_rows = source.cells.n_rows
         self.n_columns = source.cells.n_columns
         self.arrays = []
-        self.columns = <Column*>calloc(self.n_columns + 1, sizeof(Column))
-        if self.columns == NULL:
-            raise MemoryError()
-
-    def __dealloc__(self):
-        free(self.columns)
+        self.columns = <Column*>self.keep(np.zeros((self.n_columns + 1, sizeof(Column) // 8), dtype=np.uint64))
 
     cdef const int32_t* listed(self, object columns) except? NULL:
         if len(columns) and not 0 <= columns.min() <= columns.max() < self.n_columns:
