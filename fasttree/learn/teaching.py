@@ -14,7 +14,7 @@ from fasttree.data.derived import with_derived_columns
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.forest import Bagging, ForestLearner
+from fasttree.learn.forest import Bagging, ForestLearner, out_of_bag
 from fasttree.learn.grow import prepare
 from fasttree.learn.recipe import Recipe, least_rows
 from fasttree.learn.recount import recounted
@@ -23,9 +23,34 @@ from fasttree.model.tree import Tree
 
 FOREST_TREES = 100
 _MADE_UP_ROWS, _MOST_MADE_UP_CELLS = 20_000, 2**23
-_SWAP_CHANCE = 0.4  # with less, made-up rows repeat the noise of real ones; with more, they stop resembling any
+_SWAP_CHANCE = 0.25  # that a cell comes from another row; for a teacher whose noise is not known
+_LEAST_SWAP_CHANCE, _MOST_SWAP_CHANCE = 0.05, 0.4
 
 Donors = NDArray[np.intp]  # (columns, made-up rows): the real row that each cell is from
+
+
+def _forest(dataset: Dataset, recipe: Recipe, seed: int, team: Team) -> tuple[Model, float]:
+    """A forest, and the noise in the target: its out-of-bag error over that of a constant."""
+    n_columns, y = dataset.source.n_columns, dataset.y[:, 0]
+    forest = Recipe(
+        criterion="gini" if dataset.classes else "squared_error",
+        max_features=int(np.sqrt(n_columns)) if dataset.classes else -(-n_columns // 3),
+        max_bins=recipe.max_bins,
+        min_samples_leaf=2,
+        guard_levels=recipe.guard_levels,
+        n_trees=FOREST_TREES,
+    )
+    prepared, bagging = prepare(dataset, forest, team, one_tree=False), Bagging(len(y), len(y), dataset.weights)
+    seeds = np.random.RandomState(seed).randint(2**31 - 1, size=FOREST_TREES, dtype=np.int64).tolist()
+    trees = ForestLearner(dataset, prepared, bagging).grow(seeds, team, 0)
+    model = Model(prepared.schema, tuple(trees), dataset.classes)
+    guesses = out_of_bag(model, dataset, bagging, seeds, team)
+    weights = dataset.row_weights() / dataset.row_weights().sum()
+    if dataset.classes:
+        errors, baseline = model.decide(guesses) != y, 1 - np.bincount(y, weights).max()
+    else:
+        errors, baseline = (guesses[:, 0] - y) ** 2, (weights * (y - (weights * y).sum()) ** 2).sum()
+    return model, float(np.nansum(weights * errors) / baseline) if baseline > 0 else 0.0
 
 
 @dataclass(frozen=True)
@@ -34,33 +59,22 @@ class Teacher:
     # Fits on real rows, and gives a class's position or a number for each made-up one. By default a forest does.
     answer: Callable[[Dataset, Donors], NDArray[Any]] | None = None
 
-    def _forest_answers(self, dataset: Dataset, recipe: Recipe, made_up: Source, team: Team) -> NDArray[Any]:
-        n_columns = dataset.source.n_columns
-        forest = Recipe(
-            criterion="gini" if dataset.classes else "squared_error",
-            max_features=int(np.sqrt(n_columns)) if dataset.classes else -(-n_columns // 3),
-            max_bins=recipe.max_bins,
-            min_samples_leaf=2,
-            guard_levels=recipe.guard_levels,
-            n_trees=FOREST_TREES,
-        )
-        prepared = prepare(dataset, forest, team, one_tree=False)
-        learner = ForestLearner(dataset, prepared, Bagging(dataset.n_rows, dataset.n_rows, dataset.weights))
-        seeds = np.random.RandomState(self.seed).randint(2**31 - 1, size=FOREST_TREES, dtype=np.int64).tolist()
-        model = Model(prepared.schema, tuple(learner.grow(seeds, team, 0)), dataset.classes)
-        predictions = model.predictions(made_up, team.size)
-        return model.decide(predictions) if dataset.classes else predictions[:, 0]
-
     def lessons(self, dataset: Dataset, recipe: Recipe, team: Team) -> tuple[Dataset, Recipe]:
         """The real rows and then the made-up ones, and the recipe with its counts of rows grown in step."""
         n_real, schema, draw = dataset.n_rows, dataset.schema, np.random.RandomState(self.seed)
+        chance = _SWAP_CHANCE
+        if self.answer is None:
+            # Swaps smooth noise away. Where there is little, they only spend leaves on rows that never occur.
+            forest, noise = _forest(dataset, recipe, self.seed, team)
+            chance = min(_LEAST_SWAP_CHANCE + 1.5 * noise, _MOST_SWAP_CHANCE)
         shape = (schema.n_inputs, max(n_real, min(_MADE_UP_ROWS, _MOST_MADE_UP_CELLS // schema.n_inputs)))
         originals = np.resize(draw.permutation(n_real), shape[1])
-        donors = np.where(draw.random_sample(shape) < _SWAP_CHANCE, draw.randint(n_real, size=shape), originals)
+        donors = np.where(draw.random_sample(shape) < chance, draw.randint(n_real, size=shape), originals)
         columns = [dataset.source.column(c)[np.append(np.arange(n_real), rows)] for c, rows in enumerate(donors)]
         source = with_derived_columns(schema, Source(columns))
         if self.answer is None:
-            answers = self._forest_answers(dataset, recipe, source.take(np.arange(n_real, source.n_rows)), team)
+            predictions = forest.predictions(source, team.size)[n_real:]
+            answers = forest.decide(predictions) if dataset.classes else predictions[:, 0]
         else:
             answers = self.answer(dataset, donors)
         y = np.concatenate([dataset.y, answers.astype(dataset.y.dtype)[:, None]])
