@@ -11,6 +11,7 @@ from sklearn.base import clone
 from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
 from fasttree.estimators.base import parameter_names
+from fasttree.estimators.boosted import ROWS_FOR_EARLY_STOPPING
 from fasttree.estimators.parameters import is_fraction, is_integer
 from fasttree.estimators.saving import public_class
 from fasttree.export.languages import Phrase
@@ -143,8 +144,18 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
     return Plan(folds, [("by_folds", {"n": cv}), *repeated, *together])
 
 
+def _share_set_aside(estimator: Any, n_rows: int) -> float | None:
+    """What `fit` would hold out by itself, for pruning or to stop early."""
+    stops = getattr(estimator, "early_stopping", False)
+    stops = n_rows > ROWS_FOR_EARLY_STOPPING if isinstance(stops, str) else stops
+    if not (stops or getattr(estimator, "pruning", None) in ("pre", "reduced_error")):
+        return None
+    share = estimator.validation_fraction
+    return share / n_rows if is_integer(share) else share
+
+
 def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, **changes: Any) -> Any:
-    """Pruning holds rows out as the score does, or it would keep what only works within a group or a time."""
+    """Pruning and early stopping hold rows out as the score does, or they would keep what works only within a group."""
     if hasattr(model, "to_local"):  # rows that are here need no cluster
         kind = public_class(type(model))
         model = kind(**{name: getattr(model, name) for name in parameter_names(kind) if hasattr(model, name)})
@@ -159,14 +170,18 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
         estimator.cv = _by_splitter(rows, cv)
     elif method in ("cv", "cv_1se"):
         raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
-    elif method in ("pre", "reduced_error") and in_units and validation is None:
-        rows, validation = map(rows.take, holdout(rows, estimator.validation_fraction, seed))
+    elif in_units and validation is None and (share := _share_set_aside(estimator, len(rows))):
+        rows, validation = map(rows.take, holdout(rows, share, seed))
     if rows.labels is not None:  # a rare class may be absent from these rows
         absent = set(np.delete(rows.labels, np.flatnonzero(np.bincount(rows.y))).tolist())
         if isinstance(getattr(estimator, "costs", None), Mapping) and absent:
             estimator.costs = {pair: cost for pair, cost in estimator.costs.items() if absent.isdisjoint(pair)}
         if isinstance(estimator.class_weight, Mapping) and absent:
             estimator.class_weight = {label: w for label, w in estimator.class_weight.items() if label not in absent}
+        if validation is not None and validation.labels is not None and absent and estimator._sums:
+            # Boosting cannot score a class that it has not seen.
+            unknown = np.array([label in absent for label in validation.labels.tolist()])[validation.y]
+            validation = None if unknown.all() else validation.take(np.flatnonzero(~unknown))
     held = {}
     if validation is not None:
         held = {"X_val": validation.table, "y_val": validation.answers, "sample_weight_val": validation.weights}

@@ -106,6 +106,8 @@ class _Report:
     def tree(self) -> Iterator[str]:
         model, say, picture = self.model, self.say, tree_svg(self.nodes)
         which = "" if model.is_one_tree else say("first_boosted_tree" if model.combination.sums else "first_tree")
+        if model.combination.sums and len(model.classes[0] if model.classes else ()) > 1:
+            which += say("score_favours", label=self.wording.classes[0][model.combination.n_groups == 1])
         how = say("how_to_read_classes" if self.nodes.model.classes else "how_to_read_values")
         legend = ""
         if (

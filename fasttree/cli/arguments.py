@@ -10,7 +10,7 @@ from fasttree import __version__
 from fasttree.data.alerts import did_you_mean
 from fasttree.files.read_options import DATE_ORDERS, flag
 
-ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees")
+ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees", "boosting")
 FORMATS = (
     "text",
     "rules",
@@ -31,6 +31,8 @@ FORMATS = (
 _FLAGS = {
     "costs": "--cost",
     "cv": "--pruning-folds",
+    "early_stopping": "--no-early-stopping",
+    "max_iter": "--trees",
     "n_estimators": "--trees",
     "n_jobs": "--jobs",
     "output": "--sql-output",
@@ -229,8 +231,19 @@ def _add_train(parser: _Parser) -> None:
         help="calendar, pairs, or both with a comma: also split on parts of dates, and on one column against another",
     )
     add("--categorical-split", choices=("auto", "exact"), help="auto guards against columns with many levels")
-    add("--trees", dest="n_estimators", type=_whole(1), metavar="TREES", help="in a forest (default: 100)")
+    trees = "in a forest (default: 100); the most stages in boosting (default: 1,000, or 100 without early stopping)"
+    add("--trees", "--max-iter", dest="n_estimators", type=_whole(1), metavar="TREES", help=trees)
     add("--max-samples", type=_AMOUNT, metavar="N", help="rows drawn for each tree of a forest")
+
+    add = parser.add_argument_group(
+        "boosting, which stops early on a tenth of the rows, or on --validation"
+    ).add_argument
+    losses = ("log-loss", "squared-error", "absolute-error", "poisson", "gamma", "quantile")
+    add("--loss", type=_dashed, choices=losses, metavar="NAME", help=", ".join(losses))
+    add("--quantile", type=_FRACTION, metavar="X", help="predict this quantile of the target")
+    add("--learning-rate", type=_NUMBER, metavar="X", help="how far each tree moves the prediction (default: 0.1)")
+    add("--l2-regularization", type=_NUMBER, metavar="X", help="draws the leaves' values towards 0 (default: 0)")
+    add("--no-early-stopping", dest="early_stopping", action="store_false", default=None, help="grow every stage")
 
     add = parser.add_argument_group("pruning a single tree").add_argument
     methods = ("none", "pre", "reduced-error", "error-based", "cv", "cv-1se")

@@ -86,6 +86,7 @@ def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]
         "leaves": sum(tree.n_leaves for tree in model.trees),
         "depth": max(int(tree.depths().max()) for tree in model.trees),
         "pruning": pruning,
+        "stages": getattr(estimator, "n_iter_", None),
         "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if sets_aside else 0,
         "importances": {model.schema.names[c]: float(shares[c]) for c in np.argsort(-shares, kind="stable")},
         "file": path,
@@ -101,7 +102,9 @@ def describe_model(
     if not model.is_one_tree or not hasattr(estimator, "pruning"):
         leading = islice(facts["importances"].items(), _MOST_IMPORTANCES)
         shares = [[model.display.columns.get(name, name), f"{share:.1%}"] for name, share in leading]
-        title = say("fitted_trees", trees=say("trees", n=facts["trees"]), **about)
+        title = say("fitted_trees", trees=say("trees", n=f"{facts['trees']:,}"), **about)
+        if facts["stages"] and estimator.do_early_stopping_ and facts["stages"] < estimator.max_iter:
+            title += say("stopped_early", n=facts["stages"])
         return [title, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
     pruned = say(f"pruned_{'ccp' if estimator.ccp_alpha else (facts['pruning'] or 'none').removesuffix('_1se')}")
     lines = [say("fitted_tree", leaves=say("leaves", n=f"{facts['leaves']:,}"), pruned=pruned, **about), ""]

@@ -15,7 +15,15 @@ FORESTS = ("forest", "extra-trees")
 SIZE_FLAGS = ("max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf", "min_impurity_decrease")
 
 _TOO_FEW_TO_HOLD_OUT = 50
-_FAMILIES = {"cart": "DecisionTree", "id3": "ID3", "c45": "C45", "forest": "RandomForest", "extra-trees": "ExtraTrees"}
+_MOST_STAGES = 1000
+_FAMILIES = {
+    "cart": "DecisionTree",
+    "id3": "ID3",
+    "c45": "C45",
+    "forest": "RandomForest",
+    "extra-trees": "ExtraTrees",
+    "boosting": "HistGradientBoosting",
+}
 _BY_CROSS_VALIDATION, _ON_HELD_OUT_ROWS = ("cv", "cv_1se"), ("pre", "reduced_error")
 _METHODS_OF = {  # the pruning methods that use a flag; given alone, it chooses the last
     "confidence": ("error_based",),
@@ -30,6 +38,7 @@ _PARAMETER_FLAGS = (
     *(name for name in _METHODS_OF if name != "validation"),
     "derived_features",
     *("criterion", "max_features", "max_bins", "categorical_split", "n_estimators", "max_samples", "class_weight"),
+    *("loss", "quantile", "learning_rate", "l2_regularization", "early_stopping"),
     *("pruning", "ccp_alpha", "costs", "on_unknown", "random_state", "n_jobs"),
 )
 
@@ -40,8 +49,9 @@ def task_of(arguments: Namespace) -> str:
         if arguments.algorithm in ("id3", "c45"):
             raise UsageError(f"--algorithm {arguments.algorithm} predicts classes only. Use cart or a forest.")
         refuse_given(arguments, ["costs", "class_weight"], "is for classification")
-    if arguments.task == "auto" and arguments.criterion is not None:
-        return "classification" if arguments.criterion in ("gini", "entropy", "log-loss") else "regression"
+    measure = arguments.criterion or arguments.loss or (arguments.quantile and "quantile")
+    if arguments.task == "auto" and measure:
+        return "classification" if measure in ("gini", "entropy", "log-loss") else "regression"
     return "classification" if arguments.task == "auto" and arguments.costs else arguments.task
 
 
@@ -53,7 +63,8 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
             "or a forest, or give --task classification."
         )
     kind = getattr(fasttree, _FAMILIES[arguments.algorithm] + ("Classifier" if table.classifies else "Regressor"))
-    foreign = [name for name in _PARAMETER_FLAGS if name not in parameter_names(kind)]
+    known = {*parameter_names(kind), *["n_estimators"] * (arguments.algorithm == "boosting")}
+    foreign = [name for name in _PARAMETER_FLAGS if name not in known]
     task = "" if table.classifies else " in regression"
     refuse_given(arguments, foreign, f"does not apply to --algorithm {arguments.algorithm}{task}")
     given = {name: value for name in _PARAMETER_FLAGS if (value := getattr(arguments, name)) is not None}
@@ -87,9 +98,28 @@ def _default_pruning(arguments: Namespace, given: dict[str, Any], table: Trainin
     return None if algorithm == "id3" else "error_based" if table.classifies else "cv"
 
 
+def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTable) -> dict[str, Any]:
+    n_rows = table.cells.num_rows
+    asked = arguments.validation is not None or "validation_fraction" in given
+    stops = given.get("early_stopping", asked or n_rows >= _TOO_FEW_TO_HOLD_OUT)
+    if not stops:
+        refuse_given(arguments, ["validation", "validation_fraction"], "cannot be used with --no-early-stopping")
+    # Leaves of 20 rows, as in Python, would leave a small table few splits or none.
+    defaults = {"early_stopping": stops, "min_samples_leaf": min(max(n_rows // 20, 1), 20)}
+    if "n_estimators" in given or stops:
+        defaults["max_iter"] = given.pop("n_estimators", _MOST_STAGES)
+    if "quantile" in given:
+        given.setdefault("loss", "quantile")
+    if ("quantile" in given) != (given.get("loss") == "quantile"):
+        raise UsageError("--loss quantile and --quantile X go together.")
+    return defaults | given
+
+
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:
     """Also whether its size is capped by default, to stay readable."""
     kind, given = given_parameters(arguments, table)
+    if arguments.algorithm == "boosting":
+        return kind(**_for_boosting(arguments, given, table)), False
     if arguments.algorithm in FORESTS:
         refuse_given(arguments, ["validation"], f"does not apply to --algorithm {arguments.algorithm}")
         return kind(**given), False

@@ -114,6 +114,8 @@ def _nodes(shown: Any, arguments: Namespace, console: Console) -> bytes:
 def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
     adopt_labels(estimator, arguments)
     shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning"))
+    if estimator._fitted().combination.sums and arguments.tree and (arguments.data or kind == "pruning"):
+        raise ValueError("One tree of a boosted model only adds to a score, so it cannot be judged on rows or pruned.")
     if kind == "pruning":
         language = arguments.language or "en"
         tree = fasttree.load(arguments.model) if shown is estimator else shown  # its parameters name the loss

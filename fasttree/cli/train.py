@@ -69,6 +69,10 @@ def _advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Names
     if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
         advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
         console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
+    if getattr(estimator, "do_early_stopping_", False) and estimator.n_iter_ == estimator.max_iter:
+        console.note(
+            f"Boosting reached {estimator.max_iter:,} stages before it stopped early. More --trees may score better."
+        )
     return advice
 
 

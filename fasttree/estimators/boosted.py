@@ -25,7 +25,7 @@ from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 
-_ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
+ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
 _SCORED_ROWS = 10_000  # of the training rows, by a scorer
 
 
@@ -169,7 +169,7 @@ class Boosted(Estimator):
         """The rows to grow on, any that are held out, and whether to stop early."""
         given = any(part is not None for part in validation)
         stops = self.early_stopping
-        stops = given or dataset.n_rows > _ROWS_FOR_EARLY_STOPPING if isinstance(stops, str) else bool(stops)
+        stops = given or dataset.n_rows > ROWS_FOR_EARLY_STOPPING if isinstance(stops, str) else bool(stops)
         if given and not stops:
             raise ValueError("X_val and y_val are passed to fit while early_stopping is False. Set it to True.")
         if given:

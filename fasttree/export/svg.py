@@ -67,7 +67,11 @@ def _plan(nodes: Nodes, shown: set[int]) -> _Plan:
     boxes, places = list[_Box](), {-1: -1}
     for visit in walk(nodes.tree, among=shown):
         node, places[visit.node] = visit.node, len(boxes)
-        lines = [nodes.prediction(node), nodes.support(node)]
+        # The root of boosting's first tree is 0, but for rounding.
+        is_noise = (
+            node == 0 and not nodes.model.classes and abs(nodes.tree.value[0, 0]) < 1e-6 * np.ptp(nodes.tree.value)
+        )
+        lines = ["0" if is_noise else nodes.prediction(node), nodes.support(node)]
         if nodes.tree.children(node) and shown.isdisjoint(nodes.tree.children(node)):
             lines.append(nodes.left_out(node))
         branch = [] if visit.branch is None else _wrapped(nodes.wording.condition(visit.branch))

@@ -34,7 +34,14 @@ def table(n=400, n_classes=2, seed=0):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("model", [DecisionTreeClassifier(max_depth=3), RandomForestClassifier(5, random_state=0)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(max_depth=3),
+        RandomForestClassifier(5, random_state=0),
+        fasttree.HistGradientBoostingClassifier(max_iter=5),
+    ],
+)
 def test_the_figures_of_a_fitted_classifier(model, n_classes, weighted):
     model, (X, y) = clone(model).fit(*table(n_classes=n_classes)), table(300, n_classes, seed=1)
     weights = {"sample_weight": np.random.default_rng(0).random(300) if weighted else None}
@@ -195,6 +202,11 @@ def test_every_kind_of_table_gives_the_same_figures():
 @settings(max_examples=settings().max_examples // 3)
 def test_any_model_on_any_columns_is_scored_printed_and_reported(seed):
     model, X, y, *_ = fitted_case(seed)
+    if seed % 3 == 0:
+        kind = "Classifier" if hasattr(model, "classes_") else "Regressor"
+        model = getattr(fasttree, f"HistGradientBoosting{kind}")(
+            max_iter=3, min_samples_leaf=2, early_stopping=True
+        ).fit(X, y)
     fitted = evaluate(model, X, y, shuffles=1)
     assert (fitted.accuracy if fitted.task == "classification" else fitted.r2) == approx(model.score(X, y))
     for found in (fitted, pickle.loads(pickle.dumps(evaluate(model, X, y, cv=2, shuffles=1)))):

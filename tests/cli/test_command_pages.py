@@ -46,4 +46,4 @@ def test_the_manual_names_every_flag():
     flags = {word for call in spy.call_args_list for word in call.args[1:] if word.startswith("--")}
     manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("command-line.md", "files.md"))
     assert len(flags) > 50
-    assert flags - set(re.findall(r"--[a-z-]+", manual)) == set()
+    assert flags - set(re.findall(r"--[a-z0-9-]+", manual)) == set()

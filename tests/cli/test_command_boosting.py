@@ -1,0 +1,97 @@
+"""`--algorithm boosting`, and every command on its model."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import write_loans
+from sklearn import metrics, model_selection
+
+import fasttree
+
+COLUMNS = "loans.csv --algorithm boosting --categorical branch --ignore date,client"
+TRAIN = f"train {COLUMNS},loss --target risk --model m"
+
+
+def frame_of(name):
+    return pd.read_csv(name, dtype={"branch": str})
+
+
+@pytest.mark.parametrize(
+    ("flags", "parameters"),
+    [
+        ("--target risk", {"early_stopping": True, "max_iter": 1000, "min_samples_leaf": 10, "loss": "log_loss"}),
+        ("--target risk --no-early-stopping", {"early_stopping": False, "max_iter": 100}),
+        ("--target risk --trees 7 --learning-rate 0.5", {"max_iter": 7, "learning_rate": 0.5}),
+        ("--target loss --quantile 0.9 --max-iter 5", {"loss": "quantile", "quantile": 0.9, "max_iter": 5}),
+        ("--target owner --loss poisson --l2-regularization 2", {"loss": "poisson", "l2_regularization": 2}),
+    ],
+)
+def test_flags_reach_the_estimator(cli, flags, parameters):
+    cli.ok(f"train {COLUMNS} {flags} --no-score --model m")
+    assert {name: fasttree.load("m").get_params()[name] for name in parameters} == parameters
+
+
+def test_the_score_is_that_of_copies_that_stop_early(cli):
+    write_loans("loans.csv", noise=0.5)
+    facts = cli.json(f"{TRAIN} --folds 3 --repeats 1 --report r.html")
+    model, frame = fasttree.load("m"), frame_of("loans.csv")
+    folds = model_selection.StratifiedKFold(3, shuffle=True, random_state=0)
+    areas = model_selection.cross_val_score(
+        model, frame[model.feature_names_in_], frame["risk"], cv=folds, scoring="roc_auc"
+    )
+    assert facts["score"]["model"]["auc"] == pytest.approx(areas.mean())
+    assert (facts["model"]["rows_set_aside"], facts["model"]["stages"]) == (20, model.n_iter_)
+    assert f"stopped early after {model.n_iter_} stages" in cli.ok(f"{TRAIN} --no-score")
+    assert "A gradient-boosted model of" in Path("r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("flags", ["--split-by-time date", "--validation more.csv"])
+def test_it_stops_by_the_latest_rows_or_by_a_file(cli, flags):
+    write_loans("loans.csv", noise=0.5)
+    write_loans("more.csv", seed=1, noise=0.5)
+    cli.ok(f"{TRAIN} --no-score {flags}")
+    model, held = fasttree.load("m"), frame_of("more.csv") if "more" in flags else frame_of("loans.csv")[180:]
+    assert -model.validation_score_[-1] == pytest.approx(metrics.log_loss(held["risk"], model.predict_proba(held)))
+
+
+def test_a_class_that_only_the_latest_rows_have(cli):
+    frame = frame_of("loans.csv")
+    frame.loc[199, "risk"] = "fraud"
+    frame.to_csv("loans.csv", index=False)
+    assert cli.json(f"{TRAIN} --split-by-time date --trees 5")["score"]["model"]["accuracy"] > 0.6
+    assert "'fraud'" in cli.notes
+
+
+def test_the_other_commands(cli):
+    cli.ok(f"{TRAIN} --no-score --trees 4 --cost bad:good=3 --column-label income=Pay")
+    assert "reached 4 stages" in cli.notes
+    model, frame = fasttree.load("m"), frame_of("loans.csv")
+    found = pd.read_csv(io.StringIO(cli.ok("predict m loans.csv --proba")))
+    np.testing.assert_allclose(found[["probability_bad", "probability_good"]], model.predict_proba(frame))
+    assert list(found["prediction"]) == list(model.predict(frame))
+    assert cli.json("evaluate m loans.csv --importance")["accuracy"] == model.score(frame, frame["risk"])
+    assert cli.ok("show m --tree 2") == fasttree.export_text(model.estimators_[1])
+    assert "Pay <=" in cli.ok("show m --tree 2 --format rules")
+    assert cli.ok("show m --format sql").strip() == fasttree.export_sql(model).strip()
+    assert cli.ok("show m --format python") == fasttree.export_python(model)
+    assert "This model is boosted. Choose one of its trees" in cli.error("show m")
+    assert "this model is boosted" in cli.error("predict m loans.csv --explain")
+    assert "only adds to a score" in cli.error("show m --tree 1 --data loans.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{TRAIN} --pruning cv", "--pruning does not apply to --algorithm boosting"),
+        (f"{TRAIN} --no-early-stopping --validation-fraction 0.2", "cannot be used with --no-early-stopping"),
+        (f"{TRAIN} --learning-rate 0", "--learning-rate must be"),
+        (f"{TRAIN} --scheduler local", "not boosting"),
+        (f"train {COLUMNS} --target loss --loss quantile", "go together"),
+        ("train loans.csv --target risk --learning-rate 0.1", "does not apply to --algorithm cart"),
+    ],
+)
+def test_a_mistake_is_one_line(cli, line, cause):
+    assert cause in cli.error(line)
