@@ -13,7 +13,7 @@ import fasttree
 
 PACKAGE = Path(fasttree.__file__).parent
 KERNELS = [f"kernels.{name}" for name in ("base", "table", "split", "grow", "tree", "predict", "cluster")]
-LAYERS = [*KERNELS, "data", "files", "model", "learn", "estimators", "export", "assess", "dask", "cli"]
+LAYERS = [*KERNELS, "reference", "data", "files", "model", "learn", "estimators", "export", "assess", "dask", "cli"]
 CYTHON_IMPORT = re.compile(r"^ *(?:from (\S+) )?c?import (\([^)]*\)|.*)", re.MULTILINE)
 
 

@@ -16,6 +16,8 @@ from fasttree.data.tables import InputTable
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.export.languages import Phrasebook
 from fasttree.model.display import Display
+from fasttree.reference import documented
+from fasttree.reference.functions import ROWS, WORDING
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -135,16 +137,14 @@ def findings(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> list[
     return [*leaks(rows, sound, seed), *(Finding(name, fault) for (_, name), fault in faults.items() if fault)]
 
 
+@documented(ROWS, WORDING)
 def check_columns(X: Any, y: Any, *, language: str = "en") -> "pa.Table":
     """Find the columns that would spoil a model, before one is fitted.
 
     Parameters
     ----------
-    X : table
-        Anything that `fit` takes.
     y : column
         The target. Numbers are classes if they are whole, repeated and at most 10 different ones.
-    language : {"en", "zh"}, default="en"
 
     Returns
     -------

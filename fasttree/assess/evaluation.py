@@ -71,6 +71,13 @@ class Evaluation:
 
     Each key of `to_dict()` is an attribute too.
 
+    Attributes
+    ----------
+    method : str
+        How the rows were held out, in words.
+    warnings : list of str
+        What should make a reader doubt the score.
+
     Examples
     --------
     >>> import fasttree

@@ -24,6 +24,8 @@ from fasttree.export.arguments import check_count, fitted_model
 from fasttree.export.figures import class_of_interest
 from fasttree.export.languages import Phrase, Phrasebook
 from fasttree.model.display import NO_LABELS
+from fasttree.reference import documented
+from fasttree.reference.functions import ROWS, WORDING
 
 SHUFFLES = 5
 
@@ -191,6 +193,7 @@ def _ranking_facts(pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any
     return facts | ranking.curves() | tables
 
 
+@documented(ROWS, WORDING)
 def evaluate(
     model: Any,
     X: Any,
@@ -212,28 +215,25 @@ def evaluate(
     ----------
     model : estimator
         Any of fasttree's, with one output. It must be fitted unless `cv` is given, and is never changed.
-    X, y : table, column
-        The rows and their answers, as `fit` takes them.
-    cv : int, float, "auto", splitter or list of splits, default=None
+    cv : int, float, "auto", splitter or list of splits
         None scores the fitted model on these rows. Anything else scores copies fitted on the folds: a number of
         shuffled folds, stratified for classes; a share to hold out; or a scikit-learn splitter. "auto" is five
         repeats of five folds up to 5,000 rows, and a hold-out of a fifth beyond.
-    groups : column, default=None
+    groups : column
         Rows of one group stay on one side of every split, in scoring and in pruning, and count as one draw in
         the intervals.
-    times : column of dates or numbers, default=None
+    times : column of dates or numbers
         Each split trains on earlier rows than it scores, in pruning too.
-    positive : label, default=None
+    positive : label
         The class of interest, for curves, lift, calibration and thresholds. By default the rarer of two.
-    sample_weight : column, default=None
+    sample_weight : column
         For the fits and for every figure. Rows of weight 0 are dropped.
-    repeats : int, default=None
+    repeats : int
         Of a number of folds, each time shuffled anew. None is once, but for "auto".
-    shuffles : int, default=5
+    shuffles : int
         Of each column, for permutation importance. 0 leaves that out.
-    random_state : int, default=0
+    random_state : int
         The seed of the folds and the shuffles.
-    language : {"en", "zh"}, default="en"
 
     Returns
     -------

@@ -23,6 +23,8 @@ from fasttree.export.wording import LevelNames, Names, Wording, classes_with_tar
 from fasttree.model.display import Display
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
+from fasttree.reference import documented
+from fasttree.reference.functions import WORDING
 
 _MOST_RULES = 64
 _MOST_NAMED = 12
@@ -211,6 +213,7 @@ def _check_evaluation(model: Model, evaluation: Any) -> None:
         raise ValueError("The evaluation is of another model: it differs in its kind, its columns or its classes.")
 
 
+@documented(WORDING)
 def export_report(
     model: Any,
     evaluation: Evaluation | None = None,
@@ -234,15 +237,16 @@ def export_report(
     ----------
     model : fitted estimator
         Any of fasttree's, with one output. Of several trees the first is drawn, and no rules are listed.
-    evaluation : Evaluation, default=None
+    evaluation : Evaluation
         What `evaluate` gave for this model. Without it, the page says that nothing was scored.
-    title : str, default=None
-    target_name, data_name : str, default=None
-        What was predicted, and where the training rows came from. The target's name is by default that of `y`.
-    notes : list of str, default=()
+    title : str
+        Of the page.
+    target_name : str
+        What was predicted; by default the name of `y`.
+    data_name : str
+        Where the training rows came from.
+    notes : list of str
         Further warnings to list.
-    style, feature_names, class_names, level_names, decimals, language
-        As in `export_text`.
 
     Returns
     -------

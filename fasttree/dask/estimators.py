@@ -23,6 +23,17 @@ from fasttree.learn.pruning import weakest_links
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.single import ROUNDING_TIE
 from fasttree.model.model import Model
+from fasttree.reference import documented
+from fasttree.reference.estimators import (
+    CLUSTER,
+    FORESTS,
+    OF_CLASSIFIERS,
+    OF_FOREST_CLASSIFIERS,
+    OF_FOREST_REGRESSORS,
+    OF_TREES,
+    REGRESSION,
+    TREES,
+)
 
 Class = TypeVar("Class", bound=type["OnCluster"])
 
@@ -195,38 +206,97 @@ def _with_local_parameters(cls: Class) -> Class:
     return cls
 
 
+@documented(TREES, CLUSTER, attributes=OF_CLASSIFIERS + OF_TREES)
 @_with_local_parameters
 class DaskDecisionTreeClassifier(ClassifierOnCluster, TreeOnCluster, DecisionTreeClassifier):
     """A DecisionTreeClassifier that fits Dask arrays and data frames on the current client's cluster.
 
-    Given those, `predict`, `predict_proba` and `apply` return lazy Dask arrays. `max_bins` is 255 by default.
-    `memory_budget`, in bytes or as text such as "500MB", bounds the histograms that a pass makes on each worker;
-    by default it is an eighth of a worker's memory limit, up to 1 GiB. The model does not depend on it.
-    `fit` refuses a parameter that a cluster cannot honour.
+    Given those, `predict` and `apply` return lazy Dask arrays. `fit` refuses, by name, a parameter that a cluster
+    cannot honour, such as `pruning`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from fasttree.dask import DaskDecisionTreeClassifier
+    >>> X = da.arange(200, chunks=100)[:, None]
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     model = DaskDecisionTreeClassifier().fit(X, X[:, 0] >= 100)
+    >>> model.to_local().predict([[3], [180]]).tolist()
+    [False, True]
     """
 
     _local_class = DecisionTreeClassifier
 
 
+@documented(TREES, REGRESSION, CLUSTER, attributes=OF_TREES)
 @_with_local_parameters
 class DaskDecisionTreeRegressor(TreeOnCluster, DecisionTreeRegressor):
-    """DaskDecisionTreeClassifier's counterpart for numbers, by squared error or Poisson deviance."""
+    """A DecisionTreeRegressor that fits Dask arrays and data frames on the current client's cluster.
+
+    Given those, `predict` and `apply` return lazy Dask arrays. `fit` refuses, by name, a parameter that a cluster
+    cannot honour, such as `pruning`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from fasttree.dask import DaskDecisionTreeRegressor
+    >>> X = da.arange(200, chunks=100)[:, None]
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     model = DaskDecisionTreeRegressor().fit(X, X[:, 0] // 100)
+    >>> model.to_local().predict([[3], [180]]).tolist()
+    [0.0, 1.0]
+    """
 
     _local_class = DecisionTreeRegressor
 
 
+@documented(TREES, FORESTS, CLUSTER, attributes=OF_FOREST_CLASSIFIERS)
 @_with_local_parameters
 class DaskRandomForestClassifier(ClassifierOnCluster, ForestOnCluster, RandomForestClassifier):
-    """A RandomForestClassifier that fits and predicts as DaskDecisionTreeClassifier does.
+    """A RandomForestClassifier that fits Dask arrays and data frames on the current client's cluster.
+
+    Given those, `predict` and `apply` return lazy Dask arrays. `fit` refuses, by name, a parameter that a cluster
+    cannot honour, such as `oob_score`.
 
     A tree draws each row a Poisson number of times, which the seed and the row's place in the table decide.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from fasttree.dask import DaskRandomForestClassifier
+    >>> X = da.arange(200, chunks=100)[:, None]
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     model = DaskRandomForestClassifier(3, random_state=0).fit(X, X[:, 0] >= 100)
+    >>> model.to_local().predict([[3], [180]]).tolist()
+    [False, True]
     """
 
     _local_class = RandomForestClassifier
 
 
+@documented(TREES, REGRESSION, FORESTS, CLUSTER, attributes=OF_FOREST_REGRESSORS)
 @_with_local_parameters
 class DaskRandomForestRegressor(ForestOnCluster, RandomForestRegressor):
-    """DaskRandomForestClassifier's counterpart for numbers."""
+    """A RandomForestRegressor that fits Dask arrays and data frames on the current client's cluster.
+
+    Given those, `predict` and `apply` return lazy Dask arrays. `fit` refuses, by name, a parameter that a cluster
+    cannot honour, such as `oob_score`.
+
+    A tree draws each row a Poisson number of times, which the seed and the row's place in the table decide.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from fasttree.dask import DaskRandomForestRegressor
+    >>> X = da.arange(200, chunks=100)[:, None]
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     model = DaskRandomForestRegressor(3, random_state=0).fit(X, X[:, 0] // 100)
+    >>> model.to_local().predict([[3], [180]]).tolist()
+    [0.0, 1.0]
+    """
 
     _local_class = RandomForestRegressor

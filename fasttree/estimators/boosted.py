@@ -24,6 +24,8 @@ from fasttree.learn.recipe import MAX_TREES, Recipe
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
 
 ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
 _SCORED_ROWS = 10_000  # of the training rows, by a scorer
@@ -239,6 +241,7 @@ class Boosted(Estimator):
                     break
         return replace(model, trees=tuple(trees))
 
+    @documented(FITTING)
     def fit(
         self,
         X: Any,
@@ -252,9 +255,9 @@ class Boosted(Estimator):
     ) -> Self:
         """Add stages of trees until `max_iter`, or until the score stops rising.
 
-        X is an array, a list of rows, or a pandas, polars or Arrow table; text, dates and gaps need no encoding.
-        Rows of weight 0 are dropped. `X_val`, `y_val` and `sample_weight_val` are held-out rows for early stopping.
-        Without them some are set aside, and then the rows of each of `groups` stay together.
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None

@@ -9,14 +9,31 @@ from numpy.typing import NDArray
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, Regressor
 from fasttree.estimators.boosted import Boosted
+from fasttree.reference import documented
+from fasttree.reference.estimators import BOOSTING, OF_BOOSTING, OF_CLASSIFIERS, TREES
 
 
 def _decisions(raw: NDArray[np.float64]) -> NDArray[np.float64]:
     return raw[:, 0] if raw.shape[1] == 1 else raw
 
 
+@documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_BOOSTING)
 class HistGradientBoostingClassifier(Classifier, Boosted):
-    """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes."""
+    """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes.
+
+    Parameters
+    ----------
+    loss : {"log_loss"}
+        Logistic for two classes, and softmax for more.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.HistGradientBoostingClassifier(min_samples_leaf=1).fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
+    """
 
     _rules: ClassVar = {**parameters.BOOSTING_RULES, "loss": [parameters.one_of("log_loss")]}
 
@@ -70,8 +87,25 @@ class HistGradientBoostingClassifier(Classifier, Boosted):
         return map(_decisions, self._staged_raw_scores(X))
 
 
+@documented(TREES, BOOSTING, attributes=OF_BOOSTING)
 class HistGradientBoostingRegressor(Regressor, Boosted):
-    """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes."""
+    """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "absolute_error", "poisson", "gamma", "quantile"}
+        "poisson" needs a y that is never negative, and "gamma" one that is positive.
+    quantile : float or None
+        Which one the loss "quantile" predicts, between 0 and 1.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.HistGradientBoostingRegressor(min_samples_leaf=1).fit(X, [10, 10, 10, 50, 50, 50])
+    >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
+    [50.0]
+    """
 
     _rules = parameters.BOOSTING_RULES
 

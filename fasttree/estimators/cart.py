@@ -5,29 +5,24 @@ from typing import Any
 
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.single import SingleTree, SingleTreeClassifier
+from fasttree.reference import documented
+from fasttree.reference.estimators import OF_CLASSIFIERS, OF_TREES, REGRESSION, TREES
 
 
+@documented(TREES, attributes=OF_CLASSIFIERS + OF_TREES)
 class DecisionTreeClassifier(SingleTreeClassifier):
     """A CART classification tree, with scikit-learn's parameters, methods and attributes.
 
-    `criterion` is "gini", "entropy" or "log_loss". The parameters beyond scikit-learn's:
+    It takes text, dates and gaps as they are, and splits a column of levels into two subsets. For a tree to read,
+    start with ``pruning="cv_1se"``.
 
-    - `categorical_features`: text and category columns are categorical; "all", or names, positions or a
-      mask, add others.
-    - `ordered_features`: columns of levels to cut once along their order. "from_dtype" takes ordered pandas
-      and Arrow categories and polars Enums; `{column: [levels, lowest first]}` takes any.
-    - `derived_features`: "calendar" adds the hour, weekday, day and month of dates; "pairs" adds a few
-      comparisons, differences and ratios of two columns. A list takes both.
-    - `categorical_split`: "auto" scores a column with over 10 levels on rows that did not choose its
-      subset, so that it cannot win by chance; "exact" does not.
-    - `max_bins`: None tries every threshold; 2 to 65,535 tries those between that many bins.
-    - `pruning`: None, "pre", "reduced_error" (both on `validation_fraction` of the rows, or on `X_val`),
-      "error_based" (with `confidence` and `subtree_raising`), or "cv" or "cv_1se" (with `cv`).
-    - `pruning_metric`: what held-out rows are scored by: "error", "brier", "log_loss" or "cost".
-    - `costs`: `{(actual, predicted): cost}`; `predict` then takes the class of least expected cost.
-    - `on_unknown`: "route" treats an unseen level, or a gap in a column that had none, as missing;
-      "error" refuses a row whose path tests one.
-    - `n_jobs`: None uses every core. `verbose=1` shows a progress bar.
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.DecisionTreeClassifier().fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
     """
 
     def __init__(
@@ -67,11 +62,19 @@ class DecisionTreeClassifier(SingleTreeClassifier):
         self._store(DecisionTreeClassifier, locals())
 
 
+@documented(TREES, REGRESSION, attributes=OF_TREES)
 class DecisionTreeRegressor(Regressor, SingleTree):
     """A CART regression tree, with scikit-learn's parameters, methods and attributes.
 
-    `criterion` is "squared_error", "absolute_error" or "poisson"; "friedman_mse" is the first by another
-    name. DecisionTreeClassifier describes the other parameters. Pruning scores by the criterion's loss.
+    It takes text, dates and gaps as they are, and splits a column of levels into two subsets.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.DecisionTreeRegressor().fit(X, [10, 10, 10, 50, 50, 50])
+    >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
+    [50.0]
     """
 
     def __init__(
@@ -106,8 +109,18 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         self._store(DecisionTreeRegressor, locals())
 
 
+@documented(TREES, attributes=OF_CLASSIFIERS + OF_TREES)
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    """A DecisionTreeClassifier that by default takes the best of one random split for each drawn column."""
+    """A DecisionTreeClassifier that by default takes the best of one random split for each drawn column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.ExtraTreeClassifier(random_state=0).fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
+    """
 
     def __init__(
         self,
@@ -145,8 +158,18 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         self._store(ExtraTreeClassifier, locals())
 
 
+@documented(TREES, REGRESSION, attributes=OF_TREES)
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    """A DecisionTreeRegressor that by default takes the best of one random split for each column."""
+    """A DecisionTreeRegressor that by default takes the best of one random split for each column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.ExtraTreeRegressor(random_state=0).fit(X, [10, 10, 10, 50, 50, 50])
+    >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
+    [50.0]
+    """
 
     def __init__(
         self,

@@ -22,6 +22,8 @@ from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
 
 _NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
 
@@ -113,11 +115,13 @@ class Forest(Refittable):
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=size, dtype=np.int64)[skipped:]
         return seeds if earlier is None else np.concatenate([self._facts["seeds"], seeds])
 
+    @documented(FITTING)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees; with `warm_start`, only those that the forest still lacks.
 
-        X is an array, a list of rows, a sparse matrix, or a pandas, polars or Arrow table; text, dates
-        and gaps need no encoding. Rows of weight 0 are dropped.
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         balance_each = self.class_weight == "balanced_subsample" and self.bootstrap

@@ -6,14 +6,21 @@ from typing import Any
 from fasttree.estimators import cart
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.ensemble import Forest, ForestClassifier
+from fasttree.reference import documented
+from fasttree.reference.estimators import FORESTS, OF_FOREST_CLASSIFIERS, OF_FOREST_REGRESSORS, REGRESSION, TREES
 
 
+@documented(TREES, FORESTS, attributes=OF_FOREST_CLASSIFIERS)
 class RandomForestClassifier(ForestClassifier):
-    """The mean of CART trees grown on bootstrap samples, with scikit-learn's parameters and attributes.
+    """The mean of CART classification trees on bootstrap samples, with scikit-learn's parameters and attributes.
 
-    With `bootstrap=True`, row and class weights set the chances of a draw and are not applied again.
-    DecisionTreeClassifier describes `categorical_features`, `ordered_features`, `derived_features`,
-    `categorical_split`, `max_bins`, `costs` and `n_jobs`. The forest is the same for any `n_jobs`.
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.RandomForestClassifier(random_state=0).fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
     """
 
     _tree_class = cart.DecisionTreeClassifier
@@ -51,8 +58,18 @@ class RandomForestClassifier(ForestClassifier):
         self._store(RandomForestClassifier, locals())
 
 
+@documented(TREES, REGRESSION, FORESTS, attributes=OF_FOREST_REGRESSORS)
 class RandomForestRegressor(Regressor, Forest):
-    """RandomForestClassifier's counterpart for numbers."""
+    """The mean of CART regression trees on bootstrap samples, with scikit-learn's parameters and attributes.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.RandomForestRegressor(random_state=0).fit(X, [10, 10, 10, 50, 50, 50])
+    >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
+    [50.0]
+    """
 
     _tree_class = cart.DecisionTreeRegressor
 
@@ -87,8 +104,18 @@ class RandomForestRegressor(Regressor, Forest):
         self._store(RandomForestRegressor, locals())
 
 
+@documented(TREES, FORESTS, attributes=OF_FOREST_CLASSIFIERS)
 class ExtraTreesClassifier(ForestClassifier):
-    """A RandomForestClassifier of randomly split trees, by default each grown on all rows."""
+    """The mean of randomly split classification trees, by default each grown on all rows.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.ExtraTreesClassifier(random_state=0).fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
+    """
 
     _tree_class = cart.ExtraTreeClassifier
 
@@ -125,8 +152,18 @@ class ExtraTreesClassifier(ForestClassifier):
         self._store(ExtraTreesClassifier, locals())
 
 
+@documented(TREES, REGRESSION, FORESTS, attributes=OF_FOREST_REGRESSORS)
 class ExtraTreesRegressor(Regressor, Forest):
-    """ExtraTreesClassifier's counterpart for numbers."""
+    """The mean of randomly split regression trees, by default each grown on all rows.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.ExtraTreesRegressor(random_state=0).fit(X, [10, 10, 10, 50, 50, 50])
+    >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
+    [50.0]
+    """
 
     _tree_class = cart.ExtraTreeRegressor
 

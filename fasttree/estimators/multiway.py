@@ -8,6 +8,8 @@ from sklearn.exceptions import DataConversionWarning
 from fasttree.data.alerts import warn
 from fasttree.estimators.single import SingleTreeClassifier
 from fasttree.learn.dataset import Dataset
+from fasttree.reference import documented
+from fasttree.reference.estimators import MULTIWAY, OF_CLASSIFIERS, OF_TREES, TREES
 
 
 class MultiwayClassifier(SingleTreeClassifier):
@@ -20,13 +22,20 @@ class MultiwayClassifier(SingleTreeClassifier):
             warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
 
 
+@documented(TREES, MULTIWAY, attributes=OF_CLASSIFIERS + OF_TREES)
 class ID3Classifier(MultiwayClassifier):
     """Quinlan's ID3: the column of highest information gain, with a branch for each of its levels.
 
-    A numeric column splits at its best midpoint. Zero gain does not stop growth. A row with a gap goes
-    down every branch by its share, and `min_samples_split` and `min_samples_leaf` count it by that
-    fraction; two branches must reach `min_samples_leaf`. A branch with no rows predicts as its parent.
-    DecisionTreeClassifier describes the other parameters; `random_state` only picks held-out rows.
+    A numeric column splits at its best midpoint. Zero gain does not stop growth. A row with a gap goes down every
+    branch by its share. A branch with no rows predicts as its parent.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.ID3Classifier().fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
     """
 
     _learner = "id3"
@@ -61,12 +70,19 @@ class ID3Classifier(MultiwayClassifier):
         self._store(ID3Classifier, locals())
 
 
+@documented(TREES, MULTIWAY, attributes=OF_CLASSIFIERS + OF_TREES)
 class C45Classifier(MultiwayClassifier):
     """Quinlan's C4.5 as Weka's J48 runs it: gain ratio, the MDL correction and error-based pruning.
 
-    `confidence` is J48's -C, `min_samples_leaf` its -M (a weight that two branches must reach),
-    `subtree_raising=False` its -S and `pruning=None` its -U. Weights count as numbers of rows.
-    DecisionTreeClassifier describes the other parameters; `random_state` only picks held-out rows.
+    ``subtree_raising=False`` is J48's -S, and ``pruning=None`` its -U. Weights count as numbers of rows.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X = {"age": [20, 30, 40, 60, 70, 80], "town": ["a", "a", "a", "b", "b", None]}
+    >>> model = fasttree.C45Classifier().fit(X, ["no"] * 3 + ["yes"] * 3)
+    >>> model.predict([{"age": 75, "town": "b"}]).tolist()
+    ['yes']
     """
 
     _learner = "c45"

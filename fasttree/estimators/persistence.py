@@ -28,6 +28,24 @@ def read_estimator(file: BinaryIO) -> Estimator:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote. The file runs no code, and is checked in full before it is used."""
+    """The estimator that `save` wrote. The file runs no code, and is checked in full before it is used.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from this release or an earlier one.
+
+    Returns
+    -------
+    estimator
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> tree.save("age.ftree")
+    >>> fasttree.load("age.ftree").predict({"age": 70}).tolist()
+    ['yes']
+    """
     with opened(path) as file:
         return read_estimator(file)

@@ -18,6 +18,8 @@ from fasttree.learn.single import Learner, Pruning
 from fasttree.learn.teaching import FOREST_TREES
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
 
 _ON_HELD_OUT_ROWS = ("pre", "reduced_error")
 _BY_CROSS_VALIDATION = ("cv", "cv_1se")
@@ -122,6 +124,7 @@ class SingleTree(Steerable):
     def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
         return {**super()._derived(model, facts), "tree_": TreeView(model)}
 
+    @documented(FITTING)
     def fit(
         self,
         X: Any,
@@ -136,10 +139,9 @@ class SingleTree(Steerable):
     ) -> Self:
         """Grow the tree, and prune it as the parameters say.
 
-        X is an array, a list of rows, or a pandas, polars or Arrow table; text, dates and gaps need no
-        encoding. Rows of weight 0 are dropped. `X_val`, `y_val` and `sample_weight_val` are the held-out
-        rows for `pruning="pre"` and `"reduced_error"`. Input is checked whatever `check_input` says,
-        since the checks are part of reading it.
+        Returns
+        -------
+        self
         """
         model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups)
         return self._adopt(with_merged_leaves(model) if self.merge_leaves else model, facts)

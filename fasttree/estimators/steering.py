@@ -21,6 +21,8 @@ from fasttree.learn.steering import NodeSearch
 from fasttree.learn.target import make_target
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
 
 _OF_THE_FIT = ("ccp_alpha_", "cv_results_", "oob_score_", "oob_prediction_", "oob_decision_function_")
 
@@ -93,14 +95,12 @@ class Refittable(Estimator):
         edited.__dict__ = vars(self).copy()
         return edited._adopt(model, facts | {"bagging": None} if "bagging" in facts else facts)
 
+    @documented(FITTING)
     def refit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         """A new estimator with the same splits, and counts and predictions from these rows.
 
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`, with the model's columns and no new class. A leaf that no row reaches predicts as
-            its nearest ancestor with rows. Every tree of a forest counts every row.
+        X and y have the model's columns, and no new class. A leaf that no row reaches predicts as its nearest
+        ancestor with rows. Every tree of a forest counts every row.
 
         Returns
         -------
@@ -146,13 +146,9 @@ class Steerable(Refittable):
                 recounted(model, dataset, team.size) if model.blends else model, dataset, recipe, team, node
             )
 
+    @documented(FITTING)
     def collapse(self, node: int) -> Self:
-        """A new estimator in which this node is a leaf.
-
-        Parameters
-        ----------
-        node : int
-            As `export_nodes` and `apply` number it. Later nodes get new numbers.
+        """A new estimator in which this node is a leaf. Later nodes get new numbers.
 
         Returns
         -------
@@ -169,6 +165,7 @@ class Steerable(Refittable):
         keep = np.arange(model.trees[0].n_nodes) != self._check_node(node)
         return self._edited(replace(model, trees=(model.trees[0].pruned(keep),)))
 
+    @documented(FITTING)
     def resplit(
         self,
         node: int,
@@ -183,19 +180,17 @@ class Steerable(Refittable):
     ) -> Self:
         """A new estimator with this node split as told. What is not told is searched for.
 
+        What is below the node is dropped, and later nodes get new numbers. The whole tree is counted again on X and y.
+
         Parameters
         ----------
-        node : int
-            As `export_nodes` and `apply` number it. What is below it is dropped, and later nodes get new numbers.
-        X, y, sample_weight
-            As for `fit`. The whole tree is counted again on these rows.
-        column : str or int, optional
+        column : str or int
             A name or a position. By default the best one, or with `threshold` or `levels` the node's own.
-        threshold : number, date or ordered level, optional
+        threshold : number, date or ordered level
             Values up to this one take the first branch.
-        levels : list, optional
+        levels : list
             These take the first branch, and all others the second. Not in ID3 and C4.5.
-        max_leaf_nodes : int, optional
+        max_leaf_nodes : int
             Go on growing below the node, best splits first, until the whole tree has this many leaves.
 
         Returns

@@ -10,6 +10,8 @@ from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import Names, Wording
 from fasttree.learn.pruning import weakest_links
 from fasttree.model.model import Model
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL, PICTURES, WORDING
 
 _LOSSES = {"brier": "brier_score", "error": "error_rate"}
 
@@ -23,6 +25,7 @@ def importance_caption(wording: Wording) -> str:
     return wording.say("plain_" * wording.plain + "importance_by_impurity")
 
 
+@documented(WORDING, PICTURES, ANY_MODEL)
 def plot_importances(
     model: Any,
     *,
@@ -32,7 +35,24 @@ def plot_importances(
     ax: Any = None,
     language: str = "en",
 ) -> Any:
-    """Draw `feature_importances_` of a tree or a forest as bars, largest first, and return the axes."""
+    """Draw `feature_importances_` as bars, largest first.
+
+    Parameters
+    ----------
+    max_columns : int or None
+        The most bars.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> [label.get_text() for label in fasttree.plot_importances(tree).get_yticklabels()]
+    ['age']
+    """
     fitted = fitted_model(model)
     check_count("max_columns", max_columns, 1)
     canvas.require_matplotlib()
@@ -54,11 +74,23 @@ def plot_importances(
     return ax
 
 
+@documented(WORDING, PICTURES)
 def plot_pruning(model: Any, *, ax: Any = None, language: str = "en") -> Any:
-    """Draw loss against the number of leaves along the cost-complexity path, and return the axes.
+    """Draw loss against the number of leaves along the cost-complexity path.
 
     After `pruning="cv"` or `"cv_1se"` that is the cross-validated loss, with its standard error. For any
     other tree it is the training impurity of the smaller trees that `ccp_alpha` would give.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.plot_pruning(tree).get_xlabel()
+    'leaves'
     """
     tree, say = fitted_tree(model).trees[0], Phrasebook(language)
     canvas.require_matplotlib()

@@ -16,16 +16,36 @@ from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
 from fasttree.model.unknown import gaps_among_levels
+from fasttree.reference import documented
+from fasttree.reference.functions import ROWS, WORDING
 
 _CELLS_A_BLOCK = 2**20
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """The `conditions` that a row met on its way to the leaf `rule_id`, and its `prediction`.
+    """Why a tree gave one row its prediction.
 
-    Where ID3 or C4.5 `divided` the row at a gap, the leaf is the one with the largest part of it, and the
-    prediction is still the blend of all parts.
+    Attributes
+    ----------
+    conditions : tuple of str
+        What the row met on its way, one for each column.
+    prediction : label or float
+        What `predict` gives.
+    rule_id : int
+        Its leaf.
+    divided : bool
+        Whether ID3 or C4.5 divided it at a gap. The leaf is then the one with the largest part of it, and the
+        prediction is still the blend of all parts.
+    text : str
+        The explanation in words.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.explain(tree, {"age": 70})[0].conditions
+    ('age > 45',)
     """
 
     conditions: tuple[str, ...]
@@ -64,6 +84,7 @@ def _as_met(wording: Wording, condition: Condition, text: str, is_gap: bool | No
     return wording.say("is_missing" if is_gap else "is_unseen", name=wording.columns[condition.column])
 
 
+@documented(ROWS, WORDING)
 def explain(
     model: Any,
     X: Any,
@@ -76,7 +97,20 @@ def explain(
     max_levels: int | None = MAX_LEVELS,
     language: str = "en",
 ) -> Explanations:
-    """An `Explanation` for each row of X. The other arguments are as in `export_text`."""
+    """Why a tree gives each row its prediction.
+
+    Returns
+    -------
+    list of Explanation
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.explain(tree, {"age": [25, 70]})
+    no, because age <= 45
+    yes, because age > 45
+    """
     fitted = fitted_tree(model)
     wording = Wording(
         fitted,

@@ -9,6 +9,8 @@ from fasttree.export.boxes import Boxes, either_rounding
 from fasttree.export.nodes import Nodes
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.model.atomic import write_atomically
+from fasttree.reference import documented
+from fasttree.reference.functions import PICTURES, WORDING
 
 # Graphviz reads both backslash escapes and HTML entities in a quoted string.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "&": "&amp;"})
@@ -20,6 +22,7 @@ def _quoted(text: str) -> str:
     return " + ".join(f'"{piece.translate(_ESCAPES)}"' for piece in pieces)
 
 
+@documented(WORDING, PICTURES)
 @takes_decision_tree
 def export_graphviz(
     model: Any,
@@ -45,10 +48,32 @@ def export_graphviz(
     max_levels: int | None = MAX_LEVELS,
     language: str = "en",
 ) -> Any:
-    """The tree as DOT text; or None, having written that to `out_file`, a path or an open text file.
+    """A tree in Graphviz's DOT language. It takes all of scikit-learn's arguments.
 
-    The arguments down to `fontname` are scikit-learn's, but thresholds are exact unless `precision` or
-    `decimals` is given. The rest are as in `export_text`.
+    Parameters
+    ----------
+    out_file : path, open text file or None
+        Where to write it.
+    leaves_parallel : bool
+        Put all leaves in the last row.
+    rotate : bool
+        Grow from left to right.
+    special_characters : bool
+        Write ≤ for <=.
+    fontname : str
+        The font of all text.
+
+    Returns
+    -------
+    str or None
+        None if it was written to `out_file`.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.export_graphviz(tree).startswith("digraph")
+    True
     """
     fitted = fitted_tree(model)
     wording = Wording(

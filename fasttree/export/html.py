@@ -15,6 +15,8 @@ from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes
 from fasttree.export.rules import Rulebook
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
+from fasttree.reference import documented
+from fasttree.reference.functions import HELD_OUT, WORDING
 
 _FIXED_WORDS = ("tree", "rules", "importance", "needs_script", "expand", "collapse", "filter", "show_more")
 
@@ -69,6 +71,7 @@ def _rule_table(book: Rulebook) -> dict[str, Any]:
     return {"headings": headings, "phrases": list(phrases), "rows": rows}
 
 
+@documented(WORDING, HELD_OUT)
 def export_html(
     model: Any,
     *,
@@ -85,9 +88,24 @@ def export_html(
     max_levels: int | None = MAX_LEVELS,
     language: str = "en",
 ) -> str:
-    """A page with the tree, which folds, its rules and its importances. Write it as UTF-8.
+    """A page with the tree, which folds, its rules and its importances. It loads nothing else.
 
-    The arguments are as in `export_rules`.
+    Parameters
+    ----------
+    title : str or None
+        Of the page.
+
+    Returns
+    -------
+    str
+        Write it as UTF-8.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> "<title>Who buys</title>" in fasttree.export_html(tree, title="Who buys")
+    True
     """
     fitted = fitted_tree(model)
     wording = Wording(

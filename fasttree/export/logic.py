@@ -32,7 +32,22 @@ _GAP, _ANY, _MIXED = 1, -1, -1
 
 @dataclass(frozen=True, repr=False)
 class Expression:
-    """An "or" of `terms`, each a tuple of conditions that must all hold. Without terms it is never true."""
+    """An "or" of "and"s, true of exactly the rows that a tree gives one class. `holds(X)` tests rows.
+
+    Attributes
+    ----------
+    terms : tuple of tuple of str
+        Each is some conditions that must all hold. Without terms it is never true.
+    text : str
+        The expression in words.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.export_rules(tree).by_class()["yes"]
+    age > 45
+    """
 
     terms: tuple[tuple[str, ...], ...]
     text: str

@@ -19,6 +19,8 @@ from fasttree.learn.dataset import targets_like
 from fasttree.learn.recount import Parts
 from fasttree.model.model import Model
 from fasttree.model.tree import BY_HAND, Tree, narrowed
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL, HELD_OUT, WORDING
 
 _MOST_OTHERS = 100  # a branch for "every other level" lists up to so many; more would make the table quadratic
 _BLANK = 0.123456789  # a threshold that stands for any other
@@ -182,17 +184,11 @@ def _by_output(model: Model, nodes: Columns) -> dict[str, Any]:
     return columns
 
 
+@documented(WORDING, ANY_MODEL, HELD_OUT)
 def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "en") -> pa.Table:
     """A table with a row for each node of a tree, a forest or a boosted model.
 
-    Parameters
-    ----------
-    model : estimator
-        Any fitted model.
-    X, y : optional
-        Rows to count in place of the training rows, whose number is then in `training_rows`.
-    language : {"en", "zh"}, default="en"
-        Of the conditions.
+    With X, `rows` counts those, and `training_rows` is added. With y too, so do the counts by class.
 
     Returns
     -------

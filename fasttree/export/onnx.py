@@ -18,6 +18,8 @@ from fasttree.export.onnx_leaves import find_leaves
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.combination import Link
 from fasttree.model.model import Model
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL
 
 _OUTPUTS = ("label", "probabilities", "value")
 
@@ -147,12 +149,29 @@ def _build(model: Model) -> Graph:
     return graph
 
 
+@documented(ANY_MODEL)
 def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
     """A CART tree, a forest or boosting for ONNX runtimes (ai.onnx.ml opset 4), computing in doubles.
 
     If every column is numeric, the input is one matrix "X"; otherwise each column is an input under its
-    own name. The outputs are "label" and "probabilities", or "value". An ONNX graph cannot refuse a row,
-    so an estimator with `on_unknown="error"` needs `on_unknown="route"` here.
+    own name. The outputs are "label" and "probabilities", or "value".
+
+    Parameters
+    ----------
+    on_unknown : "route" or None
+        A graph cannot refuse a row, so an estimator with ``on_unknown="error"`` needs "route" here.
+
+    Returns
+    -------
+    bytes
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> import onnxruntime
+    >>> onnxruntime.InferenceSession(fasttree.export_onnx(tree)).run(["label"], {"X": [[70.0]]})[0].tolist()
+    ['yes']
     """
     fitted = fitted_model(model)
     if model._learner != "cart":

@@ -13,6 +13,8 @@ from fasttree.export.arguments import fitted_tree, takes_decision_tree
 from fasttree.export.boxes import Box, Boxes, either_rounding
 from fasttree.export.nodes import Nodes
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.reference import documented
+from fasttree.reference.functions import PICTURES, WORDING
 
 _LINE = 1.4
 _PADDING = 0.55
@@ -176,6 +178,7 @@ def _prepare_axes(ax: Any, plan: _Plan, fontsize: float | None) -> tuple[Any, fl
     return ax, points
 
 
+@documented(WORDING, PICTURES)
 @takes_decision_tree
 def plot_tree(
     model: Any,
@@ -198,11 +201,24 @@ def plot_tree(
     max_levels: int | None = MAX_LEVELS,
     language: str = "en",
 ) -> list[Any]:
-    """Draw a tree, and return the text artist of each box, the root's first.
+    """Draw a tree with matplotlib. It takes all of scikit-learn's arguments.
 
-    It goes in `ax`, or in pyplot's current axes if they are empty, or else in a new figure made to fit.
-    The arguments down to `fontsize` are scikit-learn's, but thresholds are exact unless `precision` or
-    `decimals` is given. The rest are as in `export_text`.
+    Parameters
+    ----------
+    fontsize : float or None
+        In points. By default text is scaled so that no boxes overlap.
+
+    Returns
+    -------
+    list of matplotlib.text.Text
+        The text of each box, the root's first.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> fasttree.plot_tree(tree, style="plain")[0].get_text()
+    '2 of 3 no'
     """
     fitted = fitted_tree(model)
     canvas.require_matplotlib()

@@ -14,6 +14,8 @@ from fasttree.export.nodes import as_plain
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.tree import Tree
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL
 
 _HEADING = '''"""A model exported by fasttree. `predict(row)` takes a mapping of column name to value."""
 
@@ -69,10 +71,27 @@ def _runtime() -> str:
     return "import math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
 
 
+@documented(ANY_MODEL)
 def export_python(model: Any, *, on_unknown: str | None = None) -> str:
-    """Source that defines `predict(row)`, and for a classifier `predict_proba(row)`, for any model.
+    """Source that predicts as the model does, with only the standard library.
 
-    A row maps column names to values. `on_unknown` is "route" or "error"; None takes the estimator's.
+    Parameters
+    ----------
+    on_unknown : {"route", "error"} or None
+        For an unseen level, or a gap in a column that had none. None takes the estimator's.
+
+    Returns
+    -------
+    str
+        It defines `predict(row)`, and for a classifier `predict_proba(row)`. A row maps column names to values.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> exec(fasttree.export_python(tree), module := {})
+    >>> module["predict"]({"age": 70})
+    'yes'
     """
     fitted = fitted_model(model)
     strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema

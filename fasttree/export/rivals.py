@@ -11,6 +11,8 @@ from fasttree.export.wording import MAX_LEVELS, Wording
 from fasttree.kernels.base.constants import MULTIWAY
 from fasttree.kernels.tree import topology
 from fasttree.learn.steering import Rival
+from fasttree.reference import documented
+from fasttree.reference.functions import ROWS, WORDING
 
 _SCHEMA = pa.schema(
     {
@@ -25,6 +27,7 @@ _SCHEMA = pa.schema(
 )
 
 
+@documented(ROWS, WORDING)
 def rank_splits(
     model: Any, X: Any, y: Any, *, node: int = 0, sample_weight: Any = None, language: str = "en"
 ) -> pa.Table:
@@ -32,14 +35,8 @@ def rank_splits(
 
     Parameters
     ----------
-    model : estimator
-        One fitted tree.
-    X, y, sample_weight
-        As for `fit`. Those rows that reach the node are searched.
-    node : int, default=0
+    node : int
         As `export_nodes` and `apply` number it. It may be a leaf.
-    language : {"en", "zh"}, default="en"
-        Of the conditions.
 
     Returns
     -------

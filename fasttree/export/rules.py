@@ -19,6 +19,8 @@ from fasttree.export.logic import Expression, expressions
 from fasttree.export.nodes import Nodes, as_plain
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.model.atomic import write_atomically
+from fasttree.reference import documented
+from fasttree.reference.functions import HELD_OUT, WORDING
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,14 +30,39 @@ if TYPE_CHECKING:
 class Rule:
     """One leaf. Its figures count rows, whatever their weights: the held-out rows if any were given.
 
-    `id` is what `apply` gives for its rows. `support` rows meet the `conditions`; `correct` of them are
-    of the predicted class, which is the share `confidence`, with the 95% Wilson `interval`. A regression
-    rule has `rmse` instead. A figure that does not apply, or has no rows to rest on, is None.
+    A figure that does not apply, or has no rows to rest on, is None. In training, a tree of a bootstrapped forest
+    counts a row each time that it was drawn, and says so.
 
-    `rate` is the share of the rows that are of the class of interest, or in regression their mean, with
-    the 95% `rate_interval`. `lift` is that rate over the rate in all rows.
+    Attributes
+    ----------
+    id : int
+        What `apply` gives for its rows.
+    conditions : tuple of str
+        One for each column that its path tests.
+    prediction : label or float
+        What `predict` gives for its rows.
+    support, correct, confidence : float
+        The rows that meet the conditions, those of the predicted class, and their share.
+    interval : (float, float)
+        The 95% Wilson interval of `confidence`.
+    rmse : float
+        For a regression rule, in place of `correct`, `confidence` and `interval`.
+    training_support, training_confidence : float
+        The training figures, always.
+    text : str
+        The rule in words.
+    rate, lift : float
+        The share of its rows that are of the class of interest, or their mean; and that over the rate in all rows.
+    rate_interval : (float, float)
+        The 95% interval of `rate`.
 
-    In training, a tree of a bootstrapped forest counts a row each time that it was drawn, and says so.
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> rule = fasttree.export_rules(tree)[0]
+    >>> rule.id, rule.support, rule.confidence
+    (1, 2, 1.0)
     """
 
     id: int
@@ -215,6 +242,7 @@ class Rulebook:
         )
 
 
+@documented(WORDING, HELD_OUT)
 def export_rules(
     model: Any,
     *,
@@ -233,9 +261,22 @@ def export_rules(
 ) -> Rules:
     """One `Rule` for each leaf, with its conditions on each column merged.
 
-    With `X` and `y`, the figures are those of these rows, which are called `data_name` or "held out".
-    `positive` is the class whose rate and lift are given: by default the rarer of two, or else each rule's own.
-    With `max_depth`, a rule ends after that many tests. The other arguments are as in `export_text`.
+    Parameters
+    ----------
+    positive : label or None
+        The class whose rate and lift are given: by default the rarer of two, or else each rule's own.
+
+    Returns
+    -------
+    sequence of Rule
+        With `by_class()`, `by_lift()`, `to_arrow()`, `to_sheet()` and `save(path)`.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> [(rule.conditions, rule.prediction) for rule in fasttree.export_rules(tree)]
+    [(('age <= 45',), 'no'), (('age > 45',), 'yes')]
     """
     fitted = fitted_tree(model)
     wording = Wording(

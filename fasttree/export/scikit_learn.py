@@ -159,7 +159,7 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     ----------
     model : estimator
         A fitted tree or forest whose columns are all numbers, without `costs`.
-    X : table, optional
+    X : table, default=None
         Rows to check. scikit-learn rounds X to float32, and a warning counts those that then reach another
         leaf. Without rows, it is given where a threshold itself shows that danger.
 

@@ -12,6 +12,8 @@ from fasttree.kernels.predict import shapley
 from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL, ROWS
 
 
 @cache
@@ -49,13 +51,25 @@ def _of_group(
     return np.concatenate([0 - values, values], axis=2) if mirrored else values, expected
 
 
+@documented(ROWS, ANY_MODEL)
 def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Exact path-dependent TreeSHAP for any model, as `(values, base_values)`.
+    """Each column's contribution to each prediction, by exact path-dependent TreeSHAP.
 
-    `values` is (rows, columns), with a last axis for a classifier's classes or for several outputs;
-    columns are in the order of training. `base_values` lacks the axis of columns. A row's values and its
-    base value add up to `predict_proba`, or to a regressor's `predict`. For boosting they add up to the raw
-    score, which comes before the link: there is one for two classes, and so no last axis.
+    Returns
+    -------
+    values : ndarray
+        (rows, columns), with a last axis for a classifier's classes or for several outputs. Columns are in the order
+        of training.
+    base_values : ndarray
+        Without the axis of columns. A row's values and its base value add up to `predict_proba`, or to a regressor's
+        `predict`. For boosting they add up to the raw score, of which two classes have one, and so no last axis.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeRegressor().fit([[1], [2]], [10, 30])
+    >>> [part.tolist() for part in fasttree.shap_values(tree, [[2]])]
+    [[[10.0]], [20.0]]
     """
     fitted = fitted_model(model)
     if len(fitted.classes) > 1:

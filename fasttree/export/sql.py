@@ -21,6 +21,8 @@ from fasttree.export.nodes import as_plain
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
+from fasttree.reference import documented
+from fasttree.reference.functions import ANY_MODEL
 
 _DEEPEST_NESTING = 7  # SQLite before 3.46 parses with a stack of 100, and a CASE takes up to 6
 _DEEPEST_MIRROR = 100
@@ -276,15 +278,37 @@ def _class_position(model: Model, of_class: Any) -> int:
     return known.index(as_plain(of_class))
 
 
+@documented(ANY_MODEL)
 def export_sql(
     model: Any, *, dialect: str = "sqlite", output: str = "class", of_class: Any = None, on_unknown: str | None = None
 ) -> str:
-    """One expression over the model's columns, for "sqlite", "postgresql" or "duckdb", or in "standard" SQL.
+    """One SQL expression over the model's columns. A row that ID3 or C4.5 would divide yields NULL.
 
-    `output` is "class" (what `predict` gives, a regressor's value too), "proba" (of `of_class`; by default
-    the second of two classes) or "rule_id" (what `apply` gives). With `on_unknown="null"`, a row whose
-    path tests an unseen level, or a gap in a column that had none, yields NULL; that is the default if
-    the estimator has `on_unknown="error"`. A row that ID3 or C4.5 would divide always yields NULL.
+    Parameters
+    ----------
+    dialect : {"sqlite", "postgresql", "duckdb", "standard"}
+        "standard" is for people to review: a nested CASE for each split, with no casts.
+    output : {"class", "proba", "rule_id"}
+        What `predict` gives, a regressor's value too; one class's probability; or what `apply` gives.
+    of_class : label or None
+        The class for "proba". By default the second of two.
+    on_unknown : {"route", "null"} or None
+        With "null", a row whose path tests an unseen level, or a gap in a column that had none, yields NULL. That is
+        the default if the estimator has ``on_unknown="error"``.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> print(fasttree.export_sql(tree, dialect="standard"))
+    CASE
+      WHEN "age" > 45 THEN 'yes'
+      ELSE 'no'
+    END
     """
     check_choice("dialect", dialect, list(DIALECTS))
     check_choice("output", output, ("class", "proba", "rule_id"))

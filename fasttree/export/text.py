@@ -6,6 +6,8 @@ from fasttree.export.arguments import check_count, fitted_tree, takes_decision_t
 from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes, bracketed
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.reference import documented
+from fasttree.reference.functions import WORDING
 
 
 def _weights(nodes: Nodes, node: int) -> str:
@@ -13,6 +15,7 @@ def _weights(nodes: Nodes, node: int) -> str:
     return bracketed([f"[{', '.join(map(nodes.wording.number, weights))}]" for weights in outputs])
 
 
+@documented(WORDING)
 @takes_decision_tree
 def export_text(
     model: Any,
@@ -30,10 +33,28 @@ def export_text(
 ) -> str:
     """One line for each branch and leaf of a tree, laid out as scikit-learn does.
 
-    The splits of nodes down to `max_depth` are shown, the root being at 0; None shows all. Thresholds
-    are exact unless `decimals` is given. `feature_names` and `class_names` are lists, or dictionaries
-    that rename some; `level_names` is `{column: {level: label}}`. `style="plain"` is for lay readers.
-    `language` is "en" or "zh".
+    Parameters
+    ----------
+    max_depth : int or None
+        Show the splits of nodes down to this depth, the root being at 0.
+    spacing : int
+        The width of an indent.
+    show_weights : bool
+        Give each leaf's class weights.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> tree = fasttree.DecisionTreeClassifier().fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> print(fasttree.export_text(tree))
+    |--- age <= 45
+    |   |--- class: no (2 of 2)
+    |--- age > 45
+    |   |--- class: yes (1 of 1)
     """
     fitted = fitted_tree(model)
     check_count("max_depth", max_depth)

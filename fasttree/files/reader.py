@@ -262,19 +262,48 @@ def read_table(
     sheet: str | None = None,
     max_unpacked_mb: int | None = None,
 ) -> pa.Table:
-    """A CSV, TSV, Parquet, Excel or ARFF file, compressed or not, as an Arrow table. "-" is standard input.
+    """A CSV, TSV, Parquet, Excel or ARFF file, compressed or not, as an Arrow table.
 
     The separator, encoding, header and each column's type are found from the file. Where it can be read
     in two ways, a ValueError names the line and the option that settles it; a guess worth checking is a warning.
 
-    - `categorical`: columns to keep as text, so that 007 stays 007.
-    - `missing`: cells that mark a gap, besides an empty one, NA, N/A, ?, null and the like;
-      `not_missing`: those of these that do not.
-    - `separator`: "comma", "semicolon", "tab", "bar", "whitespace" or one character. `decimal`: "." or ",".
-    - `date_order`: "dmy", "mdy" or "ymd". `encoding`: any that Python knows.
-    - `header_line`: the line with the column names, from 1; 0 if there is none.
-    - `sheet`: the name of a workbook's sheet; by default the first that holds a table.
-    - `max_unpacked_mb`: how far a compressed file may grow; by default to 100 MB or 500 times its size.
+    Parameters
+    ----------
+    path : str or path
+        A file, a folder or pattern of Parquet parts, or "-" for standard input.
+    categorical : str or list of str, default=()
+        Columns to keep as text, so that 007 stays 007.
+    missing : str or list of str, default=()
+        Cells that mark a gap, besides an empty one, NA, N/A, ?, null and the like.
+    not_missing : str or list of str, default=()
+        Those of the usual ones that do not.
+    separator : str, default=None
+        "comma", "semicolon", "tab", "bar", "whitespace" or one character.
+    decimal : {".", ","}, default=None
+        The mark before a number's fraction.
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        How to read a date such as 01/02/03.
+    encoding : str, default=None
+        Any that Python knows.
+    header_line : int, default=None
+        The line with the column names, from 1; 0 if there is none.
+    sheet : str, default=None
+        The name of a workbook's sheet. By default the first that holds a table.
+    max_unpacked_mb : int, default=None
+        How far a compressed file may grow. By default to 100 MB or 500 times its size.
+
+    Returns
+    -------
+    pyarrow.Table
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> with open("prices.csv", "w") as file:
+    ...     print("item;price", file=file)
+    ...     print("tea;3,50", file=file)
+    >>> fasttree.read_table("prices.csv").to_pylist()
+    [{'item': 'tea', 'price': 3.5}]
     """
     options = ReadOptions(
         separator,

@@ -11,6 +11,8 @@ from fasttree.learn.dataset import Dataset, encode_classes, make_dataset
 from fasttree.learn.grow import prepare
 from fasttree.learn.recipe import Recipe
 from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.functions import ROWS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,18 +30,54 @@ def _class_shares(y: Any, sample_weight: Any) -> NDArray[np.float64]:
     return (totals / totals.sum())[None]
 
 
+@documented(ROWS)
 def entropy(y: Any, *, sample_weight: Any = None) -> float:
-    """The entropy of a column of labels, in bits."""
+    """The entropy of a column of labels, in bits.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> round(fasttree.entropy(["a", "a", "a", "b"]), 3)
+    0.811
+    """
     return float(class_impurity(_class_shares(y, sample_weight), "entropy")[0])
 
 
+@documented(ROWS)
 def gini(y: Any, *, sample_weight: Any = None) -> float:
-    """The chance that two labels drawn from `y` differ."""
+    """The chance that two labels drawn from `y` differ.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> round(fasttree.gini(["a", "a", "a", "b"]), 3)
+    0.375
+    """
     return float(class_impurity(_class_shares(y, sample_weight), "gini")[0])
 
 
+@documented(ROWS)
 def classification_error(y: Any, *, sample_weight: Any = None) -> float:
-    """The share of labels that are not the most common one."""
+    """The share of labels that are not the most common one.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> round(fasttree.classification_error(["a", "a", "a", "b"]), 3)
+    0.25
+    """
     return float(1 - _class_shares(y, sample_weight).max())
 
 
@@ -75,49 +113,112 @@ def _score(dataset: Dataset, criterion: str) -> _Scores:
     return _Scores(gain, ratio, threshold, impurity)
 
 
+@documented(ROWS)
 def information_gain(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
     """For each column, the fall in entropy when it is split: by level, or at its best threshold.
 
     With gaps it is the gain over the known rows, times their share. Higher is better.
+
+    Returns
+    -------
+    ndarray
+        A figure for each column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = {"sky": ["sun", "sun", "rain", "rain"], "wind": [1, 2, 1, 2]}, ["out", "out", "in", "in"]
+    >>> fasttree.information_gain(X, y).tolist()
+    [1.0, 0.0]
     """
     return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").gain
 
 
+@documented(ROWS)
 def conditional_entropy(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
-    """For each column, the entropy of `y` less the column's information gain. Lower is better."""
+    """For each column, the entropy of `y` less the column's information gain. Lower is better.
+
+    Returns
+    -------
+    ndarray
+        A figure for each column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = {"sky": ["sun", "sun", "rain", "rain"], "wind": [1, 2, 1, 2]}, ["out", "out", "in", "in"]
+    >>> fasttree.conditional_entropy(X, y).tolist()
+    [0.0, 1.0]
+    """
     return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").remaining
 
 
+@documented(ROWS)
 def gain_ratio(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
     """For each column, its information gain over the entropy of its branches' sizes. Higher is better.
 
     Gaps count as one more branch. A column that cannot be split scores 0.
+
+    Returns
+    -------
+    ndarray
+        A figure for each column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = {"sky": ["sun", "sun", "rain", "rain"], "wind": [1, 2, 1, 2]}, ["out", "out", "in", "in"]
+    >>> fasttree.gain_ratio(X, y).tolist()
+    [1.0, 0.0]
     """
     return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").ratio
 
 
+@documented(ROWS)
 def gini_index(
     X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype"
 ) -> NDArray[np.float64]:
     """For each column, the mean Gini impurity of its branches. Lower is better.
 
     With gaps it is the impurity of `y` less the fall over the known rows times their share.
+
+    Returns
+    -------
+    ndarray
+        A figure for each column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = {"sky": ["sun", "sun", "rain", "rain"], "wind": [1, 2, 1, 2]}, ["out", "out", "in", "in"]
+    >>> fasttree.gini_index(X, y).tolist()
+    [0.0, 0.5]
     """
     return _score(_dataset(X, y, sample_weight, categorical_features), "gini").remaining
 
 
+@documented(ROWS)
 def rank_features(X: Any, y: Any, *, sample_weight: Any = None, categorical_features: Any = "from_dtype") -> "pa.Table":
-    """An Arrow table of `column`, `gain`, `gain_ratio`, `gini_index`, `threshold`, `levels` and `gini_threshold`.
+    """How much each column tells about the classes, the best gain first.
 
-    The best gain is first. `gain` and `gain_ratio` are those at `threshold`, and `gini_index` is that at
-    `gini_threshold`. Both are in microseconds for dates and times, and null for a categorical column.
-    `levels` is null for a numeric one.
+    Returns
+    -------
+    pyarrow.Table
+        `column`; the `gain` and `gain_ratio` at `threshold`; the `gini_index` at `gini_threshold`; and the number of
+        `levels`. Thresholds are in microseconds for dates and times, and null for a categorical column.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = {"sky": ["sun", "sun", "rain", "rain"], "wind": [1, 2, 1, 2]}, ["out", "out", "in", "in"]
+    >>> fasttree.rank_features(X, y).select(["column", "gain"]).to_pydict()
+    {'column': ['sky', 'wind'], 'gain': [1.0, 0.0]}
     """
     import pyarrow as pa
 
