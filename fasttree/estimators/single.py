@@ -1,10 +1,12 @@
 """What every single tree shares, whatever its algorithm."""
 
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch, metadata_routing
+from sklearn import get_config
+from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
 
 from fasttree.data.alerts import warn
 from fasttree.estimators import held_out, parameters
@@ -157,6 +159,19 @@ class SingleTree(Steerable):
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
         return self._paths(X)[0]
+
+    def _repr_html_(self) -> str | None:
+        """A picture of the tree; until there is one, scikit-learn's diagram."""
+        if get_config()["display"] != "diagram":
+            return None
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        # The one call from an estimator to the exports, which a notebook can reach through no other door.
+        return import_module("fasttree.export.notebook").tree_html(self._fitted(), repr(self))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({} if html is None else {"text/html": html})
 
     def get_depth(self) -> int:
         return int(self._fitted().trees[0].depths().max())

@@ -1,7 +1,7 @@
 """Why a tree gave each row its prediction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from fasttree.data.encoding import as_rows
 from fasttree.data.tables import InputTable
 from fasttree.export.arguments import fitted_tree
 from fasttree.export.conditions import Condition, walk
+from fasttree.export.languages import Phrasebook
 from fasttree.export.nodes import as_plain, bracketed
-from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.export.notebook import table_html
+from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.model.model import Model
@@ -53,9 +55,24 @@ class Explanation:
     rule_id: int
     divided: bool
     text: str
+    _label: str = field(default="", compare=False)  # the prediction, as it is shown
+    _language: str = field(default="en", compare=False)
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return _as_table([self], numbered=False)
+
+
+def _as_table(explanations: list[Explanation], numbered: bool) -> str:
+    say, first = Phrasebook(explanations[0]._language if explanations else "en"), int(not numbered)
+    rows = (
+        [str(row), each._label, joined(each.conditions, say) + say("blended") * each.divided, str(each.rule_id)][first:]
+        for row, each in enumerate(explanations)
+    )
+    headings = ["row_heading", "prediction_heading", "reason_heading", "rule_heading"]
+    return table_html(headings[first:], rows, len(explanations), say)
 
 
 class Explanations(list[Explanation]):
@@ -63,6 +80,9 @@ class Explanations(list[Explanation]):
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self))
+
+    def _repr_html_(self) -> str:
+        return _as_table(self, numbered=True)
 
 
 def _unknown_cells(model: Model, table: InputTable, source: Source) -> Iterator[dict[int, bool]]:
@@ -144,7 +164,9 @@ def explain(
         shown = bracketed([names[k][output] if names else wording.number(output) for k, output in enumerate(outputs)])
         key = "because" if conditions else "as_for_every_row"
         text = wording.say(key, prediction=shown, conditions=wording.joined(conditions))
-        return Explanation(conditions, prediction, leaf, divided, text + wording.say("blended") * divided)
+        return Explanation(
+            conditions, prediction, leaf, divided, text + wording.say("blended") * divided, shown, language
+        )
 
     made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
     explanations = Explanations()

@@ -17,6 +17,7 @@ from fasttree.export.conditions import Visit, walk
 from fasttree.export.figures import class_of_interest, held_out_figures, training_figures
 from fasttree.export.logic import Expression, expressions
 from fasttree.export.nodes import Nodes, as_plain
+from fasttree.export.notebook import table_html
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.model.atomic import write_atomically
 from fasttree.reference import documented
@@ -99,6 +100,19 @@ class Rules(Sequence[Rule]):
 
     def __repr__(self) -> str:
         return "\n".join(rule.text for rule in self._rules)
+
+    def _repr_html_(self) -> str:
+        headings, nodes = ["rule_heading", "if_heading", "then_heading", "figures_heading"], self._book.nodes
+        rows = (
+            [
+                str(rule.id),
+                nodes.wording.joined(rule.conditions) or nodes.say("always"),
+                nodes.prediction(rule.id),
+                self._book.figures(rule.id),
+            ]
+            for rule in self
+        )
+        return table_html(headings, rows, len(self), nodes.say)
 
     def to_arrow(self) -> "pa.Table":
         """A row for each rule, with the conditions joined by "and" and the interval in two columns."""
@@ -211,12 +225,16 @@ class Rulebook:
     def rules(self) -> Rules:
         return Rules(map(self.rule, self.ends), self)
 
+    def figures(self, node: int) -> str:
+        wording, say = self.nodes.wording, self.nodes.say
+        training = self.training.describe(node, wording)
+        if self.held_out is None:
+            return training
+        name, held_out = self.data_name or say("held_out"), self.held_out.describe(node, wording)
+        return say("both_figures", name=name, held_out=held_out, training=training)
+
     def _text(self, node: int, conditions: tuple[str, ...]) -> str:
-        nodes, wording, say = self.nodes, self.nodes.wording, self.nodes.say
-        figures = self.training.describe(node, wording)
-        if self.held_out is not None:
-            name, held_out = self.data_name or say("held_out"), self.held_out.describe(node, wording)
-            figures = say("both_figures", name=name, held_out=held_out, training=figures)
+        nodes, wording, say, figures = self.nodes, self.nodes.wording, self.nodes.say, self.figures(node)
         parts = {"conditions": wording.joined(conditions), "prediction": nodes.prediction(node), "figures": figures}
         left_out = f" [{nodes.left_out(node)}]" if nodes.tree.children(node) else ""
         return say("rule" if conditions else "rule_for_all", id=node, **parts) + left_out

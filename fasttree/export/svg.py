@@ -74,7 +74,7 @@ def _plan(nodes: Nodes, shown: set[int]) -> _Plan:
         lines = ["0" if is_noise else nodes.prediction(node), nodes.support(node)]
         if nodes.tree.children(node) and shown.isdisjoint(nodes.tree.children(node)):
             lines.append(nodes.left_out(node))
-        branch = [] if visit.branch is None else _wrapped(nodes.wording.condition(visit.branch))
+        branch = [] if visit.branch is None else _wrapped(nodes.branch(visit.branch, visit.parent))
         boxes.append(
             _Box(node, places[visit.parent], visit.depth, branch, [part for line in lines for part in _wrapped(line)])
         )

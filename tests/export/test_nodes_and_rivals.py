@@ -156,3 +156,18 @@ def test_the_textbooks_tables_of_gains(name):
     if "gain_ratio" in printed:
         ratios = rank_splits(model, X, y).to_pandas().set_index("column").gain_ratio
         assert ratios[list(printed["gain_ratio"])].to_dict() == pytest.approx(printed["gain_ratio"], abs=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_boosted_leaves_add_up_to_the_raw_score(n_classes):
+    X, y = mixed_table(300, 0, n_classes)
+    kind = fasttree.HistGradientBoostingClassifier if n_classes else fasttree.HistGradientBoostingRegressor
+    model = kind(max_iter=4).fit(X, y)
+    assert export_nodes(model)["rows"][0].as_py() == 300
+    nodes = export_nodes(model, X=X, y=y).to_pandas().set_index(["tree", "node"])
+    steps = np.stack([nodes.prediction[t][leaves] for t, leaves in enumerate(model.apply(X).T)], axis=1)
+    raw = getattr(model, "decision_function", model.predict)(X).reshape(len(X), -1)
+    assert np.ptp(raw - steps.reshape(len(X), 4, -1).sum(axis=1), axis=0).max() < 1e-12  # they differ by the start
+    assert nodes.rows.equals(nodes.training_rows)
+    assert (nodes.gain.dropna() > 0).all()
+    assert not n_classes or nodes.count_1[1][0] == np.sum(y == 1)
