@@ -25,8 +25,9 @@ CART = [
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]
-ESTIMATORS = [*CART, "C45Classifier", "ID3Classifier"]
-SINGLE_TREES = [name for name in ESTIMATORS if "Forest" not in name and "Trees" not in name]
+BOOSTING = ["HistGradientBoostingClassifier", "HistGradientBoostingRegressor"]
+ESTIMATORS = [*CART, *BOOSTING, "C45Classifier", "ID3Classifier"]
+SINGLE_TREES = [name for name in ESTIMATORS if not any(word in name for word in ("Forest", "Trees", "Boosting"))]
 KINDS = ["float", "whole", "extreme", "boolean", "text", "many", "code", "date", "zoned", "time", "duration"]
 seeds = strategies.integers(0, 2**31 - 1)
 
@@ -124,6 +125,9 @@ def fitted_case(seed, estimators=ESTIMATORS, kinds=KINDS, names=MARKUP, outputs=
     else:
         y = rng.gamma(2, size=shape)
         options["criterion"] = str(rng.choice(["squared_error", "absolute_error", "poisson"]))
+    if "loss" in known:
+        options |= {"max_iter": 3 * options["n_estimators"], "min_samples_leaf": 2, "learning_rate": 0.5}
+        options["loss"] = "log_loss" if "costs" in known else options["criterion"]
     model.set_params(**{name: value for name, value in options.items() if name in known})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of identifiers, tiny units and pruning to the root

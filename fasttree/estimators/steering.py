@@ -71,6 +71,11 @@ class Refittable(Estimator):
     def _rows_like_training(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         model = self._fitted()
         self._check_parameters()
+        if any(tree.is_boosted for tree in model.trees):
+            raise ValueError(
+                "This is one tree of a boosted model. It was grown on the gradients of its stage, not on y, so it "
+                "cannot be refitted or searched again. Fit a DecisionTreeRegressor instead."
+            )
         dataset = make_dataset(
             X,
             y,

@@ -97,7 +97,7 @@ class Boxes:
 
     def _figures(self, node: int) -> Iterator[tuple[str, str]]:
         nodes, tree = self.nodes, self.nodes.tree
-        if self.impurity or self.impurity is None:
+        if self.impurity or (self.impurity is None and not tree.is_boosted):
             yield tree.criterion, nodes.wording.number(self._impurities[node])
         rows = tree.rows[node]
         yield "samples", f"{rows / tree.rows[0]:.1%}" if self.proportion else values.count(rows)

@@ -35,7 +35,7 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
     wording, impurities, rows = nodes.wording, nodes.tree.impurities(), []
     for visit in walk(nodes.tree, max_depth):
         node, summary = visit.node, nodes.summary(visit.node)
-        if not wording.plain:
+        if not (wording.plain or nodes.tree.is_boosted):
             summary += f", {nodes.say.term(nodes.tree.criterion)} {wording.number(impurities[node])}"
         if visit.is_end and nodes.tree.children(node):
             summary += f" [{nodes.left_out(node)}]"

@@ -56,6 +56,11 @@ class Tree:
     gain_scale: NDArray[np.float64] | None = None  # cross-fitted gain over true gain, if any split has one
 
     @property
+    def is_boosted(self) -> bool:
+        """Whether it was grown on gradients. Its impurities then mean something only by their falls."""
+        return self.criterion == "newton"
+
+    @property
     def n_nodes(self) -> int:
         return len(self.feature)
 

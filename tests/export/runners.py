@@ -10,12 +10,20 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 import fasttree
 
 
 def records(X):
     return X.astype(object).where(X.notna(), None).to_dict("records")
+
+
+def like(expected, model):
+    """A list that equals only the same answers; or under a link, nearly the same, since each runtime has its exp."""
+    expected = np.asarray(expected)
+    inexact = model._fitted().combination.link != "identity" and expected.dtype.kind == "f"
+    return [pytest.approx(each, rel=1e-13) if inexact else each for each in expected.tolist()]
 
 
 def in_python(model, **options):

@@ -145,6 +145,7 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
     model = getattr(fasttree, rng.choice(ESTIMATORS))(random_state=seed, max_depth=5)
     options = {
         "n_estimators": 3,
+        **({"max_iter": 3, "min_samples_leaf": 2} if "loss" in model.get_params() else {}),
         "pruning": None,
         "derived_features": ["calendar", "pairs"] if seed % 2 else None,
         "ordered_features": [None, "from_dtype", "from_dtype"][rng.integers(3)],

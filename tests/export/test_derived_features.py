@@ -136,7 +136,7 @@ def test_every_estimator_derives_and_keeps_them(name, tmp_path):
 
     X, fresh = orders(noise=0), orders(seed=1, noise=0)
     model = getattr(fasttree, name)(derived_features=BOTH, random_state=0)
-    model.set_params(**{"max_features": None} if "max_features" in model.get_params() else {}).fit(X, target(X))
+    model.set_params(**{"max_features": 1.0} if "max_features" in model.get_params() else {}).fit(X, target(X))
     assert np.mean(np.rint(model.predict(fresh)) == target(fresh)) > 0.97
     model.save(tmp_path / "model")
     for twin in (fasttree.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):

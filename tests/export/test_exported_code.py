@@ -9,10 +9,10 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import CART, KINDS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, seeds
+from awkward import BOOSTING, CART, KINDS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, seeds
 from hypothesis import given, settings, strategies
 from numpy.testing import assert_allclose, assert_array_equal
-from runners import in_duckdb, in_onnx, in_python, in_sqlite, records
+from runners import in_duckdb, in_onnx, in_python, in_sqlite, like, records
 
 import fasttree
 from fasttree.export.dialects import DIALECTS
@@ -24,7 +24,7 @@ def test_python_agrees(seed):
     model, _, _, _, probes = fitted_case(seed, outputs=(1, 1, 2))
     code = in_python(model)
     for rows in (records(probes), probes.to_dict("records")):  # gaps as None; and as NaN, NA and NaT
-        assert list(map(code["predict"], rows)) == model.predict(probes).tolist()
+        assert list(map(code["predict"], rows)) == like(model.predict(probes), model)
     if hasattr(model, "predict_proba") and model.n_outputs_ == 1:
         assert_allclose(list(map(code["predict_proba"], rows)), model.predict_proba(probes), rtol=1e-14)
 
@@ -33,7 +33,7 @@ def test_python_agrees(seed):
 @settings(max_examples=25)
 def test_python_refuses_the_rows_that_the_estimator_refuses(seed):
     model, _, _, _, probes = fitted_case(seed)
-    expected, unknown = model.predict(probes).tolist(), unknown_columns(model._fitted(), probes) >= 0
+    expected, unknown = like(model.predict(probes), model), unknown_columns(model._fitted(), probes) >= 0
     predict = in_python(model.set_params(on_unknown="error"))["predict"]
     for row, label, is_unknown in zip(records(probes), expected, unknown, strict=True):
         if is_unknown:
@@ -75,7 +75,9 @@ def check_sql(seed, dialect, run):
     model.set_params(on_unknown="error" if strict else "route")
     answers = run([fasttree.export_sql(model, dialect=dialect, **options) for options, _ in wanted], probes)
     for answer, (_, expected) in zip(answers, wanted, strict=True):
-        assert answer == [None if is_null else value for value, is_null in zip(expected.tolist(), null, strict=True)]
+        assert answer == [
+            None if is_null else value for value, is_null in zip(like(expected, model), null, strict=True)
+        ]
 
 
 @given(seeds)
@@ -106,11 +108,11 @@ def test_sqlite_reads_every_double_exactly(numbers):
 
 @given(seeds)
 def test_onnx_agrees(seed):
-    model, _, _, _, probes = fitted_case(seed, CART)
+    model, _, _, _, probes = fitted_case(seed, CART + BOOSTING)
     outputs = in_onnx(model, probes)
-    assert_array_equal(outputs[0], model.predict(probes))
+    assert outputs[0].tolist() == like(model.predict(probes), model)
     if hasattr(model, "predict_proba"):
-        assert_array_equal(outputs[1], model.predict_proba(probes))
+        assert outputs[1].tolist() == like(model.predict_proba(probes), model)
 
 
 def every_export(model, X):

@@ -31,10 +31,15 @@ def expectation(tree, row, known, node=0):
     return expectation(tree, row, known, children[branch])
 
 
-def by_definition(trees, row):
+def raw_scores(model, row, known):
+    terms, start = [expectation(tree, row, known) for tree in model.trees], model.combination.start
+    return start + np.reshape(terms, (-1, len(start))).sum(axis=0) if start else np.mean(terms, axis=0)
+
+
+def by_definition(model, row):
     n = len(row)
     coalitions = [frozenset(known) for size in range(n + 1) for known in itertools.combinations(range(n), size)]
-    worth = {known: np.mean([expectation(tree, row, known) for tree in trees], axis=0) for known in coalitions}
+    worth = {known: raw_scores(model, row, known) for known in coalitions}
     values = [
         sum(
             (worth[known | {c}] - worth[known]) / (n * math.comb(n - 1, len(known)))
@@ -50,7 +55,7 @@ def check_against_definition(model, X):
     values, base = fasttree.shap_values(model, X)
     fitted = model._fitted()
     for k, row in enumerate(model._encode(fitted, X).rows(0, len(X))):
-        expected_values, expected_base = by_definition(fitted.trees, row)
+        expected_values, expected_base = by_definition(fitted, row)
         assert_allclose(values[k].reshape(expected_values.shape), expected_values, atol=1e-12)
         assert_allclose(np.ravel(base[k]), expected_base, atol=1e-12)
 
@@ -60,7 +65,10 @@ def test_values_are_those_of_the_definition(seed):
     model, _, _, _, probes = fitted_case(seed)
     check_against_definition(model, probes.sample(2, random_state=seed))
     values, base = fasttree.shap_values(model, probes)
-    assert_allclose(values.sum(axis=1) + base, getattr(model, "predict_proba", model.predict)(probes), atol=1e-6)
+    total = getattr(model, "decision_function", getattr(model, "predict_proba", model.predict))(probes)
+    assert_allclose(
+        values.sum(axis=1) + base, np.log(total) if getattr(model, "loss", "") == "poisson" else total, atol=1e-6
+    )
 
 
 def test_paths_with_many_columns_and_several_outputs():

@@ -125,6 +125,17 @@ def test_one_tree_reads_as_what_it_adds():
     assert {rule.prediction for rule in fasttree.export_rules(tree)} == set(tree.predict(MIXED))
 
 
+def test_a_boosted_tree_is_drawn_without_an_impurity_and_cannot_be_refitted():
+    y = MIXED["z"]
+    tree = fasttree.HistGradientBoostingRegressor(max_iter=1).fit(MIXED, y).estimators_[0]
+    drawn = fasttree.export_graphviz(tree) + fasttree.export_html(tree)
+    assert "z <= " in drawn
+    assert "newton" not in drawn
+    for call in (tree.refit, partial(tree.resplit, 0), partial(fasttree.rank_splits, tree)):
+        with pytest.raises(ValueError, match="one tree of a boosted model"):
+            call(MIXED, y)
+
+
 def test_a_summed_tree_counts_by_its_gain():
     X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     first, second = (fasttree.DecisionTreeRegressor().fit(X, y)._model for y in (3 * X[:, 0], X[:, 1]))

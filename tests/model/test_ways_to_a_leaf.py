@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from awkward import CART, fitted_case, seeds
+from awkward import BOOSTING, CART, fitted_case, seeds
 from hypothesis import given, settings
 from numpy.testing import assert_array_equal
 
@@ -43,8 +43,8 @@ def check_every_layout(model, X):
 @given(seeds)
 @settings(max_examples=settings().max_examples // 2)
 def test_awkward_tables(seed):
-    model, X, y, _, probes = fitted_case(seed, CART)
-    if hasattr(model, "estimators_"):
+    model, X, y, _, probes = fitted_case(seed, CART + BOOSTING)
+    if hasattr(model, "n_estimators"):
         model.set_params(n_estimators=9).fit(X, y)
     check_every_layout(model, probes)
 
