@@ -47,6 +47,18 @@ def fitted(form: str) -> tuple[Any, Any]:
     return fasttree.DecisionTreeClassifier(max_depth=depth).fit(X, y), rows(X)
 
 
+class PredictBoosted:
+    def setup(self) -> None:
+        self.model = fasttree.HistGradientBoostingClassifier(early_stopping=False).fit(*dense(50_000))
+        self.rows = dense(seed=1)[0]
+
+    def time_predict_proba(self) -> None:
+        self.model.predict_proba(self.rows)
+
+    def time_predict_proba_of_one_row(self) -> None:
+        self.model.predict_proba(self.rows[:1])
+
+
 class PredictFrom:
     params = (list(FORMS),)
     param_names = ("form",)
