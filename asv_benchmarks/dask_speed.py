@@ -1,6 +1,6 @@
 """The measurements of docs/dask.md, each on a cluster of worker processes on loopback. Linux only.
 
-python -m asv_benchmarks.dask_speed speed|xgboost|larger|client|traffic
+python -m asv_benchmarks.dask_speed speed|exact|xgboost|larger|client|traffic
 
 The table is `dense`, with a seed for each partition. `xgboost` needs the `bench` extra.
 """
@@ -97,6 +97,31 @@ def speed(options: argparse.Namespace) -> None:
     report("DecisionTreeClassifier, two threads", lambda: local.fit(rows, labels).predict, options.repeats)
 
 
+def exact(options: argparse.Namespace) -> None:
+    """The exact tree against the binned one, in turns, and whether it is the tree of one machine."""
+    kind, size = fasttree.dask.DaskDecisionTreeClassifier, options.rows // options.partitions
+    models = {max_bins: kind(max_depth=10, max_bins=max_bins) for max_bins in (255, None)}
+    seconds: dict[int | None, list[float]] = {max_bins: [] for max_bins in models}
+    print_head("fit", "median", "runs", "nodes", "hold-out accuracy", "between workers")
+    with cluster_of() as client:
+        X, y = in_memory(client, options.partitions, size)
+        kind(max_depth=1, max_bins=None).fit(X[:1000], y[:1000])  # loads the modules
+        sent = {}
+        for max_bins in [*models] * options.repeats:
+            client.run(_bytes_sent)
+            start = time.perf_counter()
+            models[max_bins].fit(X, y)
+            seconds[max_bins].append(time.perf_counter() - start)
+            sent[max_bins] = sum(client.run(_bytes_sent).values())
+    for max_bins, model in models.items():
+        times = shown(statistics.median(seconds[max_bins])), ", ".join(map(shown, seconds[max_bins]))
+        accuracy = f"{model.score(*dense(200_000, HOLD_OUT_SEED)):.2%}"
+        print_row(f"max_bins={max_bins}", *times, model.tree_.node_count, accuracy, f"{sent[max_bins] / MB:.0f} MB")
+    table = map(np.concatenate, zip(*(dense(size, seed) for seed in range(options.partitions)), strict=True))
+    local = fasttree.DecisionTreeClassifier(max_depth=10).fit(*table)
+    print("The tree of one machine:", fasttree.export_nodes(local).equals(fasttree.export_nodes(models[None])))
+
+
 def xgboost(options: argparse.Namespace) -> None:
     """The tree of `speed`, by XGBoost's Dask interface."""
     from xgboost import callback, collective
@@ -191,6 +216,7 @@ def traffic(options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     cases = {  # with their rows and partitions
         "speed": (speed, 10 * MILLION, 10),
+        "exact": (exact, 10 * MILLION, 10),
         "xgboost": (xgboost, 10 * MILLION, 10),
         "larger": (larger, 12 * MILLION, 60),
         "client": (client_memory, 10 * MILLION, 10),

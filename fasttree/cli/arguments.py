@@ -125,6 +125,10 @@ def _amount(text: str) -> int | float | str:
     return int(text) if text.isdecimal() else text if text in ("sqrt", "log2") else float(text)
 
 
+def _bins(text: str) -> int | str:
+    return "none" if text.lower() == "none" else _whole(2, 65535)(text)
+
+
 def _dashed(text: str) -> str:
     return text.lower().replace("_", "-")
 
@@ -223,7 +227,12 @@ def _add_train(parser: _Parser) -> None:
     add("--min-samples-leaf", type=_AMOUNT, metavar="N", help="the fewest rows in a leaf")
     add("--min-impurity-decrease", type=_NUMBER, metavar="X", help="the least gain of a split")
     add("--max-features", type=_AMOUNT, metavar="N", help="columns drawn for each split; also sqrt or log2")
-    add("--max-bins", type=_whole(2, 65535), metavar="BINS", help="search histograms, not every threshold")
+    add(
+        "--max-bins",
+        type=_bins,
+        metavar="BINS",
+        help="search histograms; none is exact (with --scheduler, default 255)",
+    )
     add(
         "--derived-features",
         type=lambda text: text.split(","),

@@ -69,8 +69,7 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
     refuse_given(arguments, foreign, f"does not apply to --algorithm {arguments.algorithm}{task}")
     given = {name: value for name in _PARAMETER_FLAGS if (value := getattr(arguments, name)) is not None}
     given = {name: value.replace("-", "_") if isinstance(value, str) else value for name, value in given.items()}
-    if given.get("pruning") == "none":
-        given["pruning"] = None
+    given |= {name: None for name in ("pruning", "max_bins") if given.get(name) == "none"}
     if "costs" in given:
         given["costs"] = parse_costs(given["costs"], levels_of(table.cells[table.target]))
     elif given.get("pruning_metric") == "cost":

@@ -43,6 +43,11 @@ class Agreement:
     y_mean: NDArray[np.float64]  # unweighted, in those units; empty for classes
     is_count: bool  # y is never negative, and not always 0
 
+    @property
+    def coarse(self) -> NDArray[np.int32]:
+        """The columns that are searched by bounds."""
+        return np.array([c.column for c in self.numeric_codings if c.binned and self.plan.exact], dtype=np.int32)
+
     def codings(self, recipe: Recipe) -> list[Coding]:
         return sorted(self.numeric_codings + level_codings(self.schema, recipe.guard_levels))
 
@@ -129,7 +134,7 @@ def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: boo
     return Agreement(
         plan,
         replace(plan.outline, columns=tuple(columns)),
-        [summary.columns[c].sketch.coding(c, plan.max_bins) for c in numeric],
+        [summary.columns[c].sketch.coding(c, plan.max_bins, coarse=plan.exact) for c in numeric],
         summary.n_rows,
         len(classes) or len(sums),
         classes,

@@ -30,10 +30,21 @@ def as_bytes(size: Any) -> int | None:
     return n_bytes if n_bytes is not None and n_bytes > 0 else None
 
 
+def spans_within(costs: NDArray[Any], limit: float, step: int = 1, longest: int = 2**62) -> Iterator[slice]:
+    """Cut a list into stretches of whole steps, each of which costs at most `limit` or is a single step."""
+    spent, first = np.append(0, np.cumsum(costs)), 0
+    while first < len(costs):
+        affordable = int(np.searchsorted(spent, spent[first] + limit, side="right")) - 1 - first
+        end = first + max(min(affordable, longest) // step, 1) * step
+        yield slice(first, end)
+        first = end
+
+
 @dataclass(frozen=True, eq=False)
 class Budget:
     n_bytes: int
     rules: Rules
+    bin_width: int
     n_rows: int
     n_shards: int
     n_workers: int
@@ -49,7 +60,11 @@ class Budget:
 
     @property
     def _entry_bytes(self) -> int:
-        return 4 + 8 * self.rules.bin_width
+        return 4 + 8 * self.bin_width
+
+    def rows_a_batch(self) -> int:
+        """In the live bins that are fetched together. The worker that merges their values holds them twice."""
+        return min(self.n_bytes, 2**62) // (2 * 8 * (1 + self.bin_width))
 
     def trees_at_once(self) -> int:
         rows_a_worker = self.n_rows / min(self.n_workers, self.n_shards)
@@ -81,18 +96,15 @@ class Budget:
             subtracted = larger & (nodes["scope"] != SCOPES["none"])
             nodes["scope"][subtracted] = SCOPES["by_subtraction"]
             nodes["scope"][siblings[subtracted]] = SCOPES["all"]
-        spent = np.append(0, np.cumsum(self._costs(nodes)))
-        first = 0
-        while first < len(nodes):
-            affordable = int(np.searchsorted(spent, spent[first] + self.n_bytes, side="right")) - 1 - first
-            span = slice(first, first + max(min(affordable, _NODES_A_PASS) // step, 1) * step)
+        for span in spans_within(self._costs(nodes), self.n_bytes, step, _NODES_A_PASS):
             from_parents = np.where(subtracted[span], -1 if parents is None else parents[span], -1)
-            yield Pass(first, nodes[span], from_parents, np.where(subtracted[span], siblings[span] - first, -1))
-            first = span.stop
+            from_siblings = np.where(subtracted[span], siblings[span] - span.start, -1)
+            yield Pass(span.start, nodes[span], from_parents, from_siblings)
 
 
-def budget_for(memory_budget: Any, rules: Rules, n_rows: int, n_shards: int) -> Budget:
+def budget_for(memory_budget: Any, rules: Rules, bin_width: int, n_rows: int, n_shards: int) -> Budget:
     client = current_client()
     limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
     default = min([_LARGEST_DEFAULT, *(limit // _SHARE_OF_LIMIT for limit in limits if limit)])
-    return Budget(as_bytes(memory_budget) or default, rules, n_rows, n_shards, max(len(client.nthreads()), 1))
+    n_workers = max(len(client.nthreads()), 1)
+    return Budget(as_bytes(memory_budget) or default, rules, bin_width, n_rows, n_shards, n_workers)

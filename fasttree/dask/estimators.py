@@ -19,6 +19,7 @@ from fasttree.estimators.base import Estimator, parameter_names
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.ensemble import Forest
 from fasttree.estimators.forests import RandomForestClassifier, RandomForestRegressor
+from fasttree.learn.bins import COARSE_BINS
 from fasttree.learn.pruning import weakest_links
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.single import ROUNDING_TIE
@@ -45,7 +46,6 @@ _BUDGET_RULES: dict[str, list[parameters.Rule]] = {
 # What one machine accepts and a cluster cannot honour, and what to do about it.
 _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "derived_features": (bool, "add such columns to the table first"),
-    "max_bins": (lambda value: value is None, "an exact search must sort all rows. Give a number of bins"),
     "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
     "splitter": (lambda value: value == "random", "only the best split is searched for. Use 'best'"),
     "pruning": (lambda value: value is not None, "it needs the rows in one place. Use ccp_alpha, or a limit on size"),
@@ -60,7 +60,7 @@ _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
 class OnCluster(Estimator):
     _local_class: ClassVar[type[Estimator]]
     memory_budget: int | str | None
-    max_bins: int
+    max_bins: int | None
     ccp_alpha: float
 
     def _check_parameters(self) -> None:
@@ -78,7 +78,8 @@ class OnCluster(Estimator):
         partitions = aligned_partitions(X, y, sample_weight)
         outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
-        plan = ReadPlan(outline, self._classifies, self.class_weight, int(self.max_bins), len(partitions))
+        n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
+        plan = ReadPlan(outline, self._classifies, self.class_weight, n_bins, exact, len(partitions))
         agreement = agree(partitions, plan, balance_by_weight=isinstance(self, Forest))
         recipe = self._recipe(agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators"))
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)

@@ -11,11 +11,15 @@ from fasttree.kernels.base.constants import LEARNERS
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow.grower import Grower
 from fasttree.kernels.split.problem import SplitProblem
+from fasttree.kernels.table import encode
+from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
 from fasttree.learn.recipe import Limits
+from fasttree.learn.table import Coding
 from fasttree.learn.target import Target
 
 MOVE_FIELDS = [
+    ("threshold", np.float64),
     ("key", np.uint32),  # the highest code that goes left, or where the levels of a subset are listed
     ("column", np.int32),
     ("route", np.uint8),
@@ -28,6 +32,7 @@ class Rules(Payload):
     target: Target  # of no rows
     limits: Limits
     place_of_column: NDArray[np.int64]  # where each column's bins start, and where the last one's end
+    coarse: NDArray[np.int32]  # the columns that are searched by bounds
     weighted: bool  # by the user's weights, or by draws
     whole: bool
     weight_exponent: int  # weights are divided by 2 to this power
@@ -41,10 +46,6 @@ class Rules(Payload):
     @property
     def n_values(self) -> int:
         return self.target.n_outputs * max(self.target.n_classes, 1)
-
-    @property
-    def bin_width(self) -> int:
-        return self.n_values + (self.target.n_classes == 0) + self.weighted
 
     @property
     def counts_classes(self) -> bool:
@@ -68,6 +69,14 @@ class Rules(Payload):
     def problem(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> SplitProblem:
         return SplitProblem(table, target, weights, self.whole, self.counts_classes, LEARNERS["cart"], self.limits)
 
+    def without_rows(self, codings: list[Coding]) -> SplitProblem:
+        """The problem for searching sums."""
+        table = Table(Source(np.empty((0, len(codings)))))
+        codings = [c if c.uppers is None else c._replace(uppers=np.require(c.uppers, None, "A")) for c in codings]
+        encode.encode(table, codings, True, Team(1))
+        table.coarsen(self.coarse)
+        return self.problem(table, self.target, np.empty(0) if self.weighted else None)
+
     def grower(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> Grower:
         return Grower(self.problem(table, target, weights), target.tag_of_row, Team(1))
 
@@ -89,7 +98,7 @@ class Rules(Payload):
     def new_results(self, n: int) -> NDArray[Any]:
         """A node's statistics and its split, named as in the arrays of kernels/grow/assemble.pyx."""
         fields: list[Any] = [
-            *((name, np.float64) for name in ("rows", "weight", "loss", "gain", "threshold")),
+            *((name, np.float64) for name in ("rows", "weight", "loss", "gain")),
             ("value", np.float64, (self.n_values,)),
             ("class_rows", np.float64, (self.n_values * self.counts_classes,)),
             *MOVE_FIELDS,

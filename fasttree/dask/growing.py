@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from distributed import Future
+from distributed import Future, wait
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
@@ -32,6 +32,7 @@ from fasttree.learn.target import safe_exponent
 from fasttree.model.tree import Tree
 
 _REDRAW = 1 << 32  # above every seed, so that a second draw is no other tree's first
+_COUNTED_ROWS = 32  # for each number in a bin. With fewer of a node's rows, a shard does not clear all coarse bins
 
 Draws = Callable[[int, float], int]  # the rows that each tree is to draw, given their number and their total weight
 
@@ -66,15 +67,39 @@ class EncodedTable:
         nodes["scope"] = SCOPES["all" if self.rules.searches_all_columns else "drawn"]
         return nodes
 
+    def _added(self, add: Callable[..., Any], parts: list[Delayed], **constants: Any) -> Delayed:
+        """The sum of a part from each shard."""
+        reduce: Callable[[list[Delayed]], Delayed] = partial(reduce_in_order, add, **constants)
+        sums = [parts[group[0]] if len(group) == 1 else reduce([parts[i] for i in group]) for group in self.groups]
+        return sums[0] if len(sums) == 1 < len(parts) else reduce(sums)
+
     def _sum_up(self, placements: Sequence[Handle], current: Pass, earlier: Future | None) -> Delayed:
         inputs = list(zip(self.shards, placements, strict=True))
         parts = each(steps.count, inputs, rules=self.rules, current=current)
-        add = partial(reduce_in_order, steps.add_sums, n_places=self.rules.n_places)
-        sums = [parts[group[0]] if len(group) == 1 else add([parts[i] for i in group]) for group in self.groups]
-        node_sums = sums[0] if len(sums) == 1 < len(parts) else add(sums)
+        node_sums = self._added(steps.add_sums, parts, n_places=self.rules.n_places)
         if current.parents.max() < 0:
             return node_sums
         return each(steps.subtract, [(node_sums, earlier)], current=current, n_places=self.rules.n_places)[0]
+
+    def _fetch(
+        self, node_sums: Handle, placements: Sequence[Handle], current: Pass
+    ) -> tuple[Sequence[Handle], Sequence[Handle]]:
+        """What the exact search decides from: the sums, the live bins, and batches of their values. And placements."""
+        searching = {"rules": self.rules, "codings": self.codings, "current": current}
+        found = each(steps.find_live_bins, [(node_sums,)], most_rows=self.budget.rows_a_batch(), **searching)[0]
+        n_batches, live, node_sums, *placements = start(
+            [each(steps.count_batches, [(found,)])[0], found, node_sums, *placements]
+        )
+        inputs = [(*pair, live) for pair in zip(self.shards, placements, strict=True)]
+        batches: list[Handle] = []
+        for batch in range(n_batches.result()):
+            if batches:  # one at a time, or the workers would hold them all
+                batches[-1:] = start(batches[-1:])
+                wait(batches[-1])
+            parts = each(steps.fetch, inputs, rules=self.rules, current=current, batch=batch)
+            fetched = self._added(steps.merge_fetched, parts)
+            batches += each(steps.thin, [(node_sums, live, fetched)], batch=batch, **searching)
+        return [node_sums, live, *batches], placements
 
     def _grow_together(self, seeds: Sequence[int], report: Callable[[float], Any]) -> list[Tree]:
         rules, nodes, grown = self.rules, self._roots(seeds), GrownNodes(self.rules, len(seeds))
@@ -85,9 +110,11 @@ class EncodedTable:
         while len(nodes):
             parts = []
             for current in self.budget.passes(nodes, parents):
-                node_sums = self._sum_up(placements, current, earlier)
-                decided = each(steps.decide, [(node_sums,)], rules=rules, codings=self.codings, current=current)[0]
-                to_keep = [node_sums] if rules.subtracts and len(current.nodes) == len(nodes) else []
+                evidence: Sequence[Handle] = [self._sum_up(placements, current, earlier)]
+                if len(rules.coarse):
+                    evidence, placements = self._fetch(evidence[0], placements, current)
+                decided = each(steps.decide, [evidence], rules=rules, codings=self.codings, current=current)[0]
+                to_keep = evidence[:1] if rules.subtracts and len(current.nodes) == len(nodes) else []
                 outcome, *held = start([decided, *placements, *to_keep])
                 placements, kept = held[: len(placements)], held[len(placements) :]
                 parts.append(outcome.result())
@@ -127,9 +154,9 @@ def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draw
         weighted, whole, exponent = True, True, 0
         tree_weight = draws(n_rows, findings.total_weight)
         draw_rate = tree_weight / findings.total_weight
-    limits = limits_for(recipe, n_rows, target, tree_weight)
+    limits = limits_for(recipe, n_rows, target, tree_weight)._replace(coarse_rows=_COUNTED_ROWS * (target.n_values + 1))
     places = np.cumsum([0, *((c.n_codes + 1) << c.cross_fitted for c in agreement.codings(recipe))], dtype=np.int64)
-    return Rules(target, limits, places, weighted, whole, exponent, tree_weight, draw_rate)
+    return Rules(target, limits, places, agreement.coarse, weighted, whole, exponent, tree_weight, draw_rate)
 
 
 @contextmanager
@@ -147,9 +174,10 @@ def encoded_table(
         findings: Findings = found.result()
         rules = _rules(agreement, recipe, findings, draws)
         schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
-        budget = budget_for(memory_budget, rules, first_rows[-1], len(shards))
+        codings = agreement.codings(recipe)
+        budget = budget_for(memory_budget, rules, rules.without_rows(codings).bin_width, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
-        yield EncodedTable(shards, groups, schema, recipe, rules, agreement.codings(recipe), budget, agreement.y_mean)
+        yield EncodedTable(shards, groups, schema, recipe, rules, codings, budget, agreement.y_mean)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
         raise

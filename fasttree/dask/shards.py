@@ -1,4 +1,7 @@
-"""The second reading of the table: each partition as bin codes and targets, which stay on its worker."""
+"""The second reading of the table: each partition as bin codes and targets, which stay on its worker.
+
+For the exact search, a shard also keeps the values of the columns that have coarse bins.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -40,21 +43,35 @@ class Shard(Payload):
     first_row: int  # rows are numbered through all partitions, without those of weight 0
     blocks: list[NDArray[np.uint8]]
     layout: NDArray[np.int64]
+    coarse: NDArray[np.int32]  # columns, each with
+    uppers: list[NDArray[np.float64]]  # the ends of its bins
+    values: list[NDArray[Any]]
     target: Target
     weights: NDArray[np.float64] | None
     findings: Findings
-
-    def __sizeof__(self) -> int:
-        return super().__sizeof__() + sum(block.nbytes for block in self.blocks)
 
     @property
     def n_rows(self) -> int:
         return len(self.target.tag_of_row)
 
     def table(self) -> Table:
-        table = Table(Source(np.broadcast_to(0.0, (self.n_rows, len(self.layout)))))
-        attach_codes(table, self.blocks, self.layout)
+        unread = np.broadcast_to(0.0, (self.n_rows, len(self.layout)))
+        kept = dict(zip(self.coarse.tolist(), self.values, strict=True))
+        table = Table(Source([kept.get(c, unread[:, c]) for c in range(len(self.layout))] if kept else unread))
+        attach_codes(table, self.blocks, self.layout, self.coarse, self.uppers)
         return table
+
+
+def _values_of(source: Source, columns: NDArray[np.int32]) -> list[NDArray[Any]]:
+    """Views only where they keep nothing else alive, which Dask would not know the size of."""
+    if isinstance(source.data, np.ndarray) and source.picked is None and len(columns) == source.n_columns:
+        return list(source.data.T)
+    kept = []
+    for values in map(source.column, columns):
+        with np.errstate(over="ignore"):
+            singles = values.astype(np.float32)
+        kept.append(singles if np.array_equal(singles, values, equal_nan=True) else values)
+    return kept
 
 
 def _agreed_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], agreement: Agreement) -> NDArray[np.int32]:
@@ -76,10 +93,8 @@ def make_shard(
             raise ValueError(_CHANGED)
         source = follow_schema(agreement.schema, rows.table)
         source = source if rows.kept is None else source.take(rows.kept)
-        table = Table(source)
-        encode.encode(
-            table, agreement.codings(recipe), 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row
-        )
+        table, codings = Table(source), agreement.codings(recipe)
+        encode.encode(table, codings, 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row)
         if np.any(table.facts() & HAS_INFINITY):
             raise find_infinity(agreement.schema, source)
         labels = _agreed_labels(rows.y, rows.classes, agreement) if rows.classes else rows.y
@@ -92,7 +107,9 @@ def make_shard(
     else:
         findings = Findings(table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights))
     target = agreement.target(agreement.dataset(source, labels), recipe.criterion)
-    return Shard(first_row, *detach_codes(table), target, weights, findings)
+    coarse = agreement.coarse
+    uppers = [np.asarray(codings[c].uppers) for c in coarse]
+    return Shard(first_row, *detach_codes(table), coarse, uppers, _values_of(source, coarse), target, weights, findings)
 
 
 def findings_of(shard: Shard) -> Findings:

@@ -10,7 +10,7 @@ from fasttree.kernels.base.team import Team
 from fasttree.kernels.table import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.bins import bin_uppers
+from fasttree.learn.bins import bin_uppers, coarse_ends
 from fasttree.learn.table import Coding
 
 _SAMPLE_ROWS = 100_000  # over all partitions,
@@ -32,10 +32,14 @@ class Sketch(NamedTuple):
         ends = np.searchsorted(self.values, bin_uppers(self.values, self.counts, n_points), side="right")
         return Sketch(self.values[ends - 1], np.add.reduceat(self.counts, np.append(0, ends[:-1])))
 
-    def coding(self, column: int, max_bins: int) -> Coding:
+    def coding(self, column: int, max_bins: int, *, coarse: bool) -> Coding:
         if len(self.values) <= max_bins:
             return Coding(column, len(self.values), self.values)
-        uppers = bin_uppers(self.values, self.counts, max_bins)
+        if coarse:
+            running = np.cumsum(self.counts)
+            uppers = coarse_ends(self.values[np.searchsorted(running, np.arange(1, max_bins) * running[-1] / max_bins)])
+        else:
+            uppers = bin_uppers(self.values, self.counts, max_bins)
         return Coding(column, len(uppers), uppers, binned=True)
 
 

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.dask.budget import spans_within
 from fasttree.dask.frontier import Decisions, Moves, Pass, Rules
 from fasttree.dask.shards import Shard
 from fasttree.dask.tasks import Payload
-from fasttree.kernels.base.team import Team
 from fasttree.kernels.cluster.decide import decide_nodes
 from fasttree.kernels.cluster.histograms import add_histograms
-from fasttree.kernels.cluster.shard import Bootstrap, count_nodes, move_rows
-from fasttree.kernels.table import encode
-from fasttree.kernels.table.source import Source
-from fasttree.kernels.table.table import Table
+from fasttree.kernels.cluster.live import list_live_bins, merge_values, thin_values
+from fasttree.kernels.cluster.shard import Bootstrap, count_nodes, fetch_values, move_rows
+from fasttree.kernels.cluster.summed import SummedNodes
 from fasttree.learn.table import Coding
 from fasttree.learn.target import scaled_weights
 
@@ -25,6 +24,9 @@ class Placement(Payload):
 
     tags: NDArray[np.uint32]
     starts: NDArray[np.int64]
+
+    def starts_in(self, current: Pass) -> NDArray[np.int64]:
+        return self.starts[current.first : current.first + len(current.nodes) + 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,23 @@ class NodeSums(Payload):
     totals: NDArray[np.float64]
     extremes: NDArray[np.float64]
     histograms: Histograms
+
+
+@dataclass(frozen=True, eq=False)
+class LiveBins(Payload):
+    """The coarse bins of a pass that may hold a best cut, in batches whose values are fetched one after another."""
+
+    listed: NDArray[np.int64]  # a node, a column, a code and the number of rows
+    batch_starts: NDArray[np.intp]
+
+    def batch(self, number: int) -> NDArray[np.int64]:
+        return self.listed[self.batch_starts[number] : self.batch_starts[number + 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Fetched(Payload):
+    starts: NDArray[np.int64]  # by live bin
+    rows: NDArray[np.float64]  # a value, then its bin
 
 
 def _bootstrap(shard: Shard, rules: Rules) -> Bootstrap | None:
@@ -69,7 +88,7 @@ def move_down(shard: Shard, placement: Placement, rules: Rules, moves: Moves) ->
 
 def count(shard: Shard, placement: Placement, rules: Rules, current: Pass) -> NodeSums:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
-    starts = placement.starts[current.first : current.first + len(current.nodes) + 1]
+    starts = placement.starts_in(current)
     totals, extremes, histograms = count_nodes(
         grower, placement.tags, starts, current.nodes, rules.place_of_column, _bootstrap(shard, rules)
     )
@@ -96,11 +115,54 @@ def subtract(node_sums: NodeSums, earlier: NodeSums, current: Pass, n_places: in
     return replace(node_sums, histograms=Histograms(*add_histograms(terms, n_places)))
 
 
-def decide(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass) -> Decisions:
-    table = Table(Source(np.empty((0, len(codings)))))
-    aligned = [c if c.uppers is None else c._replace(uppers=np.require(c.uppers, requirements="A")) for c in codings]
-    encode.encode(table, aligned, True, Team(1))
-    problem = rules.problem(table, rules.target, np.empty(0) if rules.weighted else None)
+def _summed(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass) -> SummedNodes:
+    return SummedNodes(rules.without_rows(codings), current.nodes, node_sums)
+
+
+def find_live_bins(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass, most_rows: int) -> LiveBins:
+    listed = list_live_bins(_summed(node_sums, rules, codings, current))
+    return LiveBins(listed, np.array([0, *(span.stop for span in spans_within(listed[:, 3], most_rows))]))
+
+
+def count_batches(live: LiveBins) -> int:
+    return len(live.batch_starts) - 1
+
+
+def fetch(shard: Shard, placement: Placement, live: LiveBins, rules: Rules, current: Pass, batch: int) -> Fetched:
+    grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
+    starts, bootstrap = placement.starts_in(current), _bootstrap(shard, rules)
+    return Fetched(*fetch_values(grower, placement.tags, starts, current.nodes, live.batch(batch), bootstrap))
+
+
+def merge_fetched(*parts: Fetched) -> Fetched:
+    return Fetched(*merge_values(parts))
+
+
+def thin(
+    node_sums: NodeSums,
+    live: LiveBins,
+    fetched: Fetched,
+    rules: Rules,
+    codings: list[Coding],
+    current: Pass,
+    batch: int,
+) -> Fetched:
+    return Fetched(*thin_values(_summed(node_sums, rules, codings, current), live.batch(batch), fetched))
+
+
+def decide(
+    node_sums: NodeSums,
+    live: LiveBins | None = None,
+    *batches: Fetched,
+    rules: Rules,
+    codings: list[Coding],
+    current: Pass,
+) -> Decisions:
+    listed = np.empty((0, 4), dtype=np.int64) if live is None else live.listed
+    fetched = Fetched(
+        np.cumsum(np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)]), dtype=np.int64),
+        np.concatenate([batch.rows for batch in batches]) if batches else np.empty((0, 1)),
+    )
     results, successors = rules.new_results(len(current.nodes)), np.repeat(current.nodes[:, None], 2, axis=1)
-    subsets = decide_nodes(problem, current.nodes, node_sums, results, successors)
+    subsets = decide_nodes(_summed(node_sums, rules, codings, current), listed, fetched, results, successors)
     return Decisions(results, subsets, successors[np.arange(2) < results["outcome"][:, None]])

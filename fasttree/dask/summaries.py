@@ -29,6 +29,7 @@ class ReadPlan:
     classify: bool
     class_weight: Any
     max_bins: int
+    exact: bool  # then the bins are only coarse ones
     n_partitions: int
 
     def read(self, X: Any, y: Any, sample_weight: Any) -> Rows | None:

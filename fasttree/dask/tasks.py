@@ -19,11 +19,13 @@ _FAN_IN = 4  # about
 Handle = Delayed | Future  # of a task, before and after it is started
 
 
-def _arrays_in(holder: Any) -> Iterator[tuple[dict[str, Any], str]]:
-    for name, value in vars(holder).items():
+def _arrays_in(holder: Any) -> Iterator[tuple[Any, Any]]:
+    """Where each array is in a dataclass or a list, or in those that it holds."""
+    fields = holder if isinstance(holder, list) else vars(holder)
+    for name, value in enumerate(fields) if isinstance(fields, list) else fields.items():
         if isinstance(value, np.ndarray):
-            yield vars(holder), name
-        elif is_dataclass(value):
+            yield fields, name
+        elif is_dataclass(value) or isinstance(value, list):
             yield from _arrays_in(value)
 
 

@@ -134,11 +134,13 @@ tol : float
 """
 
 CLUSTER = """
-max_bins : int
-    From 2 to 65,535: the bins of each numeric column, between which thresholds are tried.
+max_bins : int or None
+    From 2 to 65,535: the bins of each numeric column, between which thresholds are tried. None gives the exact
+    tree of one machine, for which the workers keep the values of columns that have many.
 memory_budget : int, str or None
-    Bytes, or text such as "500MB", for the histograms of one pass on each worker. None is an eighth of a
-    worker's memory limit, up to 1 GiB. The model does not depend on it.
+    Bytes, or text such as "500MB", for the histograms of one pass on each worker, and for the values that
+    the exact search fetches at once. None is an eighth of a worker's memory limit, up to 1 GiB.
+    The model does not depend on it.
 n_jobs : None or -1
     The workers' own threads are used.
 """

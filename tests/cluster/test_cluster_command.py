@@ -43,6 +43,17 @@ def test_training_at_an_address_gives_the_model_of_one_machine(cluster, parts, t
     assert_same_model(fasttree.load(tmp_path / "m.ft"), local)
 
 
+def test_max_bins_none_gives_the_exact_tree(cluster, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pa.table({"x": rng.standard_normal(3000), "y": rng.choice(["no", "yes"], 3000)})
+    pq.write_table(table, tmp_path / "all.parquet")
+    train = ["train", str(tmp_path / "all.parquet"), "--target", "y", "--max-depth", "3", "--no-score"]
+    exact = fasttree.DecisionTreeClassifier(max_depth=3).fit(table.select(["x"]), table["y"])
+    for place in ["--scheduler", cluster.scheduler_address], ["--pruning", "none"]:
+        assert not main([*train, *place, "--max-bins", "none", "--model", str(tmp_path / "m.ft")])
+        assert_same_model(fasttree.load(tmp_path / "m.ft"), exact)
+
+
 def test_the_scored_model_never_sees_the_held_out_rows(cluster, tmp_path):
     pq.write_table(pa.table({"x": np.arange(200), "y": np.arange(200.0) ** 2}), tmp_path / "all.parquet")
     options = {"target": "y", "features": ["x"], "weight": None, "classify": False, "forest": False, "seed": 0}

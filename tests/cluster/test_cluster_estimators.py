@@ -104,7 +104,7 @@ def test_the_constructor_is_that_of_the_local_estimator():
 @pytest.mark.parametrize(
     ("name", "parameter", "value"),
     [
-        ("DaskDecisionTreeClassifier", "max_bins", None),
+        ("DaskDecisionTreeClassifier", "max_bins", 1),
         ("DaskDecisionTreeClassifier", "splitter", "random"),
         ("DaskDecisionTreeClassifier", "pruning", "cv"),
         ("DaskDecisionTreeClassifier", "memory_budget", "plenty"),

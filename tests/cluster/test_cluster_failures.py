@@ -7,13 +7,33 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cluster_tools import coarse_table, cut, on_cluster
+from cluster_tools import assert_same_model, coarse_table, cut, fit_both, on_cluster
 from generate import same_trees, trees_of
 
 from fasttree.dask import growing, steps
 from fasttree.dask.grown import GrownNodes
 
 psutil = pytest.importorskip("psutil", reason="it comes with the dask extra")
+
+
+@pytest.fixture
+def kill(cluster, client):
+    """Kills a worker. The test ends when its nanny has quite finished starting another, which may be killed next."""
+    pids = []
+
+    def kill_worker(address):
+        pids.append(client.run(os.getpid, workers=[address])[address])
+        psutil.Process(pids[-1]).kill()
+
+    def restarted():
+        processes = [nanny.process for nanny in cluster.workers.values()]
+        return all(process and process.status.name == "running" and process.pid not in pids for process in processes)
+
+    yield kill_worker
+    deadline = time.monotonic() + 60
+    while not restarted() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    client.wait_for_workers(2, timeout=10)
 
 
 def holder_of_shards(client):
@@ -26,8 +46,7 @@ def holder_of_shards(client):
     ("name", "parameters"),
     [("DaskDecisionTreeClassifier", {}), ("DaskRandomForestRegressor", {"n_estimators": 3, "random_state": 0})],
 )
-def test_a_worker_killed_in_mid_fit_leads_to_the_same_model(client, monkeypatch, name, parameters):
-    client.wait_for_workers(2)
+def test_a_worker_killed_in_mid_fit_leads_to_the_same_model(client, kill, monkeypatch, name, parameters):
     X, y = coarse_table(4000, n_classes=3 * name.endswith("Classifier"))
     data = cut(X, [1000, 2000, 3000]), cut(y, [1000, 2000, 3000])
     undisturbed = getattr(on_cluster, name)(max_depth=5, **parameters).fit(*data)
@@ -37,14 +56,30 @@ def test_a_worker_killed_in_mid_fit_leads_to_the_same_model(client, monkeypatch,
     def enter_and_kill(grown, nodes, decisions):
         if nodes["depth"].max() == 2 and not killed:
             killed.append(holder_of_shards(client))
-            psutil.Process(client.run(os.getpid, workers=killed)[killed[0]]).kill()
+            kill(killed[0])
         return enter(grown, nodes, decisions)
 
     monkeypatch.setattr(GrownNodes, "enter", enter_and_kill)
     disturbed = getattr(on_cluster, name)(max_depth=5, **parameters).fit(*data)
     assert killed[0] not in client.nthreads()
     assert same_trees(undisturbed, disturbed)
-    client.wait_for_workers(2)
+
+
+def test_a_worker_killed_between_batches_of_values_leads_to_the_exact_tree(client, kill, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((6000, 2)), rng.integers(0, 2, 6000)
+    killed, wait = [], growing.wait
+
+    def wait_and_kill(batch):
+        wait(batch)
+        if not killed:
+            killed.extend(client.who_has([batch])[batch.key])  # it has the sums too
+            kill(killed[0])
+
+    monkeypatch.setattr(growing, "wait", wait_and_kill)
+    parameters = {"max_depth": 2, "max_bins": None, "memory_budget": 11_000}
+    assert_same_model(*fit_both("DecisionTreeClassifier", X, y, [1500, 3000, 4500], **parameters))
+    assert killed[0] not in client.nthreads()
 
 
 def test_a_fit_leaves_nothing_on_the_workers_even_if_it_fails(client, monkeypatch):

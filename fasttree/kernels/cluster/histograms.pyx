@@ -1,6 +1,6 @@
 """Adding and subtracting the histograms of many nodes. See histograms.pxd for the terms."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport uint32_t
 
 import numpy as np
 

@@ -11,7 +11,13 @@ class Bootstrap:
     def counts(self, seed: int) -> NDArray[np.float64]: ...
 
 def detach_codes(table: Table) -> tuple[list[NDArray[np.uint8]], NDArray[np.int64]]: ...
-def attach_codes(table: Table, blocks: list[NDArray[np.uint8]], layout: NDArray[np.int64]) -> None: ...
+def attach_codes(
+    table: Table,
+    blocks: list[NDArray[np.uint8]],
+    layout: NDArray[np.int64],
+    coarse: NDArray[np.int32],
+    uppers: list[NDArray[np.float64]],
+) -> None: ...
 def move_rows(
     grower: Grower, tags: NDArray[np.uint32], starts: NDArray[np.int64], moves: NDArray[Any], subsets: NDArray[np.int32]
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
@@ -25,3 +31,11 @@ def count_nodes(
 ) -> tuple[
     NDArray[np.float64], NDArray[np.float64], tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float64]]
 ]: ...
+def fetch_values(
+    grower: Grower,
+    tags: NDArray[np.uint32],
+    starts: NDArray[np.int64],
+    nodes: NDArray[Any],
+    live: NDArray[np.int64],
+    bootstrap: Bootstrap | None,
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]: ...

@@ -1,4 +1,4 @@
-"""One partition's part in growing trees on a cluster: moving its rows down, and counting them.
+"""One partition's part in growing trees on a cluster: moving its rows down, counting them, and fetching values.
 
 The partition's rows in the open nodes are `tags[starts[i]:starts[i + 1]]`, in rising order.
 dask/frontier.py describes the fields of `nodes` and `moves`, and histograms.pxd the other terms.
@@ -6,7 +6,7 @@ dask/frontier.py describes the fields of `nodes` and `moves`, and histograms.pxd
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -14,12 +14,15 @@ from fasttree.kernels.base.exponential cimport exp
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.random cimport draw_unit, scramble
 from fasttree.kernels.base.types cimport SUBSET, mask_size
-from fasttree.kernels.cluster.histograms cimport ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT
+from fasttree.kernels.cluster.histograms cimport (
+    ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT, LiveBin, end_of_column,
+)
 from fasttree.kernels.grow.count cimport count_columns, is_counted
-from fasttree.kernels.grow.gather cimport gather_groups
+from fasttree.kernels.grow.gather cimport gather_fine, gather_groups
 from fasttree.kernels.grow.grower cimport Grower
 from fasttree.kernels.grow.growth cimport Growth
 from fasttree.kernels.grow.partition cimport partition_rows
+from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine
 from fasttree.kernels.split.node cimport (
     Node, Scratch, Summary, Target, extra_of, room, statistics_size, sums_of, zeroed,
 )
@@ -27,7 +30,7 @@ from fasttree.kernels.split.problem cimport Problem, view_rows
 from fasttree.kernels.split.search cimport (
     Groups, Search, Split, draw_columns, groups_of_histogram, list_columns, return_drawn, start_search,
 )
-from fasttree.kernels.table.table cimport Column, Table, n_bins
+from fasttree.kernels.table.table cimport Column, Table, counted_form, n_bins
 
 cdef double LARGEST_RATE = 32  # a larger one is drawn in parts, so that exp(-rate) stays far from 0
 
@@ -63,8 +66,11 @@ def detach_codes(Table table not None):
     return blocks, layout
 
 
-def attach_codes(Table table not None, blocks, const int64_t[:, ::1] layout):
-    """Give a table the codes from `detach_codes`. It can then be counted and partitioned, not searched."""
+def attach_codes(Table table not None, blocks, const int64_t[:, ::1] layout, coarse, uppers):
+    """Give a table the codes from `detach_codes`. It can then be counted and partitioned, not searched.
+
+    The `coarse` columns have their values in the table's source, and bins with these `uppers`.
+    """
     cdef Column* column
     cdef Py_ssize_t c
     table.arrays.extend(blocks)
@@ -75,6 +81,11 @@ def attach_codes(Table table not None, blocks, const int64_t[:, ::1] layout):
         column.codes = layout[c, 1] + <char*>address(
             blocks[layout[c, 0]], "uint8", layout[c, 1] + ((table.n_rows - 1) * column.stride + 1) * column.storage
         )
+    for c, ends in zip(coarse, uppers):
+        column = &table.columns[c]
+        address(ends, "float64", column.missing)
+        column.values, column.binned = <const double*>table.keep(ends), True
+    table.coarsen(coarse)
 
 
 cdef inline Py_ssize_t draw_poisson(uint64_t* state, double rate, double none) noexcept nogil:
@@ -129,6 +140,7 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
     cdef const uint8_t[:] outcome = moves["outcome"], route = moves["route"]
     cdef const int32_t[:] column = moves["column"]
     cdef const uint32_t[:] key = moves["key"]
+    cdef const double[:] threshold = moves["threshold"]
     cdef int32_t* listed = <int32_t*>address(subsets, "int32", 0)
     cdef Py_ssize_t node, n_rows, n_left, n = 0
     cdef Split split
@@ -147,6 +159,7 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
                 memcpy(out + start[n], &tags[starts[node]], 4 * n_rows)
             if n_rows > 0 and outcome[node] == SPLIT:
                 split.column, split.route, split.low_key = column[node], route[node], key[node]
+                split.threshold = threshold[node]
                 split.levels = listed + key[node] if route[node] & SUBSET else NULL
                 n_left = partition_rows(growth, growth.workers, &split, out + start[n], n_rows, False)
             start[n + 1] = start[n] + n_left
@@ -154,6 +167,21 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
             n += outcome[node]
     grower.team.check()
     return new_tags, new_starts
+
+
+cdef const Draws* draws_of(Bootstrap bootstrap, const Target* target) except? NULL:
+    if bootstrap is None:
+        return NULL
+    if not target.weighted or bootstrap.n_rows != target.n_rows:
+        raise ValueError("a bootstrap needs a weight for each row")
+    return &bootstrap.draws
+
+
+cdef void weigh_by_draws(const Node* rows, const Draws* draws, uint64_t seed) noexcept nogil:
+    cdef Py_ssize_t i, row
+    for i in range(rows.n if draws != NULL else 0):
+        row = rows.tags[i] & rows.target.row_mask
+        (<double*>rows.weights.values)[row] = times_drawn(draws, seed, row)
 
 
 cdef void write_totals(
@@ -185,6 +213,7 @@ cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, 
     cdef Scratch* scratch = &growth.workers.scratch
     cdef Py_ssize_t i, j, c, n = 0, width = problem.target.bin_width
     cdef double* bins = <double*>room(scratch, &growth.workers.bins, 8 * problem.bins_size)
+    cdef const Column* column
     cdef Groups groups
     if bins == NULL:
         return
@@ -194,10 +223,11 @@ cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, 
     count_columns(growth, growth.workers, rows, growth.workers.counted, n, bins, False)
     for i in range(listed.n_candidates):
         c = listed.candidates[i].column
+        column = counted_form(&problem.columns[c])
         if is_counted(problem, c, rows.n):
-            groups = groups_of_histogram(rows, bins + problem.bin_start[c], n_bins(&problem.columns[c]), scratch)
+            groups = groups_of_histogram(rows, bins + problem.bin_start[c], n_bins(column), scratch)
         else:
-            groups = gather_groups(scratch, rows, &problem.columns[c])
+            groups = gather_groups(scratch, rows, column)
         if groups.n == 0:  # out of memory
             return
         memcpy(out.bins + out.n * width, groups.bins, 8 * groups.n * width)
@@ -219,17 +249,13 @@ def count_nodes(
     cdef const Target* target = &growth.problem.target
     cdef const uint8_t[:] scope = nodes["scope"]
     cdef const uint64_t[:] seed = nodes["seed"], draw_seed = nodes["draw_seed"]
-    cdef Py_ssize_t node, i, row, n_nodes = len(nodes), n_centres = 0 if target.n_classes else target.n_outputs
+    cdef Py_ssize_t node, n_nodes = len(nodes), n_centres = 0 if target.n_classes else target.n_outputs
     cdef Py_ssize_t n_totals = SUMS + target.n_values * (1 + (target.has_extra and target.n_classes > 0))
-    cdef const Draws* draws = NULL
+    cdef const Draws* draws = draws_of(bootstrap, target)
     cdef Search listed
     cdef Node rows
     if starts.shape[0] != n_nodes + 1:
         raise ValueError("there must be a range of tags for each node")
-    if bootstrap is not None:
-        if not target.weighted or bootstrap.n_rows != growth.problem.target.n_rows:
-            raise ValueError("a bootstrap needs a weight for each row")
-        draws = &bootstrap.draws
 
     sizes = np.diff(place_of_column)
     n_listed = np.select(
@@ -258,9 +284,7 @@ def count_nodes(
         for node in range(n_nodes):
             if starts[node] < starts[node + 1] and growth.threads.status == 0:
                 view_rows(&growth.problem, scratch, &tags[starts[node]], starts[node + 1] - starts[node], &rows)
-                for i in range(rows.n if draws != NULL else 0):
-                    row = rows.tags[i] & target.row_mask
-                    (<double*>growth.problem.weights.values)[row] = times_drawn(draws, draw_seed[node], row)
+                weigh_by_draws(&rows, draws, draw_seed[node])
                 target.criterion.summarise(&rows, scratch, summary)
                 write_totals(
                     &rows, summary, centre + node * n_centres, total + node * n_totals, extreme + node * 2 * n_centres
@@ -277,3 +301,54 @@ def count_nodes(
             entry_start[node + 1] = out.n
     grower.team.check()
     return totals, extremes, (entry_starts, places[:out.n], bins[:out.n])
+
+
+cdef void fetch_column(
+    Growth* growth, const Node* rows, const LiveBin* live_bins, Py_ssize_t n_live, int64_t* start, double* out
+) noexcept nogil:
+    """The values in the live bins of one column. `start[0]` is where they go."""
+    cdef const double* uppers = growth.problem.columns[live_bins.column].coarse.values
+    cdef Py_ssize_t i, j = 0, most = 0, width = rows.target.bin_width
+    cdef uint8_t live[COARSE_CODES]
+    memset(live, 0, COARSE_CODES)
+    for i in range(n_live):
+        live[live_bins[i].code] = True
+        most += live_bins[i].rows
+    cdef Fine fine = gather_fine(&growth.problem, growth.workers, rows, live_bins.column, live, min(most, rows.n))
+    out += start[0] * (1 + width)
+    for i in range(n_live):
+        while j < fine.n and fine.values[j] <= uppers[live_bins[i].code]:
+            out[j * (1 + width)] = fine.values[j]
+            memcpy(out + j * (1 + width) + 1, fine.bins + j * width, 8 * width)
+            j += 1
+        start[i + 1] = start[0] + j
+
+
+def fetch_values(
+    Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, nodes, live, Bootstrap bootstrap
+):
+    """The (starts, rows) of the partition's values in the `live` bins of `nodes`, as they were counted."""
+    cdef Growth* growth = &grower.growth
+    cdef const Target* target = &growth.problem.target
+    cdef const uint64_t[:] draw_seed = nodes["draw_seed"]
+    cdef Py_ssize_t node, end, first = 0, n_live = len(live), n_centres = nodes["centre"].shape[1]
+    cdef const Draws* draws = draws_of(bootstrap, target)
+    cdef const LiveBin* live_bins = <const LiveBin*>address(live, "int64", 4 * n_live)
+    cdef Node rows
+    most = np.minimum(live[:, 3], np.diff(starts)[live[:, 0]]).sum()
+    value_starts, values = np.zeros(n_live + 1, dtype=np.int64), np.empty((most, 1 + target.bin_width))
+    centres = np.array(nodes["centre"], order="C") if target.criterion.centred else np.zeros(nodes["centre"].shape)
+    cdef int64_t* start = <int64_t*>address(value_starts, "int64", 0)
+    cdef double* out = <double*>address(values, "float64", 0)
+    cdef const double* centre = <const double*>address(centres, "float64", 0)
+    with nogil:
+        while first < n_live:
+            node, end = live_bins[first].node, end_of_column(live_bins, first, n_live)
+            if first == 0 or node != live_bins[first - 1].node:
+                view_rows(&growth.problem, &growth.workers.scratch, NULL, starts[node + 1] - starts[node], &rows)
+                rows.tags, rows.centre = &tags[starts[node]] if rows.n else NULL, centre + node * n_centres
+                weigh_by_draws(&rows, draws, draw_seed[node])
+            fetch_column(growth, &rows, live_bins + first, end - first, start + first, out)
+            first = end
+    grower.team.check()
+    return value_starts, values[:start[n_live]].copy()

@@ -83,7 +83,8 @@ cdef double least_squares(const Node* node, const double* left, const double* ce
         first += gap * gap
         gap += cell[k] - weight * node.derived.means[k]
         last += gap * gap
-    gap = sqrt(max(first, last)) + sqrt(max(weight, 0.0) * squares) / 2
+        squares -= node.derived.means[k] * (2 * cell[k] - weight * node.derived.means[k])  # from the centre to the mean
+    gap = sqrt(max(first, last)) + sqrt(max(weight * squares, 0.0)) / 2
     cdef double without_bin = INFINITY
     if after > 1e-6 * node.weight or left[n + 2] + cell[n + 2] == node.rows:  # otherwise it is lost in rounding
         without_bin = squares + (first / before if before > 0 else 0)

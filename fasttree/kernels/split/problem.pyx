@@ -56,6 +56,10 @@ cdef class SplitProblem:
             problem.bin_start[c] = problem.bins_size
             problem.bins_size += n_bins(counted_form(&table.columns[c])) * out.bin_width
 
+    @property
+    def bin_width(self):
+        return self.problem.target.bin_width
+
 
 cdef void view_rows(
     const Problem* problem, const Scratch* scratch, const uint32_t* tags, Py_ssize_t n, Node* node
