@@ -78,6 +78,7 @@ class Booster:
         self.prepared = prepare(replace(dataset, weights=None), recipe, team, one_tree=False)
         self.rows = ScoredRows(dataset, model, plan.loss, team)
         self.n_trees = len(model.trees)
+        self.copies_left = dataset.source.n_columns * 2 // 3  # of the columns that split large nodes
         self.gradients = np.empty((*self.rows.raw.shape, 2), dtype=np.int32)
         limits = limits_for(recipe, dataset.n_rows, self.prepared.target, 0)
         self.limits = limits._replace(max_path_columns=plan.max_path_columns, column_groups=plan.column_groups)
@@ -97,6 +98,9 @@ class Booster:
         else:
             stage = [self._grow_tree(k, shifts[k], self.team) for k in range(n_scores)]
         self.n_trees += n_scores
+        for tree in stage if self.copies_left > 0 else ():
+            for column in tree.feature[(tree.feature >= 0) & (tree.rows > tree.rows[0] // 8)].tolist():
+                self.copies_left -= self.copies_left > 0 and self.prepared.table.copy_codes(column)
         return stage
 
     def _grow_tree(self, score: int, shifts: list[int], team: Team) -> Tree:

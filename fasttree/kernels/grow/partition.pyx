@@ -4,7 +4,7 @@ The loops write each item to both sides and advance one, so there is no branch t
 """
 
 from libc.stdint cimport uint16_t, uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from fasttree.kernels.base.team cimport run
 from fasttree.kernels.base.types cimport (
@@ -17,7 +17,13 @@ from fasttree.kernels.table.sort cimport missing_key
 from fasttree.kernels.table.source cimport read_cell, read_rows
 from fasttree.kernels.table.table cimport CODE16, CODE8, RAW, SPARSE, Column
 
+cdef extern from "vector.h" nogil:
+    Py_ssize_t partition_tags "ft_partition_tags"(
+        const uint32_t* tags, Py_ssize_t n, const uint8_t* goes_left, uint32_t* left, uint32_t* right
+    )
+
 cdef enum:
+    BLOCK = 512
     AHEAD = 32  # rows fetched early: enough to cover a miss to memory
     MOST_CHUNKS = 64
     LEAST_CHUNK = 4096  # fewer rows are partitioned before a thread could take them
@@ -34,38 +40,42 @@ cdef struct Partition:
     const uint32_t* goes_left  # rows, if they have been marked
     uint32_t* tags
     Py_ssize_t n
-    uint32_t* left   # where each chunk puts its rows, at its own start
-    uint32_t* right
+    uint32_t* right  # each chunk puts its right rows here, at its own start
     Py_ssize_t chunk
     Py_ssize_t n_left[MOST_CHUNKS + 1]  # in the chunks before
 
 
 cdef inline Py_ssize_t by_code(
-    const Code* codes, const Partition* job, const uint32_t* tags, Py_ssize_t n, uint32_t* left, uint32_t* right
+    const Code* codes, Py_ssize_t stride, const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
     cdef const Column* column = &job.problem.columns[job.split.column]
     cdef const uint8_t* listed = job.listed
-    cdef Py_ssize_t i, n_left = 0, stride = column.stride
-    cdef uint32_t tag, code, low = job.split.low_key, row_mask = job.problem.target.row_mask
+    cdef Py_ssize_t i, n_left = 0
+    cdef uint32_t low = job.split.low_key, row_mask = job.problem.target.row_mask
     cdef bint missing_left = (job.split.route & MISSING_LEFT) != 0
     cdef uint32_t also_left = column.missing if missing_left else low
     cdef int cross_fitted = column.cross_fitted
     cdef bint categorical = column.categorical
-    for i in range(n):
-        if i + AHEAD < n:
-            prefetch(&codes[(tags[i + AHEAD] & row_mask) * stride])
-        tag = tags[i]
-        code = codes[(tag & row_mask) * stride]
-        left[n_left] = right[i - n_left] = tag
+    cdef Code found[BLOCK]
+    cdef uint8_t goes_left[BLOCK]
+    cdef Py_ssize_t size, start = 0
+    while start < n:  # in three steps, so that no load waits for a store whose address is not yet known
+        size = min(n - start, <Py_ssize_t>BLOCK)
+        for i in range(size):
+            found[i] = codes[(tags[start + i] & row_mask) * stride]
         if categorical:
-            n_left += listed[code >> cross_fitted] ^ missing_left
+            for i in range(size):
+                goes_left[i] = listed[found[i] >> cross_fitted] ^ missing_left
         else:
-            n_left += (code <= low) | (code == also_left)
+            for i in range(size):
+                goes_left[i] = (found[i] <= <Code>low) | (found[i] == <Code>also_left)
+        n_left += partition_tags(tags + start, size, goes_left, tags + n_left, right + start - n_left)
+        start += size
     return n_left
 
 
 cdef Py_ssize_t by_coarse_code(
-    const Partition* job, const uint32_t* tags, Py_ssize_t n, uint32_t* left, uint32_t* right
+    const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
     """Only the rows in the threshold's own bin need their values."""
     cdef const Column* coarse = job.problem.columns[job.split.column].coarse
@@ -80,7 +90,7 @@ cdef Py_ssize_t by_coarse_code(
             prefetch(&codes[(tags[i + AHEAD] & row_mask) * stride])
         tag = tags[i]
         code = codes[(tag & row_mask) * stride]
-        left[n_left] = right[i - n_left] = tag
+        tags[n_left] = right[i - n_left] = tag
         if unlikely(code == own):
             n_left += read_cell(job.problem.cells, tag & row_mask, job.split.column) <= job.split.threshold
         else:
@@ -89,7 +99,7 @@ cdef Py_ssize_t by_coarse_code(
 
 
 cdef Py_ssize_t by_value(
-    const Partition* job, const uint32_t* tags, Py_ssize_t n, uint32_t* left, uint32_t* right
+    const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
     cdef bint missing_left = (job.split.route & MISSING_LEFT) != 0
     cdef double threshold = job.split.threshold
@@ -99,7 +109,7 @@ cdef Py_ssize_t by_value(
         size = min(n - start, 256)
         read_rows(job.problem.cells, job.split.column, tags + start, job.problem.target.row_mask, size, values)
         for i in range(size):
-            left[n_left] = right[start + i - n_left] = tags[start + i]
+            tags[n_left] = right[start + i - n_left] = tags[start + i]
             n_left += (values[i] <= threshold) | (missing_left & (values[i] != values[i]))
         start += size
     return n_left
@@ -109,25 +119,27 @@ cdef void partition_chunk(void* context, Py_ssize_t item, int worker) noexcept n
     cdef Partition* job = <Partition*>context
     cdef const Column* column = &job.problem.columns[job.split.column]
     cdef Py_ssize_t i, n_left = 0, start = item * job.chunk, n = min(job.chunk, job.n - start)
-    cdef const uint32_t* tags = job.tags + start
+    cdef uint32_t* tags = job.tags + start
     cdef const uint32_t* goes_left = job.goes_left
-    cdef uint32_t* left = job.left + start
     cdef uint32_t* right = job.right + start
     cdef uint32_t tag, row_mask = job.problem.target.row_mask
     if goes_left != NULL:
         for i in range(n):
-            left[n_left] = right[i - n_left] = tag = tags[i]
+            tag = tags[i]
+            tags[n_left] = right[i - n_left] = tag
             n_left += bit_at(goes_left, tag & row_mask)
     elif column.coarse != NULL and job.split.low_key == missing_key():
-        n_left = by_coarse_code(job, tags, n, left, right)
+        n_left = by_coarse_code(job, tags, n, right)
     elif column.storage == RAW:
-        n_left = by_value(job, tags, n, left, right)
+        n_left = by_value(job, tags, n, right)
+    elif column.copy != NULL:
+        n_left = by_code(column.copy, 1, job, tags, n, right)
     elif column.storage == CODE8:
-        n_left = by_code(<const uint8_t*>column.codes, job, tags, n, left, right)
+        n_left = by_code(<const uint8_t*>column.codes, column.stride, job, tags, n, right)
     elif column.storage == CODE16:
-        n_left = by_code(<const uint16_t*>column.codes, job, tags, n, left, right)
+        n_left = by_code(<const uint16_t*>column.codes, column.stride, job, tags, n, right)
     else:
-        n_left = by_code(<const uint32_t*>column.codes, job, tags, n, left, right)
+        n_left = by_code(<const uint32_t*>column.codes, column.stride, job, tags, n, right)
     job.n_left[item + 1] = n_left
 
 
@@ -135,8 +147,6 @@ cdef void place_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil
     cdef const Partition* job = <const Partition*>context
     cdef Py_ssize_t start = item * job.chunk, before = job.n_left[item], n_left = job.n_left[item + 1] - before
     cdef Py_ssize_t all_left = job.n_left[(job.n - 1) // job.chunk + 1]
-    if job.left != job.tags:
-        memcpy(job.tags + before, job.left + start, 4 * n_left)
     memcpy(job.tags + all_left + start - before, job.right + start, 4 * (min(job.chunk, job.n - start) - n_left))
 
 
@@ -150,15 +160,15 @@ cdef Py_ssize_t partition_by(
     cdef Partition job
     job.problem, job.split, job.listed, job.goes_left = &growth.problem, split, listed, goes_left
     job.tags, job.n, job.chunk, job.n_left[0] = tags, n, (n - 1) // max(n_chunks, 1) + 1, 0
-    job.right = <uint32_t*>room(&worker.scratch, &worker.scratch.entries, 4 * n * (1 + (n_chunks > 1)))
+    job.right = <uint32_t*>room(&worker.scratch, &worker.scratch.entries, 4 * n)
     if job.right == NULL:
         return -1
-    job.left = job.right + n if n_chunks > 1 else tags
     for i in range(n_levels):
         listed[split.levels[1 + i]] = 1
     if n_chunks > 1:
         run(growth.threads, partition_chunk, &job, n_chunks)
-        for i in range(n_chunks if atomic_load(&growth.threads.status) == 0 else 0):
+        for i in range(1, n_chunks if atomic_load(&growth.threads.status) == 0 else 0):
+            memmove(tags + job.n_left[i], tags + i * job.chunk, 4 * job.n_left[i + 1])
             job.n_left[i + 1] += job.n_left[i]
         run(growth.threads, place_chunk, &job, n_chunks)
     else:

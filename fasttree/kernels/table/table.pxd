@@ -23,6 +23,7 @@ cdef struct Column:
     uint32_t missing    # the key of a missing value: the number of codes, unless RAW
     char* codes
     Py_ssize_t stride   # in codes
+    const uint8_t* copy  # of CODE8 codes that are stored by row, side by side; or NULL
     Entry* entries        # SPARSE only,
     Py_ssize_t n_entries
     uint32_t zero         # with the code of 0

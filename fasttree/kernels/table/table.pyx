@@ -57,6 +57,22 @@ cdef class Table:
         cdef Py_ssize_t size = 8 * <Py_ssize_t>self.columns[column].missing
         return np.frombuffer((<const char*>self.columns[column].values)[:size])
 
+    def copy_codes(self, Py_ssize_t column):
+        """Let partitioning read a byte for each row, and not a cache line. Says whether a copy was made."""
+        if not 0 <= column < self.n_columns:
+            raise IndexError(f"there is no column {column}")
+        cdef Column* own = &self.columns[column]
+        cdef Py_ssize_t row, stride = own.stride
+        if own.storage != CODE8 or stride == 1 or own.copy != NULL:
+            return False
+        cdef const char* codes = own.codes
+        cdef uint8_t* copy = <uint8_t*>self.keep(np.empty(self.n_rows, dtype=np.uint8))
+        with nogil:
+            for row in range(self.n_rows):
+                copy[row] = codes[row * stride]
+        own.copy = copy
+        return True
+
     def coarsen(self, columns):
         """Make the bins of these columns their coarse form. They are then RAW, until they are ranked."""
         cdef const int32_t* listed = self.listed(columns)
