@@ -92,6 +92,7 @@ class Estimator(BaseEstimator):
             learner=self._learner,
             criterion=_CRITERION_ALIASES.get(criterion, criterion),
             random_splits=random_splits,
+            looks_ahead=setting("splitter") == "lookahead",
             max_depth=setting("max_depth"),
             min_samples_split=parameters.count_or_fraction(setting("min_samples_split")),
             min_samples_leaf=parameters.count_or_fraction(setting("min_samples_leaf")),

@@ -99,7 +99,7 @@ RULES: dict[str, list[Rule]] = {
     "pruning": [_NONE, one_of("pre", "reduced_error", "error_based", "cv", "cv_1se")],
     "pruning_metric": [one_of("auto", "error", "brier", "log_loss", "cost")],
     "random_state": [_NONE, _integer(0, 2**32 - 1), _instance(np.random.RandomState, "a numpy.random.RandomState")],
-    "splitter": [one_of("best", "random")],
+    "splitter": [one_of("best", "random", "lookahead")],
     "subtree_raising": [_FLAG],
     "teacher": [_NONE, one_of("forest"), (_is_predictor, "an estimator")],
     "validation_fraction": [_number(0, 1, "()")],

@@ -115,7 +115,10 @@ class SingleTree(Steerable):
         seed = parameters.tree_seed(self.random_state, recipe, n_columns)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         teacher = make_teacher(self, X, dataset)
-        with team_for(self.n_jobs, dataset.n_rows * n_columns * (1 if teacher is None else FOREST_TREES)) as team:
+        with team_for(
+            self.n_jobs,
+            dataset.n_rows * n_columns * (1 if teacher is None and not recipe.looks_ahead else FOREST_TREES),
+        ) as team:
             learner = Learner(recipe, seed, team, costs, self.verbose, teacher)
             model = learner.learn(dataset, plan)
         return model, {

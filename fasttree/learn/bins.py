@@ -14,7 +14,7 @@ COARSE_BINS = 255
 _COARSE_SAMPLE_ROWS = 32 * COARSE_BINS  # uneven coarse bins cost only a little time
 
 
-def _spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
+def spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
     """One row from each of `size` equal stretches of the table, the same for every seed."""
     if n_rows <= 2 * size:
         return np.arange(n_rows)
@@ -25,7 +25,7 @@ def _spread_rows(n_rows: int, size: int) -> NDArray[np.intp]:
 
 
 def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.intp]:
-    return _spread_rows(n_rows, max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins))
+    return spread_rows(n_rows, max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins))
 
 
 def bin_uppers(values: NDArray[np.float64], counts: NDArray[Any], max_bins: int) -> NDArray[np.float64]:
@@ -72,7 +72,7 @@ def coarse_ends(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def coarse_uppers(source: Source, columns: NDArray[np.int32], team: Team) -> list[NDArray[np.float64]]:
-    sample = source.take(_spread_rows(source.n_rows, _COARSE_SAMPLE_ROWS))
+    sample = source.take(spread_rows(source.n_rows, _COARSE_SAMPLE_ROWS))
 
     def uppers_of(i: int, _: Team) -> NDArray[np.float64]:
         values = sample.column(columns[i])

@@ -48,7 +48,7 @@ class Prepared:
         in_use = reusable or self.table.source.is_sparse
         return Sample(tags.copy() if in_use else tags, weights, are_whole(weights), weights is not None)
 
-    def grower(self, sample: Sample, team: Team) -> tuple[Grower, int]:
+    def grower(self, sample: Sample, team: Team, **other_limits: Any) -> tuple[Grower, int]:
         """The kernel, and the power of two that its weights were divided by."""
         target, weights = self.target, sample.weights
         exponent = 0 if weights is None or sample.whole else safe_exponent(weights.max())
@@ -56,7 +56,9 @@ class Prepared:
             weights = scaled_weights(weights, exponent)
         total_weight = len(sample.tags) if weights is None else float(weights.sum())
         limits = limits_for(self.recipe, self.table.n_rows, target, total_weight)
-        limits = limits._replace(coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows)
+        limits = limits._replace(
+            coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows, **other_limits
+        )
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
         problem = SplitProblem(self.table, target, weights, sample.whole, count_classes, learner, limits)

@@ -22,6 +22,7 @@ class Recipe:
     learner: str = "cart"
     criterion: str = "gini"
     random_splits: bool = False
+    looks_ahead: bool = False
     max_depth: int | None = None
     min_samples_split: int | float = 2  # a float is a fraction of the rows
     min_samples_leaf: int | float = 1

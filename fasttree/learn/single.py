@@ -14,6 +14,7 @@ from fasttree.learn import c45, pruning
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.grow import prepare
+from fasttree.learn.lookahead import Lookahead, check_lookahead, most_leaves
 from fasttree.learn.progress import progress_bar
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.teaching import Teacher, on_real_rows
@@ -55,6 +56,9 @@ class Learner:
         return on_real_rows(taught, dataset, recipe, self.team)
 
     def _grow(self, dataset: Dataset, recipe: Recipe, warn_of_units: bool) -> Model:
+        if recipe.looks_ahead:
+            greedy = replace(self, verbose=0)._grow(dataset, replace(recipe, looks_ahead=False), False)
+            return Lookahead(dataset, recipe, self.costs, self.team, self.verbose).improve(greedy)
         prepared = prepare(dataset, recipe, self.team, one_tree=True)
         is_c45 = self.recipe.learner == "c45"
         if is_c45 and warn_of_units:
@@ -70,6 +74,10 @@ class Learner:
         if self.recipe.learner == "c45" or plan.method == "error_based":
             least_leaf = self.recipe.min_samples_leaf if self.recipe.learner == "c45" else 2
             dataset = c45.with_weights_as_counts(dataset, max(2 * least_leaf, 2))
+        if self.recipe.looks_ahead:
+            check_lookahead(dataset, self.recipe)
+            if plan.folds:
+                return self._choose_size(dataset, plan)
         model = self.grow(dataset)
         tree = self._prune(model, dataset, plan)
         if tree.n_nodes == 1 < model.trees[0].n_nodes:
@@ -102,6 +110,42 @@ class Learner:
             as_leaf = pruning.held_out_losses(model, held_out, plan.metric, self.team.size)
             weights[f] = held_out.row_weights().sum()
             losses[f] = pruning.weakest_links(model.trees[0]).totals(as_leaf / weights[f], alphas)
+        leaves = np.rint(links.totals(np.ones(tree.n_nodes), alphas)).astype(np.int64)
+        return links.at(alphas[self._choose(plan, losses, weights, alphas, leaves)])
+
+    def _choose_size(self, dataset: Dataset, plan: Pruning) -> Model:
+        """Lookahead's trees are not nested, so each size is tried by itself, and the chosen one searched for again."""
+        most = most_leaves(self.recipe)
+        sizes = np.unique(np.rint(most * 0.5 ** (np.arange(33) / 4)).clip(1).astype(np.int64))
+        losses, weights = np.empty((len(plan.folds), len(sizes))), np.empty(len(plan.folds))
+        for f, (train, test) in enumerate(plan.folds):
+            (rows, recipe), held_out = with_derived(dataset.take(train), self.recipe, self.team), dataset.take(test)
+            taught = (rows, recipe) if self.teacher is None else self.teacher.lessons(rows, recipe, self.team)
+            weights[f] = held_out.row_weights().sum()
+            for k, tree in enumerate(
+                Lookahead(*taught, self.costs, self.team, self.verbose).of_each_size(sizes.tolist())
+            ):
+                model = Model(rows.schema, (tree,), rows.classes, self.costs)
+                model = model if self.teacher is None else on_real_rows(model, rows, recipe, self.team)
+                as_leaf = pruning.held_out_losses(model, held_out, plan.metric, self.team.size)
+                losses[f, -1 - k] = as_leaf[model.trees[0].is_leaf].sum() / weights[f]
+        size = int(sizes[-1 - self._choose(plan, losses, weights, np.zeros(len(sizes)), sizes[::-1].copy())])
+        model = replace(self, recipe=replace(self.recipe, max_leaf_nodes=max(size, 2))).grow(dataset)
+        return (
+            model
+            if size > 1
+            else replace(model, trees=(model.trees[0].pruned(np.zeros(model.trees[0].n_nodes, dtype=bool)),))
+        )
+
+    def _choose(
+        self,
+        plan: Pruning,
+        losses: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        alphas: NDArray[np.float64],
+        leaves: NDArray[np.int64],
+    ) -> int:
+        """Among trees from the largest to the smallest, given each one's loss in each fold."""
         loss = np.average(losses, axis=0, weights=weights)
         unit = np.abs(loss).max() or 1.0  # squares of very large losses would overflow
         spread = (losses / unit).std(axis=0, ddof=1) * unit if len(losses) > 1 else np.zeros(len(alphas))
@@ -109,7 +153,6 @@ class Learner:
         best = np.flatnonzero(loss <= loss.min() + ROUNDING_TIE * unit)[-1]
         if plan.method == "cv_1se":
             best = np.flatnonzero(loss <= loss[best] + standard_error[best] + ROUNDING_TIE * unit)[-1]
-        leaves = np.rint(links.totals(np.ones(tree.n_nodes), alphas)).astype(np.int64)
         self.results["ccp_alpha_"] = float(alphas[best])
         self.results["cv_results_"] = {
             "alpha": alphas,
@@ -117,4 +160,4 @@ class Learner:
             "loss": loss,
             "standard_error": standard_error,
         }
-        return links.at(alphas[best])
+        return int(best)

@@ -87,7 +87,7 @@ class Teacher:
         )
 
 
-def _without_small_branches(tree: Tree, recipe: Recipe) -> Tree:
+def without_small_branches(tree: Tree, recipe: Recipe) -> Tree:
     """A split with one branch that is too small gives way to what is in the other. No other branch loses by that."""
     weights, n_rows = tree.weights(), int(tree.rows[0])
     is_enough = tree.rows >= least_rows(recipe.min_samples_leaf, n_rows)
@@ -104,4 +104,4 @@ def _without_small_branches(tree: Tree, recipe: Recipe) -> Tree:
 
 def on_real_rows(taught: Model, dataset: Dataset, recipe: Recipe, team: Team) -> Model:
     tree = recounted(taught, dataset, team.size).trees[0]
-    return recounted(replace(taught, trees=(_without_small_branches(tree, recipe),)), dataset, team.size)
+    return recounted(replace(taught, trees=(without_small_branches(tree, recipe),)), dataset, team.size)

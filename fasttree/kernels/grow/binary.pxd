@@ -1,4 +1,8 @@
-from fasttree.kernels.grow.growth cimport Steps
+from fasttree.kernels.grow.columns cimport NodeSearch
+from fasttree.kernels.grow.growth cimport Growth, OpenNode, Steps, Worker
 
 
 cdef Steps binary_steps() noexcept nogil
+cdef bint start_binary_search(
+    NodeSearch* job, Growth* growth, Worker* worker, OpenNode* open_node, bint parallel
+) noexcept nogil

@@ -9,14 +9,13 @@ from fasttree.kernels.base.memory cimport reserve
 from fasttree.kernels.base.random cimport child_seed
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, atomic_load, fetch_add, fills_mask, mask_size
-from fasttree.kernels.grow.columns cimport NodeSearch, growth_of, owner_of, search_columns, start_node_search
+from fasttree.kernels.grow.columns cimport growth_of, owner_of, search_columns, start_node_search
 from fasttree.kernels.grow.count cimport (
     count_columns, counts_coarse, counts_column, hand_down_histograms, is_counted, keeps_histograms,
 )
 from fasttree.kernels.grow.gather cimport gather_fine, gather_groups, gather_nonzero, gather_sorted
 from fasttree.kernels.grow.growth cimport (
-    Growth, OpenNode, Worker, add_children, constant_bits, keep_levels, limits_interactions, nth_record, path_bits,
-    push_open,
+    add_children, constant_bits, keep_levels, limits_interactions, nth_record, path_bits, push_open,
 )
 from fasttree.kernels.grow.partition cimport partition_node
 from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
@@ -143,15 +142,22 @@ cdef bint presorting_pays(const Growth* growth, const OpenNode* open_node) noexc
     )
 
 
-cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
+cdef bint start_binary_search(
+    NodeSearch* job, Growth* growth, Worker* worker, OpenNode* open_node, bint parallel
+) noexcept nogil:
     cdef const Criterion* criterion = growth.problem.target.criterion
+    cdef Search* search = &job.search
+    view_rows(&growth.problem, &worker.scratch, growth.tags + open_node.start, open_node.n, &search.node)
+    start_node_search(job, growth, worker, open_node, parallel)
+    search.search_column, search.search_listed = search_column, count_and_search
+    return criterion.order_targets == NULL or criterion.order_targets(&search.node, &worker.scratch)
+
+
+cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
     cdef Split* split = &open_node.record.split
     cdef NodeSearch job
     cdef Search* search = &job.search
-    view_rows(&growth.problem, &worker.scratch, growth.tags + open_node.start, open_node.n, &search.node)
-    start_node_search(&job, growth, worker, open_node, parallel)
-    search.search_column, search.search_listed = search_column, count_and_search
-    if criterion.order_targets != NULL and not criterion.order_targets(&search.node, &worker.scratch):
+    if not start_binary_search(&job, growth, worker, open_node, parallel):
         return False
     if growth.storages & RAW and growth.problem.limits.random_splits and not list_amounts(search):
         return False

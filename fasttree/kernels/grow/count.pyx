@@ -1,7 +1,7 @@
 """Histograms: a node's rows counted into one bin for each code of a column.
 
 An open node keeps its histograms, so that its larger child's come by subtraction, only while they
-take at most two bytes for each of its cells, or a boosted tree has few leaves. Open nodes share no rows,
+take at most two bytes for each of its cells, or the tree has few leaves. Open nodes share no rows,
 so that bounds the memory for any depth and number of classes, and by a rule that does not depend on threads.
 """
 
@@ -145,7 +145,8 @@ cdef void count_columns(
 cdef bint keeps_histograms(const Growth* growth, Py_ssize_t n) noexcept nogil:
     cdef const Problem* problem = &growth.problem
     cdef int64_t of_all_leaves = problem.limits.max_leaves * problem.bins_size
-    cdef bint few = problem.target.gradients != NULL and 0 < of_all_leaves <= MOST_DOUBLES // 2
+    cdef bint exact = problem.weights.whole and (problem.target.n_classes > 0 or problem.target.gradients != NULL)
+    cdef bint few = exact and not growth.has_coarse and 0 < of_all_leaves <= MOST_DOUBLES // 2
     return (
         growth.n_binned > 0 and problem.limits.max_features >= problem.n_columns
         and (few or 8 * problem.bins_size <= 2 * n * growth.n_binned) and not problem.target.criterion.needs_sum

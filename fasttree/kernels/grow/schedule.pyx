@@ -5,7 +5,6 @@ After that each grows whole subtrees, depth first, and gives the oldest of its o
 thread that runs dry. With a limit on leaves, nodes are instead split in the order of their gain.
 """
 
-from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove
 
@@ -17,7 +16,7 @@ from fasttree.kernels.base.team cimport (
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, fetch_add, seconds
 from fasttree.kernels.grow.best_first cimport BestFirst, offer_split, start_best_first, take_best
 from fasttree.kernels.grow.count cimport keeps_histograms
-from fasttree.kernels.grow.growth cimport OpenNode, Worker
+from fasttree.kernels.grow.growth cimport OpenNode
 
 cdef enum:
     CELLS_FOR_A_TEAM = 40000  # less work than this is done before threads could be woken
@@ -165,17 +164,17 @@ cdef void grow_depth_first(Growth* growth) noexcept nogil:
     grow_stack(growth, leader, NULL)
 
 
-cdef void grow_best_first(Growth* growth) noexcept nogil:
-    cdef Worker* leader = growth.workers
-    cdef BestFirst queue = start_best_first(growth.problem.limits.max_leaves)
+cdef void grow_best_first(Growth* growth, Worker* worker, int64_t max_leaves, bint parallel) noexcept nogil:
+    """The worker's open nodes may gain `max_leaves` - 1 leaves among them."""
+    cdef BestFirst queue = start_best_first(max_leaves)
     cdef OpenNode* open_node
     cdef bint fits = False
-    while leader.stack.size > 0 or queue.heap.size > 0:
-        if leader.stack.size > 0:
-            open_node = pop(&leader.stack)
+    while worker.stack.size > 0 or queue.heap.size > 0:
+        if worker.stack.size > 0:
+            open_node = pop(&worker.stack)
             if (
                 queue.leaves_left > 0 and growth.threads.status == 0
-                and growth.steps.find_split(growth, leader, open_node, needs_team(growth, open_node))
+                and growth.steps.find_split(growth, worker, open_node, parallel and needs_team(growth, open_node))
             ):
                 if offer_split(&queue, open_node.record.split.gain, open_node.record.split.n_branches, open_node):
                     continue
@@ -183,14 +182,14 @@ cdef void grow_best_first(Growth* growth) noexcept nogil:
         else:
             open_node = <OpenNode*>take_best(&queue, &fits)
             if fits and growth.threads.status == 0:
-                growth.steps.divide(growth, leader, open_node, needs_team(growth, open_node))
-        finish(growth, leader, open_node)
+                growth.steps.divide(growth, worker, open_node, parallel and needs_team(growth, open_node))
+        finish(growth, worker, open_node)
     release(&queue.heap)
 
 
 cdef void grow_open_nodes(Growth* growth) noexcept nogil:
     """Grow the subtrees of the first worker's open nodes, and close every node, even on failure."""
     if growth.problem.limits.max_leaves > 0:
-        grow_best_first(growth)
+        grow_best_first(growth, growth.workers, growth.problem.limits.max_leaves, True)
     else:
         grow_depth_first(growth)

@@ -163,3 +163,8 @@ cdef Groups groups_of_histogram(
             memmove(groups + n * width, bins + i * width, 8 * width)
             n += 1
     return Groups(n, codes, groups)
+
+
+def between(double low, double high):
+    """The threshold between two neighbouring values."""
+    return midpoint(low, high)

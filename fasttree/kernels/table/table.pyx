@@ -57,6 +57,9 @@ cdef class Table:
         cdef Py_ssize_t size = 8 * <Py_ssize_t>self.columns[column].missing
         return np.frombuffer((<const char*>self.columns[column].values)[:size])
 
+    def is_binned(self, Py_ssize_t column):
+        return 0 <= column < self.n_columns and self.columns[column].binned != 0
+
     def copy_codes(self, Py_ssize_t column):
         """Let partitioning read a byte for each row, and not a cache line. Says whether a copy was made."""
         if not 0 <= column < self.n_columns:

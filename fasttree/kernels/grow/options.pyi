@@ -1,0 +1,1 @@
+# Offers nothing to Python; count.pxd declares what other kernels use.
