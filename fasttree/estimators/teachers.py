@@ -26,7 +26,7 @@ def _cells(X: Any, donors: Donors) -> Any:
             table.isetitem(c, X.iloc[rows, c].reset_index(drop=True))
         return table
     if isinstance(frame := narwhals.from_native(X, pass_through=True), narwhals.DataFrame):
-        columns = [frame.get_column(name)[rows] for name, rows in zip(frame.columns, donors, strict=True)]
+        columns = [frame.get_column(name)[rows.tolist()] for name, rows in zip(frame.columns, donors, strict=True)]
         return frame[donors[0]].with_columns(*columns).to_native()
     if isinstance(X, Mapping):
         return {name: np.asarray(X[name], dtype=object)[rows] for name, rows in zip(X, donors, strict=True)}
