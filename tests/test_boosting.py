@@ -224,6 +224,15 @@ def test_the_units_of_y_and_of_the_weights_play_no_part(unit):
     assert Regressor(max_iter=5).fit(X, y, np.full(500, unit)).predict(X) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_very_rare_class_does_not_make_it_diverge():
+    X = np.random.default_rng(0).integers(0, 4, (8000, 7))
+    y = np.digitize(X[:, :5].sum(axis=1) + X[:, 5] % 2, [6, 8, 10])
+    y[:2] = 4
+    model = Classifier(max_iter=50, early_stopping=False).fit(X, y)
+    assert model.score(X, y) > 0.97
+    assert max(np.abs(tree.value).max() for tree in trees_of(model)) == pytest.approx(5)
+
+
 def test_one_class_a_class_without_weight_and_a_constant():
     X, y = table(200, n_classes=3)
     assert Classifier(max_iter=2).fit(X, ["a"] * 200).predict_proba(X[:2]).tolist() == [[1], [1]]

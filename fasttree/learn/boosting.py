@@ -22,7 +22,8 @@ from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
 
 _LEAST_HESSIAN = 1e-3  # of a leaf, as in scikit-learn and LightGBM; less where the weights average under 1
-_LARGEST_STEP = 1e302  # so that MAX_TREES of them have a finite sum
+_LARGEST_LOG_STEP = 50.0  # where the hessian is near 0, as for a rare class, a full Newton step would diverge
+_LARGEST_VALUE = 1e302  # so that MAX_TREES of them have a finite sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +116,15 @@ class Booster:
             target = replace(prepared.target, gradients=self.gradients[score], l2=l2)
             limits = self.limits._replace(min_weight_leaf=least)
             problem = SplitProblem(prepared.table, target, None, True, False, LEARNERS["cart"], limits)
-            arrays = Grower(problem, tags, team).grow(self.seed + ((self.n_trees + score) << 32))
+            step = np.inf if plan.loss.link == "identity" else np.ldexp(_LARGEST_LOG_STEP, hessian_unit - descent_unit)
+            arrays = Grower(problem, tags, team).grow(self.seed + ((self.n_trees + score) << 32), step)
             starts = row_starts(arrays["first_child"], arrays["rows"])
             ends, leaves = starts + arrays["rows"].astype(np.int64), arrays["first_child"] < 0
             if plan.loss.name == "quantile":
                 values = self._quantiles(arrays, tags, starts, ends)
             else:
-                values = np.ldexp(arrays["value"][:, 0], descent_unit - hessian_unit)
-            values = np.clip(values * plan.learning_rate, -_LARGEST_STEP, _LARGEST_STEP)
+                values = np.ldexp(arrays["value"][:, 0].clip(-step, step), descent_unit - hessian_unit)
+            values = np.clip(values * plan.learning_rate, -_LARGEST_VALUE, _LARGEST_VALUE)
             impurity = np.ldexp(arrays["loss"] / arrays["rows"], 2 * descent_unit - hessian_unit)
         add_leaves(self.rows.raw[score], tags, starts[leaves], ends[leaves], values[leaves], team)
         routing = {name: arrays[name] for name in ("feature", "first_child", "threshold", "route", "subsets")}
@@ -134,7 +136,7 @@ class Booster:
             value=values[:, None],
             rows=narrowed(arrays["rows"]),
             stored_impurity=np.maximum(impurity, -1e280),
-            gain_scale=gain_scale(arrays),
+            gain_scale=gain_scale(arrays, ~leaves),
         )
 
     def _quantiles(

@@ -64,7 +64,7 @@ def finished(
             if len(low) and not recipe.max_bins:
                 thresholds[node] = between(low.max(), high.min()) if len(high) else np.inf
             left |= is_gap & missing_left
-        missing_left = missing_left if is_gap.any() else 2 * np.count_nonzero(left) > len(rows)
+        missing_left = missing_left if is_gap.any() else 2 * int(left.sum()) > len(rows)
         if routes[node] & SUBSET:
             listed = np.flatnonzero(np.bincount(values.compress((left != missing_left) & ~is_gap).astype(np.intp)))
             thresholds[node] = sum(map(len, subsets))

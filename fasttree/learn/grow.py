@@ -89,11 +89,12 @@ class Prepared:
         )
 
 
-def gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
-    nodes = np.flatnonzero(arrays["route"] & SUBSET)
+def gain_scale(arrays: dict[str, Any], may_differ: NDArray[Any]) -> NDArray[np.float64] | None:
+    """The gain on which each split competed, over its fall in loss."""
+    nodes = np.flatnonzero(may_differ)
     loss, left = arrays["loss"], arrays["first_child"][nodes]
     fall, gain = loss[nodes] - loss[left] - loss[left + 1], arrays["gain"][nodes]
-    guarded = (np.abs(gain - fall) > 1e-8 * np.abs(loss[nodes])) & (fall > 0)
+    guarded = (np.abs(gain - fall) > 1e-8 * np.maximum(np.abs(loss[nodes]), gain)) & (fall > 0)
     if not guarded.any():
         return None
     scale = np.ones(len(loss))
@@ -103,7 +104,10 @@ def gain_scale(arrays: dict[str, Any]) -> NDArray[np.float64] | None:
 
 def tree_of(arrays: dict[str, Any], recipe: Recipe, target: Target, weight_exponent: int, *, weighted: bool) -> Tree:
     """The Tree for a kernel's arrays, in the user's units."""
-    statistics: dict[str, Any] = {"rows": narrowed(arrays["rows"]), "gain_scale": gain_scale(arrays)}
+    statistics: dict[str, Any] = {
+        "rows": narrowed(arrays["rows"]),
+        "gain_scale": gain_scale(arrays, arrays["route"] & SUBSET),
+    }
     if target.n_classes:
         statistics["value"] = narrowed(_scaled(arrays["value"], weight_exponent))
         if arrays["class_rows"] is not None:

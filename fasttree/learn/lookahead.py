@@ -113,7 +113,7 @@ class Lookahead:
         grower, exponent = prepared.grower(prepared.all_rows(sample.weights), self.team, max_nodes=0)
         costs = None if self.costs is None else np.ascontiguousarray(self.costs, dtype=np.float64)
         with progress_bar(self.team, self.verbose, sample.n_rows * (1 + sizes[-1].bit_length()), "row"):
-            found = best_trees(grower, effort._asdict(), costs, _ERROR_SHARE, self._impurity_share, sizes)
+            found = best_trees(grower, effort, costs, _ERROR_SHARE, self._impurity_share, sizes)
         weighted = sample.weights is not None
         uppers = [
             prepared.table.values(c) if prepared.table.is_binned(c) else None for c in range(sample.source.n_columns)

@@ -220,7 +220,7 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
             return
     if CHECKED:
         verify_sides(growth, split, rows)
-        verify_gain(growth, parent.record)
+        verify_gain(growth, parent.record, parent.bounds)
     if limits_interactions(problem):
         shut_out_columns(problem, split.column, path_bits(problem, parent), constant_bits(parent))
     for side in range(2):

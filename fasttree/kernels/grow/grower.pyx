@@ -16,6 +16,7 @@ from fasttree.kernels.grow.growth cimport equip_workers, new_records, push_open,
 from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_search
 from fasttree.kernels.grow.presort cimport plan_blocks
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
+from fasttree.kernels.split.cart cimport Bounds
 from fasttree.kernels.split.node cimport Node, Weights
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows
 from fasttree.kernels.split.search cimport Candidate, Search, first_best, list_columns, search_candidates, threshold_of
@@ -101,12 +102,14 @@ cdef class Grower:
         self.growth.workers.stack.size = 0
         self.growth.steps.close(&self.growth, open_node)
 
-    def grow(self, uint64_t seed):
-        """The tree, as a dictionary of arrays."""
+    def grow(self, uint64_t seed, double largest_step=INFINITY):
+        """The tree, as a dictionary of arrays. A boosted one is split as if its values were clipped to the step."""
         cdef OpenNode* open_node
         with nogil:
             put_weights_in_tags(&self.growth, self.n)
             open_node = self.open_root(seed)
+            if open_node != NULL:
+                open_node.bounds = Bounds(-largest_step, largest_step)
             if open_node != NULL and self.growth.steps.can_split(&self.growth.problem, &self.root.summary, 0):
                 grow_open_nodes(&self.growth)
             elif open_node != NULL:

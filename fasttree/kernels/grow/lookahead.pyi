@@ -8,7 +8,7 @@ from fasttree.kernels.grow.grower import Grower
 
 def best_trees(
     grower: Grower,
-    settings: dict[str, Any],
+    given: Any,
     costs: NDArray[np.float64] | None,
     error_share: float,
     impurity_share: float,

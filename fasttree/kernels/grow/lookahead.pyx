@@ -112,7 +112,7 @@ cdef void try_choices(Completions* job, Option* option, int leaves) noexcept nog
     cdef Effort effort = job.lookahead.effort
     cdef Trials* trials = &job.trials
     cdef double nudge = 0.5 / effort.n_quantiles
-    cdef int i
+    cdef int i, _
     if not rank_columns(trials, max(effort.n_columns, effort.n_medians)):
         return
     for i in range(min(trials.n_ranked, effort.n_columns)):
@@ -126,7 +126,7 @@ cdef void try_choices(Completions* job, Option* option, int leaves) noexcept nog
     for i in range(1, effort.n_quantiles):
         try_quantile(trials, best.split, <double>i / effort.n_quantiles, False)
     best = value_trials(job, option, leaves)
-    for i in range(effort.n_nudges):
+    for _ in range(effort.n_nudges):
         if best != NULL:
             try_quantile(trials, best.split, -nudge, True)
             try_quantile(trials, best.split, nudge, True)
@@ -208,19 +208,19 @@ cdef void improve(
     tabulate(growth.workers, option, leaves)
 
 
-def best_trees(Grower grower not None, dict settings, costs, double error_share, double impurity_share, sizes):
+def best_trees(Grower grower not None, given, costs, double error_share, double impurity_share, sizes):
     """For each size the best tree found of at most that many leaves, as a dictionary of arrays. The last is largest.
 
     The grower's columns must all be codes.
     """
     cdef Growth* growth = &grower.growth
     cdef Py_ssize_t n = grower.n, n_classes = growth.problem.target.n_classes
-    cdef Judge judge = Judge(<const double*>address(costs, "float64", n_classes * n_classes), error_share, impurity_share)
-    cdef Effort effort = settings
-    cdef Lookahead lookahead
-    lookahead.growth, lookahead.n_rows = growth, n
-    lookahead.judge = judge
-    lookahead.effort = effort
+    cdef const double* cost_matrix = <const double*>address(costs, "float64", n_classes * n_classes)
+    cdef Judge judge = Judge(cost_matrix, error_share, impurity_share)
+    cdef Effort effort = Effort(
+        given.n_columns, given.n_medians, given.n_quantiles, given.n_nudges, given.n_followed, given.spare
+    )
+    cdef Lookahead lookahead = Lookahead(growth, judge, effort, n)
     cdef int i, leaves = sizes[len(sizes) - 1]
     cdef OpenNode* root
     cdef Option* option = NULL

@@ -158,7 +158,7 @@ cdef void open_children(
         child.division, child.share, child.start = division, share, start_of(branches, branch)
         child.n = branches[branch].end - child.start + (division.n_missing if share > 0 else 0)
     if CHECKED:
-        verify_gain(growth, parent.record)
+        verify_gain(growth, parent.record, parent.bounds)
 
 
 cdef void find_branches_of(

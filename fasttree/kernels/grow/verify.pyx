@@ -3,6 +3,7 @@
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport BLEND, C45, MISSING_LEFT, SAW_MISSING, SUBSET, WRONG_SPLIT, is_listed
 from fasttree.kernels.grow.growth cimport nth_record
+from fasttree.kernels.split.node cimport value_of
 from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.source cimport read_cell
 
@@ -25,20 +26,22 @@ cdef void verify_sides(Growth* growth, const Split* split, const Node* children)
                 fail(growth.threads, WRONG_SPLIT)
 
 
-cdef void verify_gain(Growth* growth, const Record* record) noexcept nogil:
+cdef void verify_gain(Growth* growth, const Record* record, Bounds bounds) noexcept nogil:
     """The losses of the children, which were summarised from their rows, give the gain."""
     cdef const Problem* problem = &growth.problem
     cdef double excess = record.summary.loss - record.split.gain
     cdef double slack = 1e-6 * (abs(record.summary.loss) + record.split.gain)
+    cdef double value = value_of(&problem.target, &record.summary, 0)
     cdef Py_ssize_t branch
     cdef bint divides_rows = record.split.route & BLEND and record.split.route & SAW_MISSING
     if divides_rows or problem.columns[record.split.column].cross_fitted:
         return  # these gains are not over all the rows
-    if problem.target.gradients != NULL and problem.directions != NULL:
-        return  # and these are of clipped values
+    if problem.target.gradients != NULL and (problem.directions != NULL or not bounds.lower < value < bounds.upper):
+        return  # nor is the loss of a clipped node
     for branch in range(record.split.n_branches):
         excess -= nth_record(growth, record.children, branch).summary.loss
     if problem.target.n_classes:
         slack += 1e-9 * record.summary.weight + 64 * problem.target.negligible
-    if excess < -slack or (excess > slack and problem.learner != C45):  # C4.5 pays for its choice of cuts
+    # C4.5 pays for its choice of cuts, and boosting for clipping a step, so their gains may be less.
+    if excess < -slack or (excess > slack and problem.learner != C45 and problem.target.gradients == NULL):
         fail(growth.threads, WRONG_SPLIT)
