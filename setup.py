@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,8 @@ from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fasttree/kernels")
 JOBS = min(os.cpu_count() or 1, 8)
+# One wheel serves Python 3.11 and later, but a free-threaded Python has no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 # Bounds checks, AddressSanitizer, UBSan and a second look at every split, for ci/sanitize.
 CHECKED = os.environ.get("FASTTREE_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -40,8 +43,8 @@ extensions = [
         ".".join(path.with_suffix("").parts),
         [path.as_posix()],
         include_dirs=[(KERNELS / "base").as_posix()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],  # one wheel for Python 3.11 and later
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
         depends=[header.as_posix() for header in KERNELS.rglob("*.h")],
     )
     for path in sorted(KERNELS.rglob("*.pyx"))
@@ -49,7 +52,7 @@ extensions = [
 
 if __name__ == "__main__":
     setup(
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
         cmdclass={"build_ext": BuildKernels},
         ext_modules=cythonize(
             extensions,

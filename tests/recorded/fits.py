@@ -80,6 +80,16 @@ def plans():
             yield name, option, kind, "gini"
 
 
+def later_plans():
+    """What release 0.1 could not fit, to compare between platforms."""
+    for kind in "doubles", "gaps", "mixed":
+        yield "HistGradientBoostingClassifier", {"max_iter": 8}, kind, "gini"
+        for loss in "squared_error", "absolute_error", "poisson":
+            yield "HistGradientBoostingRegressor", {"loss": loss, "max_iter": 8, "max_features": 0.7}, kind, loss
+        yield "DecisionTreeClassifier", {"derived_features": "pairs", "max_depth": 6}, kind, "gini"
+    yield "DecisionTreeClassifier", {"teacher": "forest", "max_leaf_nodes": 8}, "doubles", "gini"
+
+
 def cluster_plans():
     for criterion in ("gini", "entropy", "squared_error", "poisson"):
         tree, forest = named("DaskDecisionTree", criterion), named("DaskRandomForest", criterion)
@@ -107,10 +117,16 @@ def digest(estimator):
     return hasher.hexdigest()[:16]
 
 
-def digests(on_cluster=False):
-    """With `on_cluster`, there must be a Dask client."""
+def digest_of_predictions(estimator, X):
+    predictions = getattr(estimator, "predict_proba", estimator.predict)(X)
+    return hashlib.sha256(np.ascontiguousarray(predictions).tobytes()).hexdigest()[:16]
+
+
+def digests(on_cluster=False, everything=False):
+    """With `on_cluster`, there must be a Dask client. `everything` adds later fits, and predictions."""
     found = {}
-    for seed, (name, parameters, kind, criterion) in enumerate(cluster_plans() if on_cluster else plans()):
+    listed = cluster_plans() if on_cluster else [*plans(), *(later_plans() if everything else ())]
+    for seed, (name, parameters, kind, criterion) in enumerate(listed):
         draw = np.random.RandomState(seed).randint(0, 60, 3).tolist()
         n = 2000 if on_cluster else (60, 700, 3000, 20_000)[draw[0] % (3 if criterion == "absolute_error" else 4)]
         n_classes = 2 if "monotonic_cst" in parameters else (2, 2, 3, 11)[draw[1] % 4]
@@ -122,15 +138,17 @@ def digests(on_cluster=False):
             model = getattr(library, name)(random_state=seed, **parameters)
             model.fit(*(map(partitioned, fit) if on_cluster else fit))
         settings = " ".join(f"{key}={value}" for key, value in parameters.items())
-        found[f"{name} {settings} on {n} rows of {kind}"] = digest(model)
+        found[f"{name} {settings} on {n} rows of {kind}"] = digest(model) + (
+            f" {digest_of_predictions(model, fit[0])}" if everything else ""
+        )
     return found
 
 
 if __name__ == "__main__":
-    everything = {"local": digests()}
+    recorded = {"local": digests(everything="--everything" in sys.argv)}
     if "--local" not in sys.argv:
         from distributed import Client
 
         with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-            everything["cluster"] = digests(on_cluster=True)
-    print(json.dumps(everything, indent=1))
+            recorded["cluster"] = digests(on_cluster=True)
+    print(json.dumps(recorded, indent=1))
