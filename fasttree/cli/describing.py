@@ -12,6 +12,7 @@ from fasttree.cli.training_table import TrainingTable, kind_of
 from fasttree.export.languages import Phrasebook
 from fasttree.export.tables import Table
 from fasttree.export.text import export_text
+from fasttree.files.casting import as_text
 from fasttree.files.read_options import flag
 
 _MOST_COLUMNS_LISTED = 60
@@ -34,7 +35,7 @@ def _contents(values: pa.ChunkedArray, kind: str, say: Phrasebook) -> str:
     if kind not in ("numbers", "dates", "times") or gaps(values).all():
         return ""
     low, high = (
-        f"{float(end.as_py()):.10g}" if kind == "numbers" else str(end.cast(pa.string())).replace(".000000", "")
+        f"{float(end.as_py()):.10g}" if kind == "numbers" else str(as_text(pa.repeat(end, 1))[0]).replace(".000000", "")
         for end in pc.min_max(values.cast(pa.float32()) if values.type == pa.float16() else values).values()
     )
     return say("from_to", low=low, high=high)

@@ -13,6 +13,7 @@ from fasttree.cli.inputs import as_doubles, is_numeric, listed_columns, refuse_i
 from fasttree.data.columns import from_arrow
 from fasttree.data.schema import Column
 from fasttree.export.languages import Phrasebook
+from fasttree.files.casting import as_text
 from fasttree.files.read_options import flag
 from fasttree.files.reader import TableFile, is_text
 
@@ -50,7 +51,7 @@ def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.Chunk
     if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
         return values
     try:
-        return values.cast(pa.int64() if is_numeric(values.type) else pa.string())
+        return values.cast(pa.int64()) if is_numeric(values.type) else as_text(values)
     except pa.ArrowInvalid:  # fractions can name classes only as text
         return values.cast(pa.string())
 

@@ -60,7 +60,7 @@ def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schem
     return replace(schema, columns=tuple(columns.values()), had_gaps=had_gaps, whole=whole, derived=tuple(kept))
 
 
-def _utc_offsets(seconds: NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
+def utc_offsets(seconds: NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
     """Asked once for each day, and for each row only on a day on which the clocks change."""
     zone, epoch = zone_of(timezone), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
@@ -80,7 +80,7 @@ def calendar_part(operation: str, microseconds: NDArray[np.float64], timezone: s
     gaps = np.isnan(microseconds)
     seconds = np.floor(np.where(gaps, 0, microseconds).clip(-9e18, 9e18)).astype(np.int64) // 1_000_000
     if timezone is not None:
-        seconds += _utc_offsets(seconds, timezone)
+        seconds += utc_offsets(seconds, timezone)
     days = seconds // _DAY
     if operation in ("hour", "weekday"):
         part = seconds // 3600 % 24 if operation == "hour" else (days + 3) % 7  # 1970 began on a Thursday

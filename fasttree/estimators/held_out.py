@@ -45,7 +45,7 @@ def set_aside(dataset: Dataset, fraction: float, random_state: Any) -> tuple[Dat
         raise ValueError(f"Holding rows out needs at least 2 {unit}, and there is 1 {one}. Pass X_val and y_val.")
     n_held = min(max(round(fraction * n_places), 1), n_places - 1)
     held = np.zeros(n_places, dtype=bool)
-    held[(2 * np.arange(n_held) + 1) * n_places // (2 * n_held)] = True
+    held[(2 * np.arange(n_held, dtype=np.int64) + 1) * n_places // (2 * n_held)] = True
     return dataset.take(np.flatnonzero(~held[places])), dataset.take(np.flatnonzero(held[places]))
 
 

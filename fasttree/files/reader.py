@@ -13,6 +13,7 @@ import pyarrow as pa
 from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.schema import Column
 from fasttree.files.arff import Arff, is_arff
+from fasttree.files.casting import as_text
 from fasttree.files.cells import CellReader
 from fasttree.files.charsets import as_utf8
 from fasttree.files.delimited import Delimited
@@ -186,7 +187,7 @@ class TableFile:
         for name, column in wanted.items():
             values = batch[name]
             if column is not None and column.is_text != is_text(values.type) and not pa.types.is_nested(values.type):
-                values = values.cast(pa.string())
+                values = as_text(values)
                 values = self._cells.read(pa.table({name: values}), {name: column}, first_row)[name]
             columns[name] = values
         return pa.table(columns)

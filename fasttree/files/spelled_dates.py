@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fasttree.data.schema import MICROSECONDS_A_DAY
+from fasttree.files.casting import as_text
 from fasttree.files.spelled_numbers import in_ascii
 
 _MONTHS = (  # not the calendar module's, which follow the locale
@@ -139,7 +140,7 @@ def duration_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, 
 
 def has_year_zero(values: pa.ChunkedArray) -> bool:
     """pyarrow's own conversion takes 0000-01-01, which exports write for "no date", for a date."""
-    return pa.types.is_temporal(values.type) and str(pc.min(values).cast(pa.string())).startswith(("0000", "-"))
+    return pa.types.is_temporal(values.type) and str(as_text(pa.repeat(pc.min(values), 1))[0]).startswith(("0000", "-"))
 
 
 def plain_date_type(cells: list[str]) -> pa.DataType | None:

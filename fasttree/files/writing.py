@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from fasttree.files.casting import as_text
 from fasttree.files.reader import is_text
 
 _PIECE = 2**20
@@ -22,7 +23,7 @@ _HARMLESS = r"^ *([+-]|[+-](\d[\d.,']*|[.,]\d+)([eE][+-]?\d+)?%?) *$"
 
 def _as_text(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
-        return values.cast(pa.string())
+        return as_text(values)
     except pa.ArrowException:
         raise ValueError(f"Column {name!r} has the type {values.type}, which only Parquet can hold.") from None
 

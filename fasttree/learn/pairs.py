@@ -50,9 +50,8 @@ def _sample(labels: Labels, size: int) -> NDArray[np.intp]:
         return np.arange(len(labels))
     classes = [np.flatnonzero(labels == k) for k in np.flatnonzero(np.bincount(labels))]
     sizes = [min(len(rows), size // len(classes)) for rows in classes]
-    return np.sort(
-        np.concatenate([rows[np.arange(n) * len(rows) // n] for rows, n in zip(classes, sizes, strict=True)])
-    )
+    spread = [rows[np.arange(n, dtype=np.int64) * len(rows) // n] for rows, n in zip(classes, sizes, strict=True)]
+    return np.sort(np.concatenate(spread))
 
 
 def _centred_ranks(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

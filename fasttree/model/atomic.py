@@ -24,7 +24,12 @@ def write_atomically(path: str | os.PathLike[str], pieces: Iterable[bytes | memo
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+        reason = error.strerror or str(error)
+        if os.name == "nt" and isinstance(error, PermissionError) and target.exists():
+            reason = "It is read-only, or open in another program"
+        raise OSError(error.errno, reason, os.fspath(path)) from None
     finally:
         if draft.exists():
+            if os.name == "nt":  # where a read-only file cannot be deleted
+                draft.chmod(0o600)
             draft.unlink()
