@@ -87,6 +87,9 @@ def later_plans():
         for loss in "squared_error", "absolute_error", "poisson":
             yield "HistGradientBoostingRegressor", {"loss": loss, "max_iter": 8, "max_features": 0.7}, kind, loss
         yield "DecisionTreeClassifier", {"derived_features": "pairs", "max_depth": 6}, kind, "gini"
+    for kind, criterion in ("doubles", "gini"), ("mixed", "entropy"), ("gaps", "squared_error"):
+        options = {"splitter": "lookahead", "max_leaf_nodes": 6, "criterion": criterion}
+        yield named("DecisionTree", criterion), options, kind, criterion
     yield "DecisionTreeClassifier", {"teacher": "forest", "max_leaf_nodes": 8}, "doubles", "gini"
 
 
