@@ -3,6 +3,7 @@
 import io
 import pickle
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -55,8 +56,9 @@ def by_hand(link, X=MIXED, scale=1.0, n_stages=4):
 
 
 def test_our_exp_is_within_one_place_of_the_true_value():
-    x = np.concatenate([RNG.uniform(-700, 700, 10**5), RNG.normal(size=10**5), [0, 700, -700, 1e-300]])
-    assert np.all(abs(links.exp(x) - np.exp(x)) <= np.spacing(np.exp(x)))
+    x = np.concatenate([RNG.uniform(-700, 700, 2000), RNG.normal(size=2000), [0, 700, -700, 1e-300]])
+    true = np.array([float(Decimal(each).exp()) for each in x.tolist()])
+    assert np.all(abs(links.exp(x) - true) <= np.spacing(true))
     assert links.exp(np.array([0, -1e300, 1e300])).tolist() == [1, *links.exp(np.array([-700.0, 700]))]
 
 
