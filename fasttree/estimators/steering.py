@@ -61,6 +61,8 @@ def _threshold(column: Column, threshold: Any) -> float:
 
 
 def _levels(column: Column, levels: Any) -> list[int]:
+    if column.kind == "boolean":
+        raise ValueError(f"Column {column.name!r} has two values, and so one split. Leave levels out.")
     if column.kind != "category":
         raise ValueError(f"Column {column.name!r} is cut along its order, so it takes threshold=, not levels.")
     listed = list(levels) if isinstance(levels, Iterable) and not isinstance(levels, str | bytes) else [levels]

@@ -106,7 +106,7 @@ class Boxes:
             return
         if tree.class_rows is not None:
             yield "rows", self._by_class(tree.class_rows, node, are_counts=True)
-        yield "value", self._by_class(tree.value, node, are_counts=tree.class_rows is None)
+        yield "value", self._by_class(nodes.class_weights, node, are_counts=tree.class_rows is None)
         yield "class", nodes.prediction(node)
 
     def _text(self, node: int, is_cut: bool) -> str:

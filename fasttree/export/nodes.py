@@ -46,6 +46,11 @@ class Nodes:
         return counts.astype(np.float64).reshape(tree.n_nodes, tree.n_outputs, tree.n_classes)
 
     @cached_property
+    def class_weights(self) -> NDArray[np.float64]:
+        """`Tree.value`, without the token weight by which a refitted node that has no rows predicts."""
+        return self.tree.value * (self.tree.rows > 0)[:, None]
+
+    @cached_property
     def rows(self) -> NDArray[np.float64]:
         return self.counts[:, 0].sum(axis=1) if self.model.classes else self.tree.rows.astype(np.float64)
 

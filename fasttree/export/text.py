@@ -11,7 +11,7 @@ from fasttree.reference.functions import WORDING
 
 
 def _weights(nodes: Nodes, node: int) -> str:
-    outputs = nodes.by_class(nodes.tree.value, node)
+    outputs = nodes.by_class(nodes.class_weights, node)
     return bracketed([f"[{', '.join(map(nodes.wording.number, weights))}]" for weights in outputs])
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.derived import with_derived_columns
 from fasttree.kernels.base.team import Team
+from fasttree.kernels.split.criteria import traits
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.forest import Bagging, ForestLearner, out_of_bag
@@ -77,6 +78,8 @@ class Teacher:
             answers = forest.decide(predictions) if dataset.classes else predictions[:, 0]
         else:
             answers = self.answer(dataset, donors)
+        if traits(recipe.criterion)["needs_sum"]:  # a linear teacher can predict a negative count
+            answers = np.maximum(answers, 0)
         y = np.concatenate([dataset.y, answers.astype(dataset.y.dtype)[:, None]])
         weights = None if dataset.weights is None else np.append(dataset.weights, dataset.weights[originals])
         growth = source.n_rows // n_real

@@ -3,8 +3,9 @@
 TREES = """
 criterion : {"gini", "entropy", "log_loss"}
     The impurity that splits lower. The last two are the same.
-splitter : {"best", "random"}
-    "best" tries every split of each column, and "random" one.
+splitter : {"best", "random", "lookahead"}
+    "best" tries every split of each column, and "random" one. "lookahead" searches for the best whole tree of
+    `max_leaf_nodes` (up to 256) or `max_depth` (up to 8), which pays on large tables.
 teacher : "forest", estimator or None
     Steadies a tree on a small table: it grows on the real rows and on made-up ones that the teacher answers.
     Its counts and predictions are of real rows. Set `max_leaf_nodes` too.

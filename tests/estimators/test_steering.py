@@ -100,6 +100,7 @@ def test_a_leaf_without_rows_is_said():
     with pytest.warns(UserWarning, match="reaches 2 of the leaves"):
         new = DecisionTreeClassifier().fit([[1], [2], [3]], list("aba")).refit([[1]], ["a"])
     assert export_text(new).count("(no rows)") == 2
+    assert fasttree.export_graphviz(new).count("value = [0, 0]") == 3
 
 
 @pytest.mark.parametrize("kind", ["gini", "squared_error", "id3", "c45"])

@@ -121,3 +121,9 @@ def test_what_cannot_be_taught_is_refused(options, X, y, cause):
         DecisionTreeClassifier(**options).fit(
             [[0], [1], [2], [3]] if X is None else X, [0, 0, 1, 1] if y is None else y
         )
+
+
+def test_a_negative_answer_does_not_stop_a_poisson_tree():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    model = DecisionTreeRegressor(criterion="poisson", teacher=LinearRegression(), max_depth=1)
+    assert model.fit(X, 5.0 * (X[:, 1] > 0)).tree_.feature[0] == 1
