@@ -38,6 +38,32 @@ static inline int ft_use_avx2(void) {
     static inline type name parameters { return name##_body arguments; }
 #endif
 
+/* Our own, since the C library's last bit varies with the CPU. x is clipped, far short of overflow. */
+#define FT_LARGEST_EXPONENT 700
+FT_BODY double ft_exp(double x) {
+    const double rounder = 6755399441055744.0; /* adding it leaves a whole number in the low bits */
+    x = x < -FT_LARGEST_EXPONENT ? -FT_LARGEST_EXPONENT : x;
+    x = x > FT_LARGEST_EXPONENT ? FT_LARGEST_EXPONENT : x;
+    double scale, shifted = x * 1.4426950408889634 + rounder, n = shifted - rounder;
+    double r = (x - n * 0.6931471803691238) - n * 1.9082149292705877e-10; /* x less n ln 2, in two parts */
+    double r2 = r * r, r4 = r2 * r2;
+    double tail = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120)) +
+                  r4 * ((1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880)) +
+                        r4 * ((1.0 / 3628800 + r * (1.0 / 39916800)) +
+                              r2 * (1.0 / 479001600 + r * (1.0 / 6227020800.0))));
+    uint64_t bits;
+    memcpy(&bits, &shifted, 8);
+    bits = (bits + 1023) << 52;
+    memcpy(&scale, &bits, 8);
+    return (1 + (r + r2 * tail)) * scale;
+}
+
+FT_BODY int ft_exponentials_body(double *values, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) values[i] = ft_exp(values[i]);
+    return 0;
+}
+FT_DISPATCH(int, ft_exponentials, (double *values, ptrdiff_t n), (values, n))
+
 /* Adding 1 to an exponent of all ones carries into the top bit. */
 FT_BODY int ft_all_finite_body(const void *values, int single, ptrdiff_t n) {
     uint32_t narrow = 0;

@@ -73,6 +73,7 @@ cdef void count_ones(
     cdef uint32_t tags[BLOCK + 1]
     cdef uint64_t ones[BLOCK + 1]
     cdef double* cells[64]
+    cdef double* cell
     cdef Py_ssize_t i, n, n_left, start = 0, last = node.n - 1
     cdef uint64_t word = wanted
     node.target = &target
@@ -89,7 +90,12 @@ cdef void count_ones(
         while n > 0:  # one flag of each row at a time, since a loop over a row's flags would be mispredicted
             n_left = 0
             for i in range(n):
-                add_to_bin(&node, tags[i], cells[lowest_bit(ones[i])])
+                cell = cells[lowest_bit(ones[i])]
+                if target.gradients != NULL:
+                    add_doubles(cell, target.gradients[tags[i]].descent, target.gradients[tags[i]].hessian)
+                    cell[2] += 1
+                else:
+                    add_to_bin(&node, tags[i], cell)
                 tags[n_left] = tags[i]
                 ones[n_left] = word = ones[i] & (ones[i] - 1)
                 n_left += word != 0

@@ -58,12 +58,12 @@ cdef struct Leaves:
 
 
 cdef inline void softmax_terms(
-    const Rows* rows, Py_ssize_t start, Py_ssize_t n, double* highest, double* total, float* terms
+    const Rows* rows, Py_ssize_t start, Py_ssize_t n, double* highest, double* total, double* terms
 ) noexcept nogil:
-    """Each row's highest raw score, and the sum of exp(raw - highest). Any `terms` go where the descents will."""
+    """Each row's highest raw score, and the sum of exp(raw - highest). Any `terms` go where the gradients will."""
     cdef const double* raw
     cdef Py_ssize_t i, k
-    cdef double term
+    cdef double own[BLOCK]
     for i in range(n):
         highest[i], total[i] = rows.raw[start + i], 0
     for k in range(1, rows.n_scores):
@@ -72,14 +72,13 @@ cdef inline void softmax_terms(
             highest[i] = max(highest[i], raw[i])
     for k in range(rows.n_scores):
         raw = rows.raw + k * rows.n + start
-        if terms == NULL:
-            for i in range(n):
-                total[i] += exp(raw[i] - highest[i])
-        else:
-            for i in range(n):
-                term = exp(raw[i] - highest[i])
-                total[i] += term
-                terms[2 * (k * rows.n + start + i)] = <float>term
+        for i in range(n):
+            own[i] = raw[i] - highest[i]
+        exponentials(own, n)
+        for i in range(n):
+            total[i] += own[i]
+        if terms != NULL:
+            memcpy(terms + k * rows.n + start, own, 8 * n)
 
 
 cdef inline void derive(
@@ -87,17 +86,20 @@ cdef inline void derive(
     double* hessian,
 ) noexcept nogil:
     cdef const double* raw = rows.raw + k * rows.n + start
-    cdef const float* terms = <const float*>(rows.gradients + k * rows.n + start)
+    cdef const double* terms = <const double*>(rows.gradients + k * rows.n + start)
     cdef double share, quantile = rows.quantile
     cdef Py_ssize_t i
     if rows.loss == LOGISTIC:
         for i in range(n):
-            share = 1 / (1 + exp(-raw[i]))
+            hessian[i] = -raw[i]
+        exponentials(hessian, n)
+        for i in range(n):
+            share = 1 / (1 + hessian[i])
             descent[i], hessian[i] = rows.labels[start + i] - share, share * (1 - share)
     elif rows.loss == SOFTMAX:
         for i in range(n):
-            share = min(terms[2 * i] / total[i], 1.0)
-            descent[i], hessian[i] = (rows.labels[start + i] == <int32_t>k) - share, share * (1 - share)
+            share = terms[i] / total[i]
+            descent[i], hessian[i] = <double><int32_t>(rows.labels[start + i] == <int32_t>k) - share, share * (1 - share)
     elif rows.loss == SQUARED:
         for i in range(n):
             descent[i], hessian[i] = rows.y[start + i] - raw[i], 1
@@ -115,7 +117,8 @@ cdef inline void derive(
 
 
 cdef void find_item_gradients(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Rows* rows = <const Rows*>context
+    cdef Rows own = (<const Rows*>context)[0]  # a copy, which the compiler can see that no store overlaps
+    cdef const Rows* rows = &own
     cdef double highest[BLOCK]
     cdef double total[BLOCK]
     cdef double descent[BLOCK]
@@ -129,7 +132,7 @@ cdef void find_item_gradients(void* context, Py_ssize_t item, int worker) noexce
     while start < end:
         n = min(<Py_ssize_t>BLOCK, end - start)
         if rows.loss == SOFTMAX:
-            softmax_terms(rows, start, n, highest, total, <float*>rows.gradients)
+            softmax_terms(rows, start, n, highest, total, <double*>rows.gradients)
         for k in range(rows.n_scores):
             derive(rows, k, start, n, total, descent, hessian)
             for i in range(n if rows.weights != NULL else 0):
@@ -160,7 +163,8 @@ cdef inline double loss_of_row(const Rows* rows, Py_ssize_t row) noexcept nogil:
 
 
 cdef void add_losses(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Rows* rows = <const Rows*>context
+    cdef Rows own = (<const Rows*>context)[0]  # a copy, which the compiler can see that no store overlaps
+    cdef const Rows* rows = &own
     cdef double losses[BLOCK]
     cdef double inside[BLOCK]  # for classes, a loss is `losses` plus the logarithm of this
     cdef double product, total = 0
@@ -173,7 +177,10 @@ cdef void add_losses(void* context, Py_ssize_t item, int worker) noexcept nogil:
                 losses[i] -= rows.raw[rows.labels[start + i] * rows.n + start + i]
         elif rows.loss == LOGISTIC:
             for i in range(n):
-                inside[i] = 1 + exp(-abs(rows.raw[start + i]))
+                inside[i] = -abs(rows.raw[start + i])
+            exponentials(inside, n)
+            for i in range(n):
+                inside[i] += 1
                 losses[i] = max(rows.raw[start + i], 0.0) - rows.labels[start + i] * rows.raw[start + i]
         else:
             for i in range(n):
