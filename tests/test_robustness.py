@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from generate import mixed_table
+from sklearn.base import clone
 
 import fasttree
 from fasttree.model.threads import count_threads
@@ -59,6 +60,25 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours():
 
 
 @linux_only
+def test_ctrl_c_stops_boosting_and_lookahead():
+    run("""
+        X = rng.random((100_000, 200), dtype=np.float32)
+        y = rng.integers(0, 30, len(X))
+        for model, quick, slow in (
+            (fasttree.HistGradientBoostingClassifier(n_iter_no_change=999), {"max_iter": 1}, {"max_iter": 999}),
+            (fasttree.DecisionTreeClassifier(splitter="lookahead", n_jobs=2), {"max_depth": 1}, {"max_depth": 8}),
+        ):
+            before = model.set_params(**quick).fit(X[:99], y[:99] % 2).apply(X[:10])
+            threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                model.set_params(**slow).fit(X, y)
+                sys.exit("the fit ended by itself")
+            except KeyboardInterrupt:
+                assert np.array_equal(model.apply(X[:10]), before)
+    """)
+
+
+@linux_only
 def test_running_out_of_memory_at_any_point_is_a_memory_error():
     output = run(
         """
@@ -72,6 +92,8 @@ def test_running_out_of_memory_at_any_point_is_a_memory_error():
             fasttree.DecisionTreeRegressor(n_jobs=2, criterion="absolute_error", max_leaf_nodes=99),
             fasttree.C45Classifier(n_jobs=2, categorical_features=[1], max_depth=12),
             fasttree.RandomForestRegressor(2, n_jobs=2, max_bins=64, random_state=0),
+            fasttree.HistGradientBoostingClassifier(max_iter=2, n_jobs=2, categorical_features=[1], random_state=0),
+            fasttree.DecisionTreeClassifier(splitter="lookahead", max_leaf_nodes=3, n_jobs=2, categorical_features=[1]),
         ):
             expected = model.fit(X, y).predict(X)
             failures = 0
@@ -120,10 +142,12 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads():
             fasttree.DecisionTreeRegressor(criterion="absolute_error", ccp_alpha=1e-9, **shared),
             fasttree.C45Classifier(**shared),
             fasttree.RandomForestRegressor(2, max_bins=8, **shared),
+            fasttree.HistGradientBoostingClassifier(max_iter=2, **shared),
+            fasttree.DecisionTreeClassifier(splitter="lookahead", max_leaf_nodes=2, **shared),
         ]
         def in_use_after(n_fits):
             for i in range(n_fits):
-                models[i % 4].fit(X, y).predict(X)
+                models[i % len(models)].fit(X, y).predict(X)
             gc.collect()
             time.sleep(0.5)  # for the last threads to end
             return heap().used + heap().mapped, status("Threads")
@@ -143,12 +167,20 @@ def test_the_portable_kernels_give_the_same_bits_as_avx2():
             tree = trees_of(model.fit(numbers, y, rng.random(len(y))))[0]
             for array in tree.threshold, tree.value, model.predict(numbers):
                 print(hashlib.sha256(array.tobytes()).hexdigest())
+        boosted = fasttree.HistGradientBoostingClassifier(max_iter=3, random_state=0).fit(X, y)
+        print(hashlib.sha256(boosted.predict_proba(X).tobytes() + boosted.train_score_.tobytes()).hexdigest())
     """
     assert run(code) == run(code, FASTTREE_NO_AVX2="1") != ""
 
 
 @pytest.mark.parametrize(
-    "model", [fasttree.C45Classifier(), fasttree.RandomForestClassifier(10)], ids=["c45", "forest"]
+    "model",
+    [
+        fasttree.C45Classifier(),
+        fasttree.RandomForestClassifier(10),
+        fasttree.HistGradientBoostingClassifier(max_iter=9),
+    ],
+    ids=["c45", "forest", "boosting"],
 )
 def test_predicting_from_several_threads(model):
     X, y = mixed_table(4000)
@@ -157,6 +189,21 @@ def test_predicting_from_several_threads(model):
         found = list(pool.map(lambda i: model.predict_proba(X[i:]), range(32)))
     expected = model.predict_proba(X)
     assert all(np.array_equal(part, expected[i:]) for i, part in enumerate(found))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fasttree.HistGradientBoostingClassifier(max_iter=5, n_jobs=2),
+        fasttree.DecisionTreeClassifier(splitter="lookahead", max_leaf_nodes=4, n_jobs=2),
+    ],
+    ids=["boosting", "lookahead"],
+)
+def test_fitting_from_several_threads(model):
+    X, y = mixed_table(4000)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: clone(model).fit(X, y).predict_proba(X), range(4)))
+    assert all(np.array_equal(part, model.fit(X, y).predict_proba(X)) for part in found)
 
 
 def test_thread_counts(monkeypatch):

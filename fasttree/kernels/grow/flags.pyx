@@ -10,7 +10,7 @@ from libc.string cimport memset
 import numpy as np
 
 from fasttree.kernels.base.team cimport Team, run
-from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
+from fasttree.kernels.base.types cimport HAS_GAPS, add_doubles, lowest_bit, prefetch
 from fasttree.kernels.split.node cimport Target, add_to_bin
 from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
 

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttree.kernels.base.exponential cimport exp
+from fasttree.kernels.base.exponential cimport exp, exponentials
 from fasttree.kernels.base.logarithm cimport LN2, log2
 from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.team cimport Team, run
