@@ -46,7 +46,9 @@ def _effort(n_cells: int, leaves: int) -> Effort:
         return Effort(32, 32, 8, 1, 2, 0.25, 255)
     if leaves <= 8:
         return Effort(8, 8, 6, 1, 3, 0.3, 255)
-    return Effort(6, 6, 4, 0, 3 if leaves <= 16 else 2 if leaves <= 32 else 1, 0.1, 128)
+    if leaves <= 16:
+        return Effort(6, 6, 4, 0, 3, 0.1, 128)
+    return Effort(4, 4, 4, 0, 3 if leaves <= 32 else 2, 0.1, 128)
 
 
 def most_leaves(recipe: Recipe) -> int:
