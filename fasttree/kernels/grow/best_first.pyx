@@ -50,7 +50,7 @@ cdef void* take_best(BestFirst* queue, bint* fits) noexcept nogil:
     return best.node
 
 
-def splits_taken(const double[::1] gains, const int64_t[:, ::1] children, Py_ssize_t n_roots, int64_t max_leaves):
+def splits_taken(gains, children, Py_ssize_t n_roots, int64_t max_leaves):
     """Which nodes are split, in the trees of the first `n_roots`. A node that offers no split has children of -1."""
     taken = np.zeros(len(gains), dtype=bool)
     cdef BestFirst queue

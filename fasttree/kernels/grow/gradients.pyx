@@ -269,12 +269,14 @@ def start_tree(gradients, double descent_factor, double hessian_factor, tags, Te
     team.check()
 
 
-def row_starts(const int32_t[::1] first_child, const double[::1] rows):
+def row_starts(first_children, node_rows):
     """Where each node's rows start among the tags that a binary tree was grown on."""
-    starts = np.zeros(len(rows), dtype=np.int64)
-    cdef int64_t[::1] start = starts
-    cdef Py_ssize_t node, left
-    for node in range(len(rows)):
+    cdef Py_ssize_t node, left, n = len(node_rows)
+    starts = np.zeros(n, dtype=np.int64)
+    cdef int64_t* start = <int64_t*>address(starts, "int64", n)
+    cdef const int32_t* first_child = <const int32_t*>address(first_children, "int32", n)
+    cdef const double* rows = <const double*>address(node_rows, "float64", n)
+    for node in range(n):
         left = first_child[node]
         if left >= 0:
             start[left], start[left + 1] = start[node], start[node] + <int64_t>rows[left]
