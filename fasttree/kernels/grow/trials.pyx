@@ -77,6 +77,7 @@ cdef void try_split(Trials* trials, Split split) noexcept nogil:
     cdef Py_ssize_t i, k, width = trials.growth.problem.target.bin_width
     cdef Node node
     cdef Cut cut
+    cdef Candidate neighbours
     for i in range(trials.n):
         if are_alike(&trials.splits[i], &split):
             return
@@ -84,9 +85,15 @@ cdef void try_split(Trials* trials, Split split) noexcept nogil:
         return
     cdef Groups groups = view_column(trials, split.column, &node)
     memset(left, 0, 8 * width)
+    neighbours.column, neighbours.threshold = split.column, NAN
+    neighbours.low_key, neighbours.high_key = split.low_key, column.missing
     for i in range(groups.n):
         for k in range(width if sends_left(column, &split, groups.codes[i]) else 0):
             left[k] += groups.bins[i * width + k]
+        if groups.codes[i] > split.low_key:
+            neighbours.high_key = min(neighbours.high_key, groups.codes[i])
+    if not column.categorical:  # a split from below may have had a wider gap to lie in
+        split.threshold = threshold_of(&trials.growth.problem, &neighbours)
     start_cut(&cut, INFINITY)
     if consider(&node, &cut, left, bin_weight(&node, left), bin_rows(&node, left)):
         split.gain = split.gain if column.cross_fitted else NAN  # until its children are there
@@ -100,7 +107,6 @@ cdef void try_quantile(Trials* trials, Split like, double share, bint from_like)
     cdef Py_ssize_t i, width = trials.growth.problem.target.bin_width
     cdef double rows, known = 0, before = 0
     cdef Node node
-    cdef Candidate candidate
     if column.categorical:
         return
     cdef Groups groups = view_column(trials, like.column, &node)
@@ -115,7 +121,5 @@ cdef void try_quantile(Trials* trials, Split like, double share, bint from_like)
     while i < groups.n - 2 and 2 * rows > bin_rows(&node, groups.bins + (i + 1) * width):
         i += 1
         rows -= bin_rows(&node, groups.bins + i * width)
-    candidate.column, candidate.threshold = like.column, NAN
-    candidate.low_key, candidate.high_key = groups.codes[i], groups.codes[i + 1]
-    like.low_key, like.threshold = candidate.low_key, threshold_of(&trials.growth.problem, &candidate)
+    like.low_key = groups.codes[i]
     try_split(trials, like)
