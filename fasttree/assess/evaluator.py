@@ -91,15 +91,15 @@ class Evaluator:
             else None,
         )
 
-    def on_folds(self, model: Any, rows: Rows, plan: Plan, validation: Rows | None = None) -> Evaluation:
-        """Every copy is pruned, or stopped early, on the `validation` rows."""
+    def on_folds(self, model: Any, rows: Rows, plan: Plan, fit: Callable[[Rows], Any] | None = None) -> Evaluation:
+        """`fit` makes a fold's model from its training rows; by default that is a copy of `model`."""
         rows, sizes, lacking = rows.converted(), [], Counter[int]()
 
         def splits() -> Iterator[Split]:
             for train, test in plan.folds:
                 training = rows.take(train)
                 with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
-                    estimator = fit_copy(model, training, self.seed, validation, verbose=0)
+                    estimator = fit(training) if fit else fit_copy(model, training, self.seed, verbose=0)
                 sizes.extend(_size_of(estimator))
                 lacking.update(np.setdiff1d(rows.y[test], training.y).tolist() if rows.classes else [])
                 yield Split(estimator, training, rows.take(test))

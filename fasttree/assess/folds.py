@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     method: list[Phrase]  # how the rows were split, in words
 
 
-def _count_units(rows: Rows) -> int:
+def count_units(rows: Rows) -> int:
     """How many parts the rows could be cut into."""
     if rows.keys is None:
         return len(rows)
@@ -69,7 +69,7 @@ def holdout(rows: Rows, share: float, seed: int) -> Fold:
     if rows.by == "time":
         return _in_time(rows, [share])[0]
     kinds = model_selection.GroupShuffleSplit, model_selection.StratifiedShuffleSplit, model_selection.ShuffleSplit
-    n_units = _count_units(rows)
+    n_units = count_units(rows)
     size = min(max(round(share * n_units), 1), n_units - 1)
     return _split(rows, *kinds, n_splits=1, test_size=size, random_state=seed)[0]
 
@@ -79,7 +79,7 @@ def k_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
     if rows.by == "time":
         return _in_time(rows, np.arange(1, count + 1) / (count + 1))
     kinds = model_selection.GroupKFold, model_selection.StratifiedKFold, model_selection.KFold
-    return _split(rows, *kinds, n_splits=min(count, _count_units(rows)), shuffle=True, random_state=seed % 2**32)
+    return _split(rows, *kinds, n_splits=min(count, count_units(rows)), shuffle=True, random_state=seed % 2**32)
 
 
 def _by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
@@ -114,7 +114,7 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
 
 def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
     """`cv` is as in `evaluate`. With `repeats=None`, the folds of a small table are repeated."""
-    n_units, small, name = _count_units(rows), len(rows) <= _SMALL, rows.key_column and rows.key_column.name
+    n_units, small, name = count_units(rows), len(rows) <= _SMALL, rows.key_column and rows.key_column.name
     if n_units < 2:
         cause = f"Column {name!r} has fewer than two different values" if name else "There is only one row"
         raise ValueError(f"{cause}, so nothing can be held out.")
@@ -161,7 +161,7 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
         model = kind(**{name: getattr(model, name) for name in parameter_names(kind) if hasattr(model, name)})
     estimator = clone(model).set_params(**changes)
     method, cv = getattr(estimator, "pruning", None), getattr(estimator, "cv", None)
-    in_units = rows.by != "chance" and _count_units(rows) > 1
+    in_units = rows.by != "chance" and count_units(rows) > 1
     if len(rows) < 2 and method not in (None, "error_based"):
         estimator.pruning = None
     elif method in ("cv", "cv_1se") and is_integer(cv):

@@ -10,7 +10,7 @@ from fasttree import __version__
 from fasttree.data.alerts import did_you_mean
 from fasttree.files.read_options import DATE_ORDERS, flag
 
-ALGORITHMS = ("cart", "id3", "c45", "forest", "extra-trees", "boosting")
+ALGORITHMS = ("auto", "cart", "id3", "c45", "forest", "extra-trees", "boosting")
 FORMATS = (
     "text",
     "rules",
@@ -207,7 +207,8 @@ def _add_train(parser: _Parser) -> None:
     _add_json(parser)
     add = parser.add_argument_group("the model").add_argument
     add("--model", metavar="OUT", help="save the model to this file")
-    add("--algorithm", type=_dashed, choices=ALGORITHMS, default="cart", help="default: cart")
+    chooses = "default: auto, which chooses how to grow a readable tree; cart if a flag says how to grow or prune"
+    add("--algorithm", type=_dashed, choices=ALGORITHMS, help=chooses)
     add("--task", choices=("auto", "classification", "regression"), default="auto", help="default: by the target")
     add("--cost", dest="costs", action="append", metavar="ACTUAL:PREDICTED=COST", help="other mistakes cost 1")
     add("--class-weight", choices=("balanced",), help="give each class the same total weight")
@@ -239,6 +240,9 @@ def _add_train(parser: _Parser) -> None:
         metavar="KINDS",
         help="calendar, pairs, or both with a comma: also split on parts of dates, and on one column against another",
     )
+    searches = "lookahead searches for the best tree of its size, and suits large tables"
+    add("--splitter", choices=("best", "random", "lookahead"), help=searches)
+    add("--teacher", choices=("forest",), help="also learn from its answers on made-up rows; suits small, noisy tables")
     add("--categorical-split", choices=("auto", "exact"), help="auto guards against columns with many levels")
     trees = "in a forest (default: 100); the most stages in boosting (default: 1,000, or 100 without early stopping)"
     add("--trees", "--max-iter", dest="n_estimators", type=_whole(1), metavar="TREES", help=trees)
@@ -264,6 +268,7 @@ def _add_train(parser: _Parser) -> None:
     add("--validation-fraction", type=_FRACTION, metavar="X", help="for pre and reduced-error (default: 0.25)")
     add("--confidence", type=_FRACTION, metavar="X", help="for error-based: lower prunes more (default: 0.25)")
     add("--no-subtree-raising", dest="subtree_raising", action="store_false", default=None, help="for error-based")
+    add("--merge-leaves", **_SWITCH, help="drop each split below which every leaf makes the same decision")
     add("--ccp-alpha", type=_NUMBER, metavar="X", help="prune by cost-complexity at this price for a leaf")
 
     group = parser.add_argument_group("scoring (default: cross-validation up to 5,000 rows, and a hold-out beyond)")

@@ -95,7 +95,7 @@ def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]
 
 
 def describe_model(
-    estimator: Any, facts: dict[str, Any], words: dict[str, Any], target: str, algorithm: str
+    estimator: Any, facts: dict[str, Any], words: dict[str, Any], target: str, algorithm: str, method: str | None
 ) -> list[str]:
     model, say = estimator._fitted(), Phrasebook(words["language"])
     rows = say("on_all_but", n=facts["rows_set_aside"]) if facts["rows_set_aside"] else say("on_all_rows")
@@ -107,8 +107,13 @@ def describe_model(
         if facts["stages"] and estimator.do_early_stopping_ and facts["stages"] < estimator.max_iter:
             title += say("stopped_early", n=facts["stages"])
         return [title, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
-    pruned = say(f"pruned_{'ccp' if estimator.ccp_alpha else (facts['pruning'] or 'none').removesuffix('_1se')}")
-    lines = [say("fitted_tree", leaves=say("leaves", n=f"{facts['leaves']:,}"), pruned=pruned, **about), ""]
+    pruning = "ccp" if estimator.ccp_alpha else (facts["pruning"] or "none").removesuffix("_1se")
+    pruned = say("sized_by_cv" if method == "lookahead" else f"pruned_{pruning}")
+    lines = [say("fitted_tree", leaves=say("leaves", n=f"{facts['leaves']:,}"), pruned=pruned, **about)]
+    if method is not None:
+        chosen = "one_leaf" if facts["leaves"] == 1 else method
+        lines.append(say(f"chose_{chosen}") + say("leaves_merged") * estimator.merge_leaves)
+    lines.append("")
     if facts["leaves"] <= _MOST_LEAVES_PRINTED:
         return lines + export_text(estimator, max_depth=None, **words).splitlines()
     texts = [export_text(estimator, max_depth=depth, **words).splitlines() for depth in range(4)]

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
+from fasttree.assess.rivals import boosted_leaf_rows
 from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
@@ -17,6 +18,7 @@ SIZE_FLAGS = ("max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_l
 _TOO_FEW_TO_HOLD_OUT = 50
 _MOST_STAGES = 1000
 _FAMILIES = {
+    "auto": "DecisionTree",
     "cart": "DecisionTree",
     "id3": "ID3",
     "c45": "C45",
@@ -39,8 +41,18 @@ _PARAMETER_FLAGS = (
     "derived_features",
     *("criterion", "max_features", "max_bins", "categorical_split", "n_estimators", "max_samples", "class_weight"),
     *("loss", "quantile", "learning_rate", "l2_regularization", "early_stopping"),
+    *("splitter", "teacher", "merge_leaves"),
     *("pruning", "ccp_alpha", "costs", "on_unknown", "random_state", "n_jobs"),
 )
+_LEFT_TO_THE_USER = ("derived_features", "costs", "on_unknown", "random_state", "n_jobs")
+_CHOSEN_BY_AUTO = (*(name for name in _PARAMETER_FLAGS if name not in _LEFT_TO_THE_USER), "validation", "scheduler")
+
+
+def algorithm_of(arguments: Namespace) -> str:
+    if arguments.algorithm == "auto":
+        refuse_given(arguments, _CHOSEN_BY_AUTO, "cannot be used with --algorithm auto. Name another, such as cart")
+    is_told_how = any(getattr(arguments, name) is not None for name in _CHOSEN_BY_AUTO)
+    return arguments.algorithm or ("cart" if is_told_how else "auto")
 
 
 def task_of(arguments: Namespace) -> str:
@@ -103,8 +115,7 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
     stops = given.get("early_stopping", asked or n_rows >= _TOO_FEW_TO_HOLD_OUT)
     if not stops:
         refuse_given(arguments, ["validation", "validation_fraction"], "cannot be used with --no-early-stopping")
-    # Leaves of 20 rows, as in Python, would leave a small table few splits or none.
-    defaults = {"early_stopping": stops, "min_samples_leaf": min(max(n_rows // 20, 1), 20)}
+    defaults = {"early_stopping": stops, "min_samples_leaf": boosted_leaf_rows(n_rows)}
     if "n_estimators" in given or stops:
         defaults["max_iter"] = given.pop("n_estimators", _MOST_STAGES)
     if "quantile" in given:
@@ -115,7 +126,7 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
 
 
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:
-    """Also whether its size is capped by default, to stay readable."""
+    """Also whether its size is capped by default, to stay readable. For auto, the tree that its choice begins with."""
     kind, given = given_parameters(arguments, table)
     if arguments.algorithm == "boosting":
         return kind(**_for_boosting(arguments, given, table)), False
@@ -129,7 +140,9 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
     defaults: dict[str, Any] = {"pruning": method}
     if "costs" in given and method in _BY_CROSS_VALIDATION:
         defaults["pruning_metric"] = "cost"
-    capped = arguments.algorithm == "cart" and not given.keys() & {*SIZE_FLAGS, "pruning", "ccp_alpha"}
+    searches = given.get("splitter") == "lookahead"  # which needs a size, whatever else limits the tree
+    sizes = ("max_depth", "max_leaf_nodes") if searches else (*SIZE_FLAGS, "pruning", "ccp_alpha")
+    capped = arguments.algorithm in ("auto", "cart") and given.keys().isdisjoint(sizes)
     if capped:
         n_classes = len(levels_of(table.cells[table.target])) if table.classifies else 0
         defaults["max_leaf_nodes"] = max(READABLE_LEAVES, 2 * n_classes)

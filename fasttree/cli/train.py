@@ -9,15 +9,17 @@ import pyarrow as pa
 
 import fasttree
 from fasttree.assess.checks import Finding, leaks
-from fasttree.assess.evaluation import Evaluation
+from fasttree.assess.choosing import Choice, choose_tree
+from fasttree.assess.evaluation import Evaluation, written
 from fasttree.assess.evaluator import SHUFFLES, Evaluator, one_split
-from fasttree.assess.folds import HOLDOUT, fit_copy, plan_folds
+from fasttree.assess.folds import FOLDS, HOLDOUT, fit_copy, plan_folds
+from fasttree.assess.rivals import STAGES, Rival, better_rivals
 from fasttree.assess.rows import Rows
 from fasttree.cli import output
 from fasttree.cli.arguments import UsageError, flag_of, refuse_given
 from fasttree.cli.console import Console, counted, label_of
 from fasttree.cli.describing import column_facts, describe_columns, describe_model, model_facts
-from fasttree.cli.fitting import SIZE_FLAGS, given_parameters, make_estimator, task_of
+from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
 from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import adopt_labels, class_named, wording
 from fasttree.cli.saved import read_labelled, remember_origin
@@ -47,6 +49,7 @@ class Trained(NamedTuple):
     n_dropped: int
     leaks: list[Finding]
     advice: list[Phrase]  # for the report, whose reader has no use for flags
+    method: str | None = None  # of growing, if it was chosen here
 
 
 def _evaluator(arguments: Namespace, rows: Rows) -> Evaluator:
@@ -74,6 +77,16 @@ def _advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Names
             f"Boosting reached {estimator.max_iter:,} stages before it stopped early. More --trees may score better."
         )
     return advice
+
+
+def _point_to(rival: Rival, console: Console) -> None:
+    name, own = rival.name, rival.own
+    if rival.n_leaves is None:
+        what, how = f"Boosting, in at most {STAGES} stages,", "--algorithm boosting"
+    else:
+        what, how = f"A tree of up to {rival.n_leaves:,} leaves", f"--max-leaf-nodes {rival.n_leaves}"
+    figures = f"{Phrasebook()(name)} {written(name, rival.figure, own)} against {written(name, own)}"
+    console.note(f"{what} scores clearly better than this tree: {figures}. For that, give {how}.")
 
 
 def _english(phrase: Phrase) -> str:
@@ -105,17 +118,35 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
 
     if arguments.validation:  # any model of these rows knows how their columns were read
         validation = read_like(one_split(model, rows), arguments.validation, "all")
-    estimator = fit_copy(model, rows, seed, validation, verbose=int(console.shows_progress and len(rows) > 50_000))
+    chooses = arguments.algorithm == "auto"
+
+    def fit(training: Rows, verbose: int = 0) -> Choice:
+        if chooses:
+            return choose_tree(model, training, seed, verbose)
+        return Choice(fit_copy(model, training, seed, validation, verbose=verbose), "")
+
+    estimator, method, is_capped = fit(rows, int(console.shows_progress and len(rows) > 50_000))
+    splits = []
     _finish(estimator, table, arguments)
     if arguments.test:
         held = read_like(estimator, arguments.test, "present")
         evaluation = evaluator.on_rows(estimator, held, ("by_file", {"n": len(held), "name": arguments.test}), rows)
+        splits = [(rows, held)]
     elif plan is not None:
         with console.progress("Scoring", "fits", len(plan.folds)) as bar:
-            evaluation = replace(evaluator, on_fold=bar.update).on_folds(estimator, rows, plan, validation)
+            evaluator = replace(evaluator, on_fold=bar.update)
+            evaluation = evaluator.on_folds(estimator, rows, plan, lambda training: fit(training).estimator)
+        if chooses:  # one round of the folds tells a clear difference
+            splits = [(rows.take(train), rows.take(test)) for train, test in plan.folds[: arguments.folds or FOLDS]]
     found = _leaks(table, rows, seed, console)
+    if chooses:
+        capped = is_capped and evaluation is None  # or else a larger tree is tried
     advice = _advise(table, estimator, capped, arguments, console)
-    return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice)
+    if chooses and evaluation is not None:
+        for rival in better_rivals(model, is_capped, splits, evaluation, seed):
+            advice += [("held_to_leaves", {"n": model.max_leaf_nodes})] * (rival.n_leaves is not None)
+            _point_to(rival, console)
+    return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice, method or None)
 
 
 def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> Trained:
@@ -195,10 +226,12 @@ def _check_flags(arguments: Namespace) -> None:
 
 def run(arguments: Namespace, console: Console) -> None:
     _check_flags(arguments)
+    arguments.algorithm = algorithm_of(arguments)
     with open_data(arguments.data, arguments) as file:
         trained = (_train_here if arguments.scheduler is None else _train_on_cluster)(file, arguments, console)
     table, estimator, evaluation, n_rows, n_dropped, *_ = trained
     say, facts = Phrasebook(arguments.language or "en"), model_facts(estimator, n_rows, arguments.model)
+    algorithm = "cart" if trained.method else arguments.algorithm  # whatever auto chooses is a CART tree
     console.note(*(evaluation.warnings if evaluation else ()))
     if arguments.model is not None:
         estimator.save(arguments.model)
@@ -206,7 +239,7 @@ def run(arguments: Namespace, console: Console) -> None:
         output.write(arguments.report, [_report(trained, arguments, say).encode()], console)
     if arguments.json:
         task = "classification" if table.classifies else "regression"
-        about = {"target": table.target, "task": task, "algorithm": arguments.algorithm}
+        about = {"target": table.target, "task": task, "algorithm": algorithm, "chosen": trained.method}
         about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_facts(table, Phrasebook())}
         console.report_json({**about, "model": facts, "score": evaluation and evaluation.to_dict()})
         return
@@ -214,7 +247,7 @@ def run(arguments: Namespace, console: Console) -> None:
     saved = {"saved_model": arguments.model, "saved_report": arguments.report}
     console.report(
         describe_columns(table, n_rows + n_dropped, say),
-        describe_model(estimator, facts, words, table.target, arguments.algorithm),
+        describe_model(estimator, facts, words, table.target, algorithm, trained.method),
         *(section.lines() for section in (evaluation._sections() if evaluation else ())),
         [say(key, path=path) for key, path in saved.items() if path],
     )

@@ -80,7 +80,14 @@ def test_rows_with_no_target_are_dropped_and_counted(cli):
 @pytest.mark.parametrize(
     ("flags", "kind", "parameters"),
     [
-        ("", "DecisionTreeClassifier", {"pruning": "cv_1se", "max_leaf_nodes": 32, "random_state": 0}),
+        ("--algorithm cart", "DecisionTreeClassifier", {"pruning": "cv_1se", "max_leaf_nodes": 32, "random_state": 0}),
+        (
+            "--splitter lookahead --pruning none",
+            "DecisionTreeClassifier",
+            {"splitter": "lookahead", "max_leaf_nodes": 32},
+        ),
+        ("--teacher forest --pruning none --max-depth 2", "DecisionTreeClassifier", {"teacher": "forest"}),
+        ("--merge-leaves", "DecisionTreeClassifier", {"merge_leaves": True, "pruning": "cv_1se"}),
         ("--algorithm id3", "ID3Classifier", {"pruning": "cv_1se"}),
         ("--algorithm c45", "C45Classifier", {"pruning": "error_based"}),
         ("--algorithm c45 --confidence 0.1 --no-subtree-raising", "C45Classifier", {"confidence": 0.1}),
@@ -102,8 +109,9 @@ def test_rows_with_no_target_are_dropped_and_counted(cli):
         ("--ccp-alpha 0.02", "DecisionTreeClassifier", {"ccp_alpha": 0.02, "pruning": None}),
         ("--class-weight balanced", "DecisionTreeClassifier", {"class_weight": "balanced"}),
         ("--on-unknown error", "DecisionTreeClassifier", {"on_unknown": "error"}),
-        ("--cost bad:good=5", "DecisionTreeClassifier", {"costs": {("bad", "good"): 5}, "pruning_metric": "cost"}),
-        ("--split-by-time date", "DecisionTreeClassifier", {"pruning": "cv", "cv": 5}),
+        ("--cost bad:good=5", "DecisionTreeClassifier", {"costs": {("bad", "good"): 5}}),
+        ("--algorithm cart --cost bad:good=5", "DecisionTreeClassifier", {"pruning_metric": "cost"}),
+        ("--algorithm cart --split-by-time date", "DecisionTreeClassifier", {"pruning": "cv", "cv": 5}),
         ("--group client --pruning reduced-error", "DecisionTreeClassifier", {"pruning": "reduced_error"}),
     ],
 )
@@ -220,7 +228,7 @@ def test_a_leak_is_named(cli):
 
 
 def test_notes_of_the_estimators_name_flags(cli):
-    cli.ok("train loans.csv --target owner --ignore date --no-score")
+    cli.ok("train loans.csv --target owner --ignore date --no-score --algorithm cart")
     assert "--pruning cv-1se left only the root" in cli.notes
 
 
@@ -325,16 +333,16 @@ def test_the_sizes_of_the_scored_trees_are_said(cli):
     frame = pd.DataFrame(generator.random((400, 2)), columns=["a", "b"])
     frame["y"] = generator.random(400) < np.where((frame["a"] > 0.6) & (frame["b"] > 0.6), 0.35, 0.02)
     frame.to_csv("rare.csv", index=False)
-    sizes = cli.json("train rare.csv --target y")["score"]["leaves"]
+    sizes = cli.json(line := "train rare.csv --target y --algorithm cart")["score"]["leaves"]
     assert sizes["min"] == 1 < sizes["max"]
     assert f"those that were scored have 1 to {sizes['max']}" in cli.notes
-    assert f"The 25 trees that were scored have 1 to {sizes['max']} leaves" in cli.ok("train rare.csv --target y")
+    assert f"The 25 trees that were scored have 1 to {sizes['max']} leaves" in cli.ok(line)
 
 
 @pytest.mark.filterwarnings("ignore:This tree has")
 def test_the_command_prints_what_python_evaluates(cli):
     write_loans("loans.csv", noise=0.5)
-    line = f"{TRAIN} --folds 3 --repeats 2 --positive good --model m --report r.html"
+    line = f"{TRAIN} --algorithm cart --folds 3 --repeats 2 --positive good --model m --report r.html"
     table = fasttree.read_table("loans.csv", categorical="branch")
     score, X = cli.json(line)["score"], table.select(["income", "branch", "owner"])
     evaluation = fasttree.evaluate(fasttree.load("m"), X, table["risk"], cv=3, repeats=2, positive="good")
@@ -375,5 +383,5 @@ def test_the_report_names_the_file_and_what_was_left_out(cli):
 
 def test_chinese(cli):
     report = cli.ok(f"{TRAIN} --folds 2 --repeats 1 --language zh")
-    assert all(part in report for part in ("交叉验证剪枝", "混淆矩阵", "提升度", "疑似标识符"))
+    assert all(part in report for part in ("自动选择", "交叉验证", "混淆矩阵", "提升度", "疑似标识符"))
     assert "列 信息增益 增益率" in " ".join(cli.ok("rank loans.csv --target risk --language zh").split())
