@@ -59,6 +59,18 @@ def mixed_table(n, seed=0, n_classes=3):
     return X, as_classes(signal + effect, n_classes) if n_classes else signal + effect
 
 
+def nested_table(seed, n=1500):
+    """Columns that are constant in some nodes and not in others, of every kind of storage."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(0, 4, n)
+    columns = {f"in {g}": np.where(group == g, rng.standard_normal(n), 0) for g in range(4)}
+    columns |= {f"is {g}": group == g for g in range(4)}
+    columns |= {"rare": np.where(rng.random(n) < 0.01, rng.random(n), 0.5), "noise": rng.random(n), "same": 1}
+    columns |= {"gaps": np.where(group == 0, rng.random(n), np.nan), "text": np.array(list("aabc"))[group]}
+    X = pd.DataFrame(columns)
+    return X, X.iloc[:, :4].sum(axis=1) + group % 2 + rng.standard_normal(n) > 0.5
+
+
 def trees_of(estimator):
     return estimator._fitted().trees
 

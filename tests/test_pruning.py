@@ -289,3 +289,25 @@ def test_the_path_of_a_guarded_tree_gives_its_true_impurities():
     for alpha, impurity in dict(zip(path.ccp_alphas, path.impurities, strict=True)).items():
         tree = trees_of(DecisionTreeClassifier(max_depth=4, ccp_alpha=alpha or 1e-300).fit(X, y))[0]
         assert tree.risks()[tree.is_leaf].sum() == pytest.approx(impurity)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(max_leaf_nodes=20, min_weight_fraction_leaf=0.01, categorical_split="exact"),
+        DecisionTreeClassifier(max_features=2, min_impurity_decrease=1e-3, categorical_split="exact"),
+        DecisionTreeClassifier(min_samples_leaf=0.02),
+        DecisionTreeClassifier(max_bins=8),
+        DecisionTreeRegressor(splitter="random", max_depth=5),
+        DecisionTreeRegressor(max_depth=5),
+    ],
+)
+def test_folds_that_share_a_table_score_as_those_with_their_own(model, weighted, monkeypatch):
+    X, y = table_for(model, 900, gaps=True)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 900) if weighted else None
+    model = clone(model).set_params(pruning="cv", random_state=0)
+    shared = model.fit(X, y, weights).cv_results_
+    monkeypatch.setattr("fasttree.learn.single.serves_any_rows", lambda *_: False)
+    for name, column in model.fit(X, y, weights).cv_results_.items():
+        np.testing.assert_array_equal(shared[name], column)

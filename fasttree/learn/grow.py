@@ -48,6 +48,14 @@ class Prepared:
         in_use = reusable or self.table.source.is_sparse
         return Sample(tags.copy() if in_use else tags, weights, are_whole(weights), weights is not None)
 
+    def some_rows(self, rows: NDArray[np.intp], weights: NDArray[np.float64] | None) -> Sample:
+        """`rows` must be in rising order."""
+        own = None
+        if weights is not None:
+            own = np.zeros(len(weights))
+            own[rows] = weights[rows]
+        return Sample(self.target.tag_of_row[rows], own, are_whole(own), own is not None)
+
     def grower(self, sample: Sample, team: Team, **other_limits: Any) -> tuple[Grower, int]:
         """The kernel, and the power of two that its weights were divided by."""
         target, weights = self.target, sample.weights
@@ -59,6 +67,8 @@ class Prepared:
         limits = limits._replace(
             coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows, **other_limits
         )
+        if self.table.source.is_sparse:  # nearly all columns are constant in a node, so all would be searched
+            limits = limits._replace(skips_constant=False)
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
         problem = SplitProblem(self.table, target, weights, sample.whole, count_classes, learner, limits)

@@ -102,7 +102,7 @@ def _gains(columns: list[NDArray[np.float64]], labels: Labels, team: Team) -> li
     schema = Schema((Column(""),) * len(columns), False, facts, facts)
     dataset = Dataset(Source(columns), schema, labels.astype(np.int32)[:, None], (np.arange(len(counts)),), None)
     prepared = prepare(dataset, Recipe("id3", "gini"), team, one_tree=True)
-    falls = prepared.grower(prepared.all_rows(None), team)[0].score()[:, 0]
+    falls = prepared.grower(prepared.all_rows(None), team)[0].score(("gini",))[0, :, 0]
     return (falls / (len(labels) - (counts**2).sum() / len(labels))).tolist()
 
 

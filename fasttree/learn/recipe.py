@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.kernels.split.criteria import traits
 from fasttree.learn.target import Target
 
 MAX_TREES = 1_000_000
@@ -49,6 +50,7 @@ class Limits(NamedTuple):
     max_nodes: int
     max_copies: int
     max_features: int
+    skips_constant: bool
     random_splits: bool
     shuffle_columns: bool
     directions: NDArray[np.int8] | None
@@ -89,6 +91,7 @@ def limits_for(recipe: Recipe, n_rows: int, target: Target, total_weight: float)
         max_nodes=node_limit(recipe, target.n_values),
         max_copies=MAX_ROW_COPIES,
         max_features=recipe.max_features or _UNLIMITED,
+        skips_constant=not traits(recipe.criterion)["of_gradients"],
         random_splits=recipe.random_splits,
         shuffle_columns=recipe.random_splits or recipe.n_trees is not None,
         directions=recipe.directions,

@@ -100,17 +100,20 @@ def _dataset(X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> D
     return dataset
 
 
-def _score(dataset: Dataset, criterion: str) -> _Scores:
-    """What ID3 works out at its root."""
+def _scores(dataset: Dataset, *criteria: str) -> list[_Scores]:
+    """What ID3 works out at its root, by each criterion."""
     with team_for(None, dataset.n_rows * dataset.source.n_columns) as team:
-        prepared = prepare(dataset, Recipe("id3", criterion), team, one_tree=True)
-        grower, exponent = prepared.grower(prepared.all_rows(dataset.weights), team)
-        fall, split_information, threshold = grower.score().T
-    totals = np.bincount(dataset.y[:, 0], np.ldexp(dataset.row_weights(), -exponent)).astype(np.float64)
-    impurity = float(class_impurity(totals[None], criterion)[0])
-    gain = fall / totals.sum()
-    ratio = np.divide(gain, split_information, out=np.zeros(len(gain)), where=split_information > 0)
-    return _Scores(gain, ratio, threshold, impurity)
+        prepared = prepare(dataset, Recipe("id3", criteria[0]), team, one_tree=True)
+        grower, exponent = prepared.grower(prepared.all_rows(dataset.weights, reusable=False), team)
+        found = grower.score(criteria)
+    weights = None if dataset.weights is None else np.ldexp(dataset.weights, -exponent)
+    totals = np.bincount(dataset.y[:, 0], weights).astype(np.float64)
+    scores = []
+    for criterion, (fall, split_information, threshold) in zip(criteria, found.transpose(0, 2, 1), strict=True):
+        gain = fall / totals.sum()
+        ratio = np.divide(gain, split_information, out=np.zeros(len(gain)), where=split_information > 0)
+        scores.append(_Scores(gain, ratio, threshold, float(class_impurity(totals[None], criterion)[0])))
+    return scores
 
 
 @documented(ROWS)
@@ -133,7 +136,7 @@ def information_gain(
     >>> fasttree.information_gain(X, y).tolist()
     [1.0, 0.0]
     """
-    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").gain
+    return _scores(_dataset(X, y, sample_weight, categorical_features), "entropy")[0].gain
 
 
 @documented(ROWS)
@@ -154,7 +157,7 @@ def conditional_entropy(
     >>> fasttree.conditional_entropy(X, y).tolist()
     [0.0, 1.0]
     """
-    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").remaining
+    return _scores(_dataset(X, y, sample_weight, categorical_features), "entropy")[0].remaining
 
 
 @documented(ROWS)
@@ -177,7 +180,7 @@ def gain_ratio(
     >>> fasttree.gain_ratio(X, y).tolist()
     [1.0, 0.0]
     """
-    return _score(_dataset(X, y, sample_weight, categorical_features), "entropy").ratio
+    return _scores(_dataset(X, y, sample_weight, categorical_features), "entropy")[0].ratio
 
 
 @documented(ROWS)
@@ -200,7 +203,7 @@ def gini_index(
     >>> fasttree.gini_index(X, y).tolist()
     [0.0, 0.5]
     """
-    return _score(_dataset(X, y, sample_weight, categorical_features), "gini").remaining
+    return _scores(_dataset(X, y, sample_weight, categorical_features), "gini")[0].remaining
 
 
 @documented(ROWS)
@@ -223,7 +226,7 @@ def rank_features(X: Any, y: Any, *, sample_weight: Any = None, categorical_feat
     import pyarrow as pa
 
     dataset = _dataset(X, y, sample_weight, categorical_features)
-    scores, by_gini, columns = _score(dataset, "entropy"), _score(dataset, "gini"), dataset.schema.columns
+    (scores, by_gini), columns = _scores(dataset, "entropy", "gini"), dataset.schema.columns
     table = pa.table(
         {
             "column": dataset.schema.names,

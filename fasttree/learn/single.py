@@ -13,10 +13,11 @@ from fasttree.kernels.base.team import Team
 from fasttree.learn import c45, pruning
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
-from fasttree.learn.grow import prepare
+from fasttree.learn.grow import Prepared, Sample, prepare
 from fasttree.learn.lookahead import Lookahead, check_lookahead, most_leaves
 from fasttree.learn.progress import progress_bar
 from fasttree.learn.recipe import Recipe
+from fasttree.learn.table import serves_any_rows
 from fasttree.learn.teaching import Teacher, on_real_rows
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
@@ -60,11 +61,14 @@ class Learner:
             greedy = replace(self, verbose=0)._grow(dataset, replace(recipe, looks_ahead=False), False)
             return Lookahead(dataset, recipe, self.costs, self.team, self.verbose).improve(greedy)
         prepared = prepare(dataset, recipe, self.team, one_tree=True)
-        is_c45 = self.recipe.learner == "c45"
-        if is_c45 and warn_of_units:
+        if recipe.learner == "c45" and warn_of_units:
             c45.warn_of_tiny_units(prepared)
-        with progress_bar(self.team, self.verbose, dataset.n_rows, "row"):
-            tree = prepared.grow(prepared.all_rows(dataset.weights, reusable=False), self.seed, self.team)
+        return self._grow_from(dataset, prepared, prepared.all_rows(dataset.weights, reusable=False))
+
+    def _grow_from(self, dataset: Dataset, prepared: Prepared, sample: Sample) -> Model:
+        is_c45 = self.recipe.learner == "c45"
+        with progress_bar(self.team, self.verbose, len(sample.tags), "row"):
+            tree = prepared.grow(sample, self.seed, self.team)
         # Fractional weights leave rounding errors that would decide between tied classes.
         rounded = tree.value.dtype.kind == "f" or self.recipe.learner == "id3"
         tie = c45.CLASS_TIE if is_c45 else ROUNDING_TIE if rounded else 0
@@ -78,8 +82,11 @@ class Learner:
             check_lookahead(dataset, self.recipe)
             if plan.folds:
                 return self._choose_size(dataset, plan)
-        model = self.grow(dataset)
-        tree = self._prune(model, dataset, plan)
+        shared = None
+        if plan.folds and self.teacher is None and serves_any_rows(dataset, self.recipe):
+            shared = prepare(dataset, self.recipe, self.team, one_tree=True)
+        model = self._grow_from(dataset, shared, shared.all_rows(dataset.weights)) if shared else self.grow(dataset)
+        tree = self._prune(model, dataset, plan, shared)
         if tree.n_nodes == 1 < model.trees[0].n_nodes:
             by_error = plan.metric == "error" and plan.method != "error_based"
             hint = " Error rate does that when one class is common; try pruning_metric='brier'." if by_error else ""
@@ -88,7 +95,7 @@ class Learner:
             tree = pruning.weakest_links(tree).at(plan.ccp_alpha)
         return replace(model, trees=(tree,))
 
-    def _prune(self, model: Model, dataset: Dataset, plan: Pruning) -> Tree:
+    def _prune(self, model: Model, dataset: Dataset, plan: Pruning, shared: Prepared | None) -> Tree:
         tree = model.trees[0]
         if plan.method == "error_based":
             dataset = replace(dataset, source=with_derived_columns(model.schema, dataset.source))
@@ -96,9 +103,14 @@ class Learner:
         if plan.held_out is not None:
             losses = pruning.held_out_losses(model, plan.held_out, plan.metric, self.team.size)
             return (pruning.pre_pruned if plan.method == "pre" else pruning.reduced_error_pruned)(tree, losses)
-        return tree if plan.method is None else self._cross_validate(tree, dataset, plan)
+        return tree if plan.method is None else self._cross_validate(tree, dataset, plan, shared)
 
-    def _cross_validate(self, tree: Tree, dataset: Dataset, plan: Pruning) -> Tree:
+    def _grow_fold(self, dataset: Dataset, rows: NDArray[np.intp], shared: Prepared | None) -> Model:
+        if shared and np.all(rows[:-1] < rows[1:]):
+            return self._grow_from(dataset, shared, shared.some_rows(rows, dataset.weights))
+        return self.grow(dataset.take(rows), warn_of_units=False)
+
+    def _cross_validate(self, tree: Tree, dataset: Dataset, plan: Pruning, shared: Prepared | None) -> Tree:
         links = pruning.weakest_links(tree)
         # Each tree of the path is tried at the geometric middle of the alphas that give it.
         steps = np.unique(links.path.alphas)
@@ -106,7 +118,7 @@ class Learner:
         losses = np.empty((len(plan.folds), len(alphas)))
         weights = np.empty(len(plan.folds))
         for f, (train, test) in enumerate(plan.folds):
-            model, held_out = self.grow(dataset.take(train), warn_of_units=False), dataset.take(test)
+            model, held_out = self._grow_fold(dataset, train, shared), dataset.take(test)
             as_leaf = pruning.held_out_losses(model, held_out, plan.metric, self.team.size)
             weights[f] = held_out.row_weights().sum()
             losses[f] = pruning.weakest_links(model.trees[0]).totals(as_leaf / weights[f], alphas)

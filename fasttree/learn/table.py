@@ -45,6 +45,20 @@ def level_codings(schema: Schema, guarded: bool) -> list[Coding]:
     ]
 
 
+def serves_any_rows(dataset: Dataset, recipe: Recipe) -> bool:
+    """Whether some rows of the prepared table grow the tree that a table of those alone would.
+
+    Bins, derived pairs, the halves that guard levels, fractional minimums and C4.5's rules depend on all the rows;
+    and Poisson must refuse rows that add up to 0.
+    """
+    return (
+        recipe.learner == "cart"
+        and not (recipe.max_bins or recipe.derive or traits(recipe.criterion)["needs_sum"])
+        and not any(coding.cross_fitted for coding in level_codings(dataset.schema, recipe.guard_levels))
+        and not any(isinstance(least, float) for least in (recipe.min_samples_split, recipe.min_samples_leaf))
+    )
+
+
 def _rank_sparse(table: Table, source: Source, team: Team) -> None:
     from scipy.sparse import csr_array
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cluster_tools import assert_same_model, coarse_table, cut, fit_both, on_cluster
-from generate import same_trees, trees_of
+from generate import nested_table, same_trees, trees_of
 from scipy import stats
 
 import fasttree
@@ -18,6 +18,12 @@ def test_without_a_bootstrap_the_forest_is_that_of_one_machine(name):
     X["never"], X["rare"] = 0, np.arange(500) % 97 == 0  # nodes that draw only these must draw again
     parameters = {"n_estimators": 6, "bootstrap": False, "max_features": 2, "max_depth": 5, "random_state": 3}
     assert_same_model(*fit_both(name, X, y, [120, 120, 400], **parameters), rtol=1e-9)
+
+
+def test_constant_columns_use_up_no_draw_on_a_cluster_either():
+    X, y = nested_table(0, 3000)
+    parameters = {"n_estimators": 6, "bootstrap": False, "max_features": 3, "max_depth": 8, "random_state": 0}
+    assert_same_model(*fit_both("RandomForestClassifier", X, y, [700, 2000], max_bins=None, **parameters))
 
 
 @pytest.mark.parametrize("weighted", [False, True])

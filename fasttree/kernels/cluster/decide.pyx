@@ -104,6 +104,7 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
     cdef double* values = <double*>address(held[0], "float64", starts[n_live])
     cdef double* bins = <double*>address(held[1], "float64", starts[n_live] * target.bin_width)
     cdef uint8_t first_scope = ALL_COLUMNS if problem.limits.max_features >= problem.n_columns else DRAWN_COLUMNS
+    cdef bint drew_more = False
     cdef Deciding job
     cdef Search* search = &job.search
     cdef Split split
@@ -132,10 +133,11 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
                         starts[end] - k, values + k, bins + k * target.bin_width
                     )
                     first = end
-                search.search_column, split.n_branches = search_fetched, 0
+                search.search_column = search_fetched
                 if find_binary_split(search, &split):
                     outcome[node] = SPLIT
-                elif split.n_branches == 0 and summed.scope[node] == DRAWN_COLUMNS:  # another may offer a split
+                drew_more = search.n_drawn > problem.limits.max_features
+                if drew_more and summed.scope[node] == DRAWN_COLUMNS:  # the search needs columns that were not counted
                     outcome[node] = AGAIN
                     next_scope[node, 0] = ALL_COLUMNS
 
@@ -150,7 +152,7 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
                     depth[node, side] += 1
                     seed[node, side] = child_seed(search.seed, side)
                     next_rows[node, side] = children[side].rows
-                    next_scope[node, side] = first_scope
+                    next_scope[node, side] = ALL_COLUMNS if drew_more else first_scope  # so, likely, will they
                     if not can_split_in_two(problem, children[side], depth[node, side]):
                         next_scope[node, side] = NO_COLUMNS
                     narrower = child_bounds(problem, split.column, bounds, children[0], children[1], side)

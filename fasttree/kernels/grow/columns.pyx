@@ -30,18 +30,25 @@ cdef void start_node_search(
     job.growth, job.open_node, job.parallel, job.n_fetched = growth, open_node, parallel, 0
 
 
-cdef inline void fetch_ahead(const Search* search, Py_ssize_t i) noexcept nogil:
-    """A sparse table's columns are many and short, so searching one is mostly waiting for it."""
+cdef inline void search_sparse(Search* search, Py_ssize_t i) noexcept nogil:
+    """A sparse table's columns are many and short, so searching one is mostly waiting for it.
+
+    The prefetches have no function of their own, since gcc would drop a call that changes nothing.
+    """
     cdef const Column* column
     cdef Py_ssize_t k
-    if i + 8 < search.n_candidates:
-        column = &search.problem.columns[search.candidates[i + 8].column]
+    if i + 16 < search.n_candidates:
+        column = &search.problem.columns[search.candidates[i + 16].column]
         prefetch(column)
+        prefetch(&column.n_entries)
         prefetch(&column.facts)
-        column = &search.problem.columns[search.candidates[i + 4].column]
-        for k in range(0, min(column.n_entries, 32) + 8, 8):
+    if i + 6 < search.n_candidates:
+        column = &search.problem.columns[search.candidates[i + 6].column]
+        for k in range(0, 32, 8):  # whatever its length, since a branch on that would be mispredicted
             prefetch(column.entries + k)
-            prefetch(column.values + k * search.problem.limits.random_splits)
+        for k in range(0, 32 * search.problem.limits.random_splits, 8):
+            prefetch(column.values + k)
+    search_one(search, search.scratch, &search.candidates[i])
 
 
 cdef inline bint is_due(const Search* search, Py_ssize_t i) noexcept nogil:
@@ -74,8 +81,8 @@ cdef void search_columns(Search* search) noexcept nogil:
     owner.scratch.best_loss = INFINITY
     for i in range(search.n_searched, search.n_candidates):
         if growth.storages & SPARSE:
-            fetch_ahead(search, i)
-        if is_due(search, i):
+            search_sparse(search, i)
+        elif is_due(search, i):
             search_one(search, &owner.scratch, &search.candidates[i])
         owner.work += search.node.n + 16
         if owner.work > ROWS_BETWEEN_POLLS:

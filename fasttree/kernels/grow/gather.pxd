@@ -11,7 +11,9 @@ from fasttree.kernels.table.table cimport Column
 
 cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* column) noexcept nogil
 cdef void read_unsorted(const Problem* problem, const Node* node, Py_ssize_t column, Entry* out) noexcept nogil
-cdef Entry* sort_read(const Column* column, const Node* node, Entry* read, Entry* spare) noexcept nogil
+cdef Entry* sort_read(
+    const Problem* problem, const Node* node, Py_ssize_t column, Entry* read, Entry* spare
+) noexcept nogil
 cdef Entry* gather_sorted(const Search* search, Scratch* scratch, Py_ssize_t column) noexcept nogil
 cdef Fine gather_fine(
     const Problem* problem, Worker* worker, const Node* node, Py_ssize_t column, const uint8_t* live, Py_ssize_t most

@@ -11,8 +11,8 @@ from fasttree.kernels.base.types cimport bit_at, key_of, make_entry, prefetch, u
 from fasttree.kernels.grow.columns cimport growth_of, owner_of
 from fasttree.kernels.split.node cimport Target, add_to_bin, label_of, room, weight_of
 from fasttree.kernels.split.search cimport groups_of_histogram
-from fasttree.kernels.table.sort cimport sort_entries, sort_values
-from fasttree.kernels.table.source cimport read_rows
+from fasttree.kernels.table.sort cimport float_key, sort_entries, sort_values
+from fasttree.kernels.table.source cimport Cells, is_packed, read_rows
 from fasttree.kernels.table.table cimport CODE16, CODE32, CODE8, RAW, code_at, n_bins
 
 cdef enum:
@@ -85,17 +85,31 @@ cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* col
     return entries
 
 
+cdef inline bint holds_keys(const Cells* cells) noexcept nogil:
+    """A float's bits are its key, so no doubles need be read."""
+    return cells.column_stride == 4 and is_packed(cells)
+
+
 cdef void read_unsorted(const Problem* problem, const Node* node, Py_ssize_t column, Entry* out) noexcept nogil:
     """What `sort_read` sorts: entries, or the values of a RAW column."""
-    if problem.columns[column].storage == RAW:
-        read_rows(problem.cells, column, node.tags, node.target.row_mask, node.n, <double*>out)
-    else:
+    cdef const float* floats = <const float*>problem.cells.first.data
+    cdef const uint32_t* tags = node.tags
+    cdef Py_ssize_t i, n = node.n, stride = problem.cells.n_columns
+    cdef uint32_t row_mask = node.target.row_mask
+    if problem.columns[column].storage != RAW:
         read_codes(node, &problem.columns[column], out)
+    elif holds_keys(problem.cells):
+        for i in range(n):  # adding 0 makes -0.0 and 0.0 one value
+            out[i] = make_entry(float_key(floats[(tags[i] & row_mask) * stride + column] + <float>0), tags[i])
+    else:
+        read_rows(problem.cells, column, tags, row_mask, n, <double*>out)
 
 
-cdef Entry* sort_read(const Column* column, const Node* node, Entry* read, Entry* spare) noexcept nogil:
+cdef Entry* sort_read(
+    const Problem* problem, const Node* node, Py_ssize_t column, Entry* read, Entry* spare
+) noexcept nogil:
     """`spare` has 12 bytes for each row."""
-    if column.storage == RAW:
+    if problem.columns[column].storage == RAW and not holds_keys(problem.cells):
         return sort_values(read, spare, <uint32_t*>(spare + node.n), node.tags, node.n)
     return sort_entries(read, spare, node.n)
 
@@ -106,7 +120,7 @@ cdef Entry* gather_sorted(const Search* search, Scratch* scratch, Py_ssize_t col
     if entries == NULL:
         return NULL
     read_unsorted(search.problem, node, column, entries)
-    return sort_read(&search.problem.columns[column], node, entries, entries + node.n)
+    return sort_read(search.problem, node, column, entries, entries + node.n)
 
 
 cdef Fine gather_fine(

@@ -17,7 +17,8 @@ from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_searc
 from fasttree.kernels.grow.presort cimport plan_blocks
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
 from fasttree.kernels.split.cart cimport Bounds
-from fasttree.kernels.split.node cimport Node, Weights
+from fasttree.kernels.split.criteria cimport criterion_named
+from fasttree.kernels.split.node cimport Node, Weights, weigh_classes
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows
 from fasttree.kernels.split.search cimport Candidate, Search, first_best, list_columns, search_candidates, threshold_of
 from fasttree.kernels.table.table cimport SPARSE
@@ -119,34 +120,48 @@ cdef class Grower:
             raise TreeTooLargeError(self.growth.refused_column)
         return assemble(&self.growth, self.root)
 
-    def score(self):
-        """For ID3's root, a row for each column: the fall in loss, the split information and the threshold."""
+    def score(self, criteria):
+        """For ID3's root, by each of these criteria, a row for each column: the fall in loss, the split information
+        and the threshold. The columns are sorted only once."""
+        cdef Growth* growth = &self.growth
         cdef NodeSearch job
         cdef Search* search = &job.search
-        cdef OpenNode* open_node
+        cdef OpenNode* open_node = self.open_root(0)
         cdef const Candidate* candidate
         cdef Py_ssize_t i
-        with nogil:
-            open_node = self.open_root(0)
-            if open_node != NULL and start_multiway_search(&job, &self.growth, self.growth.workers, open_node, True):
-                search.compete = False
-                list_columns(search)
-                search_candidates(search)
+        scores = np.tile([0, 0, NAN], (len(criteria), growth.problem.n_columns, 1))
+        cdef double[:, :, :] out = scores
+        try:
+            for k, name in enumerate(criteria if open_node != NULL else ()):
+                growth.problem.target.criterion = criterion_named(name)
+                with nogil:
+                    score_columns(&job, growth, open_node)
+                self.team.check()
                 for i in range(search.n_candidates):
-                    lowest_tied_threshold(job, &search.candidates[i])
+                    candidate = &search.candidates[i]
+                    if candidate.loss < INFINITY:
+                        out[k, candidate.column, 0] = max(search.node.loss - candidate.loss, 0.0)
+                        out[k, candidate.column, 1] = candidate.split_information
+                        if not growth.problem.columns[candidate.column].categorical:
+                            out[k, candidate.column, 2] = threshold_of(search.problem, candidate)
+        finally:
             if open_node != NULL:
                 self.close_root(open_node)
         self.team.check()
-        scores = np.zeros((self.growth.problem.n_columns, 3))
-        for i in range(self.growth.problem.n_columns):
-            candidate = &search.candidates[i]
-            scores[i] = 0, 0, NAN
-            if candidate.loss < INFINITY:
-                scores[i, 0] = max(search.node.loss - candidate.loss, 0.0)
-                scores[i, 1] = candidate.split_information
-                if not self.growth.problem.columns[i].categorical:
-                    scores[i, 2] = threshold_of(search.problem, candidate)
         return scores
+
+
+cdef void score_columns(NodeSearch* job, Growth* growth, OpenNode* root) noexcept nogil:
+    cdef Search* search = &job.search
+    cdef Py_ssize_t i
+    view_rows(&growth.problem, &growth.workers.scratch, growth.tags, root.n, &search.node)
+    weigh_classes(&search.node, &root.record.summary)
+    if start_multiway_search(job, growth, growth.workers, root, True):
+        search.compete = False
+        list_columns(search)
+        search_candidates(search)
+        for i in range(search.n_candidates):
+            lowest_tied_threshold(job[0], &search.candidates[i])
 
 
 cdef void lowest_tied_threshold(NodeSearch alone, Candidate* candidate) noexcept nogil:

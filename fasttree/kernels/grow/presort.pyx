@@ -109,7 +109,7 @@ cdef void sort_columns(void* context, Py_ssize_t item, int worker) noexcept nogi
         entries = varying_entries(task, c)
         if spare == NULL or (n > ROWS_BETWEEN_POLLS and stopped(task.growth.threads, worker)):
             return
-        if entries != NULL and sort_read(&task.growth.problem.columns[c], task.node, entries, spare) == spare:
+        if entries != NULL and sort_read(&task.growth.problem, task.node, c, entries, spare) == spare:
             memcpy(entries, spare, n * sizeof(Entry))
 
 

@@ -36,26 +36,27 @@ cdef inline bint has_amounts(const Search* search) noexcept nogil:
 
 cdef bint list_amounts(Search* search) noexcept nogil:
     """Look up once, for all RAW columns, what each of the node's rows adds. False if memory runs out."""
-    cdef const Node* node = &search.node
-    cdef Py_ssize_t i, size = padded(node.n)
-    cdef double weight
+    cdef Node view = search.node  # copies, which the compiler can see that the amounts do not overlap
+    cdef Target target = view.target[0]
+    cdef Py_ssize_t i, n = view.n, size = padded(n)
+    cdef double weight, centre = 0 if target.n_classes else view.centre[0]
     cdef uint32_t tag
     if not has_amounts(search):
         return True
     cdef double* amounts = <double*>room(search.scratch, &search.scratch.row_values, 8 * 3 * size)
     if amounts == NULL:
         return False
-    for i in range(node.n):
-        tag = node.tags[i]
-        weight = weight_of(node, tag)
+    for i in range(n):
+        tag = view.tags[i]
+        weight = weight_of(&view, tag)
         amounts[2 * size + i] = 1
-        if node.target.n_classes:
-            amounts[size + i] = weight * label_of(node.target, tag)
+        if target.n_classes:
+            amounts[size + i] = weight * label_of(&target, tag)
             amounts[i] = weight - amounts[size + i]
         else:
             amounts[size + i] = weight
-            amounts[i] = weight * (node.target.y[tag] - node.centre[0])
-    for i in range(node.n, size):
+            amounts[i] = weight * (target.y[tag] - centre)
+    for i in range(n, size):
         amounts[i] = amounts[size + i] = amounts[2 * size + i] = 0
     return True
 

@@ -37,6 +37,26 @@ cdef void search_histogram(Search* search, Scratch* scratch, Candidate* candidat
         search_bins(search, scratch, bins, column.missing, candidate)
 
 
+cdef void search_drawn(Search* search, Py_ssize_t n_wanted) noexcept nogil:
+    """Draw and search this many more columns, not counting constant ones if the limits say so.
+
+    Which they are depends neither on the storage nor on which were known to be constant.
+    """
+    cdef Py_ssize_t i
+    cdef bint skips_constant = search.problem.limits.skips_constant
+    draw_columns(search, n_wanted)
+    while skips_constant and search.n_candidates < n_wanted and draw_columns(search, n_wanted - search.n_candidates):
+        pass
+    while search.n_candidates > search.n_searched and atomic_load(search.scratch.status) == 0:
+        i = search.n_searched
+        search_candidates(search)
+        for i in range(i, search.n_candidates):
+            n_wanted -= not (skips_constant and search.candidates[i].constant)
+        # One by one, so that a cluster's ceiling for a column comes only from those that are searched whenever it is.
+        while skips_constant and n_wanted > 0 and search.n_candidates == search.n_searched and draw_columns(search, 1):
+            pass
+
+
 cdef Candidate* best_candidate(Search* search) noexcept nogil:
     cdef Candidate* winner = NULL
     cdef Py_ssize_t n_wanted = search.problem.limits.max_features
@@ -44,10 +64,9 @@ cdef Candidate* best_candidate(Search* search) noexcept nogil:
         list_columns(search)
         search_candidates(search)
         return first_best(search)
-    while winner == NULL and atomic_load(search.scratch.status) == 0 and draw_columns(search, n_wanted):
-        if search.n_candidates > 0:
-            search_candidates(search)
-            winner = first_best(search)
+    while winner == NULL and atomic_load(search.scratch.status) == 0 and search.n_drawn < search.problem.n_columns:
+        search_drawn(search, n_wanted)
+        winner = first_best(search)
         search.n_candidates = search.n_searched = 0
         n_wanted = 1  # past max_features, only until some column offers a split
     return_drawn(search)

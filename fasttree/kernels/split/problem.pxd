@@ -14,6 +14,7 @@ cdef struct Limits:  # learn/recipe.py fills it in
     int64_t max_nodes   # likewise; passing it is an error
     int64_t max_copies  # of rows with a gap, at one split
     int max_features
+    bint skips_constant   # a column that is constant in the node does not count toward those
     bint random_splits
     bint shuffle_columns  # even if all are searched, so that ties fall at random
     int max_path_columns  # the most different ones from the root to a leaf; 0: no limit

@@ -61,7 +61,7 @@ cdef void list_columns(Search* search) noexcept nogil:
 
 
 cdef bint draw_columns(Search* search, Py_ssize_t n) noexcept nogil:
-    """List up to `n` more columns at random; a constant one uses up a draw. False if none is left."""
+    """Draw up to `n` more columns, and list those not known to be constant. False if none is left."""
     cdef int32_t* shuffled = search.listing.shuffled
     cdef Py_ssize_t i, j, n_columns = search.problem.n_columns, first = search.n_drawn
     cdef uint64_t state

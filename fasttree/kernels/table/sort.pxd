@@ -1,4 +1,5 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
 
 from fasttree.kernels.base.types cimport Entry
 
@@ -11,3 +12,9 @@ cdef Entry* sort_values(
 
 cdef inline uint32_t missing_key() noexcept nogil:
     return 0xFFFFFFFFU
+
+
+cdef inline uint32_t float_key(float value) noexcept nogil:
+    cdef uint32_t bits = 0
+    memcpy(&bits, &value, 4)
+    return bits ^ (<uint32_t>(<int32_t>bits >> 31) | 0x80000000U) | -<uint32_t>(value != value)

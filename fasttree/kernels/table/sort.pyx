@@ -1,7 +1,7 @@
 """Stable radix sorts of entries. Each works between two buffers and returns the one it ended in."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from fasttree.kernels.base.types cimport bit_length, key_of, make_entry, unlikely
 
@@ -145,12 +145,6 @@ cdef inline double as_double(Entry bits) noexcept nogil:
     cdef double value = 0
     memcpy(&value, &bits, 8)
     return value + 0.0  # makes -0.0 and 0.0 one value
-
-
-cdef inline uint32_t float_key(float value) noexcept nogil:
-    cdef uint32_t bits = 0
-    memcpy(&bits, &value, 4)
-    return bits ^ (<uint32_t>(<int32_t>bits >> 31) | 0x80000000U) | -<uint32_t>(value != value)
 
 
 cdef inline uint64_t double_key(double value) noexcept nogil:
