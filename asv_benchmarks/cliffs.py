@@ -113,6 +113,9 @@ def small() -> Iterator[tuple[str, Work]]:
     yield "150 rows, grid search", grid_search(X[:150, :4], y[:150])
 
 
+GROUPS = layouts, criteria, sparse, small
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
@@ -121,7 +124,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     print_versions()
     print_head("work", "scikit-learn", "ours", "ratio")
-    for group in layouts, criteria, sparse, small:
+    for group in GROUPS:
         for title, work in group():
             if options.words and not any(word in title for word in options.words):
                 continue

@@ -8,6 +8,7 @@ import fasttree
 
 from . import real
 from .memory import peak_bytes
+from .prediction import sparse
 from .workloads import dense, discrete, gappy, regression, wide
 
 Tables = Callable[[], tuple[Any, Any]]
@@ -29,27 +30,38 @@ WORK: dict[str, tuple[Tables, Any]] = {
     "tree dense depth 10 entropy": (seeded(dense, 1_000_000), tree(max_depth=10, criterion="entropy")),
     "tree dense depth 10 binned": (seeded(dense, 1_000_000), tree(max_depth=10, max_bins=255)),
     "tree dense": (seeded(dense, 1_000_000), tree()),
+    "tree dense entropy": (seeded(dense, 1_000_000), tree(criterion="entropy")),
     "tree discrete": (seeded(discrete, 500_000), tree()),
+    "tree dense 32 leaves cv": (seeded(dense, 1_000_000), tree(max_leaf_nodes=32, pruning="cv", random_state=0)),
+    "tree regression depth 10": (seeded(regression, 500_000), fasttree.DecisionTreeRegressor(max_depth=10)),
     "tree regression": (seeded(regression, 500_000), fasttree.DecisionTreeRegressor()),
     "tree absolute error": (seeded(regression, 100_000), fasttree.DecisionTreeRegressor(criterion="absolute_error")),
     "tree wide": (seeded(wide, 10_000), tree()),
     "tree flights": (lambda: real.split(real.flights()), tree(max_leaf_nodes=256)),
     "tree covertype": (covertype, tree()),
     "forest dense": (seeded(dense, 100_000), forest()),
+    "forest dense million rows": (seeded(dense, 1_000_000), fasttree.RandomForestClassifier(10, random_state=0)),
     "forest dense binned": (seeded(dense, 100_000), forest(max_bins=255)),
     "forest discrete": (seeded(discrete, 100_000), forest()),
     "forest flights": (lambda: real.split(real.flights()), forest(min_samples_leaf=20)),
     "forest covertype": (covertype, forest()),
     "extra trees dense": (seeded(dense, 100_000), fasttree.ExtraTreesClassifier(50, random_state=0)),
-    "boosting dense": (seeded(dense, 1_000_000), fasttree.HistGradientBoostingClassifier(early_stopping=False)),
-    "boosting covertype": (covertype, fasttree.HistGradientBoostingClassifier(early_stopping=False)),
-    "lookahead dense": (seeded(dense, 1_000_000), tree(splitter="lookahead", max_leaf_nodes=32)),
-    "lookahead covertype": (covertype, tree(splitter="lookahead", max_leaf_nodes=32)),
+    "forest sparse": (lambda: (sparse(),) * 2, fasttree.RandomForestClassifier(4, random_state=0)),  # scored as trained
+    "id3 dense": (seeded(dense, 1_000_000), fasttree.ID3Classifier()),
+    "c45 dense": (seeded(dense, 1_000_000), fasttree.C45Classifier()),
     "id3 adult": (lambda: real.split(real.public("adult")), fasttree.ID3Classifier()),
     "c45 adult": (lambda: real.split(real.public("adult")), fasttree.C45Classifier()),
     "id3 gappy": (seeded(gappy, 1_000_000), fasttree.ID3Classifier()),
     "c45 gappy": (seeded(gappy, 1_000_000), fasttree.C45Classifier()),
 }
+if hasattr(fasttree, "HistGradientBoostingClassifier"):  # release 0.1 runs the rest
+    boosting = partial(fasttree.HistGradientBoostingClassifier, early_stopping=False)
+    WORK |= {
+        "boosting dense": (seeded(dense, 1_000_000), boosting()),
+        "boosting covertype": (covertype, boosting()),
+        "lookahead dense": (seeded(dense, 1_000_000), tree(splitter="lookahead", max_leaf_nodes=32)),
+        "lookahead covertype": (covertype, tree(splitter="lookahead", max_leaf_nodes=32)),
+    }
 
 
 class _Work:
@@ -75,6 +87,16 @@ class Fit(_Work):
 
     def peakmem_fit(self, work: str) -> None:
         self.model.fit(*self.train)
+
+
+class RankFeatures:
+    number = 1
+
+    def setup(self) -> None:
+        self.table = dense()
+
+    def time_rank_features(self) -> None:
+        fasttree.rank_features(*self.table)
 
 
 class Predict(_Work):
