@@ -47,7 +47,8 @@ def main() -> None:
         X, y = real.public(name)
         if len(y) < LEAST_ROWS:
             continue
-        table, cells = (X[y.notna()], y[y.notna()]), []
+        table = X[y.notna()], y[y.notna()]
+        cells: list[str] = []
         task = "Regressor" if real.manifest()[name]["task"] == "regression" else "Classifier"
         seeds = range(max(2, options.seeds // 5) if len(y) > LARGE else options.seeds)
         for stem in "RandomForest", "ExtraTrees":
