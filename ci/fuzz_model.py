@@ -3,8 +3,8 @@
 Usage: python ci/fuzz_model.py [SECONDS [libFuzzer flags]]
 
 Random bytes would never pass the checksum. So an input is a list of edits to one of the files in
-tests/saved, to its values or to its bytes, and the result is given a true checksum. A finding is written
-to the current directory as crash-*, timeout-* or oom-*. Add its edit to
+tests/saved or to `with_optional_entries()`, to its values or to its bytes, and the result is given a true checksum.
+A finding is written to the current directory as crash-*, timeout-* or oom-*. Add its edit to
 tests/saved/test_damaged_files.py.
 """
 
@@ -16,6 +16,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,16 +33,32 @@ with atheris.instrument_imports(include=["fasttree.model", "fasttree.estimators"
     from fasttree.estimators.ensemble import Forest
     from fasttree.estimators.persistence import read_estimator
     from fasttree.model import container
+    from fasttree.model.display import Display
+    from fasttree.model.state import model_state
 
     for public in fasttree.__all__:
         getattr(fasttree, public)
 
+
+def with_optional_entries() -> dict[str, Any]:
+    """What no saved file has: derived columns, display labels and splits set by hand."""
+    k = np.arange(200)
+    seen = pd.to_datetime(k * 977, unit="h", utc=True).tz_convert("Europe/Paris")
+    X = pd.DataFrame({"a": k * 37 % 101, "b": k * 53 % 103, "ward": np.array(["x", "y", "z"])[k % 3], "seen": seen})
+    y = np.where((X["a"] > X["b"]) & (seen.day_of_week < 5), "ill", "well")
+    tree = fasttree.DecisionTreeClassifier(derived_features=["calendar", "pairs"], max_depth=3).fit(X, y)
+    model = tree.resplit(0, X, y, column="ward", levels=["x"], max_leaf_nodes=6)._fitted()
+    model = replace(model, display=Display({"a": "A"}, {"ward": {"x": "X"}}, {"ill": "Ill"}))
+    return {"estimator": type(tree).__name__, "parameters": {}, "model": model_state(model), "facts": tree._facts}
+
+
 SAVED = sorted(Path(__file__).parents[1].glob("tests/saved/*/*.ftree"))
-SEEDS = [container.unpack(io.BytesIO(path.read_bytes())) for path in SAVED]
+SEEDS = [container.unpack(io.BytesIO(path.read_bytes())) for path in SAVED] + [with_optional_entries()] * 6
 INTEGERS = [0, 1, 2, -1, -2, 3, 4, 8, 16, 18, 63, 64, 255, 2**31 - 1, 2**31, 2**32, 2**63 - 1, 2**63, 10**400]
 FLOATS = [0.5, -0.5, 5e-324, 1e-300, 1e19, -1e19, 1e154, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
 WORDS = ["", "\0", "\ud800", "number", "boolean", "category", "date", "datetime", "time", "duration", "UTC", "../x"]
 WORDS += ["gini", "entropy", "poisson", "error", "cv", "cost", "cv_results_", "classes_", "kept", "trained_from"]
+WORDS += ["ordered", "hour", "weekday", "greater", "difference", "ratio", "newton", "exp", "logistic", "softmax"]
 VALUES = [None, True, [], {}, (), [[]], {"": 0}, np.zeros(0), np.ones((2, 2)), np.zeros((2**40, 0)), np.array(1)]
 VALUES += [*INTEGERS, *FLOATS, *WORDS, *(seed["estimator"] for seed in SEEDS)]
 DTYPES = ["?", "i1", "u8", "i8", "f2", "f4", "f8", "U3", "S3", "M8[D]", "M8[ns]", "m8[s]", "m8[Y]", "O"]
@@ -119,25 +136,29 @@ def cells(column: Column, rng: np.random.Generator) -> Any:
     gaps = rng.random(12) < 0.2
     if column.kind in UNITS:
         return pa.array(rng.integers(0, 86_400_000_000, 12), UNITS[column.kind], mask=gaps).to_pylist()
-    if column.kind == "category":
+    if column.has_levels:
         return [[*column.levels, None][k] for k in rng.integers(0, len(column.levels) + 1, 12)]
     return np.where(gaps, np.nan, rng.integers(0, 2 if column.kind == "boolean" else 11, 12))
 
 
 def use(model: Any) -> None:
-    rng, columns = np.random.default_rng(0), model._fitted().schema.columns
+    rng, columns = np.random.default_rng(0), model._fitted().schema.inputs.columns
     X = pd.concat([pd.Series(cells(column, rng), dtype=object) for column in columns], axis=1)
     X.columns = pd.Index([column.name for column in columns], dtype=object)
     model.on_unknown = "route"
     model.predict(X)
-    model.decision_path(X)
+    fasttree.export_nodes(model, X=X)
+    if model._sums:
+        list(model.staged_predict(X))
     pickle.dumps(model)
     compile(fasttree.export_python(model), "exported", "exec")
     bagging = isinstance(model, Forest) and model._facts["bagging"]
     if bagging and (bagging["n_draws"] or bagging["n_rows"]) < 10**6:  # more is a fair reason to need memory
         assert len(model.estimators_samples_) == len(model)
-    tree = model[0] if isinstance(model, Forest) else model
+    tree = getattr(model, "estimators_", [model])[0]
     tree.on_unknown = "route"
+    tree.decision_path(X)
+    tree.collapse(0).predict(X)
     fasttree.explain(tree, X)
     fasttree.export_html(tree, X=X, style="plain")
     fasttree.export_text(tree, show_weights=True)
@@ -166,6 +187,7 @@ def try_one(instructions: bytes) -> None:
 def main() -> None:
     seconds, *flags = sys.argv[1:] or ["60"]
     warnings.simplefilter("ignore")
+    use(read_estimator(io.BytesIO(b"".join(container.pack(SEEDS[-1])))))  # late imports must not count as a timeout
     limits = [f"-max_total_time={seconds}", "-max_len=64", "-len_control=0", "-timeout=10", "-rss_limit_mb=2048"]
     atheris.Setup([sys.argv[0], *limits, *flags], try_one)
     atheris.Fuzz()
