@@ -27,7 +27,8 @@ import pandas as pd
 import pyarrow as pa
 import sklearn.metrics  # noqa: F401  (before instrumenting, which is slow)
 
-with atheris.instrument_imports(include=["fasttree.model", "fasttree.estimators", "fasttree.export"]):
+# Only the loader guides the search. The exports are run too, but instrumenting them takes longer than a short run.
+with atheris.instrument_imports(include=["fasttree"]):
     import fasttree
     from fasttree.data.schema import Column
     from fasttree.estimators.ensemble import Forest
@@ -35,9 +36,6 @@ with atheris.instrument_imports(include=["fasttree.model", "fasttree.estimators"
     from fasttree.model import container
     from fasttree.model.display import Display
     from fasttree.model.state import model_state
-
-    for public in fasttree.__all__:
-        getattr(fasttree, public)
 
 
 def with_optional_entries() -> dict[str, Any]:
