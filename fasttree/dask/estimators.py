@@ -47,7 +47,7 @@ _BUDGET_RULES: dict[str, list[parameters.Rule]] = {
 _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "derived_features": (bool, "add such columns to the table first"),
     "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
-    "splitter": (lambda value: value == "random", "only the best split is searched for. Use 'best'"),
+    "splitter": (lambda value: value != "best", "only each node's best split is searched for. Use 'best'"),
     "pruning": (lambda value: value is not None, "it needs the rows in one place. Use ccp_alpha, or a limit on size"),
     "teacher": (lambda value: value is not None, "it helps on small tables, which one machine holds. Leave it out"),
     "class_weight": (lambda value: value == "balanced_subsample", "classes are weighed once. Use 'balanced'"),

@@ -106,6 +106,7 @@ def test_the_constructor_is_that_of_the_local_estimator():
     [
         ("DaskDecisionTreeClassifier", "max_bins", 1),
         ("DaskDecisionTreeClassifier", "splitter", "random"),
+        ("DaskDecisionTreeRegressor", "splitter", "lookahead"),
         ("DaskDecisionTreeClassifier", "pruning", "cv"),
         ("DaskDecisionTreeClassifier", "memory_budget", "plenty"),
         ("DaskDecisionTreeClassifier", "memory_budget", 100),
