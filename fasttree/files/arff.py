@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fasttree.data.tables import repeated
 from fasttree.files.read_options import ReadOptions, shown
+from fasttree.files.unpacking import unpacking_limit
 
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -71,7 +72,10 @@ class Arff:
         values: list[list[object]] = [[] for _ in columns]
         self.lines: list[int] = []
         by_position = {str(c): c for c in range(len(columns))}
+        limit, too_large = unpacking_limit(path, label, options)
         for row, (number, tokens) in enumerate(lines):
+            if 8 * len(columns) * row > limit:  # a sparse row of a few bytes gets a cell in every column
+                raise too_large
             self.lines.append(number)
             is_sparse = tokens[0] == "{" and tokens[-1] == "}"
             places = [by_position.get(token, -1) for token in tokens[1:-1:2]] if is_sparse else range(len(columns))

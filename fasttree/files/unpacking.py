@@ -31,19 +31,23 @@ def _start(path: str) -> bytes:
         return file.read(10)
 
 
-def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -> str:
+def unpacking_limit(path: str, label: str, options: ReadOptions) -> tuple[int, ValueError]:
+    """The bytes that a file may grow to, and the refusal of more."""
     limit = options.max_unpacked_mb or max(_LEAST_LIMIT_MB, _MOST_GROWTH * os.path.getsize(path) // 10**6)
-    too_large = ValueError(
+    return limit * 10**6, ValueError(
         f"{label} unpacks to over {limit:,} MB. If that is expected, raise the limit with "
         f"{options.hint('max_unpacked_mb')}."
     )
-    start = _start(path)
+
+
+def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -> str:
+    (limit, too_large), start = unpacking_limit(path, label, options), _start(path)
     stream: IO[bytes]
     if codec := next((codec for magic, codec in _CODECS.items() if re.match(magic, start)), None):
         stream = lzma.open(path) if codec == "xz" else pa.CompressedInputStream(pa.OSFile(path), codec)  # noqa: SIM115
     elif start.startswith(b"PK\3\4"):
         archive = cleanup.enter_context(zipfile.ZipFile(path))
-        if sum(member.file_size for member in archive.infolist()) > limit * 10**6:
+        if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large
         members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
         if _WORKBOOK_PARTS & set(members):
@@ -55,7 +59,7 @@ def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -
         return path
     with stream, open(scratch_path(cleanup), "wb") as copy:
         while copy.write(stream.read(2**20)):
-            if copy.tell() > limit * 10**6:
+            if copy.tell() > limit:
                 raise too_large
     # A compressed workbook is an archive in its turn.
     is_nested = codec and _start(copy.name).startswith(b"PK\3\4")

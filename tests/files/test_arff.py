@@ -6,6 +6,7 @@ import pytest
 from saving import read_quietly, saved
 from scipy.io import arff
 
+from fasttree import read_table
 from fasttree.cli import main
 
 HEADER = """% A comment
@@ -34,6 +35,16 @@ def test_dense_and_sparse_rows_have_the_declared_types(tmp_path):
         "day": [date(2024, 2, 1), None, None, date(1970, 1, 1)],
         "at": [datetime(2024, 2, 1, 10, 30), None, None, None],
     }
+
+
+def test_sparse_rows_may_not_unpack_without_limit(tmp_path):
+    header = "@relation r\n" + "".join(f"@attribute w{c} real\n" for c in range(1000)) + "@data\n"
+    with pytest.raises(ValueError, match=r"unpacks to over 100 MB\\. .* max_unpacked_mb"):
+        read_table(saved(tmp_path, header + "{}\n" * 13_000))
+    path = saved(tmp_path, header + "{}\n" * 200)
+    with pytest.raises(ValueError, match="unpacks to over 1 MB"):
+        read_table(path, max_unpacked_mb=1)
+    assert read_table(path, max_unpacked_mb=2).shape == (200, 1000)
 
 
 def test_agrees_with_scipy_and_trains(tmp_path, capsys):
