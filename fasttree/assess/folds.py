@@ -12,8 +12,10 @@ from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.boosted import ROWS_FOR_EARLY_STOPPING
+from fasttree.estimators.held_out import folds_among
 from fasttree.estimators.parameters import is_fraction, is_integer
 from fasttree.estimators.saving import public_class
+from fasttree.estimators.teachers import rows_of
 from fasttree.export.languages import Phrase
 from fasttree.learn.single import Fold
 
@@ -93,16 +95,7 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be 2 or more folds, a share to hold out, 'auto', a splitter or splits, not {cv!r}.")
     given = rows.given or rows
-    place = np.full(len(given), -1)
-    place[rows.numbers] = np.arange(len(rows))
-    splits = _by_splitter(given, cv) if hasattr(cv, "split") else cv
-    try:
-        splits = [(place[np.asarray(train)], place[np.asarray(test)]) for train, test in splits]
-    except (IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
-    folds = [(train[train >= 0], test[test >= 0]) for train, test in splits if (train >= 0).any() and (test >= 0).any()]
-    if not folds:
-        raise ValueError("cv gave no split with rows on both sides. If it is a generator, it is used up: pass a list.")
+    folds = folds_among(_by_splitter(given, cv) if hasattr(cv, "split") else cv, rows.numbers, len(given))
     for train, test in folds:
         units = rows.numbers if rows.keys is None else rows.keys
         if units[train].max() >= units[test].min() if rows.by == "time" else np.isin(units[test], units[train]).any():
@@ -185,7 +178,9 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
     held = {}
     if validation is not None:
         held = {"X_val": validation.table, "y_val": validation.answers, "sample_weight_val": validation.weights}
-    estimator.fit(rows.table, rows.answers, rows.weights, **held)
+    has_outside_teacher = hasattr(getattr(estimator, "teacher", None), "fit") and rows.table.sparse is None
+    X = rows_of(rows.X, rows.numbers) if has_outside_teacher else rows.table
+    estimator.fit(X, rows.answers, rows.weights, **held)
     if cv is not None:
         estimator.cv = cv  # row numbers have no place in a saved model
     return estimator

@@ -74,6 +74,7 @@ class Rows:
     key_column: RawColumn | None = None  # the groups or the times, in all of the user's rows
     keys: NDArray[np.intp] | None = None  # their ranks, in these
     given: "Rows | None" = None  # all of the user's rows, if some were dropped for having no weight
+    X: Any = None  # all of the user's rows, in the form that they came in
 
     @classmethod
     def of(
@@ -91,7 +92,7 @@ class Rows:
             targets.encode_labels(columns[0], dtype) if classifies else (None, targets.numeric_targets(columns)[:, 0])
         )
         weights = targets.check_weights(sample_weight, table.n_rows)
-        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y))
+        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y), X=X)
         if groups is not None and times is not None:
             raise ValueError("Give groups or times, not both.")
         for by, given in ("group", groups), ("time", times):

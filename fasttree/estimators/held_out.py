@@ -1,5 +1,6 @@
 """The rows that pruning holds out: given by the user, set aside, or in folds."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -76,6 +77,22 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
     return replace(dataset, source=source, y=labels, weights=weights, kept=None, groups=None)
 
 
+def folds_among(splits: Iterable[Any], kept: NDArray[np.intp], n_given: int) -> list[Fold]:
+    """Splits number all of the user's rows. Folds number those that were `kept`, for having weight."""
+    place, folds = np.full(n_given, -1), []
+    place[kept] = np.arange(len(kept))
+    for split in splits:
+        try:
+            train, test = (place[np.asarray(rows)] for rows in split)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
+        if (train >= 0).any() and (test >= 0).any():
+            folds.append((train[train >= 0], test[test >= 0]))
+    if not folds:
+        raise ValueError("cv gave no split with rows on both sides. If it is a generator, it is used up: pass a list.")
+    return folds
+
+
 def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, groups: Any = None) -> list[Fold]:
     """X, y and `groups` are the user's, for a splitter."""
     if is_integer(cv):
@@ -86,25 +103,12 @@ def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, gro
         fold_of = places % cv
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(cv)]
 
-    # Splits number the user's rows, among them any that were dropped for having no weight.
-    place = np.arange(dataset.n_rows)
-    if dataset.kept is not None:
-        place = np.full(as_table(X).n_rows, -1)
-        place[dataset.kept] = np.arange(dataset.n_rows)
-    folds = []
-    for split in cv.split(X, y, *[groups] * (groups is not None)) if hasattr(cv, "split") else cv:
-        try:
-            train, test = (place[np.asarray(rows)] for rows in split)
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(f"Each split in cv must be a pair (train, test) of row numbers of X: {error}") from None
-        train, test = train[train >= 0], test[test >= 0]
+    splits = cv.split(X, y, *[groups] * (groups is not None)) if hasattr(cv, "split") else cv
+    folds = folds_among(splits, dataset.user_rows(), dataset.n_rows if dataset.kept is None else as_table(X).n_rows)
+    for train, test in folds:
         if dataset.groups is not None and np.isin(dataset.groups[test], dataset.groups[train]).any():
             raise ValueError(
                 "cv puts rows of one group on both sides of a split. Give cv a number of folds, or a splitter "
                 "that follows groups, such as GroupKFold."
             )
-        if len(train) and len(test):
-            folds.append((train, test))
-    if not folds:
-        raise ValueError("cv gave no split with rows on both sides. If it is a generator, it is used up: pass a list.")
     return folds

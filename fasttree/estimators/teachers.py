@@ -38,12 +38,14 @@ def _cells(X: Any, donors: Donors) -> Any:
     return np.take_along_axis(np.asarray(X, dtype=object) if matrix is None else matrix, donors.T, axis=0)
 
 
+def rows_of(X: Any, rows: NDArray[np.intp]) -> Any:
+    return _cells(X, np.tile(rows, (as_table(X).n_columns, 1)))
+
+
 def _answers(teacher: Any, X: Any, dataset: Dataset, donors: Donors) -> NDArray[Any]:
     rows, y = dataset.user_rows(), dataset.y[:, 0]
-    real, weights = _cells(X, np.tile(rows, (len(donors), 1))), {}
-    if dataset.weights is not None:
-        weights["sample_weight"] = dataset.weights
-    fitted = clone(teacher).fit(real, dataset.classes[0][y] if dataset.classes else y, **weights)
+    weights = {} if dataset.weights is None else {"sample_weight": dataset.weights}
+    fitted = clone(teacher).fit(rows_of(X, rows), dataset.classes[0][y] if dataset.classes else y, **weights)
     answers = as_column("The teacher's prediction", np.ravel(fitted.predict(_cells(X, rows[donors]))))
     if answers.gaps().any():
         raise ValueError(f"The teacher, a {type(teacher).__name__}, predicted a missing value.")

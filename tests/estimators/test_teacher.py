@@ -90,6 +90,15 @@ def test_the_teacher_sees_no_held_out_row(pruning):
         assert list(map(len, fitted)) == [42]
 
 
+@pytest.mark.parametrize("convert", [pd.DataFrame, pa.table, dict])
+def test_evaluate_gives_the_teacher_each_folds_rows_in_the_users_form(convert):
+    X, y, weights = convert({"x": list(range(20))}), ["no", "yes"] * 10, [0] * 2 + [1] * 18
+    Spy.seen.clear()
+    fasttree.evaluate(DecisionTreeClassifier(teacher=Spy()), X, y, cv=KFold(2), sample_weight=weights, shuffles=0)
+    assert {type(table) for table in Spy.seen} == {type(X)}
+    assert [np.asarray(table["x"]).tolist() for table in Spy.seen[::2]] == [list(range(10, 20)), list(range(2, 10))]
+
+
 @pytest.mark.parametrize(
     "convert", [pd.DataFrame, pl.DataFrame, pa.table, dict, lambda columns: pd.DataFrame(columns).to_dict("records")]
 )
