@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", help="only the work whose title ends in one of these")
     parser.add_argument("--cliffs", action="store_true")
     parser.add_argument("--seconds", type=float, default=5, help="start no more turns after this long")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     print_versions()
     print_head("work", "release", "now", "ratio", "nodes, score: release", "now")
     with process_with(options.folder.resolve()) as before, process_with(package_folder()) as now:
