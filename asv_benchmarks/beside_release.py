@@ -2,7 +2,8 @@
 
     python -m asv_benchmarks.beside_release FOLDER [WORDS...] [--cliffs] [--seconds S]
 
-FOLDER holds the release's built `fasttree` package, as `pip install --no-deps --target FOLDER` leaves it.
+FOLDER holds the release's built `fasttree` package, and nothing else of the project, as
+`pip install --no-deps --target FOLDER` leaves it.
 The work is that of the asv suite, or with --cliffs that of cliffs.py.
 """
 
