@@ -39,7 +39,7 @@ def test_dense_and_sparse_rows_have_the_declared_types(tmp_path):
 
 def test_sparse_rows_may_not_unpack_without_limit(tmp_path):
     header = "@relation r\n" + "".join(f"@attribute w{c} real\n" for c in range(1000)) + "@data\n"
-    with pytest.raises(ValueError, match=r"unpacks to over 100 MB\\. .* max_unpacked_mb"):
+    with pytest.raises(ValueError, match=r"unpacks to over 100 MB\. .* max_unpacked_mb"):
         read_table(saved(tmp_path, header + "{}\n" * 13_000))
     path = saved(tmp_path, header + "{}\n" * 200)
     with pytest.raises(ValueError, match="unpacks to over 1 MB"):
