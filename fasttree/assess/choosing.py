@@ -200,4 +200,7 @@ def choose_tree(model: Any, rows: Rows, seed: int, verbose: int = 0) -> Choice:
             warnings.filterwarnings("ignore", "pruning=.* left only the root")  # that is an answer here, not a mishap
             greedy = fit_copy(model, rows, seed, pruning="cv", verbose=verbose)
         choice = _choose(model, rows, seed, greedy)
+        if choice.method == "lookahead":  # `plot_pruning` draws the curve that its size was read from
+            searched = choice.estimator.set_params(pruning_metric=greedy._metric())
+            _cut_to(searched, searched._fitted().trees[0], cv_results_=greedy.cv_results_)
     return choice if has_rare_class(rows) else choice._replace(estimator=_merged(choice.estimator))
