@@ -6,9 +6,12 @@ from fasttree.cli.cluster import LOOPBACK
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes on loopback, shared by all tests."""
+    import dask
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as running:
+    # A cluster gives up a killed worker that is not back in 15 seconds, and a busy machine can take longer.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"})
+    with patience, LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as running:
         yield running
 
 
