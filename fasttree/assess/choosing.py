@@ -26,6 +26,7 @@ _CLEAN, _FAINT = 0.25, 0.75  # the cross-validated loss over that of one leaf
 _RARE = 0.1  # the share of all classes but the commonest
 _CLEARLY = 2  # standard errors
 _TAUGHT_LEAVES_PER_CLASS, _TAUGHT_LEAVES_FOR_QUANTITY = 6, 16
+_MOST_TAUGHT_LEAVES_FOR_TWO = 16  # classes; more gain nothing beyond the noise
 _TAUGHT_LEAF_PRICE = 3  # in mean losses of a row; a split that is drawn at random gains about 1
 _TAUGHT_LEAF_ROWS = 4  # nobody trusts a rule that reads "1 of 1"
 _RANKING_LEAF_PRICES = (64, 32, 20, 14, 10, 7, 5, 3)  # in bits
@@ -124,7 +125,8 @@ class _Chooser(NamedTuple):
     def taught(self, greedy_leaves: int, loss: float) -> Any:
         """A taught tree bears more leaves than a greedy one. Those that do little for the real rows are cut."""
         least = _TAUGHT_LEAVES_PER_CLASS * len(self.rows.classes) or _TAUGHT_LEAVES_FOR_QUANTITY
-        n_leaves = min(max(least, 2 * greedy_leaves), self.model.max_leaf_nodes)
+        most = _MOST_TAUGHT_LEAVES_FOR_TWO if len(self.rows.classes) == 2 else self.model.max_leaf_nodes
+        n_leaves = min(max(least, 2 * greedy_leaves), most)
         price = _TAUGHT_LEAF_PRICE * loss / _effective_count(_weights(self.rows))
         n_rows = _TAUGHT_LEAF_ROWS if len(self.rows.classes) <= 2 else 1  # one of many classes may have no more
         return self.fit(self.rows, teacher="forest", max_leaf_nodes=n_leaves, ccp_alpha=price, min_samples_leaf=n_rows)
