@@ -99,7 +99,8 @@ cdef inline void derive(
     elif rows.loss == SOFTMAX:
         for i in range(n):
             share = terms[i] / total[i]
-            descent[i], hessian[i] = <double><int32_t>(rows.labels[start + i] == <int32_t>k) - share, share * (1 - share)
+            descent[i] = <double><int32_t>(rows.labels[start + i] == <int32_t>k) - share
+            hessian[i] = share * (1 - share)
     elif rows.loss == SQUARED:
         for i in range(n):
             descent[i], hessian[i] = rows.y[start + i] - raw[i], 1
