@@ -61,7 +61,7 @@ def main() -> None:
         panel.xaxis.set_major_formatter("{x:.0f}")
         panel.set(title=heading, xlabel="leaves", ylabel="held-out accuracy, %")
         panel.spines[["top", "right"]].set_visible(False)
-        panel.legend(frameon=False)
+        panel.legend(frameon=False, loc="best" if names is LARGE else (0.55, 0.45))
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "leaves.png", dpi=110)
 
 

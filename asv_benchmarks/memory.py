@@ -44,9 +44,11 @@ def fit_once(kind: str) -> tuple[float, int, int]:
         X = scipy.sparse.random(20_000, 100_000, 0.001, "csr", np.float32, rng)
         y, size = X @ rng.standard_normal(100_000) > 0, X.data.nbytes + X.indices.nbytes
     else:
-        X, y = gappy()
+        X, y = dense() if "Boosting" in kind else gappy()
         size = X.nbytes
     model = getattr(fasttree, "DecisionTreeClassifier" if kind == "sparse" else kind)(n_jobs=2)
+    if "Boosting" in kind:
+        model.set_params(early_stopping=False).fit(X[:1000], y[:1000])  # loads the modules
     start = time.perf_counter()
     peak = peak_bytes(lambda: model.fit(X, y))
     return time.perf_counter() - start, peak, size
@@ -80,6 +82,7 @@ def main() -> None:
         ("`max_bins=255`", fit_tree, 10**6, 255),
         ("the same, memory-mapped", fit_tree, 10**6, 255, True),
         ("the same, ten million rows in memory", fit_tree, 10**7, 255),
+        ("boosting, `dense`", fit_once, "HistGradientBoostingClassifier"),
         ("ID3, `dense` with a tenth of its cells missing", fit_once, "ID3Classifier"),
         ("C4.5, the same", fit_once, "C45Classifier"),
         ("sparse, 20,000 by 100,000 at 0.1%, no limit", fit_once, "sparse"),

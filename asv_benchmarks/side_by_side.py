@@ -33,7 +33,6 @@ class Row(NamedTuple):
     ours: Maker
     peer_name: str
     peer: Maker
-    target: float | None = None
     work: str = "fit"
 
 
@@ -55,13 +54,13 @@ class Seeded:
         return tuple((pd.DataFrame(X, dtype=np.float64).add_prefix("x") if self.as_frame else X, y) for X, y in tables)
 
 
-def scikit_learn(title: str, tables: Tables, ours: partial[Any], target: float | None = None, work: str = "fit") -> Row:
+def scikit_learn(title: str, tables: Tables, ours: partial[Any], work: str = "fit") -> Row:
     """A row against scikit-learn's estimator of the same name and parameters."""
     name, parameters = ours.func.__name__, {"random_state": 0, **ours.keywords}
     if hasattr(sklearn.tree, name):
         del parameters["n_jobs"]
     peer = _estimator(name, tuple(parameters.items()))
-    return Row(title, tables, ours, "scikit-learn", peer, target, work)
+    return Row(title, tables, ours, "scikit-learn", peer, work)
 
 
 @lru_cache
@@ -82,29 +81,25 @@ def rows(scale: float, seed: int) -> Iterator[Row]:
     binned_forest = partial(forest, max_bins=255)
     large, small = seeded(dense, 1_000_000), seeded(dense, 100_000)
 
-    yield scikit_learn("tree, `dense`, depth 10", large, shallow, 50)
-    yield scikit_learn("tree, `dense`, depth 10, one thread", large, partial(shallow, n_jobs=1), 30)
-    yield Row("tree, `dense`, depth 10", large, shallow, "XGBoost exact", peers.XGBoostTree, 7)
-    yield Row("tree, `dense`, depth 10", large, shallow, "LightGBM (binned)", peers.LightGBMTree, 1.5)
-    yield Row(
-        "entropy tree, `dense`, depth 10", large, partial(shallow, criterion="entropy"), "our Gini", shallow, 0.67
-    )
-    yield Row(
-        "binned tree, `dense`, depth 10", large, partial(shallow, max_bins=255), "LightGBM", peers.LightGBMTree, 6
-    )
-    yield scikit_learn("predict, tree, `dense`, depth 10", large, shallow, 10, "predict")
-    yield scikit_learn("predict one row, tree", large, shallow, 10, "one row")
-    yield scikit_learn("tree, `dense`, no limit", large, tree, 40)
-    yield scikit_learn("tree, `dense` as a float64 frame, depth 10", seeded(dense, 1_000_000, True), shallow, 35)
-    yield scikit_learn("tree, `discrete`, no limit", seeded(discrete, 500_000), tree, 15)
-    yield scikit_learn("tree, `regression`, no limit", seeded(regression, 500_000), regressor, 18)
-    yield scikit_learn("tree, `wide`, no limit", seeded(wide, 10_000), tree, 18)
-    yield scikit_learn("forest, `dense`", small, forest, 6)
+    yield scikit_learn("tree, `dense`, depth 10", large, shallow)
+    yield scikit_learn("tree, `dense`, depth 10, one thread", large, partial(shallow, n_jobs=1))
+    yield Row("tree, `dense`, depth 10", large, shallow, "XGBoost exact", peers.XGBoostTree)
+    yield Row("tree, `dense`, depth 10", large, shallow, "LightGBM (binned)", peers.LightGBMTree)
+    yield Row("entropy tree, `dense`, depth 10", large, partial(shallow, criterion="entropy"), "our Gini", shallow)
+    yield Row("binned tree, `dense`, depth 10", large, partial(shallow, max_bins=255), "LightGBM", peers.LightGBMTree)
+    yield scikit_learn("predict, tree, `dense`, depth 10", large, shallow, "predict")
+    yield scikit_learn("predict one row, tree", large, shallow, "one row")
+    yield scikit_learn("tree, `dense`, no limit", large, tree)
+    yield scikit_learn("tree, `dense` as a float64 frame, depth 10", seeded(dense, 1_000_000, True), shallow)
+    yield scikit_learn("tree, `discrete`, no limit", seeded(discrete, 500_000), tree)
+    yield scikit_learn("tree, `regression`, no limit", seeded(regression, 500_000), regressor)
+    yield scikit_learn("tree, `wide`, no limit", seeded(wide, 10_000), tree)
+    yield scikit_learn("forest, `dense`", small, forest)
     yield scikit_learn("extra trees, `dense`", small, partial(fasttree.ExtraTreesClassifier, **in_forest))
-    yield Row("binned forest, `dense`", small, binned_forest, "oneDAL", peers.onedal_forest, 2)
-    yield Row("predict, forest, `dense`", small, binned_forest, "oneDAL", peers.onedal_forest, 2, "predict")
-    yield Row("predict one row, forest", small, binned_forest, "oneDAL", peers.onedal_forest, 25, "one row")
-    yield scikit_learn("forest, `discrete`", seeded(discrete, 100_000), forest, 4)
+    yield Row("binned forest, `dense`", small, binned_forest, "oneDAL", peers.onedal_forest)
+    yield Row("predict, forest, `dense`", small, binned_forest, "oneDAL", peers.onedal_forest, "predict")
+    yield Row("predict one row, forest", small, binned_forest, "oneDAL", peers.onedal_forest, "one row")
+    yield scikit_learn("forest, `discrete`", seeded(discrete, 100_000), forest)
     for name, table in ("flights", real.flights), ("covertype", partial(real.public, "covertype_100k")):
         tables = partial(lambda table: real.split(real.numbered(table()), seed), table)
         yield scikit_learn(f"tree, {name}", tables, tree)
@@ -112,9 +107,7 @@ def rows(scale: float, seed: int) -> Iterator[Row]:
         if name == "covertype":  # oneDAL takes no gaps
             yield Row(f"binned forest, {name}", tables, binned_forest, "oneDAL", peers.onedal_forest)
     c45 = partial(fasttree.C45Classifier, n_jobs=peers.THREADS)
-    yield Row(
-        "C4.5, adult, scored on its training rows", lambda: (real.public("adult"),) * 2, c45, "Weka", peers.j48, 25
-    )
+    yield Row("C4.5, adult, scored on its training rows", lambda: (real.public("adult"),) * 2, c45, "Weka", peers.j48)
 
 
 @lru_cache(maxsize=1)
@@ -151,7 +144,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print_versions("xgboost", "xgboost-cpu", "lightgbm", "scikit-learn-intelex")
-    print_head("work", "peer", "peer's time", "ours", "ratio", "target", "nodes: peer, ours", "score: peer, ours")
+    print_head("work", "peer", "peer's time", "ours", "ratio", "nodes: peer, ours", "score: peer, ours")
     skipped = []
     for row in rows(options.scale, options.seed):
         if options.words and not any(word in row.title for word in options.words):
@@ -168,7 +161,6 @@ def main() -> None:
             shown(peer.seconds),
             shown(ours.seconds),
             f"**{peer.seconds / ours.seconds:.3g}**",
-            row.target or "",
             f"{peer.nodes:,}; {ours.nodes:,}",
             f"{peer.score:.4f}; {ours.score:.4f}",
         )

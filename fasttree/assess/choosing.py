@@ -106,8 +106,9 @@ class _Chooser(NamedTuple):
 
     def fit(self, rows: Rows, **changes: Any) -> Any:
         """Quietly, and unpruned: the first fit has said all that there is to say of these rows."""
+        changes = {"pruning": None, "pruning_metric": "auto"} | changes
         with warnings.catch_warnings(action="ignore"):
-            return fit_copy(self.model, rows, self.seed, **{"pruning": None, "pruning_metric": "auto"} | changes)
+            return fit_copy(self.model, rows, self.seed, **changes)
 
     def lookahead_gains(self, n_leaves: int, n_errors: float) -> bool:
         """Whether it beats a greedy tree on held-out rows, by more than so many standard errors."""
