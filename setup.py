@@ -22,7 +22,8 @@ class BuildKernels(build_ext):
     """Sets flags by compiler. No fused multiply-add or fast math: results must not depend on the CPU."""
 
     def build_extensions(self) -> None:
-        link: list[str] = []
+        # A module that calls nothing in libc must still name it, or auditwheel cannot tell its platform.
+        link = ["-Wl,--no-as-needed"] if sys.platform == "linux" else []
         if self.compiler.compiler_type == "msvc":
             flags = ["/O2", "/fp:precise"]
         elif CHECKED:

@@ -18,6 +18,9 @@ from fasttree.learn.table import Storage, choose_storage, prepare_table
 from fasttree.learn.target import Target, make_target, safe_exponent, scaled_weights
 from fasttree.model.tree import Tree, narrowed
 
+# In a wider sparse table nearly all columns are constant in a node, and passing over them would mean trying them all.
+_WIDE_SPARSE_COLUMNS = 1024
+
 
 def are_whole(weights: NDArray[np.float64] | None) -> bool:
     return weights is None or bool(np.all(weights == np.rint(weights)) and weights.sum() < 2**53)
@@ -67,7 +70,7 @@ class Prepared:
         limits = limits._replace(
             coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows, **other_limits
         )
-        if self.table.source.is_sparse:  # nearly all columns are constant in a node, so all would be searched
+        if self.table.source.is_sparse and self.table.source.n_columns > _WIDE_SPARSE_COLUMNS:
             limits = limits._replace(skips_constant=False)
         count_classes = sample.count_classes or self.recipe.directions is not None
         learner = LEARNERS[self.recipe.learner]
