@@ -291,3 +291,15 @@ def test_bad_input_is_named(model, change, message):
     X, y = table(60, n_classes=3)
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(**{"X": X, "y": y, **change(X, y)})
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_scorer_on_held_out_rows_that_lack_a_class(n_classes):
+    X, groups = np.random.default_rng(0).random((300, 3)), np.arange(300) // 10
+    y = np.array(list("abc"))[np.where(groups == 3, 0, 1 + (X[:, 0] > 0.5) * (n_classes - 2))]
+    model = Classifier(early_stopping=True, max_iter=5, random_state=0)
+    by_loss = model.fit(X, y, groups=groups).validation_score_
+    assert model.set_params(scoring="neg_log_loss").fit(X, y, groups=groups).validation_score_ == pytest.approx(by_loss)
+    with pytest.raises(ValueError, match="which lack the class 'a'"):
+        model.set_params(scoring="roc_auc_ovr").fit(X, y, groups=groups)

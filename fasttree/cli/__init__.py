@@ -11,6 +11,7 @@ from types import ModuleType
 
 from fasttree.cli.arguments import UsageError, parse, with_flags
 from fasttree.cli.console import Console
+from fasttree.data.alerts import SlowFitWarning
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -49,11 +50,15 @@ def _run(argv: Sequence[str] | None, console: Console) -> None:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     if arguments is None:
         return
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        (console.note_at_once if isinstance(message, SlowFitWarning) else console.note)(with_flags(str(message)))
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other packages' deprecations are nothing that a user here can mend
         warnings.simplefilter("always", UserWarning)
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # one note of ours names them all
-        warnings.showwarning = lambda message, *_, **__: console.note(with_flags(str(message)))
+        warnings.showwarning = show
         _import_command(arguments.command, argv is None).run(arguments, console)
 
 

@@ -73,6 +73,7 @@ def flag_of(destination: str) -> str:
 def with_flags(message: str) -> str:
     """A message of the estimators or exports, with parameters spelled as this command takes them."""
     message = re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), message)
+    message = re.sub(r"use (a|the) regressor(, such as \w+ or \w+)?", "give --task regression", message)
     setting = r"(?:^|(?<=; try ))(pruning|pruning_metric|output)='(\w+)'"
     return re.sub(setting, lambda found: f"{flag_of(found[1])} {_dashed(found[2])}", message)
 

@@ -29,10 +29,17 @@ class Console:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+        self._told: set[str] = set()
         self.shows_progress = sys.stderr is not None and sys.stderr.isatty()
 
     def note(self, *messages: str) -> None:
         self.notes += [message for message in dict.fromkeys(messages) if message not in self.notes]
+
+    def note_at_once(self, message: str) -> None:
+        if message not in self.notes:
+            self._tell("note", message)
+            self._told.add(message)
+        self.note(message)
 
     def write(self, content: str | bytes | memoryview) -> None:
         """Text is in the terminal's encoding on a terminal, and otherwise in UTF-8 whatever the locale."""
@@ -67,7 +74,8 @@ class Console:
     def finish(self) -> None:
         sys.stdout.flush()
         for message in self.notes:
-            self._tell("note", message)
+            if message not in self._told:
+                self._tell("note", message)
 
     def fail(self, message: str) -> None:
         self._tell("error", message)

@@ -43,7 +43,8 @@ def open_data(
 def listed_columns(file: TableFile, given: Sequence[str], flag: str) -> list[str]:
     """Commas separate names, unless the whole is a name."""
     names = [name for text in given for name in ([text] if file.match(text) else filter(None, text.split(",")))]
-    return list(dict.fromkeys(file.find(name, f" for {flag}") for name in names))
+    unread = file.unreadable if flag == "--ignore" else []
+    return list(dict.fromkeys(name if name in unread else file.find(name, f" for {flag}") for name in names))
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -73,7 +73,7 @@ def run(arguments: Namespace, console: Console) -> None:
     estimator = open_model(arguments.model)
     if arguments.proba and not estimator._fitted().classes:
         raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
-    if arguments.explain and (estimator.is_forest or not estimator._fitted().is_one_tree):
+    if arguments.explain and (estimator._is_forest or not estimator._fitted().is_one_tree):
         raise ValueError(f"--explain follows a row down a single tree, and this model is {many_trees(estimator)}.")
     policy = arguments.on_unknown or estimator.on_unknown
     estimator.n_jobs = arguments.n_jobs

@@ -68,7 +68,7 @@ def _format(arguments: Namespace) -> str:
 
 
 def _chosen_tree(saved: SavedModel, number: int | None, needs_one: bool) -> SavedModel:
-    if saved._fitted().is_one_tree and not saved.is_forest:
+    if saved._fitted().is_one_tree and not saved._is_forest:
         if number is not None:
             raise ValueError("--tree is for a forest or a boosted model, and this one is a single tree.")
         return saved
@@ -113,7 +113,8 @@ def _nodes(shown: Any, arguments: Namespace, console: Console) -> bytes:
 
 def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
     adopt_labels(estimator, arguments)
-    shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning"))
+    numbers_rules = arguments.sql_output == "rule-id" and not estimator._fitted().is_one_tree
+    shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning") or numbers_rules)
     if estimator._fitted().combination.sums and arguments.tree and (arguments.data or kind == "pruning"):
         raise ValueError("One tree of a boosted model only adds to a score, so it cannot be judged on rows or pruned.")
     if kind == "pruning":

@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fasttree.assess.checks import fault_of, has_classes
 from fasttree.assess.rows import Rows
@@ -12,6 +13,7 @@ from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, is_numeric, listed_columns, refuse_infinity, usable_rows
 from fasttree.data.columns import from_arrow
 from fasttree.data.schema import Column
+from fasttree.data.targets import check_class_count
 from fasttree.export.languages import Phrasebook
 from fasttree.files.casting import as_text
 from fasttree.files.read_options import flag
@@ -53,6 +55,7 @@ def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.Chunk
     try:
         return values.cast(pa.int64()) if is_numeric(values.type) else as_text(values)
     except pa.ArrowInvalid:  # fractions can name classes only as text
+        check_class_count(pc.unique(values.cast(pa.float64(), safe=False)).to_numpy(), len(values))
         return values.cast(pa.string())
 
 
@@ -90,7 +93,7 @@ def read_training_table(
         )
         raise ValueError(f"{file.label} has no column to predict {target!r} from.{why}")
     refuse_infinity(file, table.select(list(dict.fromkeys([*features, target, *parts.values()]))))
-    console.note(*file.new_notices(skip=suspects), *(notes if sample is None else ()))
+    console.note(*file.new_notices(skip={*suspects, *ignored} - {*parts.values()}), *(notes if sample is None else ()))
 
     n_dropped = table.num_rows - len(usable)
     table = table.take(usable) if n_dropped else table

@@ -80,12 +80,12 @@ class OnCluster(Estimator):
         current_client()
         n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
         plan = ReadPlan(outline, self._classifies, self.class_weight, n_bins, exact, len(partitions))
-        agreement = agree(partitions, plan, balance_by_weight=isinstance(self, Forest))
+        agreement = agree(partitions, plan, balance_by_weight=self._is_forest)
         recipe = self._recipe(agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators"))
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
         with encoded_table(partitions, agreement, recipe, draws, self.memory_budget) as table:
             trees = table.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
-        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not isinstance(self, Forest) else 0
+        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not self._is_forest else 0
         return Model(table.schema, tuple(trees), agreement.classes, costs, tie)
 
     def _pruned(self, model: Model) -> Model:

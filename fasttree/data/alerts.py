@@ -10,6 +10,10 @@ from types import FrameType
 _PACKAGE = str(Path(__file__).parents[1])
 
 
+class SlowFitWarning(UserWarning):
+    """Of a likely mistake that also makes a fit slow, so that it is best known at once."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's code that called into the package."""
     level = 1

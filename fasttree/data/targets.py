@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.alerts import warn
+from fasttree.data.alerts import SlowFitWarning, warn
 from fasttree.data.columns import RawColumn, as_category, readable
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.schema import TEMPORAL, places_of
@@ -114,7 +114,8 @@ def check_class_count(classes: NDArray[Any], n_rows: int) -> None:
     if n_rows > 20 and (n_classes > n_rows / 2 or many_numbers):
         warn(
             f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor, such as "
-            "DecisionTreeRegressor or RandomForestRegressor."
+            "DecisionTreeRegressor or RandomForestRegressor.",
+            SlowFitWarning,
         )
 
 

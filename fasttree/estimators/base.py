@@ -17,7 +17,7 @@ from fasttree.data.encoding import as_rows
 from fasttree.data.pairing import warn_if_reordered
 from fasttree.estimators import parameters, saving
 from fasttree.kernels.table.source import Source
-from fasttree.learn.dataset import Dataset
+from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.recipe import Recipe
 from fasttree.model.container import ModelFileError, check_version
 from fasttree.model.model import Model
@@ -56,6 +56,7 @@ class Estimator(BaseEstimator):
     _learner: ClassVar[str] = "cart"
     _classifies: ClassVar[bool]
     _sums: ClassVar[bool] = False  # whether its model's trees are summed
+    _is_forest: ClassVar[bool] = False
     _model: Model
     _facts: dict[str, Any]
 
@@ -81,13 +82,29 @@ class Estimator(BaseEstimator):
         return getattr(self, name, default)
 
     def _check_parameters(self) -> None:
-        values = {name: value for name, value in vars(self).items() if name in self._rules}
-        parameters.check_parameters(type(self).__name__, values, self._rules)
+        parameters.check_parameters(type(self).__name__, vars(self), self._rules)
+
+    def _dataset(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
+        own = {
+            "categorical_features": self.categorical_features,
+            "ordered_features": self.ordered_features,
+            "class_weight": "balanced" if isinstance(self.class_weight, str) else self.class_weight,
+            "balance_by_weight": self._is_forest,
+            "nominal_booleans": self._learner != "cart",
+        }
+        return make_dataset(X, y, sample_weight, classify=self._classifies, **own | options)
+
+    def _earlier(self) -> Model | None:
+        """The model that a warm start goes on from."""
+        return self._fitted() if self._setting("warm_start") and self.__sklearn_is_fitted__() else None
+
+    def _derivations(self) -> tuple[str, ...]:
+        kinds = self.derived_features
+        return (kinds,) if isinstance(kinds, str) else tuple(kinds or ())
 
     def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> Recipe:
         setting = self._setting
-        criterion, derive = setting("criterion", "entropy"), self.derived_features
-        n_columns = len(dataset.schema.columns)
+        criterion, n_columns = setting("criterion", "entropy"), len(dataset.schema.columns)
         return Recipe(
             learner=self._learner,
             criterion=_CRITERION_ALIASES.get(criterion, criterion),
@@ -106,7 +123,7 @@ class Estimator(BaseEstimator):
             max_bins=setting("max_bins") and int(setting("max_bins")),
             guard_levels=setting("categorical_split") == "auto",
             n_trees=n_trees,
-            derive=(derive,) if isinstance(derive, str) else tuple(derive or ()),
+            derive=self._derivations(),
         )
 
     def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
@@ -191,7 +208,7 @@ class Estimator(BaseEstimator):
 
     def _restore(self, state: Any) -> Self:
         """Adopt the `model` and `facts` of a file or a pickle, once they are checked."""
-        kind = {"classifies": self._classifies, "is_forest": hasattr(self, "_tree_class"), "sums": self._sums}
+        kind = {"classifies": self._classifies, "is_forest": self._is_forest, "sums": self._sums}
         return self._adopt(*saving.read_fitted(state, self._learner, **kind))
 
     def __getstate__(self) -> dict[str, Any]:

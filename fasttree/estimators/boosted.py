@@ -17,7 +17,7 @@ from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeRegressor
 from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
 from fasttree.learn.boosting import Booster, Boosting, ScoredRows
-from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.losses import Loss
 from fasttree.learn.recipe import MAX_TREES, Recipe
@@ -29,6 +29,11 @@ from fasttree.reference.estimators import FITTING
 
 ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
 _SCORED_ROWS = 10_000  # of the training rows, by a scorer
+_MEANS_OVER_ROWS = (
+    "neg_log_loss",
+    "neg_brier_score",
+    "top_k_accuracy",
+)  # which want every class in y
 
 
 class Boosted(Estimator):
@@ -111,18 +116,9 @@ class Boosted(Estimator):
         """(rows, trees): the number of each row's leaf in each tree."""
         return self._leaves(X)
 
-    def _dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Model | None) -> Dataset:
+    def _checked_dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Model | None) -> Dataset:
         table, name = as_table(X), type(self).__name__
-        dataset = make_dataset(
-            table,
-            y,
-            sample_weight,
-            classify=self._classifies,
-            categorical_features=self.categorical_features,
-            ordered_features=self.ordered_features,
-            class_weight=self.class_weight,
-            groups=groups,
-        )
+        dataset = self._dataset(table, y, sample_weight, groups=groups)
         if dataset.source.is_sparse:
             raise TypeError(f"A sparse matrix is not supported by {name}. Pass dense data, with X.toarray().")
         if dataset.y.shape[1] > 1:
@@ -132,7 +128,6 @@ class Boosted(Estimator):
         return dataset if earlier is None else like_earlier(dataset, table, earlier, name)
 
     def _boosting_recipe(self, dataset: Dataset) -> Recipe:
-        derive = self.derived_features
         return Recipe(
             criterion="newton",
             max_depth=self.max_depth,
@@ -142,7 +137,7 @@ class Boosted(Estimator):
             directions=parameters.monotonic_directions(self.monotonic_cst, dataset.schema, 1, dataset.n_classes),
             max_bins=int(self.max_bins),
             guard_levels=self.categorical_split == "auto",
-            derive=(derive,) if isinstance(derive, str) else tuple(derive or ()),
+            derive=self._derivations(),
         )
 
     def _plan(self, dataset: Dataset, earlier: Model | None) -> Boosting:
@@ -197,13 +192,28 @@ class Boosted(Estimator):
 
         picked = np.random.RandomState(0).permutation(rows.dataset.n_rows)[:most_rows]
         part, scorer, snapshot = rows.dataset.take(picked), check_scoring(self, self.scoring), clone(self)
-        X = part.source.rows(0, part.n_rows)[:, : part.schema.n_inputs]
-        y = part.classes[0][part.y[:, 0]] if part.classes else part.y[:, 0]
-        weighing = {} if part.weights is None else {"sample_weight": part.weights}
+        X, y, weights = part.source.rows(0, part.n_rows)[:, : part.schema.n_inputs], part.y[:, 0], part.weights
+        absent = part.classes[0][np.bincount(y, minlength=part.n_classes) == 0] if part.classes else y[:0]
+        y = part.classes[0][y] if part.classes else y
+        if len(absent) and self.scoring in _MEANS_OVER_ROWS:  # a row of weight 0 names a class, and adds nothing
+            padded = np.pad(np.arange(len(y)), (0, len(absent)))
+            X, picked, y = X[padded], picked[padded], np.append(y, absent)
+            weights, absent = np.pad(part.row_weights(), (0, len(absent))), absent[:0]
+        weighing = {} if weights is None else {"sample_weight": weights}
 
         def score(trees: list[Tree]) -> float:
             snapshot._adopt(replace(model, trees=tuple(trees)), {})._known = X, np.ascontiguousarray(rows.raw.T[picked])
-            return float(scorer(snapshot, X, y, **weighing))
+            try:
+                if math.isnan(found := float(scorer(snapshot, X, y, **weighing))) and len(absent):
+                    raise ValueError("The score is NaN.")  # which would pass for one that has stalled
+            except ValueError as error:
+                if not len(absent):
+                    raise
+                raise ValueError(
+                    f"scoring={self.scoring!r} fails on the {len(y):,} rows that early stopping scores, which lack "
+                    f"the class {absent.tolist()[0]!r}. Use scoring='loss', or pass X_val and y_val with every class."
+                ) from error
+            return found
 
         return score
 
@@ -260,9 +270,9 @@ class Boosted(Estimator):
         self
         """
         self._check_parameters()
-        earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None
+        earlier = self._earlier()
         facts = {} if earlier is None else self._facts
-        dataset = self._dataset(X, y, sample_weight, groups, earlier)
+        dataset = self._checked_dataset(X, y, sample_weight, groups, earlier)
         recipe, plan = self._boosting_recipe(dataset), self._plan(dataset, earlier)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         seed = facts["seed"] if "seed" in facts else int(check_random_state(self.random_state).randint(2**31 - 1))

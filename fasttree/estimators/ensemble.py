@@ -16,7 +16,7 @@ from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
 from fasttree.estimators.steering import Refittable
 from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
-from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
@@ -31,6 +31,7 @@ _NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
 class Forest(Refittable):
     """Its facts hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
 
+    _is_forest = True
     _tree_class: ClassVar[type[SingleTree]]
     n_estimators: int
     bootstrap: bool
@@ -125,19 +126,8 @@ class Forest(Refittable):
         """
         self._check_parameters()
         balance_each = self.class_weight == "balanced_subsample" and self.bootstrap
-        class_weight = None if balance_each else "balanced" if isinstance(self.class_weight, str) else self.class_weight
-        table = as_table(X)
-        dataset = make_dataset(
-            table,
-            y,
-            sample_weight,
-            classify=self._classifies,
-            categorical_features=self.categorical_features,
-            ordered_features=self.ordered_features,
-            class_weight=class_weight,
-            balance_by_weight=True,
-        )
-        earlier = self._fitted() if self.warm_start and self.__sklearn_is_fitted__() else None
+        table, earlier = as_table(X), self._earlier()
+        dataset = self._dataset(table, y, sample_weight, **({"class_weight": None} if balance_each else {}))
         if earlier is not None:
             dataset = like_earlier(dataset, table, earlier, type(self).__name__)
         trees = [] if earlier is None else list(earlier.trees)

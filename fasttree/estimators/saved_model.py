@@ -21,7 +21,7 @@ class SavedModel:
     _model: Model
     _facts: dict[str, Any]
     _learner: str
-    is_forest: bool
+    _is_forest: bool
     on_unknown: str
     n_jobs: int | None = None
 
@@ -38,7 +38,7 @@ class SavedModel:
         return self._model.leaves(self._encode(self._model, X), self.n_jobs)[:, 0]
 
     def member(self, t: int) -> "SavedModel":
-        return replace(self, _model=self._model.member(t), _facts={}, is_forest=False)
+        return replace(self, _model=self._model.member(t), _facts={}, _is_forest=False)
 
 
 def _read(file: BinaryIO) -> SavedModel:

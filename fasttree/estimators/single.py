@@ -14,7 +14,7 @@ from fasttree.estimators.base import Classifier
 from fasttree.estimators.steering import Steerable
 from fasttree.estimators.teachers import make_teacher
 from fasttree.estimators.tree_view import TreeView
-from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.dataset import Dataset
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
 from fasttree.learn.single import Learner, Pruning
 from fasttree.learn.teaching import FOREST_TREES
@@ -94,17 +94,7 @@ class SingleTree(Steerable):
     ) -> tuple[Model, dict[str, Any]]:
         """With `whole_path`, stop before cost-complexity pruning."""
         self._check_parameters()
-        dataset = make_dataset(
-            X,
-            y,
-            sample_weight,
-            classify=self._classifies,
-            categorical_features=self.categorical_features,
-            ordered_features=self.ordered_features,
-            class_weight=self.class_weight,
-            nominal_booleans=self._learner != "cart",
-            groups=groups,
-        )
+        dataset = self._dataset(X, y, sample_weight, groups=groups)
         self._check_target(dataset, y)
         n_columns = len(dataset.schema.columns)
         recipe = self._recipe(dataset, random_splits=self._setting("splitter") == "random")

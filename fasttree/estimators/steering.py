@@ -14,7 +14,7 @@ from fasttree.data.schema import Column, Schema
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Estimator
 from fasttree.learn import c45
-from fasttree.learn.dataset import Dataset, make_dataset
+from fasttree.learn.dataset import Dataset
 from fasttree.learn.recount import recounted
 from fasttree.learn.single import ROUNDING_TIE
 from fasttree.learn.steering import NodeSearch
@@ -78,15 +78,7 @@ class Refittable(Estimator):
                 "This is one tree of a boosted model. It was grown on the gradients of its stage, not on y, so it "
                 "cannot be refitted or searched again. Fit a DecisionTreeRegressor instead."
             )
-        dataset = make_dataset(
-            X,
-            y,
-            sample_weight,
-            classify=self._classifies,
-            categorical_features=None,
-            class_weight="balanced" if isinstance(self.class_weight, str) else self.class_weight,
-            like=model,
-        )
+        dataset = self._dataset(X, y, sample_weight, like=model)
         make_target(dataset, model.trees[0].criterion)  # refuses what the criterion cannot take
         if self._learner == "c45":
             dataset = c45.with_weights_as_counts(dataset, max(2 * self._setting("min_samples_leaf"), 2))

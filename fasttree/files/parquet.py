@@ -163,7 +163,7 @@ class Parquet:
         for name in self.parts[0].keys:
             cells = [cell for part in self.parts if (cell := part.keys.get(name)) is not None]
             self._types.setdefault(name, plain_number_type(cells) or plain_date_type(cells) or pa.string())
-        self.notices += (f"{label}: left out {name!r}, a column of 128-bit integers." for name in set(unreadable))
+        self.unreadable = list(dict.fromkeys(unreadable))  # 128-bit integers
         self.index_names = list(filter(_UNNAMED_INDEX.fullmatch, self._types))
         self.names = [name for name in self._types if name not in self.index_names and name not in unreadable]
 

@@ -45,7 +45,7 @@ class TableFile:
 
     def __init__(self, source: Source, label: str, options: ReadOptions, keep_blank_rows: bool) -> None:
         self.source, self.label, self._options, self._keep_blank_rows = source, label, options, keep_blank_rows
-        self.names = source.names
+        self.names, self.unreadable = source.names, source.unreadable if isinstance(source, Parquet) else []
         self._by_folded: dict[str, list[str]] = {}
         # An unnamed index is left out, but a model that was trained on it still finds it.
         for name in self.names + (source.index_names if isinstance(source, Parquet) else []):
@@ -56,9 +56,11 @@ class TableFile:
         self._n_taken = 0
         for notice in source.notices:
             self._notify(notice)
+        for name in self.unreadable:
+            self._notify(f"{label}: left out {name!r}, a column of 128-bit integers.", name)
 
-    def _notify(self, message: str) -> None:
-        self._cells.notices["", message] = None
+    def _notify(self, message: str, column: str = "") -> None:
+        self._cells.notices[column, message] = None
 
     def new_notices(self, skip: Collection[str] = ()) -> list[str]:
         """What the user should know and has not been given yet, except about the columns to `skip`."""
@@ -82,6 +84,8 @@ class TableFile:
         found = self.match(name)
         if found is not None:
             return found
+        if name in self.unreadable:
+            raise ValueError(f"{self.label}: cannot read {name!r}{role}: it holds 128-bit integers. Save it as Int64.")
         listed = ", ".join(map(shown, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
         hint = did_you_mean(name, self.names) or f" Its columns are {listed}."
         if len(self.names) == 1 and isinstance(self.source, Delimited):

@@ -379,3 +379,8 @@ def test_rank_at_a_node(saved):
     assert "no node 99" in saved.error("rank loans.csv --model loans.ftree --node 99")
     assert "--node needs --model" in saved.error("rank loans.csv --target risk --node 1")
     assert "--target" in saved.error("rank loans.csv")
+
+
+def test_rule_ids_of_a_forest_ask_for_one_tree(cli):
+    cli.ok("train loans.csv --target risk --algorithm forest --trees 2 --no-score --model forest.ftree")
+    assert "--tree N, from 1 to 2" in cli.error("show forest.ftree --format sql --sql-output rule-id")

@@ -385,3 +385,15 @@ def test_chinese(cli):
     report = cli.ok(f"{TRAIN} --folds 2 --repeats 1 --language zh")
     assert all(part in report for part in ("自动选择", "交叉验证", "混淆矩阵", "提升度", "疑似标识符"))
     assert "列 信息增益 增益率" in " ".join(cli.ok("rank loans.csv --target risk --language zh").split())
+
+
+def test_a_quantity_taken_for_classes_is_told_before_the_fit(cli, monkeypatch):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    Path("prices.csv").write_text("x,price\n" + "".join(f"{k % 7},{k % 120}.5\n" for k in range(300)))
+    line = "train prices.csv --target price --criterion gini --max-depth 1 --pruning none --no-score"
+    told = "y has 120 classes in 300 rows. If it is a quantity, give --task regression."
+    assert (cli.json(line)["notes"], cli.notes) == ([told], f"fasttree: note: {told}\n")
+    monkeypatch.setattr("fasttree.cli.train.fit_copy", stop)
+    assert (cli._run(line), cli.notes) == ((130, ""), f"fasttree: note: {told}\n")

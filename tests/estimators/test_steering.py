@@ -211,3 +211,11 @@ def test_rows_that_do_not_suit_the_model():
         DecisionTreeRegressor(criterion="poisson").fit(X, y).refit(X, [-1, 2])
     with pytest.raises(ValueError, match="No row of X reaches node 2"):
         DecisionTreeClassifier().fit(X, y).resplit(2, X[:1], y[:1])
+
+
+def test_refit_balances_a_forest_as_fit_does():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((200, 2)), rng.integers(2, size=200)
+    weights = 1 + 9 * y * rng.random(200)
+    forest = fasttree.ExtraTreesClassifier(3, max_depth=2, class_weight="balanced", random_state=0).fit(X, y, weights)
+    assert forest.refit(X, y, sample_weight=weights).predict_proba(X) == pytest.approx(forest.predict_proba(X))

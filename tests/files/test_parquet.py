@@ -118,3 +118,14 @@ def test_training_on_string_views(tmp_path, capsys):
         pytest.skip("this pyarrow cannot write string views")
     assert not main(["train", str(tmp_path), "--target", "y"])
     assert "2 leaves" in capsys.readouterr().out
+
+
+def test_a_column_that_cannot_be_read_can_be_ignored(tmp_path, capsys):
+    pl = pytest.importorskip("polars")
+    columns = {"big": pl.Series(range(20), dtype=pl.Int128), "list": [[1]] * 20, "x": [0, 1] * 10, "y": ["p", "q"] * 10}
+    pl.DataFrame(columns).write_parquet(tmp_path / "t.parquet")
+    assert not main(["train", str(tmp_path), "--target", "y", "--ignore", "big,list", "--no-score"])
+    printed = capsys.readouterr()
+    assert ("2 leaves" in printed.out, printed.err) == (True, "")
+    assert main(["train", str(tmp_path), "--target", "big"])
+    assert "cannot read 'big' for --target: it holds 128-bit integers" in capsys.readouterr().err
