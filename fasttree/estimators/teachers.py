@@ -15,6 +15,9 @@ from fasttree.data.tables import as_column, as_table, is_pandas
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.teaching import Donors, Teacher
 
+# As many rows are made up as there are real ones, or more, and the forest grows its trees in full.
+MAX_ROWS, MAX_CELLS = 1_000_000, 100_000_000
+
 
 def _cells(X: Any, donors: Donors) -> Any:
     """A table like X, in which each column has the cells of some rows."""
@@ -45,7 +48,10 @@ def rows_of(X: Any, rows: NDArray[np.intp]) -> Any:
 def _answers(teacher: Any, X: Any, dataset: Dataset, donors: Donors) -> NDArray[Any]:
     rows, y = dataset.user_rows(), dataset.y[:, 0]
     weights = {} if dataset.weights is None else {"sample_weight": dataset.weights}
-    fitted = clone(teacher).fit(rows_of(X, rows), dataset.classes[0][y] if dataset.classes else y, **weights)
+    try:
+        fitted = clone(teacher).fit(rows_of(X, rows), dataset.classes[0][y] if dataset.classes else y, **weights)
+    except ValueError as error:
+        raise ValueError(f"The teacher, a {type(teacher).__name__}, could not be fitted on X: {error}") from error
     answers = as_column("The teacher's prediction", np.ravel(fitted.predict(_cells(X, rows[donors]))))
     if answers.gaps().any():
         raise ValueError(f"The teacher, a {type(teacher).__name__}, predicted a missing value.")
@@ -67,6 +73,11 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
     }
     for obstacle in filter(obstacles.get, obstacles):
         raise ValueError(f"teacher cannot be used with {obstacle}. Leave one of them out.")
+    if dataset.n_rows > MAX_ROWS or dataset.n_rows * dataset.schema.n_inputs > MAX_CELLS:
+        raise ValueError(
+            f"teacher takes up to {MAX_ROWS:,} rows and {MAX_CELLS:,} cells, not {dataset.n_rows:,} rows by "
+            f"{dataset.schema.n_inputs:,} columns. It helps only on small tables. Use splitter='lookahead'."
+        )
     seed = int(check_random_state(0 if student.random_state is None else student.random_state).randint(2**31 - 1))
     if isinstance(teacher, str):
         return Teacher(seed)

@@ -8,7 +8,7 @@ splitter : {"best", "random", "lookahead"}
     `max_leaf_nodes` (up to 256) or `max_depth` (up to 8), which pays on large tables.
 teacher : "forest", estimator or None
     Steadies a tree on a small table: it grows on the real rows and on made-up ones that the teacher answers.
-    Its counts and predictions are of real rows. Set `max_leaf_nodes` too.
+    Its counts and predictions are of real rows. Set `max_leaf_nodes` too. Up to a million rows.
 max_depth : int or None
     The most splits on a path.
 min_samples_split : int or float

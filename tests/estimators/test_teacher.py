@@ -123,6 +123,7 @@ def test_the_teacher_gets_the_users_own_columns(convert):
         ({"teacher": "forest", "monotonic_cst": [1]}, None, None, "monotonic_cst"),
         ({"teacher": "forest"}, scipy.sparse.eye(4), None, "sparse"),
         ({"teacher": "forest"}, None, np.eye(4), "several outputs"),
+        ({"teacher": KNeighborsClassifier()}, [["a"], ["b"]] * 2, None, "KNeighborsClassifier, could not be fitted"),
     ],
 )
 def test_what_cannot_be_taught_is_refused(options, X, y, cause):
@@ -130,6 +131,16 @@ def test_what_cannot_be_taught_is_refused(options, X, y, cause):
         DecisionTreeClassifier(**options).fit(
             [[0], [1], [2], [3]] if X is None else X, [0, 0, 1, 1] if y is None else y
         )
+
+
+def test_a_table_past_the_limit_is_refused(monkeypatch):
+    model = DecisionTreeRegressor(teacher=LinearRegression(), max_depth=1)
+    with pytest.raises(ValueError, match=r"up to 1,000,000 rows .* not 1,000,001 rows"):
+        model.fit(np.zeros((1_000_001, 1)), np.zeros(1_000_001))
+    monkeypatch.setattr("fasttree.estimators.teachers.MAX_CELLS", 16)
+    assert model.fit(np.eye(4), [0, 0, 0, 1]).get_n_leaves() == 2
+    with pytest.raises(ValueError, match="16 cells, not 4 rows by 5 columns"):
+        model.fit(np.eye(4, 5), [0, 0, 0, 1])
 
 
 def test_a_negative_answer_does_not_stop_a_poisson_tree():
