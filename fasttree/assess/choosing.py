@@ -133,7 +133,7 @@ class _Chooser(NamedTuple):
         return self.fit(self.rows, teacher="forest", max_leaf_nodes=n_leaves, ccp_alpha=price, min_samples_leaf=n_rows)
 
     def ranking(self) -> Any:
-        """The tree whose size gives the best cross-validated AUC, or None if that is no better than chance.
+        """The smallest tree whose cross-validated AUC is as good as the best, or None if that is chance.
 
         Errors and the Brier score hardly move when a rate of 1% is told from one of 5%. Entropy and AUC do.
         """
@@ -156,7 +156,9 @@ class _Chooser(NamedTuple):
         auc, n_rare = np.mean(aucs, axis=0), _effective_count(_weights(rows)[rows.y != common])
         if auc.max() < 0.5 + _CLEARLY / math.sqrt(12 * n_rare):  # Mann and Whitney's variance, among many other rows
             return None
-        bits = _RANKING_LEAF_PRICES[int(np.argmax(auc >= auc.max() - _SAME_AUC))]
+        shortfalls = np.array(aucs)[:, [auc.argmax()]] - aucs
+        standard_error = shortfalls.std(axis=0) / math.sqrt(max(len(aucs) - 1, 1))
+        bits = _RANKING_LEAF_PRICES[int(np.argmax(auc >= auc.max() - np.maximum(standard_error, _SAME_AUC)))]
         return self.fit(rows, ccp_alpha=bits / _effective_count(_weights(rows)), **settings)
 
 

@@ -102,6 +102,19 @@ def test_a_rare_class_is_ranked(cli):
     assert rates.mean() == pytest.approx(y.mean(), rel=0.4)
 
 
+def test_a_ranking_tree_takes_no_leaves_for_an_auc_that_is_higher_by_chance(cli):
+    generator, n = np.random.default_rng(3), 30_000
+    frame = pd.DataFrame({"amount": generator.lognormal(3, 1, n).round(2)})
+    frame = frame.assign(hour=generator.integers(0, 24, n), day=generator.integers(0, 7, n))
+    frame = frame.assign(shop=generator.choice(list("ABC"), n), a=generator.random(n), b=generator.random(n))
+    at_night = (frame["hour"] < 5) & (frame["day"] > 4)
+    chance = 0.003 + 0.05 * at_night + 0.02 * (frame["amount"] > 150) + 0.003 * (frame["shop"] != "C")
+    frame.assign(y=generator.random(n) < chance).to_csv("t.csv", index=False)
+    facts = cli.json(f"{TRAIN} --no-score")
+    assert facts["chosen"] == "ranking"
+    assert 3 <= facts["model"]["leaves"] <= 10  # the best mean AUC is that of 20
+
+
 def test_leaves_that_differ_only_in_their_rates_are_kept_if_that_is_all_the_tree_says(cli):
     write(lambda x, generator: generator.random(len(x[0])) < np.where(x[0] > 0, 0.35, 0.05), 6000)
     assert cli.json(f"{TRAIN} --no-score")["model"]["importances"]["x0"] > 0.9
