@@ -120,7 +120,8 @@ class Evaluator:
             own = _size_of(model) if model.__sklearn_is_fitted__() else []
             if min(sizes + own) == 1 < max(sizes + own):
                 fields = {"n": own[0]} if own else {}
-                found._warnings.append(("unsteady_size" + "_beside_own" * len(own), found._facts["leaves"] | fields))
+                key = "unsteady_size" + "_beside_own" * len(own) if min(sizes) < max(sizes) else "other_size_than_own"
+                found._warnings.append((key, found._facts["leaves"] | fields))
         return replace(found, _is_held_out=True)
 
     def _score(

@@ -74,7 +74,10 @@ def with_flags(message: str) -> str:
     """A message of the estimators or exports, with parameters spelled as this command takes them."""
     message = re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), message)
     message = re.sub(r"use (a|the) regressor(, such as \w+ or \w+)?", "give --task regression", message)
-    setting = r"(?:^|(?<=; try ))(pruning|pruning_metric|output)='(\w+)'"
+    if message.startswith(("splitter=", "max_iter=", "teacher ", "by_class()")):  # which quote no text of the user's
+        message = message.replace("by_class()", "--format by-class")
+        message = re.sub(r"\b(max_\w+|^teacher)(=?)", lambda found: flag_of(found[1]) + " " * len(found[2]), message)
+    setting = r"(?:^|(?<=; try )|(?<=\. Use ))(pruning|pruning_metric|output|splitter)='(\w+)'"
     return re.sub(setting, lambda found: f"{flag_of(found[1])} {_dashed(found[2])}", message)
 
 

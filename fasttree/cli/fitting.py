@@ -10,6 +10,7 @@ from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
 from fasttree.cli.training_table import TrainingTable
 from fasttree.estimators.base import parameter_names
+from fasttree.learn.lookahead import MAX_LEAVES
 
 READABLE_LEAVES = 32
 FORESTS = ("forest", "extra-trees")
@@ -145,5 +146,6 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
     capped = arguments.algorithm in ("auto", "cart") and given.keys().isdisjoint(sizes)
     if capped:
         n_classes = len(levels_of(table.cells[table.target])) if table.classifies else 0
-        defaults["max_leaf_nodes"] = max(READABLE_LEAVES, 2 * n_classes)
+        leaves = max(READABLE_LEAVES, 2 * n_classes)
+        defaults["max_leaf_nodes"] = min(leaves, MAX_LEAVES) if searches else leaves
     return kind(**defaults | given), capped

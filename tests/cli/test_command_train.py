@@ -339,6 +339,30 @@ def test_the_sizes_of_the_scored_trees_are_said(cli):
     assert f"The 25 trees that were scored have 1 to {sizes['max']} leaves" in cli.ok(line)
 
 
+def test_scored_trees_of_one_size_are_not_given_a_range(cli):
+    pd.DataFrame({"a": [0, 1] * 10, "y": ["no", "yes"] * 10}).to_csv("few.csv", index=False)
+    cli.ok("train few.csv --target y --min-samples-leaf 10 --pruning none")
+    assert "This tree has 2 leaves, and each that was scored has 1." in cli.notes
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--splitter lookahead --max-depth 9", "--splitter lookahead needs --max-leaf-nodes of up to 256, or --max-d"),
+        ("--splitter lookahead --max-features 1", "cannot be used with --max-features. Use --splitter best."),
+        ("--algorithm boosting --trees 5001", "--trees 5,001 with 200 classes asks for over 1,000,000 trees"),
+    ],
+)
+def test_a_limit_is_told_in_flags(cli, flags, message):
+    pd.DataFrame({"a": range(800), "b": 0.5, "y": [f"c{k // 4}" for k in range(800)]}).to_csv("many.csv", index=False)
+    assert message in cli.error(f"train many.csv --target y --keep a --no-score {flags}")
+
+
+def test_the_default_size_of_a_lookahead_tree_is_within_its_limit(cli):
+    pd.DataFrame({"a": np.arange(520) // 4, "y": [f"c{k // 4}" for k in range(520)]}).to_csv("many.csv", index=False)
+    assert fitted(cli, "train many.csv --target y --splitter lookahead --pruning none").max_leaf_nodes == 256
+
+
 @pytest.mark.filterwarnings("ignore:This tree has")
 def test_the_command_prints_what_python_evaluates(cli):
     write_loans("loans.csv", noise=0.5)
