@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -115,13 +116,11 @@ def leaks(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator
         in_order = rows.y[np.argsort(column.values if column.kind == "category" else as_numbers(column), kind="stable")]
         if errors(in_order[1:], in_order[:-1]).sum() > 0.6 * by_chance:
             continue
+        alone = replace(rows, table=_alone(column))
+        taught = alone.take(training)
         with warnings.catch_warnings(action="ignore"):
-            tree.fit(
-                _alone(column.take(training)),
-                rows.answers[training],
-                None if rows.weights is None else rows.weights[training],
-            )
-            error = truth.mean(errors(truth.actual, scorer.predict(tree, _alone(column.take(held)), truth).predicted))
+            tree.fit(taught.table, taught.answers, taught.weights)
+            error = truth.mean(errors(truth.actual, scorer.predict(tree, alone.take(held)).predicted))
         if error <= _LEAK_ERROR_LEFT[classifies] * blind:
             yield Finding(name, "leak", 1 - error) if classifies else Finding(name, "numeric_leak", 1 - error / blind)
 

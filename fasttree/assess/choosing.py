@@ -13,9 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.assess.folds import FOLDS, count_units, fit_copy, holdout, k_folds
+from fasttree.assess.copies import fit_copy
+from fasttree.assess.folds import FOLDS, count_units, holdout, k_folds
 from fasttree.assess.ranking import Ranking
-from fasttree.assess.rows import Rows, as_levels
+from fasttree.assess.rows import Rows
+from fasttree.assess.scores import LOSSES, Scorer
+from fasttree.estimators.parameters import BY_CROSS_VALIDATION
 from fasttree.learn.lookahead import MAX_LEAVES
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
 from fasttree.model.tree import Tree
@@ -87,16 +90,9 @@ def _merged(estimator: Any) -> Any:
 
 
 def _row_losses(estimator: Any, rows: Rows) -> NDArray[np.float64]:
-    model = estimator._fitted()
-    predictions = model.predictions(model.encode(rows.table), estimator.n_jobs)
-    if rows.labels is None:
-        return (predictions[:, 0] - rows.y) ** 2
-    decided, classes = model.decide(predictions), model.classes[0]
-    if model.costs is None:
-        return (classes[decided] != rows.answers).astype(np.float64)
-    places = {label: k for k, label in enumerate(classes.tolist())}
-    actual = np.array([places.get(label, -1) for label in rows.labels.tolist()])[rows.y]
-    return np.where(actual < 0, 1, model.costs[actual, decided])
+    scorer = Scorer.of_model(estimator._fitted(), rows)
+    name, by_row = next(iter(scorer.by_row(scorer.predict(estimator, rows)).items()))
+    return by_row if name in LOSSES else 1.0 - by_row
 
 
 class _Chooser(NamedTuple):
@@ -146,7 +142,7 @@ class _Chooser(NamedTuple):
                 continue
             model = self.fit(training, **settings)._fitted()
             source, links = model.encode(held.table), weakest_links(model.trees[0])
-            column = as_levels(model.classes[0]).index(rows.classes[common])
+            column = model.class_levels().index(rows.classes[common])
             n_rows = _effective_count(_weights(training))
             pruned = (replace(model, trees=(links.at(bits / n_rows),)) for bits in _RANKING_LEAF_PRICES)
             shares = (each.predictions(source, self.model.n_jobs)[:, column] for each in pruned)
@@ -198,7 +194,7 @@ def _choose(model: Any, rows: Rows, seed: int, greedy: Any) -> Choice:
 
 def choose_tree(model: Any, rows: Rows, seed: int, verbose: int = 0) -> Choice:
     """`model` is a greedy CART tree with the most leaves allowed, and the pruning to fall back on."""
-    if model.pruning not in ("cv", "cv_1se") or count_units(rows) < FOLDS:
+    if model.pruning not in BY_CROSS_VALIDATION or count_units(rows) < FOLDS:
         choice = Choice(fit_copy(model, rows, seed, verbose=verbose), "greedy")
     else:
         with warnings.catch_warnings():

@@ -49,6 +49,8 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
     """A loss, being in the user's units, gets about four digits; a spread, the places of the figure `beside` it."""
     if figure is None:
         return "-"
+    if name == "lift":
+        return f"{figure:.2f}"
     if name in ("count", "whole"):
         if name == "whole" or abs(figure - round(figure)) <= 1e-6 * max(figure, 1e-3) or figure >= 1000:
             return f"{figure:z,.0f}"
@@ -199,25 +201,14 @@ class Evaluation:
 
         def table(records: list[dict[str, float]], first: str, firsts: list[str], **kinds: str) -> Table:
             kinds = {name: kind for name, kind in kinds.items() if name in records[0]}
-            rows = (
-                [
-                    f"{each[name]:.2f}" if kind == "lift" else written(kind, each[name], records[-1][name])
-                    for name, kind in kinds.items()
-                ]
-                for each in records
-            )
-            return Table(
-                [[say(first), *map(say, kinds)], *([text, *row] for text, row in zip(firsts, rows, strict=True))]
-            )
+            rows = [[say(first), *map(say, kinds)]]
+            for text, each in zip(firsts, records, strict=True):
+                rows.append([text, *(written(kind, each[name], records[-1][name]) for name, kind in kinds.items())])
+            return Table(rows)
 
+        firsts = [str(k + 1) for k in range(10)]
         deciles = table(
-            facts["deciles"],
-            "decile",
-            [str(k + 1) for k in range(10)],
-            rate="share",
-            lift="lift",
-            gain="share",
-            cumulative_lift="lift",
+            facts["deciles"], "decile", firsts, rate="share", lift="lift", gain="share", cumulative_lift="lift"
         )
         note = say(
             "lift_note",

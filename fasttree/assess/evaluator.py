@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree.assess.checks import findings
+from fasttree.assess.copies import fit_copy
 from fasttree.assess.evaluation import Evaluation, Leaves, kind_of
-from fasttree.assess.folds import Plan, fit_copy, plan_folds
+from fasttree.assess.folds import Plan, plan_folds
 from fasttree.assess.importance import Importances
-from fasttree.assess.rows import Rows, as_levels
+from fasttree.assess.rows import Rows
 from fasttree.assess.scores import Predictions, Scorer, summary
-from fasttree.data.alerts import warn
+from fasttree.data.alerts import first_few, warn
 from fasttree.data.encoding import find_columns
-from fasttree.data.spelled import LevelPlaces
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.parameters import cost_matrix
@@ -53,7 +53,7 @@ def _size_of(estimator: Any) -> list[int]:
 
 
 def _listed(labels: list[Any]) -> str:
-    return ", ".join(map(repr, labels[:_NAMED])) + ", ..." * (len(labels) > _NAMED)
+    return first_few(labels, _NAMED, repr)
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,10 @@ class Evaluator:
         model = fitted_model(estimator)
         if model.n_outputs > 1:
             raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
-        known = as_levels(model.classes[0]) if model.classes else []
-        places, present = LevelPlaces(known), set(np.unique(rows.y).tolist()) if known else set()
-        unseen = {k: label for k, label in enumerate(rows.classes) if places.get(label) is None}
-        scorer = Scorer([*known, *unseen.values()], model.costs)
+        known, scorer = model.class_levels(), Scorer.of_model(model, rows)
         found = self._score(estimator, scorer, len(known), [Split(estimator, training, rows)], 1, [method])
-        if strangers := [label for k, label in unseen.items() if k in present]:
+        present = np.unique(scorer.truth(rows).actual).tolist() if known else []
+        if strangers := [scorer.classes[k] for k in present if k >= len(known)]:
             found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(strangers), "known": _listed(known)}))
         if not model.is_one_tree:
             return found
@@ -84,12 +82,8 @@ class Evaluator:
         counts = np.bincount(reached, minlength=tree.n_nodes)
         if tree.n_leaves > 2 and len(rows) >= 20 and np.array_equal(counts[tree.is_leaf], tree.rows[tree.is_leaf]):
             found._warnings.append(("training_rows_scored", {}))
-        return replace(
-            found,
-            _leaves=Leaves(tree.threshold, reached, rows.answers)
-            if len(strangers) < len(present) or not known
-            else None,
-        )
+        can_judge = len(strangers) < len(present) or not known
+        return replace(found, _leaves=Leaves(tree.threshold, reached, rows.answers) if can_judge else None)
 
     def on_folds(self, model: Any, rows: Rows, plan: Plan, fit: Callable[[Rows], Any] | None = None) -> Evaluation:
         """`fit` makes a fold's model from its training rows; by default that is a copy of `model`."""
@@ -132,10 +126,10 @@ class Evaluator:
         importances = Importances(scorer, self.shuffles, n_splits, self.seed)
         folds, baselines, numbers, groups, tested = list[Predictions](), [], [], [], set()
         for estimator, training, held in splits:
-            truth, fitted = scorer.truth(held), estimator._fitted()
-            folds.append(scorer.predict(estimator, held.table, truth))
+            fitted = estimator._fitted()
+            folds.append(scorer.predict(estimator, held))
             if training is not None:
-                baselines.append(scorer.figures(scorer.predict(one_split(estimator, training), held.table, truth)))
+                baselines.append(scorer.score(one_split(estimator, training), held))
             importances.add(estimator, held, self.on_shuffle)
             numbers.append(held.numbers)
             groups += [held.keys] if held.by == "group" and held.keys is not None else []
@@ -181,17 +175,15 @@ def _ranking_facts(pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any
     ranking, costs = pooled.ranking(k), None
     if scorer.costs is not None and len(scorer.classes) == 2:
         costs = scorer.costs if k else scorer.costs[::-1, ::-1]
-    facts = {
+    return {
         "positive": scorer.classes[k],
         "positive_rate": pooled.mean(pooled.actual == k),
         "positive_auc": ranking.auc(),
-    }
-    tables = {
+        **ranking.curves(),
         "deciles": ranking.deciles(),
         "calibration": ranking.calibration(),
         "thresholds": ranking.thresholds(costs),
     }
-    return facts | ranking.curves() | tables
 
 
 @documented(ROWS, WORDING)

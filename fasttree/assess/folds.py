@@ -1,21 +1,16 @@
-"""Which rows are held out, at random, by group or by time, and fitting a model without them."""
+"""Which rows are held out, at random, by group or by time."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import clone
 
 from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
-from fasttree.estimators.base import parameter_names
-from fasttree.estimators.boosted import ROWS_FOR_EARLY_STOPPING
 from fasttree.estimators.held_out import folds_among
 from fasttree.estimators.parameters import is_fraction, is_integer
-from fasttree.estimators.saving import public_class
-from fasttree.estimators.teachers import rows_of
 from fasttree.export.languages import Phrase
 from fasttree.learn.single import Fold
 
@@ -84,7 +79,7 @@ def k_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
     return _split(rows, *kinds, n_splits=min(count, count_units(rows)), shuffle=True, random_state=seed % 2**32)
 
 
-def _by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
+def by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         return list(splitter.split(rows.y, rows.y, rows.keys if rows.by == "group" else None))
@@ -95,7 +90,7 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be 2 or more folds, a share to hold out, 'auto', a splitter or splits, not {cv!r}.")
     given = rows.given or rows
-    folds = folds_among(_by_splitter(given, cv) if hasattr(cv, "split") else cv, rows.numbers, len(given))
+    folds = folds_among(by_splitter(given, cv) if hasattr(cv, "split") else cv, rows.numbers, len(given))
     for train, test in folds:
         units = rows.numbers if rows.keys is None else rows.keys
         if units[train].max() >= units[test].min() if rows.by == "time" else np.isin(units[test], units[train]).any():
@@ -135,52 +130,3 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
     repeated: list[Phrase] = [("repeated", {"n": repeats})] * (repeats > 1)
     folds = [fold for repeat in range(repeats) for fold in k_folds(rows, cv, seed + repeat)]
     return Plan(folds, [("by_folds", {"n": cv}), *repeated, *together])
-
-
-def _share_set_aside(estimator: Any, n_rows: int) -> float | None:
-    """What `fit` would hold out by itself, for pruning or to stop early."""
-    stops = getattr(estimator, "early_stopping", False)
-    stops = n_rows > ROWS_FOR_EARLY_STOPPING if isinstance(stops, str) else stops
-    if not (stops or getattr(estimator, "pruning", None) in ("pre", "reduced_error")):
-        return None
-    share = estimator.validation_fraction
-    return share / n_rows if is_integer(share) else share
-
-
-def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, **changes: Any) -> Any:
-    """Pruning and early stopping hold rows out as the score does, or they would keep what works only within a group."""
-    if hasattr(model, "to_local"):  # rows that are here need no cluster
-        kind = public_class(type(model))
-        model = kind(**{name: getattr(model, name) for name in parameter_names(kind) if hasattr(model, name)})
-    estimator = clone(model).set_params(**changes)
-    method, cv = getattr(estimator, "pruning", None), getattr(estimator, "cv", None)
-    in_units = rows.by != "chance" and count_units(rows) > 1
-    if len(rows) < 2 and method not in (None, "error_based"):
-        estimator.pruning = None
-    elif method in ("cv", "cv_1se") and is_integer(cv):
-        estimator.cv = k_folds(rows, estimator.cv, seed) if in_units else min(estimator.cv, len(rows))
-    elif method in ("cv", "cv_1se") and hasattr(cv, "split"):
-        estimator.cv = _by_splitter(rows, cv)
-    elif method in ("cv", "cv_1se"):
-        raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
-    elif in_units and validation is None and (share := _share_set_aside(estimator, len(rows))):
-        rows, validation = map(rows.take, holdout(rows, share, seed))
-    if rows.labels is not None:  # a rare class may be absent from these rows
-        absent = set(np.delete(rows.labels, np.flatnonzero(np.bincount(rows.y))).tolist())
-        if isinstance(getattr(estimator, "costs", None), Mapping) and absent:
-            estimator.costs = {pair: cost for pair, cost in estimator.costs.items() if absent.isdisjoint(pair)}
-        if isinstance(estimator.class_weight, Mapping) and absent:
-            estimator.class_weight = {label: w for label, w in estimator.class_weight.items() if label not in absent}
-        if validation is not None and validation.labels is not None and absent and estimator._sums:
-            # Boosting cannot score a class that it has not seen.
-            unknown = np.array([label in absent for label in validation.labels.tolist()])[validation.y]
-            validation = None if unknown.all() else validation.take(np.flatnonzero(~unknown))
-    held = {}
-    if validation is not None:
-        held = {"X_val": validation.table, "y_val": validation.answers, "sample_weight_val": validation.weights}
-    has_outside_teacher = hasattr(getattr(estimator, "teacher", None), "fit") and rows.table.sparse is None
-    X = rows_of(rows.X, rows.numbers) if has_outside_teacher else rows.table
-    estimator.fit(X, rows.answers, rows.weights, **held)
-    if cv is not None:
-        estimator.cv = cv  # row numbers have no place in a saved model
-    return estimator

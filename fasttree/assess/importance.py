@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,19 +29,17 @@ class Importances:
     def add(self, estimator: Any, rows: Rows, on_shuffle: Callable[[], Any]) -> None:
         if not self._per_fold:
             return
-        if len(rows) > self._most_rows:
-            rows = rows.take(np.sort(self._generator.choice(len(rows), self._most_rows, replace=False)))
-        model, scorer, truth = estimator._fitted(), self._scorer, self._scorer.truth(rows)
+        rows, model = rows.sample(self._most_rows, self._generator), estimator._fitted()
         self._names, positions = model.schema.inputs.names, find_columns(model.schema, rows.table, "the model")
         falls = model.importances()
         tested = sorted(model.tested_inputs, key=lambda c: -falls[c])
         self._skipped.update(self._names[c] for c in tested[_MOST_COLUMNS:])
-        intact = scorer.figures(scorer.predict(estimator, rows.table, truth))
+        intact = self._scorer.score(estimator, rows)
         self._none |= {name: 0.0 for name, figure in intact.items() if figure is not None}
 
         def harm(column: int) -> Figures:
             table = shuffled(rows.table, positions[column], self._generator.permutation(len(rows)))
-            figures = scorer.figures(scorer.predict(estimator, table, truth))
+            figures = self._scorer.score(estimator, replace(rows, table=table))
             on_shuffle()
             return {
                 name: None if old is None or new is None else new - old if name in LOSSES else old - new

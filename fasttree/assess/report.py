@@ -10,7 +10,6 @@ import numpy as np
 from fasttree import __version__
 from fasttree.assess.charts import ranking_charts
 from fasttree.assess.evaluation import Evaluation, Section, kind_of, section_html, written
-from fasttree.assess.rows import as_levels
 from fasttree.export import palette, values
 from fasttree.export.arguments import fitted_model
 from fasttree.export.charts import importance_caption, ranked_importances
@@ -58,12 +57,12 @@ def _depth_for_rules(tree: Tree) -> int | None:
 
 
 class _Report:
-    def __init__(self, estimator: Any, evaluation: Evaluation | None, wording: Wording, words: dict[str, Any]) -> None:
+    def __init__(self, estimator: Any, evaluation: Evaluation | None, wording: Wording) -> None:
         self.estimator, self.model, self.wording, self.say = estimator, estimator._fitted(), wording, wording.say
         self.evaluation, self.facts = evaluation, evaluation._facts if evaluation else {}
         self.sections = {section.name: section for section in evaluation._sections()} if evaluation else {}
-        first = self.model if self.model.is_one_tree else self.model.member(0)
-        self.nodes = Nodes(first, wording if first.classes else Wording(first, **words))
+        self.shares = [(name, share) for name, share in ranked_importances(self.model, wording) if share > 0]
+        self.nodes = Nodes(self.model if self.model.is_one_tree else self.model.member(0), wording)
 
     def _some(self, names: list[str]) -> str:
         more = [self.say("more_levels", n=len(names) - _MOST_NAMED)] * (len(names) > _MOST_NAMED)
@@ -84,7 +83,7 @@ class _Report:
         if model.classes:
             costs = say("by_costs") * (model.costs is not None)
             yield _paragraph(say("its_classes", classes=self._some(self.wording.classes[0])) + costs)
-        used = [name for name, share in ranked_importances(model, self.wording) if share > 0]
+        used = [name for name, _ in self.shares]
         key = "columns_used" if used else "no_column_used"
         yield _paragraph(
             say(key, n=model.schema.n_inputs, **({"used": len(used), "names": self._some(used)} if used else {}))
@@ -111,19 +110,10 @@ class _Report:
         if model.combination.sums and len(model.classes[0] if model.classes else ()) > 1:
             which += say("score_favours", label=self.wording.classes[0][model.combination.n_groups == 1])
         how = say("how_to_read_classes" if self.nodes.model.classes else "how_to_read_values")
-        legend = ""
-        if (
-            0
-            < len(classes := self.nodes.wording.classes[0] if self.nodes.model.classes else [])
-            <= len(palette.COLOURS)
-        ):
-            swatches = (
-                f'<span class="swatch" style="background:{palette.class_colour(k)}"></span>'
-                for k in range(len(classes))
-            )
-            legend = (
-                f"<p>{' '.join(swatch + escaped(name) for swatch, name in zip(swatches, classes, strict=True))}</p>"
-            )
+        classes, legend = self.wording.classes[0] if self.nodes.model.classes else [], ""
+        if 0 < len(classes) <= len(palette.COLOURS):
+            swatch = '<span class="swatch" style="background:{}"></span>{}'
+            legend = f"<p>{' '.join(map(swatch.format, palette.COLOURS, map(escaped, classes)))}</p>"
         yield _paragraph(which + how + say("only_the_top") * (not picture.is_whole), "note")
         yield f'{legend}<div class="scrolls">{picture.svg}</div>'
 
@@ -132,12 +122,9 @@ class _Report:
             return written("share", number) if self.model.classes else written("rmse", number, rule.rate)
 
         low, high = map(figure, rule.rate_interval or (None, None))
-        cells = [self.wording.joined(rule.conditions) or self.say("always"), self.nodes.prediction(rule.id)]
+        cells = [self.wording.premise(rule.conditions), self.nodes.prediction(rule.id)]
         cells += written("count", rule.support), figure(rule.rate)
-        cells += (
-            self.say("from_to", low=low, high=high) if rule.rate_interval else "-",
-            "-" if rule.lift is None else f"{rule.lift:.2f}",
-        )
+        cells += self.say("from_to", low=low, high=high) if rule.rate_interval else "-", written("lift", rule.lift)
         return list(map(escaped, cells))
 
     def rules(self) -> Iterator[str]:
@@ -147,7 +134,7 @@ class _Report:
         if leaves and not np.array_equal(leaves.thresholds, tree.threshold):
             leaves = None
         positive, depth = self.facts.get("positive"), _depth_for_rules(tree)
-        positive = positive if self.model.classes and positive in as_levels(self.model.classes[0]) else None
+        positive = positive if positive in self.model.class_levels() else None
         reached, answers = leaves[1:] if leaves else (None, None)
         book = Rulebook(self.nodes, depth, reached, answers, None, positive)
         rules = book.rules().by_lift()
@@ -158,12 +145,8 @@ class _Report:
         about += say("rules_on_scored_rows" if leaves else "rules_on_training_rows")
         about += "" if depth is None else say("rules_cut", n=depth)
         about += say("first_rules", n=_MOST_RULES, all=len(rules)) * (len(rules) > _MOST_RULES)
-        headings = [
-            say("if_heading"),
-            say("then_heading"),
-            say.term("rows"),
-            say.term("rate" if self.model.classes else "mean"),
-        ]
+        figure = "rate" if self.model.classes else "mean"
+        headings = [say("if_heading"), say("then_heading"), say.term("rows"), say.term(figure)]
         kinds = ["words if", "words then", "", "", "", ""]
         yield _paragraph(about, "note")
         yield _table([*headings, say("interval"), say("lift")], kinds, map(self._rule_cells, rules[:_MOST_RULES]))
@@ -172,12 +155,9 @@ class _Report:
         if "importance" in self.sections:
             _, title, (table, *_) = self.sections["importance"]
             assert not isinstance(table, str)
-            ranked = self.facts["importance"]
-            headings, *rows = table.rows
-            rows = [
-                row for row, each in zip(rows, ranked, strict=False) if each["column"] in self.facts["columns_used"]
-            ]
-            ranked = [each for each in ranked if each["column"] in self.facts["columns_used"]]
+            (headings, *rows), used = table.rows, self.facts["columns_used"]
+            ranked = [each for each in self.facts["importance"] if each["column"] in used]
+            rows = [row for row, each in zip(rows, self.facts["importance"], strict=False) if each["column"] in used]
             if not rows:
                 return
             more = [self.say("more_columns", n=n) for n in [len(self.facts["importance"]) - len(rows)] if n]
@@ -185,12 +165,9 @@ class _Report:
             lengths = [max(each.get(by) or 0, 0) for each in ranked]
             yield _paragraph(title, "note")
         else:
-            shares = [(name, share) for name, share in ranked_importances(self.model, self.wording) if share > 0]
             headings, more = [self.say("column"), importance_caption(self.wording)], []
-            rows, lengths = (
-                [[name, values.percent(share)] for name, share in shares[:_MOST_BARS]],
-                [s for _, s in shares],
-            )
+            rows = [[name, values.percent(share)] for name, share in self.shares[:_MOST_BARS]]
+            lengths = [share for _, share in self.shares]
             if not rows:
                 return
             yield _paragraph(self.say("impurity_caveat"), "note")
@@ -207,7 +184,7 @@ def _check_evaluation(model: Model, evaluation: Any) -> None:
         return
     if not isinstance(evaluation, Evaluation):
         raise TypeError(f"evaluation must be what fasttree.evaluate returns, not a {type(evaluation).__name__}.")
-    classes, own = evaluation._facts.get("classes", []), as_levels(model.classes[0]) if model.classes else []
+    classes, own = evaluation._facts.get("classes", []), model.class_levels()
     same_columns = set(evaluation.columns_used) <= set(model.schema.names)
     if not (same_columns and evaluation._kind == kind_of(model) and (set(classes) & set(own) or classes == own)):
         raise ValueError("The evaluation is of another model: it differs in its kind, its columns or its classes.")
@@ -264,28 +241,18 @@ def export_report(
     fitted = fitted_model(model)
     _check_evaluation(fitted, evaluation)
     origin = model._facts.get("trained_from")
-    target = (
-        target_name
-        or (evaluation and evaluation.target)
-        or (origin.get("target") if isinstance(origin, dict) else None)
-    )
-    words: dict[str, Any] = {
-        "style": style,
-        "feature_names": feature_names,
-        "level_names": level_names,
-        "language": language,
-        "decimals": decimals,
-    }
+    trained_for = origin.get("target") if isinstance(origin, dict) else None
+    target = target_name or (evaluation and evaluation.target) or trained_for
     if class_names is None:
         class_names = classes_with_target(fitted, target) or None
-    wording = Wording(fitted, class_names=class_names, **words)
+    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, language=language)
     say, warnings = wording.say, [notes] if isinstance(notes, str) else list(map(str, notes))
     if evaluation is not None:
-        classes = dict(zip(as_levels(fitted.classes[0]), wording.classes[0], strict=True)) if fitted.classes else {}
+        classes = dict(zip(fitted.class_levels(), wording.classes[0], strict=True)) if fitted.classes else {}
         display = Display(dict(zip(fitted.schema.names, wording.columns, strict=True)), {}, classes)
         evaluation = replace(evaluation, _language=language, _display=display)
         warnings = evaluation.warnings + warnings
-    report = _Report(model, evaluation, wording, words)
+    report = _Report(model, evaluation, wording)
     heading = escaped(
         str(title) if title is not None else say("predicting", target=target) if target else say("report")
     )

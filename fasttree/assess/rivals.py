@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree.assess.choosing import has_rare_class
+from fasttree.assess.copies import fit_copy
 from fasttree.assess.evaluation import Evaluation
-from fasttree.assess.folds import fit_copy
 from fasttree.assess.rows import Rows
 from fasttree.assess.scores import LOSSES, Scorer
 from fasttree.estimators.boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -41,12 +41,6 @@ def _boosting(model: Any, n_rows: int) -> Any:
 def boosted_leaf_rows(n_rows: int) -> int:
     """Leaves of 20 rows, as in Python, would leave a small table few splits or none."""
     return min(max(n_rows // 20, 1), 20)
-
-
-def _sampled(rows: Rows, count: int, seed: int) -> Rows:
-    if len(rows) <= count:
-        return rows
-    return rows.take(np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False)))
 
 
 def _bar(evaluation: Evaluation, rows: Rows) -> tuple[str, float]:
@@ -82,10 +76,11 @@ def better_rivals(
         for training, held in splits:
             with warnings.catch_warnings(action="ignore"):
                 if n_leaves is None:
-                    rival = fit_copy(_boosting(model, len(training)), _sampled(training, n_boosted, seed), seed)
+                    sample = training.sample(n_boosted, np.random.default_rng(seed))
+                    rival = fit_copy(_boosting(model, len(training)), sample, seed)
                 else:
                     rival = fit_copy(model, training, seed, max_leaf_nodes=n_leaves)
-            figures.append(scorer.figures(scorer.predict(rival, held.table, scorer.truth(held)))[name])
+            figures.append(scorer.score(rival, held)[name])
         defined = [figure for figure in figures if figure is not None]
         if defined and sign * ((figure := float(np.mean(defined))) - own) > margin:
             yield Rival(n_leaves, name, figure, own)

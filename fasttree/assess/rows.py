@@ -8,15 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_level, as_numbers
+from fasttree.data.columns import RawColumn, as_levels, as_numbers
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import warn_if_reordered
 from fasttree.data.schema import Level, places_of
 from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
-
-
-def cached(table: InputTable) -> InputTable:
-    return replace(table, read=cache(table.read))
 
 
 def _with_values(table: InputTable, values: Any) -> InputTable:
@@ -81,7 +77,8 @@ class Rows:
         cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
     ) -> "Rows":
         """Without the rows of weight 0."""
-        table = cached(as_table(X))
+        table = as_table(X)
+        table = replace(table, read=cache(table.read))
         if table.n_rows == 0:
             raise ValueError("X has no rows to score.")
         warn_if_reordered(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
@@ -129,6 +126,9 @@ class Rows:
         table, y, numbers = _take(self.table, rows), self.y[rows], self.numbers[rows]
         return replace(self, table=table, y=y, weights=weights, numbers=numbers, keys=keys)  # type: ignore[arg-type]
 
+    def sample(self, most: int, generator: np.random.Generator) -> "Rows":
+        return self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
+
     @property
     def answers(self) -> NDArray[Any]:
         """y as `fit` takes it."""
@@ -137,7 +137,3 @@ class Rows:
     @property
     def classes(self) -> list[Level]:
         return [] if self.labels is None else as_levels(self.labels)
-
-
-def as_levels(labels: NDArray[Any]) -> list[Level]:
-    return [level for level in map(as_level, labels) if level is not None]

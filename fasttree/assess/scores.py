@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.assess.ranking import Ranking
-from fasttree.assess.rows import Rows, as_levels
+from fasttree.assess.rows import Rows
+from fasttree.data.columns import as_levels
 from fasttree.data.schema import Level
 from fasttree.data.spelled import LevelPlaces
 from fasttree.export.figures import margin, wilson_interval
+from fasttree.model.model import Model
 
 Figures = dict[str, float | None]  # None where the rows do not define one
 
@@ -56,6 +58,13 @@ class Scorer:
             self.costs = 1 - np.eye(len(classes))
             self.costs[: len(costs), : len(costs)] = costs
 
+    @classmethod
+    def of_model(cls, model: Model, rows: Rows) -> "Scorer":
+        """With the model's classes, and then any others of the rows."""
+        known = model.class_levels()
+        places = LevelPlaces(known)
+        return cls([*known, *(label for label in rows.classes if label not in places)], model.costs)
+
     def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
         return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
 
@@ -64,10 +73,10 @@ class Scorer:
         actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
         return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
 
-    def predict(self, estimator: Any, table: Any, truth: Predictions) -> Predictions:
+    def predict(self, estimator: Any, rows: Rows) -> Predictions:
         """Every row counts, whatever the estimator would do about unknown values."""
-        model = estimator._fitted()
-        predictions = model.predictions(model.encode(table, type(estimator).__name__), estimator.n_jobs)
+        model, truth = estimator._fitted(), self.truth(rows)
+        predictions = model.predictions(model.encode(rows.table, type(estimator).__name__), estimator.n_jobs)
         if not self.classes:
             return truth._replace(predicted=predictions[:, 0])
         places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))
@@ -75,22 +84,24 @@ class Scorer:
             probabilities[places, start : start + 4096] = predictions[start : start + 4096].T
         return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
 
-    def _losses(self, found: Predictions) -> dict[str, NDArray[Any]]:
-        """By row. The figure that matters most is first."""
+    def by_row(self, found: Predictions) -> dict[str, NDArray[Any]]:
+        """What each figure is the mean of. The one that matters most is first."""
         actual, predicted = found.actual, found.predicted
         if not self.classes:
             return {"rmse": (actual - predicted) ** 2, "mae": abs(actual - predicted)}
-        return ({} if self.costs is None else {"cost": self.costs[actual, predicted]}) | {
-            "accuracy": actual == predicted
-        }
+        costs = {} if self.costs is None else {"cost": self.costs[actual, predicted]}
+        return costs | {"accuracy": actual == predicted}
 
     def figures(self, found: Predictions) -> Figures:
-        means = {name: found.mean(losses) for name, losses in self._losses(found).items()}
+        means = {name: found.mean(losses) for name, losses in self.by_row(found).items()}
         if self.classes:
             return {**means, "auc": found.auc()}
         variance = found.mean((found.actual - found.mean(found.actual)) ** 2)
         r2 = 1 - means["rmse"] / variance if np.ptp(found.actual) > 0 and variance > 0 else None
         return {**means, "rmse": math.sqrt(means["rmse"]), "r2": r2}
+
+    def score(self, estimator: Any, rows: Rows) -> Figures:
+        return self.figures(self.predict(estimator, rows))
 
     def best_constants(self, truth: Predictions) -> list[Any]:
         """The best answers that ignore the columns: the mean; or the least costly class and the commonest."""
@@ -108,15 +119,14 @@ class Scorer:
         units, shares = units - units.min(), found.weights / found.weights.sum()
         by_unit = np.bincount(units, shares)
         n_units, intervals = int(np.count_nonzero(by_unit)), dict[str, list[float] | None]()
-        for name, losses in self._losses(found).items():
+        for name, losses in self.by_row(found).items():
             mean, scale = found.mean(losses), float(np.abs(losses).max()) or 1.0
             deviations = np.bincount(units, shares * (losses - mean) / scale)
             error = scale * math.sqrt(np.sum(deviations**2) * n_units / max(n_units - 1, 1))
             if name == "accuracy":
                 n_rows = 1 / float(np.sum(by_unit**2))  # Kish's: unequal weights tell less than their number
-                if (
-                    grouped and n_units > 1 and error > 1e-12
-                ):  # a group tells more than one row, unless its rows are alike
+                # a group tells more than one row, unless its rows are alike
+                if grouped and n_units > 1 and error > 1e-12:
                     n_rows = min(mean * (1 - mean) / error**2, 1 / float(np.sum(shares**2)))
                 interval = list(map(float, wilson_interval(mean * n_rows, n_rows)))
             else:

@@ -193,13 +193,8 @@ def _add_wording(parser: _Parser, default_style: str) -> None:
 
 
 def _add_jobs(add: Callable[..., Any]) -> None:
-    add(
-        "--jobs",
-        dest="n_jobs",
-        type=_checked(int, bool, "a whole number other than 0"),
-        metavar="N",
-        help="threads (default: one for each core)",
-    )
+    count = _checked(int, bool, "a whole number other than 0")
+    add("--jobs", dest="n_jobs", type=count, metavar="N", help="threads (default: one for each core)")
 
 
 def _add_json(parser: _Parser) -> None:

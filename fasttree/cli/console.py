@@ -1,6 +1,7 @@
 """Results go to standard output; notes, errors and progress to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
@@ -16,12 +17,13 @@ def _printable(text: str) -> str:
     return printable(text)
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def label_of(path: str) -> str:
     return "standard input" if path == "-" else path
+
+
+def name_of(path: str) -> str:
+    """Without its folders, for a page that is sent to someone."""
+    return os.path.basename(os.path.normpath(label_of(path)))
 
 
 class Console:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fasttree.cli.inputs import gaps, levels_of
 from fasttree.cli.training_table import TrainingTable, kind_of
+from fasttree.estimators.parameters import ON_HELD_OUT_ROWS
 from fasttree.export.languages import Phrasebook
 from fasttree.export.tables import Table
 from fasttree.export.text import export_text
@@ -81,11 +82,11 @@ def describe_columns(table: TrainingTable, n_rows: int, say: Phrasebook) -> list
 
 def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]:
     model, shares, pruning = estimator._fitted(), estimator.feature_importances_, getattr(estimator, "pruning", None)
-    sets_aside = pruning in ("pre", "reduced_error") or model.combination.sums
+    sets_aside = pruning in ON_HELD_OUT_ROWS or model.combination.sums
     return {
         "trees": len(model.trees),
         "leaves": sum(tree.n_leaves for tree in model.trees),
-        "depth": max(int(tree.depths().max()) for tree in model.trees),
+        "depth": max(tree.max_depth for tree in model.trees),
         "pruning": pruning,
         "stages": getattr(estimator, "n_iter_", None),
         "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if sets_aside else 0,

@@ -8,7 +8,7 @@ from fasttree.assess.evaluator import SHUFFLES, Evaluator
 from fasttree.cli import output
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.labels import class_named
-from fasttree.cli.saved import classes_of, read_labelled
+from fasttree.cli.saved import read_labelled
 
 
 def run(arguments: Namespace, console: Console) -> None:
@@ -16,7 +16,7 @@ def run(arguments: Namespace, console: Console) -> None:
     estimator, language = fasttree.load(arguments.model), arguments.language or "en"
     policy = arguments.on_unknown or estimator.on_unknown
     estimator.set_params(n_jobs=arguments.n_jobs)._check_parameters()
-    positive = class_named("--positive", arguments.positive, classes_of(estimator._fitted()))
+    positive = class_named("--positive", arguments.positive, estimator._fitted().class_levels())
     rows = read_labelled(arguments.data, estimator, arguments, console, policy, arguments.weight)
     evaluator = Evaluator(
         positive, SHUFFLES * bool(arguments.importance or arguments.report), arguments.random_state, language
@@ -27,7 +27,7 @@ def run(arguments: Namespace, console: Console) -> None:
     console.note(*evaluation.warnings)
     if arguments.report:
         page = fasttree.export_report(estimator, evaluation, title=arguments.title, language=language)
-        output.write(arguments.report, [page.encode()], console)
+        output.write(arguments.report, [page], console)
     if arguments.json:
         console.report_json(evaluation.to_dict())
     else:

@@ -10,6 +10,7 @@ from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
 from fasttree.cli.training_table import TrainingTable
 from fasttree.estimators.base import parameter_names
+from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
 from fasttree.learn.lookahead import MAX_LEAVES
 
 READABLE_LEAVES = 32
@@ -27,14 +28,13 @@ _FAMILIES = {
     "extra-trees": "ExtraTrees",
     "boosting": "HistGradientBoosting",
 }
-_BY_CROSS_VALIDATION, _ON_HELD_OUT_ROWS = ("cv", "cv_1se"), ("pre", "reduced_error")
 _METHODS_OF = {  # the pruning methods that use a flag; given alone, it chooses the last
     "confidence": ("error_based",),
     "subtree_raising": ("error_based",),
-    "validation": _ON_HELD_OUT_ROWS,
-    "validation_fraction": _ON_HELD_OUT_ROWS,
-    "cv": _BY_CROSS_VALIDATION,
-    "pruning_metric": (*_ON_HELD_OUT_ROWS, *_BY_CROSS_VALIDATION),
+    "validation": ON_HELD_OUT_ROWS,
+    "validation_fraction": ON_HELD_OUT_ROWS,
+    "cv": BY_CROSS_VALIDATION,
+    "pruning_metric": (*ON_HELD_OUT_ROWS, *BY_CROSS_VALIDATION),
 }
 _PARAMETER_FLAGS = (
     *SIZE_FLAGS,
@@ -136,10 +136,10 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
         return kind(**given), False
     method = given["pruning"] if "pruning" in given else _default_pruning(arguments, given, table)
     unused = [name for name, methods in _METHODS_OF.items() if method not in methods]
-    unused += ["ccp_alpha"] * (method in _BY_CROSS_VALIDATION)
+    unused += ["ccp_alpha"] * (method in BY_CROSS_VALIDATION)
     refuse_given(arguments, unused, f"does not apply to --pruning {(method or 'none').replace('_', '-')}")
     defaults: dict[str, Any] = {"pruning": method}
-    if "costs" in given and method in _BY_CROSS_VALIDATION:
+    if "costs" in given and method in BY_CROSS_VALIDATION:
         defaults["pruning_metric"] = "cost"
     searches = given.get("splitter") == "lookahead"  # which needs a size, whatever else limits the tree
     sizes = ("max_depth", "max_leaf_nodes") if searches else (*SIZE_FLAGS, "pruning", "ccp_alpha")

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.cli.console import counted
+from fasttree.data.alerts import counted
 from fasttree.data.columns import as_category, from_arrow
 from fasttree.data.levels import used_levels
 from fasttree.data.schema import Level
 from fasttree.files.read_options import ReadOptions, flag
 from fasttree.files.reader import TableFile, open_table
 
-READING_FLAGS = (
-    "separator",
-    "decimal",
-    "encoding",
-    "header_line",
-    "date_order",
-    "sheet",
-    "missing",
-    "not_missing",
-    "max_unpacked_mb",
-)
+READING_FLAGS = tuple(field.name for field in fields(ReadOptions) if field.name != "as_flags")
 
 
 def open_data(

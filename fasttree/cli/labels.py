@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from fasttree.cli.arguments import UsageError
-from fasttree.cli.saved import classes_of
+from fasttree.data.alerts import first_few
 from fasttree.data.schema import Level
 from fasttree.export.wording import classes_with_target
 from fasttree.model.display import Display
@@ -29,8 +29,7 @@ def named(text: str, known: Sequence[Level]) -> Level | None:
 
 
 def not_among(flag: str, text: str, form: str, noun: str, known: Sequence[Level]) -> ValueError:
-    listed = ", ".join(map(str, known[:20])) + ", ..." * (len(known) > 20)
-    return ValueError(f"{flag} {text}: expected {form}. The {noun} are: {listed or 'none'}.")
+    return ValueError(f"{flag} {text}: expected {form}. The {noun} are: {first_few(known, 20) or 'none'}.")
 
 
 def parse_costs(given: Sequence[str], classes: Sequence[Level]) -> dict[tuple[Level, Level], float]:
@@ -90,7 +89,7 @@ def adopt_labels(estimator: Any, arguments: Namespace) -> None:
     display = Display(
         {**old.columns, **_labels("--column-label", arguments.column_label, "columns", model.schema.inputs.names)},
         {**old.levels, **{name: {**old.levels.get(name, {}), **new} for name, new in levels.items()}},
-        {**old.classes, **_labels("--class-label", arguments.class_label, "classes", classes_of(model))},
+        {**old.classes, **_labels("--class-label", arguments.class_label, "classes", model.class_levels())},
     )
     if display != old:
         estimator._adopt(replace(model, display=display), estimator._facts)

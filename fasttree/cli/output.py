@@ -38,9 +38,9 @@ def check_destination(path: str | None, inputs: Iterable[str | None]) -> None:
         raise UsageError(f"Writing {path} would overwrite an input. Choose another name.")
 
 
-def write(path: str | None, pieces: Iterable[bytes], console: Console) -> None:
+def write(path: str | None, pieces: Iterable[str | bytes], console: Console) -> None:
     if path is not None and path != "-":
-        write_atomically(path, pieces)
+        write_atomically(path, (piece.encode() if isinstance(piece, str) else piece for piece in pieces))
         return
     for piece in pieces:
         console.write(piece)

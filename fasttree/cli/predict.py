@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 import fasttree
 from fasttree.cli import output
 from fasttree.cli.arguments import refuse_given
-from fasttree.cli.console import Console, counted
+from fasttree.cli.console import Console
 from fasttree.cli.inputs import listed_columns, open_data
-from fasttree.cli.saved import ModelInput, classes_of, many_trees, origin_of
+from fasttree.cli.saved import ModelInput, many_trees, origin_of
+from fasttree.data.alerts import counted
 from fasttree.estimators.saved_model import open_model
 from fasttree.export.languages import Phrasebook
 from fasttree.export.wording import joined
@@ -31,7 +32,7 @@ def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments:
         if not model.classes:
             columns["prediction" + suffix] = pa.array(predictions[:, k].copy(), mask=unknown)
             continue
-        classes, shares = classes_of(model, k), model.probabilities(predictions, k)
+        classes, shares = model.class_levels(k), model.probabilities(predictions, k)
         columns["prediction" + suffix] = pa.array(classes).take(pa.array(model.decide(shares), mask=unknown))
         for c, label in enumerate(classes if arguments.proba else ()):
             columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)

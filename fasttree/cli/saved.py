@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.assess.rows import Rows, as_levels
-from fasttree.cli.console import Console, counted
+from fasttree.assess.rows import Rows
+from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
-from fasttree.data.alerts import did_you_mean
+from fasttree.data.alerts import counted, did_you_mean, first_few
 from fasttree.data.columns import as_level
-from fasttree.data.schema import Column, Level
-from fasttree.files.layout import shown
+from fasttree.data.schema import Column
+from fasttree.files.read_options import shown
 from fasttree.files.reader import TableFile
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
@@ -43,10 +43,6 @@ def origin_of(estimator: Any) -> dict[str, Any]:
         ):
             return origin
     raise ValueError(f"The model file is damaged: {_ORIGIN!r} is not as `fasttree train` writes it.")
-
-
-def classes_of(model: Model, output: int = 0) -> list[Level]:
-    return as_levels(model.classes[output]) if model.classes else []
 
 
 def many_trees(estimator: Any) -> str:
@@ -122,8 +118,7 @@ class ModelInput:
         fate = " They are routed as missing values; see --on-unknown." if policy == "route" else ""
         for c, count in self._unseen.items():
             levels = list(map(str, self._examples[c]))
-            listed = ", ".join(map(shown, levels[:_EXAMPLES])) + ", ..." * (len(levels) > _EXAMPLES)
-            known = [level for level in self._model.schema.columns[c].levels[:1000] if isinstance(level, str)]
+            listed, known = first_few(levels, _EXAMPLES, shown), self._model.schema.columns[c].levels[:1000]
             notes.append(
                 f"Column {self.names[c]!r} has unseen levels in {counted(count, 'row')}: {listed}."
                 f"{did_you_mean(levels[0], known)}{fate}"
@@ -156,7 +151,7 @@ def read_labelled(
         target = file.find(name, ", the target")
         weight = weight and file.find(weight, " for --weight")
         reader = ModelInput(file, model, [target, weight or target], columns)
-        classes = tuple(classes_of(model))
+        classes = tuple(model.class_levels())
         truth = Column(target, "category", classes) if classes else Column(target)
         table = file.read(({weight: Column(weight)} if weight else {}) | {target: truth} | reader.wanted)
         usable, notes = usable_rows(file, table, target, weight)

@@ -13,10 +13,10 @@ import pyarrow as pa
 import fasttree
 from fasttree.cli import output
 from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
-from fasttree.cli.console import Console, label_of
+from fasttree.cli.console import Console, name_of
 from fasttree.cli.inputs import READING_FLAGS
 from fasttree.cli.labels import WORDING_FLAGS, adopt_labels, class_named, wording
-from fasttree.cli.saved import classes_of, many_trees, origin_of, read_labelled
+from fasttree.cli.saved import many_trees, origin_of, read_labelled
 from fasttree.estimators.saved_model import SavedModel, open_model
 from fasttree.export.arguments import optional_package
 from fasttree.export.wording import Wording
@@ -97,7 +97,7 @@ def _sql(estimator: Any, arguments: Namespace) -> str:
         settings["dialect"] = arguments.dialect
     if arguments.sql_output is not None:
         settings["output"] = arguments.sql_output.replace("-", "_")
-    settings["of_class"] = class_named("--of-class", arguments.of_class, classes_of(estimator._fitted()))
+    settings["of_class"] = class_named("--of-class", arguments.of_class, estimator._fitted().class_levels())
     return fasttree.export_sql(estimator, **settings)
 
 
@@ -132,15 +132,11 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
     settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches
     if arguments.data is not None:
         rows = read_labelled(arguments.data, estimator, arguments, console)
-        settings |= {
-            "X": rows.table,
-            "y": rows.answers,
-            "data_name": os.path.basename(os.path.normpath(label_of(arguments.data))),
-        }
+        settings |= {"X": rows.table, "y": rows.answers, "data_name": name_of(arguments.data)}
     if kind in ("svg", "png"):
         return _picture(kind, lambda: fasttree.plot_tree(shown, filled=True, **settings)[0])
     if kind in _TABLES:
-        positive = class_named("--positive", arguments.positive, classes_of(shown._fitted()))
+        positive = class_named("--positive", arguments.positive, shown._fitted().class_levels())
         sheet = fasttree.export_rules(shown, positive=positive, max_levels=None, **settings).to_sheet()
         return b"".join(encoded(iter([sheet]), arguments.output))
     if kind == "by-class":
@@ -163,7 +159,4 @@ def run(arguments: Namespace, console: Console) -> None:
     content = _render(open_model(arguments.model), kind, arguments, console)
     if isinstance(content, str) and not content.endswith("\n"):
         content += "\n"
-    if arguments.output in (None, "-"):
-        console.write(content)
-    else:
-        output.write(arguments.output, [content.encode() if isinstance(content, str) else content], console)
+    output.write(arguments.output, [content], console)

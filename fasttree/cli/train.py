@@ -1,32 +1,31 @@
 """`fasttree train`."""
 
-import os
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 import fasttree
-from fasttree.assess.checks import Finding, leaks
+from fasttree.assess.checks import Finding
 from fasttree.assess.choosing import Choice, choose_tree
-from fasttree.assess.evaluation import Evaluation, written
+from fasttree.assess.copies import fit_copy
+from fasttree.assess.evaluation import Evaluation
 from fasttree.assess.evaluator import SHUFFLES, Evaluator, one_split
-from fasttree.assess.folds import FOLDS, HOLDOUT, fit_copy, plan_folds
-from fasttree.assess.rivals import STAGES, Rival, better_rivals
+from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
+from fasttree.assess.rivals import better_rivals
 from fasttree.assess.rows import Rows
 from fasttree.cli import output
+from fasttree.cli.advice import advise, find_leaks, point_to
 from fasttree.cli.arguments import UsageError, flag_of, refuse_given
-from fasttree.cli.console import Console, counted, label_of
+from fasttree.cli.console import Console, name_of
 from fasttree.cli.describing import column_facts, describe_columns, describe_model, model_facts
 from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
 from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import adopt_labels, class_named, wording
 from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
+from fasttree.data.alerts import counted
 from fasttree.export.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
-from fasttree.files.read_options import flag
 from fasttree.files.reader import TableFile
 
 _MOST_NAMED = 20
@@ -63,47 +62,6 @@ def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
     adopt_labels(estimator, arguments)
 
 
-def _advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:
-    types, advice = table.cells.schema, list[Phrase]()
-    dates = [n for n in table.features if pa.types.is_date(t := types.field(n).type) or pa.types.is_timestamp(t)]
-    if dates and not (arguments.split_by_time or arguments.test or arguments.no_score):
-        advice.append(("dates_at_random", {"name": dates[0]}))
-        console.note(f"{_english(advice[-1])} {flag('split_by_time', dates[0])} scores it on the latest.")
-    if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
-        advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
-        console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
-    if getattr(estimator, "do_early_stopping_", False) and estimator.n_iter_ == estimator.max_iter:
-        console.note(
-            f"Boosting reached {estimator.max_iter:,} stages before it stopped early. More --trees may score better."
-        )
-    return advice
-
-
-def _point_to(rival: Rival, console: Console) -> None:
-    name, own = rival.name, rival.own
-    if rival.n_leaves is None:
-        what, how = f"Boosting, in at most {STAGES} stages,", "--algorithm boosting"
-    else:
-        what, how = f"A tree of up to {rival.n_leaves:,} leaves", f"--max-leaf-nodes {rival.n_leaves}"
-    figures = f"{Phrasebook()(name)} {written(name, rival.figure, own)} against {written(name, own)}"
-    console.note(f"{what} scores clearly better than this tree: {figures}. For that, give {how}.")
-
-
-def _english(phrase: Phrase) -> str:
-    return Phrasebook()(phrase[0], **phrase[1])
-
-
-def _leaks(table: TrainingTable, rows: Rows, seed: int, console: Console) -> list[Finding]:
-    found = list(leaks(rows, enumerate(table.features), seed)) if len(table.features) > 1 else []
-    for name, kind, figure in found:
-        gets = f"{figure:.0%} of held-out rows right" if kind == "leak" else f"an R² of {figure:.3f} on held-out rows"
-        console.note(
-            f"Possible leak: column {name!r} alone gets {gets}. If it is known only once {table.target!r} is, "
-            f"leave it out with {flag('ignore', name)}."
-        )
-    return found
-
-
 def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trained:
     table = read_training_table(file, arguments, task_of(arguments), console)
     rows, seed, (model, capped) = table.rows(), arguments.random_state, make_estimator(arguments, table)
@@ -138,14 +96,14 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
             evaluation = evaluator.on_folds(estimator, rows, plan, lambda training: fit(training).estimator)
         if chooses:  # one round of the folds tells a clear difference
             splits = [(rows.take(train), rows.take(test)) for train, test in plan.folds[: arguments.folds or FOLDS]]
-    found = _leaks(table, rows, seed, console)
+    found = find_leaks(table, rows, seed, console)
     if chooses:
         capped = is_capped and evaluation is None  # or else a larger tree is tried
-    advice = _advise(table, estimator, capped, arguments, console)
+    advice = advise(table, estimator, capped, arguments, console)
     if chooses and evaluation is not None:
         for rival in better_rivals(model, is_capped, splits, evaluation, seed):
             advice += [("held_to_leaves", {"n": model.max_leaf_nodes})] * (rival.n_leaves is not None)
-            _point_to(rival, console)
+            point_to(rival, console)
     return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice, method or None)
 
 
@@ -200,7 +158,7 @@ def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
         trained.estimator,
         trained.evaluation,
         title=arguments.title,
-        data_name=os.path.basename(os.path.normpath(label_of(arguments.data))),
+        data_name=name_of(arguments.data),
         notes=notes,
         style=arguments.style or "plain",
         language=say.language,
@@ -236,7 +194,7 @@ def run(arguments: Namespace, console: Console) -> None:
     if arguments.model is not None:
         estimator.save(arguments.model)
     if arguments.report is not None:
-        output.write(arguments.report, [_report(trained, arguments, say).encode()], console)
+        output.write(arguments.report, [_report(trained, arguments, say)], console)
     if arguments.json:
         task = "classification" if table.classifies else "regression"
         about = {"target": table.target, "task": task, "algorithm": algorithm, "chosen": trained.method}

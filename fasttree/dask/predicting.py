@@ -60,8 +60,7 @@ def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Mode
         return figures
     with naming_partition(number):
         columns, weights = targets.target_columns(y, n_rows)[0], read_weights(sample_weight, n_rows)
-        if len(columns) != model.n_outputs:
-            raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
+        targets.check_output_count(len(columns), model.n_outputs)
         actual = None if model.classes else targets.numeric_targets(columns)
     weights, predicted = np.ones(n_rows) if weights is None else weights, predicted.reshape(n_rows, -1)
     figures[0], figures[4] = weights.sum(), bool(reordered(X, {"y": y}))

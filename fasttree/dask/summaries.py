@@ -11,7 +11,7 @@ from fasttree.dask.partitions import Rows, read_rows
 from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, holds_only_days
+from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, kind_in_training
 from fasttree.data.encoding import MAX_ROWS, find_columns
 from fasttree.data.levels import as_ranks, used_levels
 from fasttree.data.pairing import reordered
@@ -70,8 +70,7 @@ def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary,
         levels = frozenset(used_levels(as_category(raw)))
         return ColumnSummary(frozenset(["category"] if levels else []), "category", None, levels), None
     values = as_numbers(raw)
-    dated = raw.kind == "datetime" and raw.timezone is None and holds_only_days(values)
-    kind: Kind = "date" if dated else raw.kind
+    kind: Kind = kind_in_training(raw, values)
     return ColumnSummary(frozenset([kind]), kind, raw.timezone, too_large=exceeds_doubles(raw.values)), values
 
 

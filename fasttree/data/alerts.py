@@ -3,9 +3,10 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -23,8 +24,16 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a leading space, that names the nearest of `known`; empty if none is near."""
-    by_folded = {other.strip().casefold(): other for other in known}
-    near = difflib.get_close_matches(name.strip().casefold(), by_folded, n=1)
+def did_you_mean(given: object, known: Iterable[object]) -> str:
+    """A sentence, with a leading space, that names the nearest text among `known`; empty if none is near."""
+    by_folded = {other.strip().casefold(): other for other in known if isinstance(other, str)}
+    near = difflib.get_close_matches(str(given).strip().casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def first_few(items: Sequence[Any], most: int, write: Callable[[Any], str] = str) -> str:
+    return ", ".join(map(write, items[:most])) + ", ..." * (len(items) > most)

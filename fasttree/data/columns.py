@@ -102,6 +102,10 @@ def as_level(value: Any) -> Level | None:
     return str(value)
 
 
+def as_levels(labels: NDArray[Any]) -> list[Level]:
+    return [level for level in map(as_level, labels) if level is not None]
+
+
 def _from_temporal_objects(name: str, items: list[Any], types: set[type]) -> RawColumn:
     """None is the only gap among the `items`."""
     import pyarrow as pa
@@ -337,9 +341,12 @@ def as_numbers(column: RawColumn, *, training: bool = False) -> NDArray[Any]:
     return values if column.missing is None else np.where(column.missing, np.nan, values)
 
 
-def holds_only_days(microseconds: NDArray[np.float64]) -> bool:
-    days = microseconds / MICROSECONDS_A_DAY
-    return bool(np.array_equal(np.rint(days) * MICROSECONDS_A_DAY, microseconds, equal_nan=True))
+def kind_in_training(column: RawColumn, numbers: NDArray[Any]) -> Kind:
+    """Times without a zone that are all at midnight are dates."""
+    if column.kind != "datetime" or column.timezone is not None:
+        return column.kind
+    midnights = np.rint(numbers / MICROSECONDS_A_DAY) * MICROSECONDS_A_DAY
+    return "date" if np.array_equal(midnights, numbers, equal_nan=True) else "datetime"
 
 
 def as_category(column: RawColumn) -> RawColumn:

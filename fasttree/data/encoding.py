@@ -13,13 +13,12 @@ from fasttree.data.columns import (
     as_category,
     as_numbers,
     exceeds_doubles,
-    holds_only_days,
     infinity_error,
+    kind_in_training,
     readable,
 )
 from fasttree.data.derived import with_derived_columns
 from fasttree.data.levels import as_ranks, level_numbers, level_table, used_levels, warn_of_levels
-from fasttree.data.levels import looks_like_identifier as looks_like_identifier
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import warn_of_stray_keys
 from fasttree.data.schema import TEMPORAL, Column, Schema, places_of
@@ -72,8 +71,7 @@ def _learn_column(raw: RawColumn, outlined: Column) -> tuple[Column, NDArray[Any
         warn_of_levels(raw.name, levels, len(raw.values), declared=outlined.kind == "category")
         return Column(raw.name, "category", levels), level_numbers(raw, places_of(levels))
     values = as_numbers(raw, training=True)
-    dated = raw.kind == "datetime" and raw.timezone is None and holds_only_days(values)
-    return Column(raw.name, "date" if dated else raw.kind, (), raw.timezone), values
+    return Column(raw.name, kind_in_training(raw, values), (), raw.timezone), values
 
 
 def learn_schema(

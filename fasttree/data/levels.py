@@ -48,7 +48,7 @@ def as_ranks(raw: RawColumn, column: Column) -> RawColumn:
     unlisted = np.isnan(ranks) & ~raw.gaps()
     if unlisted.any():
         level = raw.levels[raw.values[unlisted.argmax()]]
-        hint = did_you_mean(str(level), [known for known in column.levels[:1000] if isinstance(known, str)])
+        hint = did_you_mean(level, column.levels[:1000])
         raise ValueError(
             f"Column {column.name!r} holds {level!r}, which is not among its ordered levels.{hint} "
             "List every level in ordered_features, lowest first."

@@ -119,6 +119,11 @@ def check_class_count(classes: NDArray[Any], n_rows: int) -> None:
         )
 
 
+def check_output_count(n_given: int, n_outputs: int) -> None:
+    if n_given != n_outputs:
+        raise ValueError(f"y has {n_given} output(s), but the model has {n_outputs}.")
+
+
 def known_labels(column: RawColumn, classes: NDArray[Any]) -> NDArray[np.int32]:
     """Each row's position among a model's classes; -1 for a class that it has not seen."""
     known = as_category(as_column("y", classes))
@@ -142,8 +147,7 @@ def group_numbers(groups: Any, n_rows: int, kept: NDArray[np.intp] | None = None
 
 def mistakes(columns: list[RawColumn], predicted: NDArray[Any], classes: tuple[NDArray[Any], ...]) -> NDArray[np.bool_]:
     """Whether each row's prediction is wrong in some output."""
-    if len(columns) != len(classes):
-        raise ValueError(f"y has {len(columns)} output(s), but the model has {len(classes)}.")
+    check_output_count(len(columns), len(classes))
     wrong = np.zeros(len(predicted), dtype=bool)
     for column, guesses, known in zip(columns, predicted.reshape(len(predicted), -1).T, classes, strict=True):
         given, labels = encode_labels(column, None)

@@ -29,11 +29,7 @@ from fasttree.reference.estimators import FITTING
 
 ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
 _SCORED_ROWS = 10_000  # of the training rows, by a scorer
-_MEANS_OVER_ROWS = (
-    "neg_log_loss",
-    "neg_brier_score",
-    "top_k_accuracy",
-)  # which want every class in y
+_MEANS_OVER_ROWS = ("neg_log_loss", "neg_brier_score", "top_k_accuracy")  # which want every class in y
 
 
 class Boosted(Estimator):

@@ -13,6 +13,7 @@ from fasttree.data.schema import Schema
 from fasttree.learn.recipe import MAX_TREES, Recipe
 
 Rule = tuple[Callable[[Any], bool], str]
+ON_HELD_OUT_ROWS, BY_CROSS_VALIDATION = ("pre", "reduced_error"), ("cv", "cv_1se")  # methods of pruning
 
 
 class ParameterError(ValueError, TypeError):
@@ -182,7 +183,7 @@ def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_cla
     if isinstance(constraints, Mapping):
         for name in constraints:
             if name not in schema.names:
-                hint = did_you_mean(str(name), schema.names)
+                hint = did_you_mean(name, schema.names)
                 raise ValueError(f"monotonic_cst names {name!r}, which is not a column of X.{hint}")
         constraints = [constraints.get(name, 0) for name in schema.names]
     directions = np.asarray(constraints)
@@ -215,7 +216,7 @@ def interaction_limits(constraints: Any, schema: Schema) -> tuple[int, NDArray[n
             if not (is_integer(position) and 0 <= position < n_columns):
                 raise ValueError(
                     f"interaction_cst names {column!r}, which is neither a column of X nor a position in "
-                    f"[0, {n_columns - 1}].{did_you_mean(str(column), schema.names)}"
+                    f"[0, {n_columns - 1}].{did_you_mean(column, schema.names)}"
                 )
             row[position] = True
     members[-1, :n_columns] = ~members[:, :n_columns].any(axis=0)

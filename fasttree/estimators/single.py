@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
 from fasttree.data.alerts import warn
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Classifier
+from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
 from fasttree.estimators.steering import Steerable
 from fasttree.estimators.teachers import make_teacher
 from fasttree.estimators.tree_view import TreeView
@@ -22,9 +23,6 @@ from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
-
-_ON_HELD_OUT_ROWS = ("pre", "reduced_error")
-_BY_CROSS_VALIDATION = ("cv", "cv_1se")
 
 
 class SingleTree(Steerable):
@@ -49,7 +47,7 @@ class SingleTree(Steerable):
             raise ValueError("pruning_metric='cost' needs costs={(actual, predicted): cost}.")
         if self.pruning_metric != "auto" or not self._classifies:
             return self.pruning_metric
-        return "brier" if self.pruning in _BY_CROSS_VALIDATION else "cost" if has_costs else "error"
+        return "brier" if self.pruning in BY_CROSS_VALIDATION else "cost" if has_costs else "error"
 
     def _check_error_based(self, dataset: Dataset) -> None:
         if dataset.y.shape[1] > 1 or self._setting("monotonic_cst") is not None:
@@ -64,14 +62,14 @@ class SingleTree(Steerable):
     ) -> tuple[Dataset, Pruning]:
         """The rows to grow on, and how to prune."""
         method, given = self.pruning, any(part is not None for part in validation)
-        if given and method not in _ON_HELD_OUT_ROWS:
+        if given and method not in ON_HELD_OUT_ROWS:
             raise ValueError(f"X_val and y_val are used by pruning='pre' and 'reduced_error' only, not by {method!r}.")
         rows, folds = None, []
         if given:
             rows = held_out.given_rows(dataset, *validation, type(self).__name__)
-        elif method in _ON_HELD_OUT_ROWS:
+        elif method in ON_HELD_OUT_ROWS:
             dataset, rows = held_out.set_aside(dataset, self.validation_fraction, self.random_state)
-        elif method in _BY_CROSS_VALIDATION:
+        elif method in BY_CROSS_VALIDATION:
             if ccp_alpha > 0:
                 raise ValueError(
                     f"pruning={method!r} chooses ccp_alpha itself. Leave ccp_alpha at 0, or pruning at None."
@@ -98,7 +96,7 @@ class SingleTree(Steerable):
         self._check_target(dataset, y)
         n_columns = len(dataset.schema.columns)
         recipe = self._recipe(dataset, random_splits=self._setting("splitter") == "random")
-        if whole_path and self.pruning in _BY_CROSS_VALIDATION:
+        if whole_path and self.pruning in BY_CROSS_VALIDATION:
             plan = Pruning()
         else:
             dataset, plan = self._plan_pruning(dataset, X, y, validation, groups, 0 if whole_path else self.ccp_alpha)
@@ -167,7 +165,7 @@ class SingleTree(Steerable):
         return {"text/plain": repr(self)} | ({} if html is None else {"text/html": html})
 
     def get_depth(self) -> int:
-        return int(self._fitted().trees[0].depths().max())
+        return self._fitted().trees[0].max_depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves, empty branches included."""

@@ -34,7 +34,7 @@ def _position(schema: Schema, column: Any) -> int:
         return int(column)
     if isinstance(column, str) and column in schema.names:
         return schema.names.index(column)
-    hint = did_you_mean(str(column), schema.names) or f" It has {schema.names[:20]}."
+    hint = did_you_mean(column, schema.names) or f" It has {schema.names[:20]}."
     raise ValueError(f"The model has no column {column!r}.{hint}")
 
 
@@ -44,8 +44,7 @@ def _encoded(column: Column, cells: list[Any]) -> list[float]:
     numbers = follow_schema(schema, {column.name: cells}).column(0).tolist()
     for cell, number in zip(cells, numbers, strict=True):
         if column.has_levels and math.isnan(number):
-            known = [level for level in column.levels if isinstance(level, str)]
-            hint = did_you_mean(str(cell), known) or f" It has {list(column.levels[:20])}."
+            hint = did_you_mean(cell, column.levels) or f" It has {list(column.levels[:20])}."
             raise ValueError(f"Column {column.name!r} has no level {cell!r}.{hint}")
         if not math.isfinite(number):
             raise ValueError(f"The threshold for column {column.name!r} must be finite, not {cell!r}.")

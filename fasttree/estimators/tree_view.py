@@ -56,7 +56,7 @@ class TreeView:
 
     @cached_property
     def max_depth(self) -> int:
-        return int(self._tree.depths().max())
+        return self._tree.max_depth
 
     @property
     def n_features(self) -> int:

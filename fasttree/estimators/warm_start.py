@@ -16,8 +16,7 @@ from fasttree.model.model import Model
 
 def like_earlier(dataset: Dataset, X: Any, earlier: Model, owner: str) -> Dataset:
     """A warm start's rows, with the numbers that the existing trees use for levels and classes."""
-    if dataset.y.shape[1] != earlier.n_outputs:
-        raise ValueError(f"y has {dataset.y.shape[1]} output(s), but the model has {earlier.n_outputs}.")
+    targets.check_output_count(dataset.y.shape[1], earlier.n_outputs)
     inputs = earlier.schema.inputs
     if (dataset.schema.columns, dataset.schema.labels) != (inputs.columns, inputs.labels):
         source = follow_schema(inputs, X, owner)

@@ -132,16 +132,7 @@ def explain(
     yes, because age > 45
     """
     fitted = fitted_tree(model)
-    wording = Wording(
-        fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=decimals,
-        max_levels=max_levels,
-        language=language,
-    )
+    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
     tree, table = fitted.trees[0], as_rows(fitted.schema, X)
     source = model._encode(fitted, table)
     leaves, labels = fitted.leaves(source, model.n_jobs)[:, 0], fitted.predict(source, model.n_jobs)

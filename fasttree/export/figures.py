@@ -41,7 +41,7 @@ def class_of_interest(positive: Any, classes: list[Any], totals: NDArray[Any]) -
         raise ValueError("positive names a class, and is for a classifier with one output.")
     place = LevelPlaces(classes).get(as_level(positive))
     if place is None:
-        hint = did_you_mean(str(positive), [label for label in classes if isinstance(label, str)])
+        hint = did_you_mean(positive, classes)
         raise ValueError(f"positive={positive!r} is not among the classes {classes[:20]}.{hint}")
     return int(place)
 

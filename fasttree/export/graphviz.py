@@ -75,16 +75,16 @@ def export_graphviz(
     >>> fasttree.export_graphviz(tree).startswith("digraph")
     True
     """
-    fitted = fitted_tree(model)
+    fitted, decimals = fitted_tree(model), either_rounding(precision, decimals)
     wording = Wording(
         fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=either_rounding(precision, decimals),
-        max_levels=max_levels,
-        language=language,
+        style,
+        feature_names,
+        class_names,
+        level_names,
+        decimals,
+        max_levels,
+        language,
         line_breaks=True,
         at_most="≤" if special_characters else "<=",
     )

@@ -13,7 +13,7 @@ from fasttree.export.arguments import fitted_tree
 from fasttree.export.charts import importance_caption, ranked_importances
 from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes
-from fasttree.export.rules import Rulebook
+from fasttree.export.rules import Rulebook, held_out_leaves
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
@@ -41,15 +41,8 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
             summary += f" [{nodes.left_out(node)}]"
         counts = nodes.by_class(nodes.counts, node)[0] if len(nodes.model.classes) == 1 else []
         bar = [[position, float(values.count(count))] for position, count in enumerate(counts) if count]
-        rows.append(
-            [
-                node,
-                visit.depth,
-                nodes.say("all_rows") if visit.branch is None else nodes.branch(visit.branch, visit.parent),
-                summary,
-                bar,
-            ]
-        )
+        branch = nodes.say("all_rows") if visit.branch is None else nodes.branch(visit.branch, visit.parent)
+        rows.append([node, visit.depth, branch, summary, bar])
     return rows
 
 
@@ -109,18 +102,10 @@ def export_html(
     """
     fitted = fitted_tree(model)
     wording = Wording(
-        fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=decimals,
-        max_levels=max_levels,
-        language=language,
-        line_breaks=True,
+        fitted, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
     nodes, tree, say = Nodes(fitted, wording), fitted.trees[0], wording.say
-    rules = _rule_table(Rulebook.of(model, nodes, max_depth, X, y, data_name))
+    rules = _rule_table(Rulebook(nodes, max_depth, held_out_leaves(model, X, y), y, data_name, None))
     classes = wording.classes[0] if len(fitted.classes) == 1 else []
     ranked = ranked_importances(fitted, wording)
     data = {
@@ -138,7 +123,7 @@ def export_html(
     facts = [
         say("training_rows", n=values.count(tree.rows[0])),
         say("leaves", n=tree.n_leaves),
-        say("depth", n=tree.depths().max())
+        say("depth", n=tree.max_depth)
         + (say("shown_to_depth", n=max_depth) if len(rules["rows"]) < tree.n_leaves else ""),
     ]
     if fitted.costs is not None:

@@ -88,7 +88,7 @@ def _by_loop(graph: Graph, trees: Sequence[Tree], table: str, roots: NDArray[np.
         return graph.cast(moved, bool), children
 
     shape = graph.add("Concat", graph.add("Shape", table, end=1), graph.constant([len(trees)]), axis=0)
-    depth = max(int(tree.depths().max()) for tree in trees)
+    depth = max(tree.max_depth for tree in trees)
     return graph.loop(graph.add("Expand", graph.constant(roots), shape), depth, step)
 
 

@@ -220,20 +220,12 @@ def plot_tree(
     >>> fasttree.plot_tree(tree, style="plain")[0].get_text()
     '2 of 3 no'
     """
-    fitted = fitted_tree(model)
+    fitted, decimals = fitted_tree(model), either_rounding(precision, decimals)
     canvas.require_matplotlib()
     if fontsize is not None and not (isinstance(fontsize, int | float | np.number) and fontsize > 0):
         raise ValueError(f"fontsize must be None or a number of points above 0, not {fontsize!r}.")
     wording = Wording(
-        fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=either_rounding(precision, decimals),
-        max_levels=max_levels,
-        language=language,
-        line_breaks=True,
+        fitted, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
     nodes = Nodes(fitted, wording)
     boxes = list(Boxes(nodes, max_depth, label, filled, impurity, node_ids, proportion))

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.columns import as_level
 from fasttree.data.pairing import warn_if_reordered
 from fasttree.export import values
 from fasttree.export.arguments import check_count, fitted_tree
@@ -106,7 +105,7 @@ class Rules(Sequence[Rule]):
         rows = (
             [
                 str(rule.id),
-                nodes.wording.joined(rule.conditions) or nodes.say("always"),
+                nodes.wording.premise(rule.conditions),
                 nodes.prediction(rule.id),
                 self._book.figures(rule.id),
             ]
@@ -153,7 +152,7 @@ class Rules(Sequence[Rule]):
         nodes, rules = self._book.nodes, self.by_lift()
         table: dict[str, Any] = {
             "rule": [rule.id for rule in rules],
-            "conditions": [nodes.wording.joined(rule.conditions) or nodes.say("always") for rule in rules],
+            "conditions": [nodes.wording.premise(rule.conditions) for rule in rules],
             "prediction": [
                 rule.prediction
                 if type(rule.prediction) is float and not nodes.model.classes
@@ -182,6 +181,13 @@ def _whole_if_so(number: float) -> float:
     return int(number) if float(number).is_integer() else float(number)
 
 
+def held_out_leaves(estimator: Any, X: Any, y: Any) -> NDArray[np.int64] | None:
+    if X is None and y is not None:
+        raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
+    warn_if_reordered(X, {"y": y})
+    return None if X is None else estimator.apply(X)
+
+
 class Rulebook:
     """The rules of a tree that ends at `max_depth`, with their figures; also on rows that reached `leaves`."""
 
@@ -198,29 +204,13 @@ class Rulebook:
         self.nodes, self.max_depth = nodes, max_depth
         self.data_name = None if data_name is None else values.printable(str(data_name))
         self.ends = [visit for visit in walk(nodes.tree, max_depth) if visit.is_end]
-        classes = list(map(as_level, nodes.model.classes[0])) if len(nodes.model.classes) == 1 else []
+        classes = nodes.model.class_levels() if len(nodes.model.classes) == 1 else []
         self.positive = class_of_interest(positive, classes, nodes.counts[0, 0] if classes else np.empty(0))
         self.of_interest = nodes.decisions[:, 0] if classes else None  # by node, the class whose rate is given
         if self.positive is not None:
             self.of_interest = np.full(nodes.tree.n_nodes, self.positive)
         self.training = training_figures(nodes, self.of_interest)
         self.held_out = None if leaves is None else held_out_figures(nodes, self.of_interest, self.ends, leaves, y)
-
-    @classmethod
-    def of(
-        cls,
-        estimator: Any,
-        nodes: Nodes,
-        max_depth: int | None,
-        X: Any,
-        y: Any,
-        data_name: str | None,
-        positive: Any = None,
-    ) -> "Rulebook":
-        if X is None and y is not None:
-            raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
-        warn_if_reordered(X, {"y": y})
-        return cls(nodes, max_depth, None if X is None else estimator.apply(X), y, data_name, positive)
 
     def rules(self) -> Rules:
         return Rules(map(self.rule, self.ends), self)
@@ -297,14 +287,5 @@ def export_rules(
     [(('age <= 45',), 'no'), (('age > 45',), 'yes')]
     """
     fitted = fitted_tree(model)
-    wording = Wording(
-        fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=decimals,
-        max_levels=max_levels,
-        language=language,
-    )
-    return Rulebook.of(model, Nodes(fitted, wording), max_depth, X, y, data_name, positive).rules()
+    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
+    return Rulebook(Nodes(fitted, wording), max_depth, held_out_leaves(model, X, y), y, data_name, positive).rules()

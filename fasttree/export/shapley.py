@@ -29,7 +29,7 @@ def _gauss_legendre(n_points: int) -> tuple[NDArray[np.float64], NDArray[np.floa
 
 
 def _quadrature(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    columns_on_a_path = min(int(tree.depths().max()), len(np.unique(tree.feature[~tree.is_leaf])))
+    columns_on_a_path = min(tree.max_depth, len(np.unique(tree.feature[~tree.is_leaf])))
     return _gauss_legendre(max((columns_on_a_path + 1) // 2, 1))
 
 

@@ -115,7 +115,7 @@ class _TreeCase:
         self.tests, self.leaves = tests, np.flatnonzero(tree.is_leaf).tolist()
         shares, nesting = tree.shares().tolist(), [0] * tree.n_nodes
         self._mirrors = tests.dialect.mirrors_tree
-        if self._mirrors and (depth := tree.depths().max()) > _DEEPEST_MIRROR:
+        if self._mirrors and (depth := tree.max_depth) > _DEEPEST_MIRROR:
             raise ValueError(
                 f"Standard SQL nests a CASE for each of up to {_DEEPEST_MIRROR} levels, and a tree has {depth:,}. "
                 "Choose your database's dialect, which stays shallow."

@@ -59,16 +59,7 @@ def export_text(
     fitted = fitted_tree(model)
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, 1, optional=False)
-    wording = Wording(
-        fitted,
-        style=style,
-        feature_names=feature_names,
-        class_names=class_names,
-        level_names=level_names,
-        decimals=decimals,
-        max_levels=max_levels,
-        language=language,
-    )
+    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
     nodes, lines = Nodes(fitted, wording), []
     indent, twig = "|" + " " * spacing, "|" + "-" * spacing
     for visit in walk(nodes.tree, None if max_depth is None else max_depth + 1):

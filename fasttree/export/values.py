@@ -50,10 +50,6 @@ def count(rows: float) -> str:
     return exact(round(float(rows), 2) or float(f"{rows:.1g}"))
 
 
-def counted(number: float, one: str, many: str) -> str:
-    return f"{count(number)} {one if number == 1 else many}"
-
-
 def percent(share: float) -> str:
     """Never 0% or 100% unless it is so."""
     text = f"{share:.0%}"

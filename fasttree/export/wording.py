@@ -49,7 +49,7 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, save
         given, present = given or {}, set(known)
         for key in given:
             if key not in present:
-                hint = did_you_mean(str(key), [item for item in known if isinstance(item, str)])
+                hint = did_you_mean(key, known)
                 raise ValueError(f"{parameter} names {key!r}, which is not among the model's {noun}.{hint}")
         return [_as_text(given.get(item, saved.get(as_level(item), item) if saved else item)) for item in known]
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -91,16 +91,16 @@ class Wording:
     def __init__(
         self,
         model: Model,
-        *,
         style: str = "standard",
         feature_names: Names = None,
         class_names: Names | bool = None,
         level_names: LevelNames = None,
         decimals: int | None = None,
         max_levels: int | None = MAX_LEVELS,
+        language: str = "en",
+        *,
         line_breaks: bool = False,
         at_most: str = "<=",
-        language: str = "en",
     ) -> None:
         self.say, self._saved = Phrasebook(language), model.display
         check_choice("style", style, ("standard", "plain"))
@@ -244,6 +244,10 @@ class Wording:
 
     def joined(self, conditions: Sequence[str]) -> str:
         return joined(conditions, self.say)
+
+    def premise(self, conditions: Sequence[str]) -> str:
+        """A rule's "if" in a table, where it cannot be left out."""
+        return self.joined(conditions) or self.say("always")
 
     def conditions(self, path: Mapping[int, Condition]) -> tuple[str, ...]:
         """One for each column, in the order in which they are first tested."""

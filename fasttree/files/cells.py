@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fasttree.data.alerts import counted
 from fasttree.data.schema import Column
 from fasttree.files.layout import PADDING, offsets_and_bytes
 from fasttree.files.read_options import ReadOptions, shown
@@ -202,12 +203,7 @@ class CellReader:
         if plain is not None:
             return plain
         values, strays, remarks = self._figures(cells, figures, last)
-        if strays.true_count:
-            place, word = self._first_stray(cells, strays)
-            raise ValueError(
-                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs a {figures.noun} there. "
-                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
-            )
+        self._refuse_strays(cells, strays, f"a {figures.noun}")
         return self._accept(cells, figures, values, remarks)
 
     def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
@@ -340,14 +336,21 @@ class CellReader:
         at = _first(strays)
         return self._locate(cells.row_of(at)), cells.tidy[at].as_py()
 
+    def _refuse_strays(self, cells: _Cells, strays: pa.Array, needed: str) -> None:
+        if strays.true_count:
+            place, word = self._first_stray(cells, strays)
+            raise ValueError(
+                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs {needed} there. "
+                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
+            )
+
     def _mixed(self, cells: _Cells, figures: _Figures, values: pa.Array, strays: pa.Array) -> pa.ChunkedArray:
         """A few words among many values are a fault, to be settled. Many words make a column of text."""
         place, word = self._first_stray(cells, strays)
         n_strays, n_values, hint = cells.count(strays), cells.count(values.is_valid()), self._options.hint
-        among = f"{n_values:,} {figures.noun}{'s' * (n_values > 1)}"
-        found = f"{place}: column {cells.name!r} holds {shown(word)} among {among}"
+        found = f"{place}: column {cells.name!r} holds {shown(word)} among {counted(n_values, figures.noun)}"
         if n_strays > 1:
-            found += f" (with {n_strays - 1:,} more such cell{'s' * (n_strays > 2)})"
+            found += f" (with {counted(n_strays - 1, 'more such cell')})"
         as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")
         n_different = pc.count_distinct(values).as_py()
         if n_strays <= max(1, _STRAY_SHARE * n_values) and n_different > _FEW_VALUES:
@@ -363,13 +366,7 @@ class CellReader:
     def _truths(self, cells: _Cells) -> pa.ChunkedArray:
         words = _TRUTHS | {"1": True, "0": False, "1.0": True, "0.0": False}
         values = pa.array(words.values()).take(pc.index_in(pc.ascii_lower(cells.tidy), pa.array(list(words))))
-        strays = pc.and_(cells.tidy.is_valid(), values.is_null())
-        if strays.true_count:
-            place, word = self._first_stray(cells, strays)
-            raise ValueError(
-                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs true or false there. "
-                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
-            )
+        self._refuse_strays(cells, pc.and_(cells.tidy.is_valid(), values.is_null()), "true or false")
         return cells.spread(values)
 
     def _levels(self, cells: _Cells) -> pa.ChunkedArray:

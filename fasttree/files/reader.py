@@ -1,6 +1,5 @@
 """Reading a table from a file, whole or in batches."""
 
-import glob
 import os
 import re
 import unicodedata
@@ -10,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pyarrow as pa
 
-from fasttree.data.alerts import did_you_mean, warn
+from fasttree.data.alerts import counted, did_you_mean, first_few, warn
 from fasttree.data.schema import Column
 from fasttree.files.arff import Arff, is_arff
 from fasttree.files.casting import as_text
@@ -19,6 +18,7 @@ from fasttree.files.charsets import as_utf8
 from fasttree.files.delimited import Delimited
 from fasttree.files.layout import blank_rows, totals_label
 from fasttree.files.parquet import Parquet
+from fasttree.files.paths import paths_of
 from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.spelled_dates import has_year_zero
 from fasttree.files.unpacking import unpack
@@ -86,7 +86,7 @@ class TableFile:
             return found
         if name in self.unreadable:
             raise ValueError(f"{self.label}: cannot read {name!r}{role}: it holds 128-bit integers. Save it as Int64.")
-        listed = ", ".join(map(shown, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
+        listed = first_few(self.names, 12, shown)
         hint = did_you_mean(name, self.names) or f" Its columns are {listed}."
         if len(self.names) == 1 and isinstance(self.source, Delimited):
             hint = f" Its only column is {listed}; if there should be more, give {self._options.hint('separator')}."
@@ -136,7 +136,7 @@ class TableFile:
         if above is None or last is None:
             return
         if n_blanks and self._keep_blank_rows:
-            self._notify(f"{self.label} ends with {n_blanks:,} empty row{'s' * (n_blanks > 1)}, left out.")
+            self._notify(f"{self.label} ends with {counted(n_blanks, 'empty row')}, left out.")
         word = totals_label(last, above)
         if word:
             self._notify(f"{self.label}: left out the last row, which holds totals ({word!r}).")
@@ -197,39 +197,13 @@ class TableFile:
         return pa.table(columns)
 
 
-def _in_folder(folder: str) -> list[str]:
-    """Its Parquet files, or else those in its folders such as year=2024."""
-    pattern = os.path.join(glob.escape(folder), "")
-    return glob.glob(pattern + "*.parquet") or [
-        path for inner in glob.glob(pattern + "*=*/") for path in _in_folder(inner)
-    ]
-
-
-def _paths(path: str) -> tuple[list[str], str | None]:
-    """A folder or a pattern stands for the parts of a Parquet table. Also the folder that they are all below."""
-    if os.path.isdir(path):
-        parts, root = _in_folder(path), path
-        if not parts:
-            raise IsADirectoryError(f"{path} is a folder, and has no .parquet files.")
-    elif path == "-" or os.path.exists(path):
-        return [path], None
-    else:
-        parts, root = glob.glob(path, recursive=True), os.path.dirname(re.split(r"[*?[]", path)[0])
-        parts = [part for found in parts for part in (_in_folder(found) if os.path.isdir(found) else [found])]
-    if parts:  # part 2 comes before part 10
-        return sorted(set(parts), key=lambda part: (re.sub(r"\d+", lambda run: run[0].zfill(20), part), part)), root
-    folder, name = os.path.split(path)
-    beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    raise FileNotFoundError(f"There is no file {path}.{did_you_mean(name, beside)}")
-
-
 @contextmanager
 def open_table(
     path: str | os.PathLike[str], options: ReadOptions, *, keep_blank_rows: bool = False
 ) -> Iterator[TableFile]:
     path = os.fsdecode(path)
     label = "standard input" if path == "-" else path
-    paths, root = _paths(os.path.expanduser(path))
+    paths, root = paths_of(os.path.expanduser(path))
     with ExitStack() as cleanup:
         plain, kind = unpack(paths[0], label, options, cleanup)
         source: Source

@@ -57,8 +57,7 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...]
 def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
     """(rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
     columns, _ = targets.target_columns(y, n_rows)
-    if len(columns) != model.n_outputs:
-        raise ValueError(f"y has {len(columns)} output(s), but the model has {model.n_outputs}.")
+    targets.check_output_count(len(columns), model.n_outputs)
     if not model.classes:
         return targets.numeric_targets(columns)
     labels = np.stack(list(map(targets.known_labels, columns, model.classes)), axis=1)

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.columns import as_levels
 from fasttree.data.encoding import as_rows, find_infinity, follow_schema
 from fasttree.data.one_row import RowReader
-from fasttree.data.schema import Schema
+from fasttree.data.schema import Level, Schema
 from fasttree.kernels.base.constants import BLEND
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.predict.predictor import InfiniteValueError, Predictor
@@ -62,6 +63,10 @@ class Model:
     def is_one_tree(self) -> bool:
         """Whether the model predicts what its only tree does."""
         return len(self.trees) == 1 and not self.combination.sums
+
+    def class_levels(self, output: int = 0) -> list[Level]:
+        """The classes as plain data; none for regression."""
+        return as_levels(self.classes[output]) if self.classes else []
 
     def member(self, t: int) -> "Model":
         """One tree by itself. A summed tree predicts what it adds to its raw score."""
@@ -123,11 +128,11 @@ class Model:
 
     def is_alike(self, other: "Model") -> bool:
         """Whether the two models' trees could stand in one forest."""
-        return (self.schema.columns, self.n_outputs, self.blends) == (
-            other.schema.columns,
-            other.n_outputs,
-            other.blends,
-        ) and [known.tolist() for known in self.classes] == [known.tolist() for known in other.classes]
+        own, theirs = (
+            (model.schema.columns, model.n_outputs, model.blends, [known.tolist() for known in model.classes])
+            for model in (self, other)
+        )
+        return own == theirs
 
     def settle_ties(self, predictions: NDArray[np.float64]) -> NDArray[np.float64]:
         if not self.class_tie or not self.classes:

@@ -72,6 +72,10 @@ class Tree:
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.is_leaf))
 
+    @property
+    def max_depth(self) -> int:
+        return int(self.depths().max())
+
     def children(self, node: int) -> range:
         first = int(self.first_child[node])
         if first < 0:

@@ -7,6 +7,8 @@ import json
 import random
 import shlex
 
+import pandas as pd
+
 from fasttree.cli import main
 
 
@@ -27,6 +29,10 @@ def write_loans(path, n_rows=200, seed=0, noise=0.0):
             day = datetime.date(2024, 1, 1) + datetime.timedelta(row // 2)
             loss = round(100 - income + draw.gauss(0, 8), 2)
             writer.writerow([row + 1, day, f"c{draw.randrange(20)}", income, branch, draw.random() < 0.5, loss, risk])
+
+
+def frame_of(name):
+    return pd.read_csv(name, dtype={"branch": str})
 
 
 def rows_in(text, separator=","):

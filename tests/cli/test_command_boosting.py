@@ -6,17 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import write_loans
+from commands import frame_of, write_loans
 from sklearn import metrics, model_selection
 
 import fasttree
 
 COLUMNS = "loans.csv --algorithm boosting --categorical branch --ignore date,client"
 TRAIN = f"train {COLUMNS},loss --target risk --model m"
-
-
-def frame_of(name):
-    return pd.read_csv(name, dtype={"branch": str})
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from commands import risk_of, rows_in, write_loans
+from commands import frame_of, risk_of, rows_in, write_loans
 from scipy.stats import binomtest
 from sklearn import metrics
 
@@ -19,10 +19,6 @@ import fasttree
 
 NEW = "OWNER;Branch;extra;income\ntrue;007;a;80\nFALSE;010;b;80\nfalse;300;c;12,5\n"
 UNKNOWN = "income,branch,owner\n80,010,true\n80,999,true\n,010,true\n80,010,\n"
-
-
-def frame_of(name):
-    return pd.read_csv(name, dtype={"branch": str})
 
 
 def predictions(rows):
