@@ -73,6 +73,7 @@ def flag_of(destination: str) -> str:
 def with_flags(message: str) -> str:
     """A message of the estimators or exports, with parameters spelled as this command takes them."""
     message = re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), message)
+    message = re.sub(r"^(No label in )?y_val(.*?) of y,", r"\1--validation\2 of DATA,", message)
     message = re.sub(r"use (a|the) regressor(, such as \w+ or \w+)?", "give --task regression", message)
     if message.startswith(("splitter=", "max_iter=", "teacher ", "by_class()")):  # which quote no text of the user's
         message = message.replace("by_class()", "--format by-class")

@@ -76,6 +76,8 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
             "or a forest, or give --task classification."
         )
     kind = getattr(fasttree, _FAMILIES[arguments.algorithm] + ("Classifier" if table.classifies else "Regressor"))
+    if table.classifies and arguments.algorithm == "boosting":
+        refuse_given(arguments, ["quantile"], "is for regression")
     known = {*parameter_names(kind), *["n_estimators"] * (arguments.algorithm == "boosting")}
     foreign = [name for name in _PARAMETER_FLAGS if name not in known]
     task = "" if table.classifies else " in regression"

@@ -91,3 +91,10 @@ def test_the_other_commands(cli):
 )
 def test_a_mistake_is_one_line(cli, line, cause):
     assert cause in cli.error(line)
+
+
+def test_refusals_of_boosting_name_the_flag_at_fault(cli):
+    frame_of("loans.csv").replace({"bad": "poor"}).to_csv("other.csv", index=False)
+    line = "train loans.csv --target risk --algorithm boosting --no-score"
+    assert "--validation has a label that is not among those of DATA" in cli.error(f"{line} --validation other.csv")
+    assert "--quantile is for regression" in cli.error(f"{line} --quantile 0.5 --task classification")
