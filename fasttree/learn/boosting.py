@@ -19,7 +19,7 @@ from fasttree.learn.losses import Loss, weighted_quantile
 from fasttree.learn.recipe import Recipe, limits_for
 from fasttree.model.combination import Combination
 from fasttree.model.model import Model
-from fasttree.model.tree import Tree, narrowed
+from fasttree.model.tree import Tree
 
 _LEAST_HESSIAN = 1e-3  # of a leaf, as in scikit-learn and LightGBM; less where the weights average under 1
 _LARGEST_LOG_STEP = 50.0  # where the hessian is near 0, as for a rare class, a full Newton step would diverge
@@ -134,7 +134,7 @@ class Booster:
             0,
             **routing,
             value=values[:, None],
-            rows=narrowed(arrays["rows"]),
+            rows=arrays["rows"].astype(np.uint32),
             stored_impurity=np.maximum(impurity, -1e280),
             gain_scale=gain_scale(arrays, ~leaves),
         )

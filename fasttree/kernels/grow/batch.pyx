@@ -1,6 +1,6 @@
 """The inner loops of counting: some rows into the empty histograms of columns that are stored alike."""
 
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint8_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
 from libc.string cimport memcpy
 
 from fasttree.kernels.base.types cimport add_doubles, add_integers, prefetch
@@ -10,7 +10,6 @@ from fasttree.kernels.table.table cimport CODE16
 cdef enum:
     AHEAD = 24    # rows fetched early: enough to cover a miss to memory
     ABREAST = 4   # rows in flight; more would spill the registers
-    COUNT_BITS = 17
 
 cdef struct Row:
     Py_ssize_t offset
@@ -63,7 +62,7 @@ cdef inline void count_rows(
         rows[i].weight = weight_of(node, tags[i])
         if Layout is Gradients:
             rows[i].descent = target.gradients[tags[i]].descent
-            rows[i].packed = (<int64_t>target.gradients[tags[i]].hessian << COUNT_BITS) + 1
+            rows[i].packed = counted_hessian(target.gradients[tags[i]])
         elif Layout is Numbers or Layout is WithSquares:
             rows[i].total = rows[i].weight * (target.y[tags[i]] - node.centre[0])
             rows[i].square = rows[i].total * (target.y[tags[i]] - node.centre[0])

@@ -4,14 +4,15 @@ Besides their codes, 64 flags share one word for each row. One load then serves 
 with a 1 are added up, and the rest of the node is the bin of 0.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
 from fasttree.kernels.base.team cimport Team, run
-from fasttree.kernels.base.types cimport HAS_GAPS, add_doubles, lowest_bit, prefetch
-from fasttree.kernels.split.node cimport Target, add_to_bin
+from fasttree.kernels.base.types cimport HAS_GAPS, add_integers, lowest_bit, prefetch
+from fasttree.kernels.grow.batch cimport counted_hessian, unpack_gradients
+from fasttree.kernels.split.node cimport Gradient, Target, add_to_bin
 from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
 
 cdef enum:
@@ -64,6 +65,29 @@ def pack_flags(Table table not None, Team team not None):
     team.check()
 
 
+cdef void add_gradients(const Node* node, const uint64_t* words, uint64_t wanted, double** cells) noexcept nogil:
+    """Odd and even rows have sums of their own, since neighbours often share a flag and would wait for each other."""
+    cdef int64_t pairs[2][64][2]
+    cdef const Gradient* gradients = node.target.gradients
+    cdef const uint32_t* tags = node.tags
+    cdef int64_t* own
+    cdef Gradient gradient
+    cdef Py_ssize_t i, n = node.n
+    cdef uint64_t word
+    memset(pairs, 0, sizeof(pairs))
+    for i in range(n):
+        prefetch(words + tags[min(i + 2 * AHEAD, n - 1)])
+        word, gradient, own = words[tags[i]] & wanted, gradients[tags[i]], &pairs[i & 1][0][0]
+        while word:
+            add_integers(own + 2 * <uint32_t>lowest_bit(word), gradient.descent, counted_hessian(gradient))
+            word &= word - 1
+    while wanted:
+        i = lowest_bit(wanted)
+        add_integers(pairs[0][i], pairs[1][i][0], pairs[1][i][1])
+        unpack_gradients(pairs[0][i], cells[i], 1)
+        wanted &= wanted - 1
+
+
 cdef void count_ones(
     const Growth* growth, const Node* shared, const FlagWords* group, uint64_t wanted, double* bins
 ) noexcept nogil:
@@ -73,13 +97,15 @@ cdef void count_ones(
     cdef uint32_t tags[BLOCK + 1]
     cdef uint64_t ones[BLOCK + 1]
     cdef double* cells[64]
-    cdef double* cell
     cdef Py_ssize_t i, n, n_left, start = 0, last = node.n - 1
     cdef uint64_t word = wanted
     node.target = &target
     while word:
         cells[lowest_bit(word)] = bins + growth.problem.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
         word &= word - 1
+    if target.gradients != NULL:
+        add_gradients(&node, words, wanted, cells)
+        return
     while start < node.n:
         n = 0
         for i in range(start, min(start + BLOCK, node.n)):
@@ -90,12 +116,7 @@ cdef void count_ones(
         while n > 0:  # one flag of each row at a time, since a loop over a row's flags would be mispredicted
             n_left = 0
             for i in range(n):
-                cell = cells[lowest_bit(ones[i])]
-                if target.gradients != NULL:
-                    add_doubles(cell, target.gradients[tags[i]].descent, target.gradients[tags[i]].hessian)
-                    cell[2] += 1
-                else:
-                    add_to_bin(&node, tags[i], cell)
+                add_to_bin(&node, tags[i], cells[lowest_bit(ones[i])])
                 tags[n_left] = tags[i]
                 ones[n_left] = word = ones[i] & (ones[i] - 1)
                 n_left += word != 0

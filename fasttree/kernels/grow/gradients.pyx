@@ -15,6 +15,11 @@ from fasttree.kernels.base.team cimport Team, run
 from fasttree.kernels.base.types cimport unlikely
 from fasttree.kernels.split.node cimport Gradient
 
+cdef extern from "vector.h" nogil:  # a gradient and its hessian are floats until their units are known
+    int narrow_pairs "ft_narrow_pairs"(
+        const double* descents, const double* hessians, Py_ssize_t n, const double* factors, float* out, double* largest
+    )
+
 cdef enum:
     BLOCK = 256           # rows in the first-level cache
     ROWS_AN_ITEM = 16384  # fixed, so that a loss is summed in one order for any number of threads
@@ -26,7 +31,6 @@ LOSSES = {
     "squared_error": SQUARED, "quantile": PINBALL, "poisson": POISSON, "gamma": GAMMA, "logistic": LOGISTIC,
     "softmax": SOFTMAX,
 }
-cdef double LARGEST = 1e30  # of a gradient or hessian, which is a float until its unit is known
 
 cdef struct Rows:
     int loss
@@ -82,7 +86,7 @@ cdef inline void softmax_terms(
 
 
 cdef inline void derive(
-    const Rows* rows, Py_ssize_t k, Py_ssize_t start, Py_ssize_t n, const double* total, double* descent,
+    const Rows* rows, Py_ssize_t k, Py_ssize_t start, Py_ssize_t n, const double* per_total, double* descent,
     double* hessian,
 ) noexcept nogil:
     cdef const double* raw = rows.raw + k * rows.n + start
@@ -98,7 +102,7 @@ cdef inline void derive(
             descent[i], hessian[i] = rows.labels[start + i] - share, share * (1 - share)
     elif rows.loss == SOFTMAX:
         for i in range(n):
-            share = terms[i] / total[i]
+            share = terms[i] * per_total[i]
             descent[i] = <double><int32_t>(rows.labels[start + i] == <int32_t>k) - share
             hessian[i] = share * (1 - share)
     elif rows.loss == SQUARED:
@@ -124,33 +128,22 @@ cdef void find_item_gradients(void* context, Py_ssize_t item, int worker) noexce
     cdef double total[BLOCK]
     cdef double descent[BLOCK]
     cdef double hessian[BLOCK]
-    cdef double descent_factor = rows.factors[0], hessian_factor = rows.factors[1], most = LARGEST
-    cdef double* largest
-    cdef float* out
-    cdef int32_t descent_bits, hessian_bits  # of floats, whose sizes order as these do
-    cdef float size = 0
     cdef Py_ssize_t i, k, n, start = item * ROWS_AN_ITEM, end = min(start + ROWS_AN_ITEM, rows.n)
     while start < end:
         n = min(<Py_ssize_t>BLOCK, end - start)
         if rows.loss == SOFTMAX:
             softmax_terms(rows, start, n, highest, total, <double*>rows.gradients)
+            for i in range(n):
+                total[i] = 1 / total[i]
         for k in range(rows.n_scores):
             derive(rows, k, start, n, total, descent, hessian)
             for i in range(n if rows.weights != NULL else 0):
                 descent[i] *= rows.weights[start + i]
                 hessian[i] *= rows.weights[start + i]
-            out = <float*>(rows.gradients + k * rows.n + start)
-            for i in range(n):
-                out[2 * i] = <float>min(max(descent[i] * descent_factor, -most), most)
-                out[2 * i + 1] = <float>min(hessian[i] * hessian_factor, most)
-            descent_bits = hessian_bits = 0
-            for i in range(n):
-                descent_bits = max(descent_bits, (<int32_t*>out)[2 * i] & 0x7FFFFFFF)
-                hessian_bits = max(hessian_bits, (<int32_t*>out)[2 * i + 1])
-            largest = rows.results + 2 * (item * rows.n_scores + k)
-            for i in range(2):
-                memcpy(&size, &hessian_bits if i else &descent_bits, 4)
-                largest[i] = max(largest[i], size)
+            narrow_pairs(
+                descent, hessian, n, rows.factors, <float*>(rows.gradients + k * rows.n + start),
+                rows.results + 2 * (item * rows.n_scores + k),
+            )
         start += n
 
 

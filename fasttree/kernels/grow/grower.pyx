@@ -128,7 +128,7 @@ cdef class Grower:
         cdef Search* search = &job.search
         cdef OpenNode* open_node = self.open_root(0)
         cdef const Candidate* candidate
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, k
         scores = np.tile([0, 0, NAN], (len(criteria), growth.problem.n_columns, 1))
         cdef double[:, :, :] out = scores
         try:

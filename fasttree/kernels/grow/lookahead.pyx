@@ -216,17 +216,16 @@ def best_trees(Grower grower not None, given, costs, double error_share, double 
     cdef Growth* growth = &grower.growth
     cdef Py_ssize_t n = grower.n, n_classes = growth.problem.target.n_classes
     cdef const double* cost_matrix = <const double*>address(costs, "float64", n_classes * n_classes)
-    cdef Judge judge = Judge(cost_matrix, error_share, impurity_share)
-    cdef Effort effort = Effort(
-        given.n_columns, given.n_medians, given.n_quantiles, given.n_nudges, given.n_followed, given.spare
-    )
-    cdef Lookahead lookahead = Lookahead(growth, judge, effort, n)
+    cdef Effort effort = given._asdict()
+    cdef Lookahead lookahead
     cdef int i, leaves = sizes[len(sizes) - 1]
     cdef OpenNode* root
     cdef Option* option = NULL
     cdef Record* tree
     if growth.storages & (RAW | SPARSE) or max(effort.n_columns, effort.n_medians, effort.n_followed) > MOST_TRIALS:
         raise ValueError("lookahead needs coded columns, and fewer trials")
+    lookahead.growth, lookahead.effort, lookahead.n_rows = growth, effort, n
+    lookahead.judge = Judge(cost_matrix, error_share, impurity_share)
     tags = np.empty(n * (growth.threads.size + 1), dtype=np.uint32)
     growth.tags = <uint32_t*>memcpy(address(tags, "uint32", 0), growth.tags, 4 * n)
     with nogil:

@@ -35,12 +35,12 @@ cdef struct OneNumber:
     double mean
     double centre
 
-cdef struct GiniClasses:
+cdef struct GiniClasses:  # gcc would pack neighbouring running sums into a vector, which is slower
     double weight
-    double squares  # sum of left^2
-    double cross    # sum of left * mean
     double norm     # sum of mean^2
+    double squares  # sum of left^2, plus the slack
     double slack
+    double cross    # sum of left * mean
 
 cdef struct EntropyClasses:
     double weight
@@ -128,8 +128,8 @@ cdef inline void reset(Accumulator* side, const Node* node, double* left) noexce
         for j in range(node.n_present):
             left[node.derived.present[j]] = 0
     if Accumulator is GiniClasses:
-        side.squares = side.cross = side.norm = 0
-        side.slack = 1e-11 * node.weight * node.weight
+        side.cross = side.norm = 0
+        side.squares = side.slack = 1e-11 * node.weight * node.weight
         for j in range(node.n_present):
             k = node.derived.present[j]
             side.norm += node.derived.means[k] * node.derived.means[k]
@@ -185,16 +185,12 @@ cdef inline bint promising(
 ) noexcept nogil:
     cdef double gap, spread = 0
     cdef int j, k
-    if Accumulator is GiniClasses:
-        spread = (
-            side.squares + side.slack + side.weight * (side.weight * side.norm - 2 * side.cross)
-        )
-    elif Accumulator is AnySums:
+    if Accumulator is AnySums:
         for j in range(node.n_present):
             k = node.derived.present[j]
             gap = left[k] - side.weight * node.derived.means[k]
             spread += node.derived.scales[k] * gap * gap
-    elif Accumulator is not EntropyClasses:
+    elif Accumulator is TwoClasses or Accumulator is OneNumber:
         gap = side.total - side.weight * side.mean
         spread = gap * gap
     if Accumulator is EntropyClasses:
@@ -202,6 +198,8 @@ cdef inline bint promising(
             entropy_term(node, side.table, side.weight)
             + entropy_term(node, side.table, node.weight - side.weight) - side.terms
         )
+    elif Accumulator is GiniClasses:  # the same test as below, gathered by powers of the weight
+        return side.squares + side.weight * (side.weight * (side.norm + bar) - bar * span - 2 * side.cross) >= 0
     else:
         return spread >= bar * side.weight * (span - side.weight)
 
@@ -299,12 +297,10 @@ cdef inline Py_ssize_t leap_classes(
     """
     cdef uint32_t counts[2][FEW_CLASSES]
     cdef Py_ssize_t i, stride, done = 0
-    cdef double length, margin
+    cdef double length, margin, squares, cross
     cdef int j, k
     while True:
-        length = sqrt(max(
-            side.squares + side.slack + side.weight * (side.weight * side.norm - 2 * side.cross), 0.0
-        ))
+        length = sqrt(max(side.squares + side.weight * (side.weight * side.norm - 2 * side.cross), 0.0))
         margin = sqrt(bar * side.weight * (span - side.weight)) - length
         stride = min(<Py_ssize_t>(0.7 * margin), n - done)
         if stride >= BLOCK:  # the bar is lowest at one end of the stride
@@ -320,12 +316,13 @@ cdef inline Py_ssize_t leap_classes(
         stride &= ~1
         done += stride
         side.weight += stride
-        side.squares = side.cross = 0
+        squares, cross = side.slack, 0
         for j in range(node.n_present):
             k = node.derived.present[j]
             left[k] += counts[0][k] + counts[1][k]
-            side.squares += left[k] * left[k]
-            side.cross += left[k] * node.derived.means[k]
+            squares += left[k] * left[k]
+            cross += left[k] * node.derived.means[k]
+        side.squares, side.cross = squares, cross
 
 
 cdef inline bint sweep(
