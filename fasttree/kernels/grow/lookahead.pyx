@@ -234,7 +234,7 @@ def best_trees(Grower grower not None, given, costs, double error_share, double 
         root = grower.open_root(0)
         if root != NULL:
             grower.close_root(root)
-            option = options_of(growth, growth.workers, &judge, grower.root)
+            option = options_of(growth, growth.workers, &lookahead.judge, grower.root)
         if option != NULL:
             improve(&lookahead, option, 0, n, 0, leaves)
     grower.team.check()
