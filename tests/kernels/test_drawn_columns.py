@@ -1,4 +1,4 @@
-"""On a dense table, a column that is constant in a node does not count toward max_features."""
+"""Except on a wide sparse table, a column that is constant in a node does not count toward max_features."""
 
 import numpy as np
 import pytest
@@ -21,13 +21,16 @@ def test_three_draws_find_the_three_columns_that_vary(storage):
     assert same_trees(drawn, fasttree.DecisionTreeRegressor(**limits).fit(X, y))
 
 
-@pytest.mark.parametrize(("form", "chance"), [(np.asarray, 2 / 4), (scipy.sparse.csr_array, 1 / 4)])
-def test_the_best_of_four_varying_columns_is_among_two_draws_half_the_time(form, chance):
-    X = np.zeros((100, 40))
+@pytest.mark.parametrize(
+    ("form", "n_columns", "chance"),
+    [(np.asarray, 1025, 2 / 4), (scipy.sparse.csr_array, 1024, 2 / 4), (scipy.sparse.csr_array, 1025, 1 / 4)],
+)
+def test_the_best_of_four_varying_columns_is_among_two_draws_half_the_time(form, n_columns, chance):
+    X = np.zeros((100, n_columns))
     X[:, :4] = np.random.default_rng(0).random((100, 4))
     forest = fasttree.RandomForestClassifier(1000, max_depth=1, max_features=2, bootstrap=False, random_state=0)
     roots = np.array([tree.feature[0] for tree in forest.fit(form(X), X[:, 2] > 0.5)._fitted().trees])
-    # Sparse input counts the constant columns, so nearly always the first that varies is the only one searched.
+    # Where the constant columns count, nearly always the first that varies is the only one searched.
     assert np.mean(roots == 2) == pytest.approx(chance, abs=0.05)
 
 
