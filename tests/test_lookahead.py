@@ -183,7 +183,7 @@ def test_it_shows_progress(capsys):
         ({"max_depth": 9, "max_leaf_nodes": 257}, {}, "max_depth of up to 8"),
         ({"monotonic_cst": [1, 0]}, {}, "monotonic_cst"),
         ({"max_features": 1}, {}, "max_features"),
-        ({}, {"X": scipy.sparse.eye_array(2).tocsr()}, "sparse matrix"),
+        ({}, {"X": scipy.sparse.csr_array(np.eye(2))}, "sparse matrix"),
         ({}, {"y": np.eye(2)}, "several outputs"),
     ],
 )

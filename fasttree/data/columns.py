@@ -219,9 +219,10 @@ def _from_text(name: str, array: Any) -> RawColumn:
         except pa.ArrowNotImplementedError:  # as in Arrow 16
             array = pa.array(array.to_pylist(), pa.large_binary())
     encoded = array.dictionary_encode()
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()  # the codes, which are smaller than the text
-    return replace(_from_dictionaries(name, [encoded], False), declared=False)
+    parts = getattr(encoded, "chunks", [encoded])
+    if len(parts) > 1:  # with no rows there are none, which Arrow 16 cannot combine
+        parts = [encoded.combine_chunks()]  # the codes, which are smaller than the text
+    return replace(_from_dictionaries(name, parts, False), declared=False)
 
 
 def _from_extension(name: str, array: Any) -> RawColumn:

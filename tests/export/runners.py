@@ -50,9 +50,14 @@ def in_sqlite(expressions, X):
         return [[row[0] for row in database.execute(f"SELECT {sql} FROM t ORDER BY rowid")] for sql in expressions]
 
 
+def for_duckdb(column):
+    if column.dtype.kind == "m":  # DuckDB converts the number under a null too, and NaT's overflows
+        return pa.array(column.fillna(pd.Timedelta(0)).to_numpy(), mask=column.isna().to_numpy())
+    return pa.array(column.to_numpy() if column.dtype == float else column)  # NaN stays, which DuckDB tells from NULL
+
+
 def in_duckdb(expressions, X):
-    # A gap among floats stays NaN, which DuckDB tells from NULL.
-    table = pa.table({name: pa.array(X[name].to_numpy() if X[name].dtype == float else X[name]) for name in X.columns})
+    table = pa.table({name: for_duckdb(X[name]) for name in X.columns})
     with duckdb.connect(config={"threads": 1}) as database:
         database.register("t", table.append_column("place", pa.array(range(len(X)))))
         return [
