@@ -141,7 +141,12 @@ BOOSTING_RULES: dict[str, list[Rule]] = {
 
 def check_parameters(owner: str, parameters: Mapping[str, Any], rules: Mapping[str, list[Rule]]) -> None:
     for name, value in parameters.items():
-        if name in rules and not any(holds(value) for holds, _ in rules[name]):
+        if name not in rules:
+            continue
+        for holds, _ in rules[name]:  # with `any`, this would be a tenth of a tiny table's fit
+            if holds(value):
+                break
+        else:
             *others, last = (wording for _, wording in rules[name])
             allowed = f"{', '.join(others)} or {last}" if others else last
             raise ParameterError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead.")

@@ -98,13 +98,15 @@ def choose_storage(dataset: Dataset, target: Target, recipe: Recipe, *, one_tree
     if recipe.learner != "cart":
         return Storage(few_values, ranked=recipe.learner == "c45", presort_rows=n_rows)
     tight = criterion["adds_up"] and not criterion["needs_sum"] and target.n_outputs == 1 and width <= _FEW_CLASSES
-    coarse_rows = 128 * width if tight and n_rows >= 4096 * width else 0
-    if not _searches_most_columns(recipe, dataset.source.n_columns):  # then presorting them all does not pay
+    presorts = _searches_most_columns(recipe, dataset.source.n_columns)  # or sorting them all does not pay
+    coarse_rows = 128 * width if tight and n_rows >= (20_000 if presorts else 8192) * width else 0
+    if not presorts:
         few_values = max(few_values, min(n_rows // 8, _SOME_VALUES))
-        return Storage(few_values, not _has_short_rows_of_floats(dataset.source), coarse_rows)
+        short_ranks = not one_tree and n_rows <= 1 << 15  # they sort in fewer passes than floats
+        return Storage(few_values, short_ranks or not _has_short_rows_of_floats(dataset.source), coarse_rows)
     few_values = min(few_values, max(2, n_rows // (16 * width))) if criterion["adds_up"] else 2
-    if coarse_rows:
-        return Storage(few_values, False, coarse_rows, 1024 * width)
+    if coarse_rows:  # under a limit on leaves, threads share no subtrees, but only the columns of a large node
+        return Storage(few_values, False, coarse_rows, (4096 if recipe.max_leaf_nodes and one_tree else 1024) * width)
     # In a forest, every thread would hold a sorted copy of the table.
     return Storage(few_values, False, 0, n_rows) if one_tree else Storage(few_values, True, 0, _FOREST_BLOCK_ROWS)
 
@@ -121,7 +123,7 @@ def _code_few_values(table: Table, numeric: NDArray[np.int32], limit: int, team:
 
 def _store_dense(table: Table, dataset: Dataset, storage: Storage, recipe: Recipe, team: Team) -> None:
     def uncoded() -> NDArray[np.int32]:
-        return np.setdiff1d(np.arange(source.n_columns), [coding.column for coding in codings]).astype(np.int32)
+        return np.delete(np.arange(source.n_columns, dtype=np.int32), [coding.column for coding in codings])
 
     source = dataset.source
     searching = recipe.learner == "cart" and not recipe.random_splits

@@ -45,7 +45,8 @@ cdef inline Py_ssize_t cells_of(const Growth* growth, const OpenNode* open_node)
 
 
 cdef inline bint needs_team(const Growth* growth, const OpenNode* open_node) noexcept nogil:
-    return growth.threads.size > 1 and cells_of(growth, open_node) >= CELLS_FOR_A_TEAM
+    cdef bint sorts = open_node.block == NULL and growth.n_sortable > 0  # which costs several times a scan
+    return growth.threads.size > 1 and cells_of(growth, open_node) * (3 if sorts else 1) >= CELLS_FOR_A_TEAM
 
 
 cdef void finish(Growth* growth, Worker* worker, OpenNode* open_node) noexcept nogil:
