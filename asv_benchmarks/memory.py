@@ -38,17 +38,15 @@ def fit_tree(n_rows: int, max_bins: int | None, mapped: bool = False) -> tuple[f
         return best_seconds(lambda: model.fit(X, y), 3 + n_rows / 1e6), peak, X.nbytes
 
 
-def fit_once(kind: str) -> tuple[float, int, int]:
-    if kind == "sparse":
+def fit_once(table: str, model: Any) -> tuple[float, int, int]:
+    if table == "sparse":
         rng = np.random.default_rng(0)
         X = scipy.sparse.random(20_000, 100_000, 0.001, "csr", np.float32, rng)
         y, size = X @ rng.standard_normal(100_000) > 0, X.data.nbytes + X.indices.nbytes
     else:
-        X, y = dense() if "Boosting" in kind else gappy()
+        X, y = dense() if table == "dense" else gappy()
         size = X.nbytes
-    model = getattr(fasttree, "DecisionTreeClassifier" if kind == "sparse" else kind)(n_jobs=2)
-    if "Boosting" in kind:
-        model.set_params(early_stopping=False).fit(X[:1000], y[:1000])  # loads the modules
+    model.set_params(n_jobs=2).fit(X[:1000], y[:1000])  # loads the modules
     start = time.perf_counter()
     peak = peak_bytes(lambda: model.fit(X, y))
     return time.perf_counter() - start, peak, size
@@ -74,6 +72,7 @@ def apart(function: Any, *arguments: Any) -> Any:
 
 
 def main() -> None:
+    tree = fasttree.DecisionTreeClassifier
     print_versions()
     print_head("fit", "time", "peak above the input", "times X")
     for title, *call in (
@@ -82,10 +81,11 @@ def main() -> None:
         ("`max_bins=255`", fit_tree, 10**6, 255),
         ("the same, memory-mapped", fit_tree, 10**6, 255, True),
         ("the same, ten million rows in memory", fit_tree, 10**7, 255),
-        ("boosting, `dense`", fit_once, "HistGradientBoostingClassifier"),
-        ("ID3, `dense` with a tenth of its cells missing", fit_once, "ID3Classifier"),
-        ("C4.5, the same", fit_once, "C45Classifier"),
-        ("sparse, 20,000 by 100,000 at 0.1%, no limit", fit_once, "sparse"),
+        ("boosting, `dense`", fit_once, "dense", fasttree.HistGradientBoostingClassifier(early_stopping=False)),
+        ("lookahead, `dense`, 16 leaves", fit_once, "dense", tree(splitter="lookahead", max_leaf_nodes=16)),
+        ("ID3, `dense` with a tenth of its cells missing", fit_once, "gappy", fasttree.ID3Classifier()),
+        ("C4.5, the same", fit_once, "gappy", fasttree.C45Classifier()),
+        ("sparse, 20,000 by 100,000 at 0.1%, no limit", fit_once, "sparse", tree()),
     ):
         seconds, peak, size = apart(*call)
         print_row(title, shown(seconds), _megabytes(peak), f"{peak / size:.2f}")

@@ -21,8 +21,8 @@ cdef extern from "vector.h" nogil:  # a gradient and its hessian are floats unti
     )
 
 cdef enum:
-    BLOCK = 256           # rows in the first-level cache
-    ROWS_AN_ITEM = 16384  # fixed, so that a loss is summed in one order for any number of threads
+    BLOCK = 256          # rows in the first-level cache
+    ROWS_AN_ITEM = 4096  # fixed, so that a loss is summed in one order for any number of threads
 
 cdef enum:
     SQUARED, PINBALL, POISSON, GAMMA, LOGISTIC, SOFTMAX
@@ -304,10 +304,11 @@ cdef void add_to_stretch(void* context, Py_ssize_t item, int worker) noexcept no
 def add_leaves(raw, tags, starts, ends, values, Team team not None):
     """Add each leaf's value to the raw scores of its range of tags, which are in rising order."""
     cdef Py_ssize_t n_rows = len(tags), n = len(values)
+    cdef Py_ssize_t stretch = min(n_rows // (2 * team.size) + 1, 8 * ROWS_AN_ITEM)  # its scores stay in cache
     cdef Leaves job = Leaves(
         <double*>address(raw, "float64", n_rows), <const uint32_t*>address(tags, "uint32", 0),
         <const int64_t*>address(starts, "int64", n), <const int64_t*>address(ends, "int64", n),
-        <const double*>address(values, "float64", n), n, max(2 * ROWS_AN_ITEM, 256 * n),
+        <const double*>address(values, "float64", n), n, max(stretch, 256 * n),
     )
     with nogil:
         run(&team.threads, add_to_stretch, &job, (n_rows - 1) // job.rows_an_item + 1)

@@ -21,6 +21,7 @@ from fasttree.kernels.grow.growth cimport OpenNode
 cdef enum:
     CELLS_FOR_A_TEAM = 40000  # less work than this is done before threads could be woken
     CELLS_FOR_A_GIFT = 2000   # and less than this before the pool's lock has changed hands
+    SUMS_FOR_A_TEAM = 1000    # in histograms; the threads still spin from the node before
 
 cdef struct Pool:
     Growth* growth
@@ -47,6 +48,13 @@ cdef inline Py_ssize_t cells_of(const Growth* growth, const OpenNode* open_node)
 cdef inline bint needs_team(const Growth* growth, const OpenNode* open_node) noexcept nogil:
     cdef bint sorts = open_node.block == NULL and growth.n_sortable > 0  # which costs several times a scan
     return growth.threads.size > 1 and cells_of(growth, open_node) * (3 if sorts else 1) >= CELLS_FOR_A_TEAM
+
+
+cdef inline bint shares_search(const Growth* growth, const OpenNode* open_node) noexcept nogil:
+    """For a node of a tree that grows best first. However few its rows, it has all its bins to sweep."""
+    return needs_team(growth, open_node) or (
+        growth.threads.size > 1 and open_node.bins != NULL and growth.problem.bins_size >= SUMS_FOR_A_TEAM
+    )
 
 
 cdef void finish(Growth* growth, Worker* worker, OpenNode* open_node) noexcept nogil:
@@ -175,7 +183,7 @@ cdef void grow_best_first(Growth* growth, Worker* worker, int64_t max_leaves, bi
             open_node = pop(&worker.stack)
             if (
                 queue.leaves_left > 0 and growth.threads.status == 0
-                and growth.steps.find_split(growth, worker, open_node, parallel and needs_team(growth, open_node))
+                and growth.steps.find_split(growth, worker, open_node, parallel and shares_search(growth, open_node))
             ):
                 if offer_split(&queue, open_node.record.split.gain, open_node.record.split.n_branches, open_node):
                     continue
@@ -183,7 +191,7 @@ cdef void grow_best_first(Growth* growth, Worker* worker, int64_t max_leaves, bi
         else:
             open_node = <OpenNode*>take_best(&queue, &fits)
             if fits and growth.threads.status == 0:
-                growth.steps.divide(growth, worker, open_node, parallel and needs_team(growth, open_node))
+                growth.steps.divide(growth, worker, open_node, parallel and shares_search(growth, open_node))
         finish(growth, worker, open_node)
     release(&queue.heap)
 
