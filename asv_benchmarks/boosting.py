@@ -66,17 +66,18 @@ def tables(name: str, seed: int) -> tuple[Any, Any, str]:
     return *real.split((X.add_prefix("x"), y), seed), "Regressor" if is_quantity else "Classifier"
 
 
-def speed(names: list[str], peers: list[str] | None, seed: int) -> None:
+def speed(names: list[str], peers: list[str] | None, seed: int, n_turns: int) -> None:
+    """The libraries take turns, since a machine's speed drifts."""
     print_head("table", "library", "fit", "predict", "one row", "score")
+    libraries = [library for library in MAKERS if peers is None or any(word in library for word in peers)]
     for name in names or TIMED:
         (X, y), test, task = tables(name, seed)
-        for library, make in MAKERS.items():
-            if peers is None or any(word in library for word in peers):
-                model = make(task)
-                fit = best_seconds(partial(model.fit, X, y), 4)
-                predict = model.predict_proba if task == "Classifier" else model.predict
-                times = [best_seconds(partial(predict, rows), 0.3) for rows in (X, X[:1])]
-                print_row(name, library, *map(shown, [fit, *times]), f"{model.score(*test):.4f}")
+        models = [MAKERS[library](task) for library in libraries]
+        turns = [[best_seconds(partial(model.fit, X, y), 1) for model in models] for _ in range(n_turns)]
+        for library, model, fit in zip(libraries, models, np.min(turns, axis=0), strict=True):
+            predict = model.predict_proba if task == "Classifier" else model.predict
+            times = [best_seconds(partial(predict, rows), 0.3) for rows in (X, X[:1])]
+            print_row(name, library, *map(shown, [fit, *times]), f"{model.score(*test):.4f}")
 
 
 def scores(names: list[str], n_seeds: int) -> None:
@@ -106,12 +107,14 @@ def main() -> None:
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--peers", nargs="*", help="keep the libraries whose names hold one of these")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--repeats", type=int, default=3, help="splits of each table, for the scores")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="turns of each library; for the scores, splits of each table"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print_versions("xgboost", "xgboost-cpu", "lightgbm")
     if options.what == "speed":
-        speed(options.tables, options.peers, options.seed)
+        speed(options.tables, options.peers, options.seed, options.repeats)
     elif options.what == "scores":
         scores(options.tables, options.repeats)
     else:
