@@ -20,6 +20,7 @@ MODELS = {
     "`cv_1se`": tree(pruning="cv_1se"),
     "greedy, 16 leaves": tree(max_leaf_nodes=16),
     "taught, 16 leaves": tree(max_leaf_nodes=16, teacher="forest"),
+    "the same, with lookahead": tree(max_leaf_nodes=16, teacher="forest", splitter="lookahead"),
     "a forest": fasttree.RandomForestClassifier(random_state=0),
 }
 
@@ -34,8 +35,8 @@ def main() -> None:
         scores.append([100 * cross_val_score(model, X, y, cv=folds).mean() for model in MODELS.values()])
         print_row(name, *(f"{score:.1f}" for score in scores[-1]))
     print_row("mean", *(f"{score:.1f}" for score in np.mean(scores, axis=0)))
-    seconds = best_seconds(partial(MODELS["taught, 16 leaves"].fit, *real.public("credit_g")), 1)
-    print(f"\nA taught fit on the 1,000 rows of credit_g: {shown(seconds)}")
+    times = (best_seconds(partial(model.fit, *real.public("credit_g")), 1) for model in MODELS.values())
+    print_row("one fit, on the 1,000 rows of credit_g", *map(shown, times))
 
 
 if __name__ == "__main__":

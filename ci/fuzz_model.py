@@ -16,6 +16,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -145,7 +146,8 @@ def use(model: Any) -> None:
     X.columns = pd.Index([column.name for column in columns], dtype=object)
     model.on_unknown = "route"
     model.predict(X)
-    fasttree.export_nodes(model, X=X)
+    with suppress(UnicodeEncodeError):  # Arrow refuses an unpaired surrogate, which a Python name or level may have
+        fasttree.export_nodes(model, X=X)
     if model._sums:
         list(model.staged_predict(X))
     pickle.dumps(model)
