@@ -1,4 +1,4 @@
-"""Write a small file of each estimator in the current format, with what it predicts.
+"""Write a small file and a pickle of each estimator in the current format, with what it predicts.
 
     python tests/saved/make.py
 
@@ -7,12 +7,14 @@ again: its purpose is to be old.
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import fasttree
+from fasttree.cli.cluster import LOOPBACK
 from fasttree.model.container import VERSION
 
 FOLDER = Path(__file__).parent
@@ -31,6 +33,12 @@ OPTIONS = {
     "ID3Classifier": {"max_depth": 2},
     "RandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
     "RandomForestRegressor": {"n_estimators": 3, "ordered_features": WARDS, "max_depth": 3},
+}
+CLUSTER_OPTIONS = {
+    "DaskDecisionTreeClassifier": {"costs": COSTS, "max_depth": 4},
+    "DaskDecisionTreeRegressor": {"max_depth": 4, "memory_budget": "50MB"},
+    "DaskRandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
+    "DaskRandomForestRegressor": {"n_estimators": 3, "ordered_features": WARDS, "max_depth": 3},
 }
 TWO_OUTPUTS = ("ExtraTreeClassifier", "RandomForestRegressor")
 
@@ -58,21 +66,55 @@ def outputs(model):
     return {name: array.tolist() for name, array in found.items()}
 
 
-def fitted(name):
+def training_rows(name):
     X = table(0, 90)
     score = X["dose"].fillna(12) / 3 + 2 * (X["ward"] == "北") + X["smokes"] + X["seen"].dt.month
     score += 2 * X["nurse"].isin(["n1", "n4", "n7", "n8", "n12"])
     y = np.array(["well", "frail", "ill"])[np.digitize(score, [4.5, 6.5])] if "Classifier" in name else score
     if name in TWO_OUTPUTS:
         y = np.stack([y, np.where(X["smokes"], "yes", "no") if "Classifier" in name else -score], axis=1)
-    return getattr(fasttree, name)(random_state=0, **OPTIONS[name]).fit(X, y)
+    return X, y
+
+
+def fitted(name):
+    return getattr(fasttree, name)(random_state=0, **OPTIONS[name]).fit(*training_rows(name))
+
+
+def fitted_on_cluster(name):
+    import dask.dataframe as dd
+
+    from fasttree import dask
+
+    X, y = training_rows(name)
+    frame = dd.from_pandas(X.assign(y=y), npartitions=2)
+    return getattr(dask, name)(random_state=0, **CLUSTER_OPTIONS[name]).fit(frame[list(X)], frame["y"])
+
+
+def keep(model, path):
+    if path.exists():
+        return
+    path.parent.mkdir(exist_ok=True)
+    if path.suffix == ".pickle":
+        path.write_bytes(pickle.dumps(model, protocol=4))
+    else:
+        model.save(path)
+    path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n", encoding="ascii")
+
+
+def main():
+    from distributed import Client
+
+    files, pickles, from_cluster = (FOLDER / f"version-{VERSION}{end}" for end in ("", "-pickles", "-cluster"))
+    for name in OPTIONS:
+        model = fitted(name)
+        keep(model, files / f"{name}.ftree")
+        keep(model, pickles / f"{name}.pickle")
+    with Client(n_workers=1, threads_per_worker=1, **LOOPBACK):
+        for name in CLUSTER_OPTIONS:
+            model = fitted_on_cluster(name)
+            keep(model, from_cluster / f"{name.removeprefix('Dask')}.ftree")
+            keep(model, pickles / f"{name}.pickle")
 
 
 if __name__ == "__main__":
-    for name in OPTIONS:
-        path = FOLDER / f"version-{VERSION}" / f"{name}.ftree"
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            model = fitted(name)
-            model.save(path)
-            path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n", encoding="ascii")
+    main()

@@ -56,8 +56,9 @@ def assert_same(twin, model, X):
 
 def test_every_public_estimator_is_covered():
     public = [name for name in fasttree.__all__ if name.endswith(("Classifier", "Regressor"))]
-    kept = [path.stem for path in (make.FOLDER / f"version-{make.VERSION}").glob("*.ftree")]
-    assert sorted(ESTIMATORS) == public == sorted(kept)
+    files = {path.stem for path in make.FOLDER.glob("*/*.ftree")}
+    pickles = {path.stem for path in make.FOLDER.glob("*/*.pickle")}
+    assert sorted(ESTIMATORS) == public == sorted(files) == sorted(pickles - set(make.CLUSTER_OPTIONS))
 
 
 @pytest.mark.parametrize("path", sorted(make.FOLDER.glob("*/*.ftree")), ids=lambda path: path.stem)
@@ -76,7 +77,12 @@ def test_pickles_of_earlier_releases_open_whole(path, reloaded):
     model, expected = pickle.loads(path.read_bytes()), json.loads(path.with_suffix(".json").read_text(encoding="ascii"))
     assert type(model).__name__ == path.stem
     assert make.outputs(model) == make.outputs(reloaded(model)) == expected
-    assert clone(model).get_params()["ordered_features"] is None
+    settings = clone(model).get_params()
+    if path.parent.name == "version-1-pickles":
+        assert settings["ordered_features"] is None
+    else:
+        given = (make.OPTIONS | make.CLUSTER_OPTIONS)[path.stem]
+        assert {name: settings[name] for name in given} == given
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
