@@ -169,3 +169,9 @@ def test_scores_as_scikit_learn(kind):
         for library in (fasttree, sklearn.ensemble)
     )
     assert ours > theirs - 0.005
+
+
+def test_a_fraction_of_weights_that_sum_to_one_is_refused():
+    X = np.arange(200.0)[:, None]
+    with pytest.raises(ValueError, match=r"only 1 row.*scale the weights"):
+        RandomForestClassifier(2, max_samples=0.5).fit(X, X[:, 0] > 99, np.full(200, 1 / 200))

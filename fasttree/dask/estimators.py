@@ -167,11 +167,7 @@ class TreeOnCluster(OnCluster):
 
 class ForestOnCluster(OnCluster, Forest):
     def _count_draws(self, n_rows: int, total_weight: float) -> int:
-        if self.max_samples is None:
-            return n_rows
-        n_draws = max(
-            int(self.max_samples * total_weight if parameters.is_fraction(self.max_samples) else self.max_samples), 1
-        )
+        n_draws = super()._count_draws(n_rows, total_weight)
         if n_draws > (most := max(2**31 - 1, 16 * n_rows)):
             raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {most:,}.")
         return n_draws

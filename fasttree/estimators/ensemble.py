@@ -22,6 +22,7 @@ from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
+from fasttree.model.withheld import with_levels_from, with_shared_levels
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
@@ -69,8 +70,9 @@ class Forest(Refittable):
 
     def _follow_edits(self, model: Model) -> Model:
         """Programs thin or join forests by changing `estimators_`."""
-        models = [getattr(member, "_model", None) for member in self.estimators_]
-        if not models or not all(other is not None and model.is_alike(other) for other in models):
+        models = [member._model for member in self.estimators_ if hasattr(member, "_model")]
+        model, *models = with_shared_levels([model, *models])
+        if not models or len(models) < len(self.estimators_) or not all(map(model.is_alike, models)):
             raise ValueError(
                 "estimators_ must hold fasttree trees, fitted on the forest's columns, levels and classes."
             )
@@ -82,24 +84,46 @@ class Forest(Refittable):
         self._members = copy.copy(self.estimators_)
         return self._model
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy stays in this process, so it keeps the facts of single rows that a pickle leaves out."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        return twin
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self).copy()
+        if self.__sklearn_is_fitted__():
+            twin.estimators_ = list(self.estimators_)
+        return twin
+
+    def _count_draws(self, n_rows: int, total_weight: float) -> int:
+        """The rows that each tree draws. A fraction is of the total weight, as if weights counted copies of rows."""
+        if self.max_samples is None:
+            return n_rows
+        if not parameters.is_fraction(self.max_samples):
+            return int(self.max_samples)
+        n_draws, too_few = max(int(self.max_samples * total_weight), 1), max(10, n_rows ** (1 / 3))
+        if n_draws < too_few:
+            message = (
+                f"max_samples={self.max_samples} of a total weight of {total_weight:g} is only {n_draws} row(s) for "
+                "each tree. Give max_samples as an integer"
+            )
+            if self.max_samples * n_rows >= too_few:  # the unit of the weights is the cause
+                raise ValueError(f"{message}, or scale the weights to a mean of 1.")
+            warn(f"{message}.")
+        return n_draws
+
     def _bagging(self, dataset: Dataset) -> Bagging:
         if not self.bootstrap:
             if self.max_samples is not None or self.oob_score:
                 name = "oob_score" if self.oob_score else "max_samples"
                 raise ValueError(f"{name} is only available if bootstrap=True.")
             return Bagging(dataset.n_rows, None, None, dataset.kept)
-        n_draws = dataset.n_rows if self.max_samples is None else self.max_samples
-        if parameters.is_fraction(n_draws):
-            total = dataset.row_weights().sum()
-            n_draws = max(int(n_draws * total), 1)
-            if n_draws < max(10, dataset.n_rows ** (1 / 3)):
-                warn(
-                    f"max_samples={self.max_samples} of a total weight of {total:g} is only {n_draws} row(s) for each "
-                    "tree. Give max_samples as an integer."
-                )
+        n_draws = self._count_draws(dataset.n_rows, dataset.row_weights().sum())
         if n_draws >= 2**31:
             raise ValueError(f"max_samples={self.max_samples} asks for {n_draws:,} draws; the limit is {2**31 - 1:,}.")
-        return Bagging(dataset.n_rows, int(n_draws), dataset.weights, dataset.kept)
+        return Bagging(dataset.n_rows, n_draws, dataset.weights, dataset.kept)
 
     def _draw_seeds(self, earlier: Model | None) -> NDArray[np.int64]:
         n_earlier = 0 if earlier is None else len(earlier.trees)
@@ -129,6 +153,7 @@ class Forest(Refittable):
         table, earlier = as_table(X), self._earlier()
         dataset = self._dataset(table, y, sample_weight, **({"class_weight": None} if balance_each else {}))
         if earlier is not None:
+            earlier = with_levels_from(earlier, table, self.ordered_features)
             dataset = like_earlier(dataset, table, earlier, type(self).__name__)
         trees = [] if earlier is None else list(earlier.trees)
         recipe = self._recipe(
@@ -168,7 +193,10 @@ class Forest(Refittable):
         """The rows that each tree drew, worked out again from its seed."""
         self._fitted()
         if self._facts.get("bagging") is None:
-            raise AttributeError("A forest from a cluster or from refit does not keep the rows that each tree drew.")
+            raise AttributeError(
+                "This forest does not keep the rows that each tree drew: it is from a cluster or from refit, or it "
+                "had weights and was saved without them. Read estimators_samples_ after fit, before saving."
+            )
         bagging = Bagging(**self._facts["bagging"])
         return [bagging.user_rows(seed) for seed in self._facts["seeds"].tolist()]
 

@@ -32,6 +32,8 @@ ESTIMATORS = (
     "RandomForestClassifier",
     "RandomForestRegressor",
 )
+_FACTS_BY_ROW = ("oob_prediction_", "oob_decision_function_")
+_PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 _FACT_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
@@ -83,11 +85,23 @@ def read_fitted(
     return model, facts
 
 
+def _check_subclass(kind: type, base: type) -> None:
+    """A file holds no code, so a subclass can be saved only if it predicts as its base does."""
+    for method in _PREDICTING_METHODS:
+        owner = next((each for each in kind.__mro__ if method in vars(each)), base)
+        if hasattr(base, method) and not owner.__module__.startswith("fasttree."):
+            raise TypeError(
+                f"{kind.__name__} has its own {method}, and a model file holds no code, so it would load as a "
+                f"{base.__name__} that may predict otherwise. Use pickle."
+            )
+    warn(f"A model file holds no code, so this {kind.__name__} will load as a {base.__name__}.")
+
+
 def public_class(kind: type) -> Any:
     for base in kind.__mro__:
         if base.__name__ in ESTIMATORS and base.__module__.startswith("fasttree.estimators."):
             if not kind.__module__.startswith("fasttree."):
-                warn(f"A model file holds no code, so this {kind.__name__} will load as a {base.__name__}.")
+                _check_subclass(kind, base)
             return base
     raise TypeError(f"{kind.__name__} does not derive from one of fasttree's estimators. Use pickle.")
 
@@ -122,6 +136,15 @@ def read_file(file: BinaryIO) -> tuple[str, Any]:
     return name, contents
 
 
+def _without_row_facts(facts: dict[str, Any]) -> dict[str, Any]:
+    """The facts without those that tell of single training rows: their weights and out-of-bag predictions."""
+    kept = {name: fact for name, fact in facts.items() if name not in _FACTS_BY_ROW}
+    bagging = kept.get("bagging") or {}
+    if bagging.get("weights") is not None or bagging.get("kept") is not None:
+        kept["bagging"] = None
+    return kept
+
+
 def write_file(
     path: str | os.PathLike[str], name: str, parameters: dict[str, Any], model: Model, facts: dict[str, Any]
 ) -> None:
@@ -130,10 +153,10 @@ def write_file(
         "written_by": __version__,
         "parameters": parameters,
         "model": model_state(model),
-        "facts": plain(facts, "the file lacks it"),
+        "facts": plain(_without_row_facts(facts), "the file lacks it"),
     }
     write_atomically(path, container.pack(contents))
 
 
 def pickled_state(model: Model, facts: dict[str, Any]) -> dict[str, Any]:
-    return {"version": container.VERSION, "model": model_state(model), "facts": facts}
+    return {"version": container.VERSION, "model": model_state(model), "facts": _without_row_facts(facts)}

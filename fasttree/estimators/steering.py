@@ -21,6 +21,7 @@ from fasttree.learn.steering import NodeSearch
 from fasttree.learn.target import make_target
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
+from fasttree.model.withheld import with_levels_from
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
@@ -69,8 +70,11 @@ def _levels(column: Column, levels: Any) -> list[int]:
 
 
 class Refittable(Estimator):
-    def _rows_like_training(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        model = self._fitted()
+    def _with_all_levels(self, X: Any) -> Model:
+        """The model, with the levels of X in the columns whose own were withheld when it was saved."""
+        return with_levels_from(self._fitted(), X, self.ordered_features)
+
+    def _rows_like_training(self, model: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
         self._check_parameters()
         if any(tree.is_boosted for tree in model.trees):
             raise ValueError(
@@ -111,9 +115,9 @@ class Refittable(Estimator):
         >>> tree.refit([[2], [3], [8]], [20, 30, 80]).predict([[1], [9]]).tolist()
         [25.0, 80.0]
         """
-        model = self._fitted()
+        model = self._with_all_levels(X)
         self._refuse_constraints("refit")
-        return self._counted(recounted(model, self._rows_like_training(X, y, sample_weight), self.n_jobs))
+        return self._counted(recounted(model, self._rows_like_training(model, X, y, sample_weight), self.n_jobs))
 
     def _counted(self, model: Model) -> Self:
         n_empty = sum(np.count_nonzero(tree.rows[tree.is_leaf] == 0) for tree in model.trees)
@@ -134,8 +138,8 @@ class Steerable(Refittable):
     @contextmanager
     def _search_at(self, node: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[NodeSearch]:
         """It tries the best split of every column, even if `fit` drew columns or splits at random."""
-        node, dataset = self._check_node(node), self._rows_like_training(X, y, sample_weight)
-        model = self._fitted()
+        node, model = self._check_node(node), self._with_all_levels(X)
+        dataset = self._rows_like_training(model, X, y, sample_weight)
         recipe = self._recipe(replace(dataset, schema=model.schema.inputs), random_splits=False)
         directions = None if recipe.directions is None else np.pad(recipe.directions, (0, len(model.schema.derived)))
         recipe = replace(recipe, criterion=model.trees[0].criterion, max_features=None, directions=directions)
@@ -206,7 +210,7 @@ class Steerable(Refittable):
         |--- age > 50 (set by hand)
         |   |--- class: yes (1 of 1)
         """
-        model, node = self._fitted(), self._check_node(node)
+        model, node = self._with_all_levels(X), self._check_node(node)
         self._refuse_constraints("resplit")
         parameters.check_parameters("resplit", {"max_leaf_nodes": max_leaf_nodes}, self._rules)
         if threshold is not None and levels is not None:

@@ -6,6 +6,7 @@ from fasttree.data.derived import derived_name
 from fasttree.data.schema import Column, Level, Schema
 from fasttree.data.spelled import level_key, zone_of
 from fasttree.export import values
+from fasttree.kernels.base.constants import SUBSET
 from fasttree.model.model import COST_TIE, Model
 
 
@@ -28,6 +29,29 @@ def required_offset(part: str, column: Column, target: str) -> int:
             "Convert the column to local times without a zone, and fit again; or use export_python."
         )
     return offset
+
+
+def needed_levels(model: Model, strict: bool) -> dict[int, list[int]]:
+    """For each tested column, the places of the levels that exported code must know.
+
+    A level that no subset lists goes with the gaps, as an unseen one does, unless `strict` must tell them apart.
+    """
+    schema = model.schema
+    listed: dict[int, set[int]] = {position: set() for position in model.tested_columns}
+    for tree in model.trees:
+        for node in np.flatnonzero(tree.route & SUBSET).tolist():
+            listed[int(tree.feature[node])].update(tree.listed_levels(node).tolist())
+    needed = {}
+    for position, places in listed.items():
+        column = schema.columns[position]
+        if strict or model.blends or column.kind != "category" or schema.derivation(position):
+            needed[position] = list(range(len(column.levels)))
+            continue
+        keys = {level_key(str(column.levels[place])) for place in places}  # another spelling must not pass for them
+        needed[position] = [place for place, level in enumerate(column.levels) if level_key(str(level)) in keys]
+        if column.is_text and not any(isinstance(column.levels[place], str) for place in needed[position]):
+            needed[position].append(len(column.levels) - 1)  # numbers are matched as text only beside some text
+    return needed
 
 
 def spellings(schema: Schema, position: int) -> list[list[Level]]:

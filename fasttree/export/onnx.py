@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.derived import calendar_part
-from fasttree.data.schema import MICROSECONDS_A_DAY, Column, Schema
+from fasttree.data.schema import MICROSECONDS_A_DAY, Column
 from fasttree.export.arguments import fitted_model, refuses_unknowns
-from fasttree.export.decisions import cost_tolerance, required_offset, spellings
+from fasttree.export.decisions import cost_tolerance, needed_levels, required_offset, spellings
 from fasttree.export.onnx_graph import ML, Graph
 from fasttree.export.onnx_leaves import find_leaves
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
@@ -24,21 +24,24 @@ from fasttree.reference.functions import ANY_MODEL
 _OUTPUTS = ("label", "probabilities", "value")
 
 
-def _read_column(graph: Graph, schema: Schema, position: int) -> str:
-    """As doubles. A level becomes its position; any other value becomes NaN, as a gap is."""
-    column = schema.columns[position]
+def _read_column(graph: Graph, model: Model, position: int, needed: list[int]) -> str:
+    """As doubles. A `needed` level becomes its position; any other value becomes NaN, as a gap is."""
+    column = model.schema.columns[position]
     if not column.name or column.name in _OUTPUTS:
         raise ValueError(f"An ONNX input cannot be named {column.name!r}. Rename the column.")
-    if not column.levels:
-        return graph.input(column.name, np.float64)
     texts = [isinstance(level, str) for level in column.levels]
-    if not all(texts) and (any(texts) or any(float(level) != level for level in column.levels)):
+    has_text = any(texts) or model.withheld.get(position) == "text"
+    if not (column.levels or has_text):
+        return graph.input(column.name, np.float64)
+    if needed and not all(texts) and (has_text or any(float(level) != level for level in column.levels)):
         raise ValueError(
             f"An ONNX input holds text or doubles, and neither can hold all levels of column {column.name!r}. "
             "Convert the column to text, and fit again."
         )
-    dtype = object if all(texts) else np.float64
-    places = {key: place for place, keys in enumerate(spellings(schema, position)) for key in keys}
+    dtype, known = object if has_text else np.float64, spellings(model.schema, position)
+    places: dict[Any, float] = {key: place for place in needed for key in known[place]}
+    if not places:  # the operator must have a key
+        places = {"" if has_text else 0: np.nan}
     return graph.add(
         "LabelEncoder",
         graph.input(column.name, dtype),
@@ -77,8 +80,8 @@ def _read_table(graph: Graph, model: Model) -> str:
     if schema.inputs.is_numeric:
         table = graph.input("X", np.float64, schema.n_inputs)
     else:
-        axis = graph.constant([1])
-        cells = (_read_column(graph, schema, c) for c in range(schema.n_inputs))
+        axis, needed = graph.constant([1]), needed_levels(model, strict=False)
+        cells = (_read_column(graph, model, c, needed.get(c, [])) for c in range(schema.n_inputs))
         table = graph.add("Concat", *(graph.add("Unsqueeze", column, axis) for column in cells), axis=1)
     derived = []
     for position, (operation, sources) in enumerate(schema.derived, schema.n_inputs):

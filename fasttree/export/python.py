@@ -9,7 +9,7 @@ from fasttree.data import spelled
 from fasttree.data.schema import Schema
 from fasttree.export import standalone
 from fasttree.export.arguments import fitted_model, refuses_unknowns
-from fasttree.export.decisions import cost_tolerance
+from fasttree.export.decisions import cost_tolerance, needed_levels
 from fasttree.export.nodes import as_plain
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
@@ -96,8 +96,10 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     fitted = fitted_model(model)
     strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema
     lines = [_HEADING + _runtime(), "", "COLUMNS = {"]
+    needed = needed_levels(fitted, strict)
     for position in sorted({*fitted.tested_inputs, *fitted.tested_columns}):
-        name, kind, levels, _ = schema.columns[position]
+        column = schema.columns[position]
+        name, kind, levels = column.name, column.kind, [column.levels[place] for place in needed.get(position, ())]
         lines.append(f'    {_literal(name)}: ("{kind}", {bool(schema.had_gaps[position])}, [{_items(levels)}]),')
     lines += ["}", "DERIVED = {"]
     for position in fitted.tested_columns:

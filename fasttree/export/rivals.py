@@ -53,9 +53,9 @@ def rank_splits(
     >>> ranked["condition"].to_pylist(), ranked["gain"].to_numpy().round(3).tolist()
     (['age <= 35', 'town = a'], [0.5, 0.167])
     """
-    fitted = fitted_tree(model)
-    tree, wording = fitted.trees[0], Wording(fitted, language=language)
+    tree = fitted_tree(model).trees[0]
     with model._search_at(node, X, y, sample_weight) as search:
+        fitted, wording = search.model, Wording(search.model, language=language)
         rivals = search.rivals()
     ancestry = set(topology.paths(tree, np.array([node]))[1].tolist())
     *_, visit = walk(tree, among=ancestry)

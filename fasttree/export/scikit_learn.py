@@ -45,7 +45,8 @@ def _check_convertible(model: Model) -> None:
         )
     for position in (*tested, *range(len(columns))):
         column = columns[position]
-        is_idle = column.has_levels and position not in tested and not any(isinstance(x, str) for x in column.levels)
+        has_text = model.withheld.get(position) == "text" or any(isinstance(level, str) for level in column.levels)
+        is_idle = column.has_levels and position not in tested and not has_text
         if column.kind not in ("number", "boolean") and not is_idle:
             raise ValueError(
                 f"scikit-learn's trees take only numbers, and column {column.name!r} holds "

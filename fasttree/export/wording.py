@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.alerts import did_you_mean, warn
+from fasttree.data.alerts import did_you_mean
 from fasttree.data.columns import as_level
 from fasttree.data.derived import SIGNS, derived_name
 from fasttree.data.schema import MICROSECONDS_A_DAY, TEMPORAL, Derivation
@@ -29,18 +29,17 @@ def _as_text(value: Any) -> str:
     return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def _warn_if_swapped(parameter: str, labels: list[str], known: Sequence[Any], noun: str) -> None:
+def _refuse_swapped(parameter: str, labels: list[str], known: Sequence[Any], noun: str) -> None:
     """A list goes by position, so a label that is another item's own name is most likely out of order."""
     own, given = ([text.strip().casefold() for text in texts] for texts in (map(_as_text, known), labels))
     # Numbers are often renumbered on purpose, as 1, 2, 3 for 0, 1, 2.
     taken = set(own) if set(own) == set(given) else {name for name in own if any(map(str.isalpha, name))}
     for item, label, name, folded in zip(known, labels, own, given, strict=True):
         if folded != name and folded in taken:
-            warn(
+            raise ValueError(
                 f"{parameter} shows {_as_text(item)!r} as {label!r}, which is another of the model's {noun}. "
                 f"A list must be in the model's order, {list(map(_as_text, known[:MAX_LEVELS]))}; or give a dictionary."
             )
-            return
 
 
 def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, saved: Mapping[Any, str]) -> list[str]:
@@ -57,7 +56,7 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, save
     labels = list(map(_as_text, given))
     if len(labels) != len(known):
         raise ValueError(f"{parameter} has {len(labels)} item(s), but the model has {len(known)} {noun}.")
-    _warn_if_swapped(parameter, labels, known, noun)
+    _refuse_swapped(parameter, labels, known, noun)
     return labels
 
 
@@ -125,7 +124,8 @@ class Wording:
             raise TypeError(f"level_names must be a dictionary of column to {{level: label}}, not {level_names!r}.")
         _renamed("level_names", level_names, names, "columns", {})
         for name, given in (level_names or {}).items():
-            self._name_levels(self.schema.names.index(name), given)
+            if (position := self.schema.names.index(name)) not in model.withheld:
+                self._name_levels(position, given)
 
     def _shown(self, texts: Iterable[str]) -> list[str]:
         return [values.printable(text, line_breaks=self._line_breaks) for text in texts]

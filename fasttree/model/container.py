@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 MAGIC = b"\x89fasttree\r\n\x1a"
-VERSION = 2
+VERSION = 3
 
 _PRELUDE = struct.Struct("<12sIQQ")  # magic, version, bytes of JSON, bytes of arrays
 _DIGEST_SIZE = 32

@@ -1,7 +1,7 @@
 """A fitted model: trees, the columns they test and the classes they name."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -41,9 +41,10 @@ class Model:
     class_tie: float = 0.0  # probabilities this near the highest are tied with it, and made equal
     combination: Combination = MEAN
     display: Display = NO_LABELS
+    withheld: Mapping[int, str] = field(default_factory=dict)  # by column, "text" or "numbers"; see withheld.py
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Model, tuple(getattr(self, field.name) for field in fields(self))
+        return Model, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def n_outputs(self) -> int:
@@ -71,7 +72,7 @@ class Model:
     def member(self, t: int) -> "Model":
         """One tree by itself. A summed tree predicts what it adds to its raw score."""
         if self.combination.sums:
-            return Model(self.schema, (self.trees[t],), display=self.display)
+            return Model(self.schema, (self.trees[t],), display=self.display, withheld=self.withheld)
         return replace(self, trees=(self.trees[t],))
 
     def groups(self) -> list[tuple[Tree, ...]]:

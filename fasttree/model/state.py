@@ -3,7 +3,7 @@
 Every later release must read what is written here: add optional entries, and change none.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -17,6 +17,7 @@ from fasttree.model.container import require
 from fasttree.model.display import read_display
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
+from fasttree.model.withheld import without_unread_levels
 
 _COUNTS = ("rows", "class_rows")
 _OPTIONAL = ("class_rows", "stored_weight", "stored_impurity", "gain_scale")  # bits 0 to 3 of a tree's `extras`
@@ -68,6 +69,7 @@ def _trees_state(trees: Sequence[Tree]) -> dict[str, Any]:
 
 
 def model_state(model: Model) -> dict[str, Any]:
+    model = without_unread_levels(model)
     schema, combination = model.schema, model.combination
     summed = {"sum": {"start": np.array(combination.start, np.float64), "link": combination.link}}
     return {
@@ -75,6 +77,7 @@ def model_state(model: Model) -> dict[str, Any]:
             "names": schema.names,
             "kinds": [column.kind for column in schema.columns],
             "levels": [list(column.levels) for column in schema.columns],
+            "withheld": [model.withheld.get(position) for position in range(len(schema.columns))],
             "timezones": [column.timezone for column in schema.columns],
             "named": schema.named,
             "labels": schema.labels and list(schema.labels),
@@ -106,14 +109,29 @@ def _read_derivations(listed: Any, n_columns: int) -> tuple[Derivation, ...]:
     return tuple(Derivation(operation, tuple(sources)) for operation, *sources in listed)
 
 
-def _read_schema(state: Any) -> Schema:
+def _read_withheld(state: Any) -> dict[int, str]:
+    if "withheld" not in state:
+        return {}
+    listed = entry(state, "withheld", list)
+    require(len(listed) == len(entry(state, "names", list)), "the columns are not all described")
+    withheld = {position: held for position, held in enumerate(listed) if held is not None}
+    require(
+        all(isinstance(held, str) and held in ("text", "numbers") for held in withheld.values()), "'withheld' is wrong"
+    )
+    return withheld
+
+
+def _read_schema(state: Any, withheld: Collection[int]) -> Schema:
     names, kinds, levels, timezones = (entry(state, key, list) for key in ("names", "kinds", "levels", "timezones"))
     require(0 < len(names) == len(kinds) == len(levels) == len(timezones), "the columns are not all described")
     require(all(isinstance(name, str) for name in names) and _are_distinct_values(names), "a column's name is wrong")
     columns = []
-    for name, kind, known, timezone in zip(names, kinds, levels, timezones, strict=True):
+    for position, (name, kind, known, timezone) in enumerate(zip(names, kinds, levels, timezones, strict=True)):
         require(isinstance(kind, str) and kind in get_args(Kind), "a column is of an unknown kind")
-        suited = kind == "category" or bool(known) == (kind == "ordered")
+        if position in withheld:
+            suited = kind in ("category", "ordered") and not known
+        else:
+            suited = kind == "category" or bool(known) == (kind == "ordered")
         require(_are_distinct_values(known) and suited, "a column's levels are wrong")
         require(isinstance(timezone, str | None), "a column's time zone is wrong")
         columns.append(Column(name, kind, tuple(known), timezone))
@@ -201,7 +219,8 @@ def _read_combination(state: Any) -> Combination:
 
 def read_model(state: Any) -> Model:
     """The checked model. It shares no memory with `state`, which may be mapped from a file that changes."""
-    schema = _read_schema(entry(state, "schema", dict))
+    withheld = _read_withheld(entry(state, "schema", dict))
+    schema = _read_schema(state["schema"], withheld)
     n_outputs = entry(state, "n_outputs", int)
     require(type(n_outputs) is int and n_outputs > 0, "it has no outputs")
     classes = _read_classes(state, n_outputs)
@@ -217,4 +236,6 @@ def read_model(state: Any) -> Model:
     if combination.sums:
         check_sum(combination, trees, n_classes)
         require(class_tie == 0, "the tolerance for tied classes is wrong")
-    return Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")))
+    model = Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")), withheld)
+    require(withheld.keys().isdisjoint(model.tested_inputs), "a split reads a column whose levels are withheld")
+    return model

@@ -138,13 +138,13 @@ def test_a_rounded_threshold_keeps_the_rows_on_their_sides_or_is_marked():
     assert conditions({"x": [3.25, 3.75]}, [0, 1], decimals=0, style="plain")[0] == "x <= about 4"
 
 
-def test_labels_in_another_order_than_the_models_are_warned_of(recwarn):
+def test_labels_in_another_order_than_the_models_are_refused(recwarn):
     model = DecisionTreeClassifier().fit(pd.DataFrame({"a": ["u", "v"], "b": [0, 1]}), ["no", "yes"])
     export_text(model, class_names=["No", "Yes"], feature_names={"a": "b", "b": "a"})
     export_text(DecisionTreeClassifier().fit([[0], [1]], [0, 1]), class_names=["1", "2"])
     assert not recwarn.list
     for labels in ({"class_names": ["Yes", "No"]}, {"feature_names": ["b", "a"]}, {"level_names": {"a": ["v", "w"]}}):
-        with pytest.warns(UserWarning, match="must be in the model's order"):
+        with pytest.raises(ValueError, match="must be in the model's order"):
             export_text(model, **labels)
 
 

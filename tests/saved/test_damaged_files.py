@@ -68,7 +68,7 @@ def test_every_cut_and_every_flipped_byte_is_noticed():
         (pickle.dumps([1]), "looks like a pickle"),
         (saved()[:500], "cut short, with 500 bytes"),
         (saved() + b"\0", "is oversized"),
-        (saved()[:12] + struct.pack("<I", 3) + b"\xff" * 99, "format version 3, .* up to version 2. Upgrade fasttree"),
+        (saved()[:12] + struct.pack("<I", 4) + b"\xff" * 99, "format version 4, .* up to version 3. Upgrade fasttree"),
         (saved()[:12] + bytes(4) + saved()[16:], "no format version"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -186,7 +186,7 @@ def test_a_pickle_is_checked_as_a_file_is(load):
     later, damaged = model.__getstate__(), model.__getstate__()
     later["_fitted_state"]["version"] += 1
     damaged["_fitted_state"]["model"]["trees"]["first_child"][0] = 100
-    with pytest.raises(ValueError, match="pickled DecisionTreeClassifier has format version 3"):
+    with pytest.raises(ValueError, match="pickled DecisionTreeClassifier has format version 4"):
         blank.__setstate__(later)
     with pytest.raises(ValueError, match="pickled DecisionTreeClassifier is damaged: a child index"):
         blank.__setstate__(damaged)

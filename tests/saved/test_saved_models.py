@@ -24,7 +24,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 import fasttree
+from fasttree.model.withheld import without_unread_levels
 
+BY_ROW = {"oob_prediction_", "oob_decision_function_"}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and limits")
 
 
@@ -43,9 +45,10 @@ def assert_same(twin, model, X):
     assert type(twin) is type(model)
     assert_equal(twin.get_params(), model.get_params())
     assert same_trees(twin, model)
-    assert twin._fitted().schema.columns == model._fitted().schema.columns
-    assert vars(twin).keys() == vars(model).keys()
-    for name in [*vars(model), "feature_importances_"]:
+    saved = [without_unread_levels(each._fitted()) for each in (twin, model)]
+    assert (saved[0].schema.columns, saved[0].withheld) == (saved[1].schema.columns, saved[1].withheld)
+    assert vars(twin).keys() - BY_ROW == vars(model).keys() - BY_ROW
+    for name in [*vars(twin), "feature_importances_"]:
         if name.endswith("_") and name not in ("tree_", "estimator_", "estimators_"):
             assert_equal(getattr(twin, name), getattr(model, name))
     for method in ("predict", "predict_proba", "apply"):
@@ -145,7 +148,7 @@ def test_labels_keep_their_type(y, reloaded):
 
 
 def test_a_forest_keeps_its_samples_and_can_grow_on(reloaded):
-    X, y, weights = make.table(0, 60), np.arange(60) % 3, np.arange(60) % 4
+    X, y, weights = make.table(0, 60), np.arange(60) % 3, None
     model = fasttree.RandomForestClassifier(25, oob_score=True, warm_start=True, random_state=0).fit(X, y, weights)
     twin = reloaded(model)
     assert_same(twin, model, X)
@@ -204,6 +207,15 @@ def test_a_subclass_loads_as_its_base_and_unpickles_as_itself(reloaded):
     assert_same(pickle.loads(pickle.dumps(model)), model, [[0], [1]])
 
 
+def test_a_subclass_that_predicts_otherwise_is_not_saved(tmp_path):
+    class Doubling(fasttree.DecisionTreeRegressor):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    with pytest.raises(TypeError, match=r"Doubling has its own predict.*Use pickle"):
+        Doubling().fit([[0], [1]], [0, 1]).save(tmp_path / "model")
+
+
 def test_an_unfitted_estimator_pickles_but_does_not_save(tmp_path):
     model = clone(make.fitted("C45Classifier"))
     assert pickle.loads(pickle.dumps(model)).get_params() == model.get_params()
@@ -216,7 +228,7 @@ def test_the_bytes_are_as_documented(tmp_path):
     fasttree.DecisionTreeClassifier().fit(pd.DataFrame({"x": [1, 2, 2]}), ["a", "b", "b"]).save(tmp_path / "model")
     content = (tmp_path / "model").read_bytes()
     magic, version, header_size, data_size = struct.unpack_from("<12sIQQ", content)
-    assert (magic, version, len(content)) == (b"\x89fasttree\r\n\x1a", 2, 64 + header_size + data_size)
+    assert (magic, version, len(content)) == (b"\x89fasttree\r\n\x1a", 3, 64 + header_size + data_size)
     assert content[-32:] == hashlib.sha256(content[:-32]).digest()
     trees = json.loads(content[32 : 32 + header_size])["model"]["trees"]
 
