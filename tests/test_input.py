@@ -130,7 +130,7 @@ def test_time_zones_compare_as_instants():
     times = pd.Series(pd.date_range("2024-01-01", periods=4, freq="h", tz="Asia/Shanghai"))
     model = DecisionTreeClassifier().fit(times.to_frame("t"), [0, 0, 1, 1])
     assert model.predict(times.dt.tz_convert("America/New_York").to_frame("t")).tolist() == [0, 0, 1, 1]
-    with pytest.warns(UserWarning, match="time zone"):
+    with pytest.raises(ValueError, match="time zone"):
         model.predict(times.dt.tz_localize(None).to_frame("t"))
 
 
@@ -150,8 +150,8 @@ def test_booleans_are_nominal_only_outside_cart():
         np.array([[1_700_000_000_000_000_000], [1_700_000_000_000_000_001]], "datetime64[ns]"),
     ],
 )
-def test_values_that_float64_merges_are_warned_of(X):
-    with pytest.warns(UserWarning, match="float64 to tell apart"):
+def test_values_that_float64_merges_are_refused(X):
+    with pytest.raises(ValueError, match="float64 to tell apart"):
         DecisionTreeClassifier().fit(X, [0, 1])
 
 
@@ -268,7 +268,7 @@ def test_bad_input_to_predict():
         model.predict(GOOD.assign(age=["1", "2", "old"]))
     with pytest.raises(ValueError, match="'age' contains infinity, in row 2"):
         model.predict(GOOD.assign(age=[1, np.nan, np.inf]))
-    with pytest.warns(UserWarning, match="'town' held text in training but holds numbers"):
+    with pytest.raises(ValueError, match="'town' held text in training but holds numbers"):
         DecisionTreeRegressor().fit(GOOD[["town"]], [0, 1, 1]).predict(GOOD.assign(town=[1, 2, 3]))
     with pytest.raises(ValueError, match=r"holds text.*Use a classifier"):
         model.fit(GOOD, list("xyz"))

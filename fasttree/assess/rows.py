@@ -1,16 +1,17 @@
 """Rows with their answers, converted once and then taken, shuffled and fitted on many times."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_levels, as_numbers
+from fasttree.data.columns import RawColumn, as_levels, as_numbers, exceeds_doubles
 from fasttree.data.levels import level_numbers, used_levels
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
+from fasttree.data.repeats import copy_groups, folded_columns
 from fasttree.data.schema import Level, places_of
 from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
 
@@ -81,7 +82,7 @@ class Rows:
         table = replace(table, read=cache(table.read))
         if table.n_rows == 0:
             raise ValueError("X has no rows to score.")
-        warn_if_reordered(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
+        check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
         columns, dtype = targets.target_columns(y, table.n_rows)
         if len(columns) > 1:
             raise ValueError(f"y has {len(columns)} outputs, and only one can be assessed.")
@@ -110,13 +111,34 @@ class Rows:
         if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
             return self
         columns = map(table.read, range(table.n_columns), self.names)
-        numbers = {c: as_numbers(column) for c, column in enumerate(columns) if column.kind == "number"}
+        numbers = {
+            c: as_numbers(column)
+            for c, column in enumerate(columns)
+            if column.kind == "number" and not exceeds_doubles(column.values)
+        }
         return replace(self, table=replace(table, numbers=numbers))
 
     @property
     def names(self) -> list[str]:
         """Of the columns, as a model of these rows has them."""
         return self.table.names or list(map(made_up_name, range(self.table.n_columns)))
+
+    def _cells(self, position: int, name: str) -> NDArray[Any]:
+        column = self.table.read(position, name)
+        if column.kind == "category":
+            return level_numbers(column, places_of(used_levels(column)))
+        return as_numbers(column)
+
+    @cached_property
+    def copies(self) -> NDArray[np.intp] | None:
+        """A number for each row, which it shares with its copies; None if there are none, or groups or times rule."""
+        if self.by != "chance":
+            return None
+        if self.table.sparse is not None:
+            folded = folded_columns(self.table.sparse)
+            return copy_groups(lambda c: folded[:, c], folded.shape[1], self.y)
+        names = self.names
+        return copy_groups(lambda c: self._cells(c, names[c]), len(names), self.y)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.alerts import warn
 from fasttree.data.schema import MICROSECONDS_A_DAY, TEMPORAL, Kind, Level
 from fasttree.kernels.table.distinct import distinct_objects
 
@@ -116,6 +115,8 @@ def _from_temporal_objects(name: str, items: list[Any], types: set[type]) -> Raw
         items = [
             datetime.datetime.combine(item, datetime.time()) if type(item) is datetime.date else item for item in items
         ]
+    if len({item.utcoffset() is None for item in items if isinstance(item, datetime.datetime)}) > 1:
+        raise ValueError(f"Column {name!r} mixes times with a zone and without one. Give all of them a zone, or none.")
     try:
         if types in ({np.datetime64}, {np.timedelta64}):  # NumPy finds a unit that suits them all
             gap = types.pop()("NaT")
@@ -157,7 +158,7 @@ def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
     except OverflowError:
         filled = np.zeros(len(items))
         filled[~missing] = [min(max(item, -sys.float_info.max), sys.float_info.max) for item in known]
-        _warn_if_merged(name, len(set(known)), filled[~missing])
+        _refuse_merged(name, len(set(known)), filled[~missing])
     boolean = bool(types) and types <= {bool, np.bool_}
     return RawColumn(name, "boolean" if boolean else "number", filled, missing=missing if missing.any() else None)
 
@@ -299,12 +300,18 @@ def from_pandas(name: str, series: Any) -> RawColumn:
     return from_arrow(name, pa.array(series))
 
 
-def _warn_if_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) -> None:
+def _refuse_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) -> None:
     if len(np.unique(doubles)) < n_distinct:
-        warn(
-            f"Column {name!r} holds values too close together for float64 to tell apart, so no split can separate "
-            "them. Subtract an offset from the column or, if it holds codes, list it in categorical_features."
+        raise ValueError(
+            f"Column {name!r} holds values too close together for float64 to tell apart, so no split could separate "
+            "them. Subtract an offset from the column, or round it; or if it holds codes, convert it to text."
         )
+
+
+def check_doubles(name: str, values: NDArray[Any]) -> None:
+    """Refuses integers that differ, but not as float64."""
+    if exceeds_doubles(values):
+        _refuse_merged(name, len(np.unique(values)), values.astype(np.float64))
 
 
 def exceeds_doubles(values: NDArray[Any]) -> bool:
@@ -326,7 +333,7 @@ def _microseconds(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def as_numbers(column: RawColumn, *, training: bool = False) -> NDArray[Any]:
-    """An ordered column as the kernels read it. In training, warn if that merges distinct values."""
+    """An ordered column as the kernels read it. In training, it is refused if that merges distinct values."""
     values = column.values
     if column.kind in TEMPORAL:
         doubles = _microseconds(values)
@@ -335,10 +342,10 @@ def as_numbers(column: RawColumn, *, training: bool = False) -> NDArray[Any]:
             values[known].view(np.int64) % 1000
         )
         if training and (finer or np.any(abs(doubles) > _EXACT_INTEGERS)):
-            _warn_if_merged(column.name, len(np.unique(values[known])), doubles[known])
+            _refuse_merged(column.name, len(np.unique(values[known])), doubles[known])
         return doubles
-    if training and exceeds_doubles(values):
-        _warn_if_merged(column.name, len(np.unique(values)), values.astype(np.float64))
+    if training:
+        check_doubles(column.name, values)
     return values if column.missing is None else np.where(column.missing, np.nan, values)
 
 

@@ -1,5 +1,6 @@
 """A user's table as the numbers that kernels read: making a schema, or following one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,22 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.alerts import did_you_mean, warn
+from fasttree.data.alerts import did_you_mean, first_few
 from fasttree.data.columns import (
     RawColumn,
     as_category,
     as_numbers,
+    check_doubles,
     exceeds_doubles,
     infinity_error,
     kind_in_training,
     readable,
 )
 from fasttree.data.derived import with_derived_columns
-from fasttree.data.levels import as_ranks, level_numbers, level_table, used_levels, warn_of_levels
+from fasttree.data.levels import as_ranks, check_levels, level_numbers, level_table, match_retyped, used_levels
 from fasttree.data.outline import outline_of, with_declared_kind
-from fasttree.data.pairing import warn_of_stray_keys
-from fasttree.data.schema import TEMPORAL, Column, Schema, places_of
-from fasttree.data.spelled import LevelPlaces, read_temporal
+from fasttree.data.pairing import check_keys, check_training_keys
+from fasttree.data.schema import TEMPORAL, Column, Level, Schema, places_of
+from fasttree.data.spelled import LevelPlaces, level_key, read_temporal
 from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
@@ -67,8 +69,11 @@ def _learn_column(raw: RawColumn, outlined: Column) -> tuple[Column, NDArray[Any
         temporal, raw = raw.kind in TEMPORAL, as_category(raw)
         levels = used_levels(raw)
         if temporal and len(levels) < len(raw.levels):
-            warn(f"Column {raw.name!r} holds values within one microsecond of each other, which become one level.")
-        warn_of_levels(raw.name, levels, len(raw.values), declared=outlined.kind == "category")
+            raise ValueError(
+                f"Column {raw.name!r} holds values within one microsecond of each other, which would become one "
+                "level. Round them, or convert them to integers."
+            )
+        check_levels(raw.name, levels, len(raw.values), declared=outlined.kind == "category")
         return Column(raw.name, "category", levels), level_numbers(raw, places_of(levels))
     values = as_numbers(raw, training=True)
     return Column(raw.name, kind_in_training(raw, values), (), raw.timezone), values
@@ -89,13 +94,16 @@ def learn_schema(
             raise ValueError(
                 "ordered_features and categorical_features cannot be used with a sparse matrix. Pass a dense table."
             )
+        if exceeds_doubles(table.sparse.data):
+            for c in np.unique(table.sparse.indices[abs(table.sparse.data) > 2**53]).tolist():
+                check_doubles(outline.names[c], table.read(c, outline.names[c]).values)
         return _sparse_source(table.sparse if rows is None else table.sparse[rows]), outline
     boolean = matrix is not None and matrix.dtype.kind == "b"
     if matrix is not None and outline.is_numeric and not (boolean and nominal_booleans) and not exceeds_doubles(matrix):
         if boolean:
             outline = replace(outline, columns=tuple(Column(name, "boolean") for name in outline.names))
         return Source(matrix) if rows is None else Source(matrix).take(rows), outline
-    warn_of_stray_keys(table.uneven_rows)
+    check_training_keys(table.uneven_rows)
     columns, arrays = [], []
     converted = table.numbers or {}
     for c, outlined in enumerate(outline.columns):
@@ -113,6 +121,26 @@ def learn_schema(
     return Source(arrays), replace(outline, columns=tuple(columns))
 
 
+def _only_count(labels: Sequence[str]) -> bool:
+    """Tells whether the labels are 0, 1, 2, as pandas gives them to a frame that has none."""
+    return list(labels) == list(map(str, range(len(labels))))
+
+
+def _refuse_some_labels(wanted: Sequence[str], given: Sequence[str]) -> None:
+    """Refuses a table with only some of the model's labels: the others would be taken by position."""
+    shared = set(wanted) & set(given)
+    if not shared or len(wanted) != len(given):
+        return
+    in_step = [label for label in wanted if label in shared] == [label for label in given if label in shared]
+    if in_step and (_only_count(wanted) or _only_count(given)):
+        return
+    absent = [label for label in wanted if label not in shared]
+    raise ValueError(
+        f"X has some of the column labels that the model was fitted on, but not {first_few(absent, 10)}. Give it "
+        "the same labels; or to match the columns by position, pass X.to_numpy()."
+    )
+
+
 def _find_by_label(schema: Schema, table: InputTable) -> list[int] | None:
     """Where one side has no names, labels such as years still decide, if the table has all of the model's."""
     wanted, given = schema.names if schema.named else schema.labels, table.names or table.labels
@@ -120,9 +148,10 @@ def _find_by_label(schema: Schema, table: InputTable) -> list[int] | None:
         return None
     places = {label: c for c, label in enumerate(given)}
     if len(places) < len(given) or not all(label in places for label in wanted):
+        _refuse_some_labels(wanted, given)
         return None
     # 0, 1, 2 only count a frame's columns, so a frame with more of them is another table.
-    counted = len(given) > len(wanted) and list(wanted) == list(map(str, range(len(wanted))))
+    counted = len(given) > len(wanted) and _only_count(wanted)
     return None if counted else [places[label] for label in wanted]
 
 
@@ -161,20 +190,34 @@ def find_columns(schema: Schema, table: InputTable, owner: str) -> Sequence[int]
 def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple[NDArray[Any], NDArray[np.float32]]:
     category = as_category(raw)
     codes, table = category.values, level_table(category, places)
-    given = {isinstance(level, str) for level in category.levels if level is not None}
-    if given and column.levels and np.isnan(table).all():
-        known = {isinstance(level, str) for level in column.levels}
-        if not given & known:
-            was, now = ("numbers", "text") if True in given else ("text", "numbers")
-            warn(f"Column {column.name!r} held {was} in training but holds {now} now, so every level is unseen.")
-        elif raw.kind in TEMPORAL:
-            warn(f"Column {column.name!r} held levels, such as {column.levels[0]!r}, and none of these is among them.")
+    if raw.kind not in TEMPORAL:
+        match_retyped(column, category, table)
+    elif category.levels and column.levels and np.isnan(table).all() and not _is_spelled_as(raw.kind, column.levels[0]):
+        raise ValueError(
+            f"Column {column.name!r} held levels, such as {column.levels[0]!r}, and holds {_FAMILIES[raw.kind]} now, "
+            "none of which is among them. Give its levels as in training."
+        )
     return codes, table
 
 
-def _warn_of_zone(column: Column, zoned: set[bool]) -> None:
-    if zoned - {column.timezone is not None}:
-        warn(f"Column {column.name!r} has a time zone in only one of training and prediction; UTC is assumed.")
+def _is_spelled_as(kind: str, level: Level) -> bool:
+    """Tells whether a date, time or duration would be known by this level, so that others are truly unseen."""
+    if kind == "time":
+        return isinstance(level, str) and re.fullmatch(r"\d\d:\d\d:\d\d(\.\d+)?", level) is not None
+    return isinstance(level_key(level), tuple)
+
+
+def _check_zone(column: Column, zoned: set[bool]) -> None:
+    if column.timezone is None and True in zoned:
+        raise ValueError(
+            f"Column {column.name!r} has a time zone now, and had none in training. Convert it to the clock that "
+            "training used and drop the zone, as .dt.tz_convert(zone).dt.tz_localize(None) does in pandas."
+        )
+    if column.timezone is not None and False in zoned:
+        raise ValueError(
+            f"Column {column.name!r} had the time zone {column.timezone} in training, and has none now. Say which "
+            "zone its times are in, as .dt.tz_localize(zone) does in pandas."
+        )
 
 
 def _levels_as_numbers(column: Column, raw: RawColumn) -> NDArray[np.float64]:
@@ -190,7 +233,7 @@ def _levels_as_numbers(column: Column, raw: RawColumn) -> NDArray[np.float64]:
             zoned.add(has_zone)
         elif isinstance(level, str) or column.kind in TEMPORAL:
             raise _changed_kind(column, raw, f", such as {level!r}. Convert it first")
-    _warn_of_zone(column, zoned)
+    _check_zone(column, zoned)
     table = [numbers.get(level, np.nan) if isinstance(level, str) else level for level in (*raw.levels, None)]
     return np.array(table, dtype=np.float64)[raw.values]
 
@@ -206,7 +249,8 @@ def _follow_column(schema: Schema, position: int, raw: RawColumn) -> Any:
     if column.has_levels:
         return _follow_levels(column, schema.level_places(position), raw)
     if _FAMILIES[raw.kind] == _FAMILIES[column.kind]:
-        _warn_of_zone(column, {raw.timezone is not None})
+        if raw.kind in TEMPORAL and not raw.gaps().all():
+            _check_zone(column, {raw.timezone is not None})
         return as_numbers(raw)
     if raw.gaps().all():
         return np.full(len(raw.values), np.nan)
@@ -237,10 +281,11 @@ def follow_schema(
     in_order = range(table.n_columns)
     if table.matrix is not None and schema.is_numeric and (positions == in_order or positions == list(in_order)):
         return Source(table.matrix)
-    if table.uneven_rows and table.names:
-        warn_of_stray_keys(table.uneven_rows, [table.names[at] for at in positions])
     arrays = [np.broadcast_to(np.float32(0), table.n_rows)] * len(positions)
     wanted = range(len(positions)) if only is None else only
+    if table.uneven_rows and table.names:
+        known = [table.names[at] for at in positions]
+        check_keys(table.uneven_rows, known, [known[c] for c in wanted])
 
     def read(c: int) -> RawColumn:
         return table.read(positions[c], schema.names[c])

@@ -1,6 +1,7 @@
 """The levels of a text or category column: which they are, their numbers, and whether they look like a mistake."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,12 @@ MAX_LEVELS = 2**24  # a level's number must be exact in float32
 
 _FEW_LEVELS = 10  # a tree tries every subset of so few, and so every threshold too
 _SAMPLED_LEVELS = 200
-# A leading zero marks a code, such as a postcode.
-_NUMBER = re.compile(r"\s*[-+]?[$€£¥]?(?!0\d)(\d+([,.]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s?%?\s*")
+_CODE = re.compile(r"\s*0\d")  # a leading zero marks one, such as a postcode
+_WHOLE = re.compile(r"\s*[-+]?\d+\s*")
+_NUMBER = re.compile(
+    r"\s*[-+]?[$€£¥]?(\d+([,.]\d*)?|\.\d+|\d{1,3}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+))([eE][-+]?\d+)?\s?%?\s*"
+)
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d\d?:.*)?")
 
 
@@ -35,6 +40,56 @@ def used_levels(column: RawColumn) -> tuple[Level, ...]:
 def level_table(column: RawColumn, places: LevelPlaces | dict[Level | None, int]) -> NDArray[np.float32]:
     """The position of each of a column's levels among a model's; NaN if it is unseen, and last for a gap."""
     return np.array([*(places.get(level, np.nan) for level in column.levels), np.nan], dtype=np.float32)
+
+
+def _value_of(level: Level | None) -> Decimal | bool | None:
+    """Returns the number or the truth value that a level is or spells."""
+    if level is None or isinstance(level, bool):
+        return level
+    text = str(level).strip().casefold()
+    if text in ("true", "false"):
+        return text == "true"
+    return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else None
+
+
+def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) -> None:
+    """Fills in the `level_table` where training had a number as text and it is now a number, or the reverse.
+
+    A reader types each batch by its own cells, so "1", "2", "3+" come as integers where no row has "3+".
+    """
+    unseen = {k: level for k in np.flatnonzero(np.isnan(table[:-1])).tolist() if (level := given.levels[k]) is not None}
+    if not unseen or not column.levels:
+        return
+    if column.kind == "category":  # its levels are sorted, with numbers before text
+        known_types = {isinstance(level, str) for level in (column.levels[0], column.levels[-1])}
+    else:
+        known_types = {isinstance(level, str) for level in column.levels}
+    retyped = {k: level for k, level in unseen.items() if known_types - {isinstance(level, str)}}
+    if not retyped:
+        return
+    places: dict[tuple[bool, Decimal | bool], list[int]] = {}
+    for place, known in enumerate(column.levels):
+        if (value := _value_of(known)) is not None:
+            places.setdefault((isinstance(known, str), value), []).append(place)
+    for k, level in retyped.items():
+        value = _value_of(level)
+        found = [] if value is None else places.get((not isinstance(level, str), value), [])
+        if len(found) > 1:
+            first, second = (column.levels[place] for place in found[:2])
+            raise ValueError(
+                f"Column {column.name!r} holds {level!r}, which could be the level {first!r} or {second!r}. "
+                "Read the column as text."
+            )
+        if found:
+            table[k] = found[0]
+    could_be_levels = places and any(_value_of(level) is not None for level in retyped.values())
+    is_all_retyped = known_types.isdisjoint(isinstance(level, str) for level in unseen.values())
+    if is_all_retyped and not could_be_levels and np.isnan(table).all() and not given.gaps().all():
+        was, now = ("text", "numbers") if True in known_types else ("numbers", "text")
+        raise ValueError(
+            f"Column {column.name!r} held {was} in training but holds {now} now, so every level would be unseen. "
+            f"Give its levels as in training, such as {column.levels[0]!r}."
+        )
 
 
 def level_numbers(column: RawColumn, places: LevelPlaces | dict[Level | None, int]) -> NDArray[np.float32]:
@@ -60,29 +115,47 @@ def looks_like_identifier(levels: tuple[Level, ...], n_rows: int) -> bool:
     return len(levels) >= 30 and len(levels) > 0.6 * n_rows and isinstance(levels[-1], str)
 
 
-def _spell(pattern: re.Pattern[str], levels: tuple[Level, ...]) -> Level | None:
-    """An example, if nearly all levels have the pattern: a stray "n/a" is what makes such a column text."""
-    sample = levels[:: max(1, len(levels) // _SAMPLED_LEVELS)]
-    found = [level for level in sample if pattern.fullmatch(str(level)[:100])]
-    return found[len(found) // 2] if len(found) >= 0.9 * len(sample) else None
+def spelled_kind(levels: tuple[Level, ...]) -> tuple[str, str] | None:
+    """Returns what many levels of text spell, "dates", "numbers" or "whole numbers", and an example.
+
+    Nearly all must do so, not all: a stray "n/a" is what makes such a column text.
+    """
+    if len(levels) <= _FEW_LEVELS or not isinstance(levels[-1], str):
+        return None
+    sample = [str(level)[:100] for level in levels[:: max(1, len(levels) // _SAMPLED_LEVELS)]]
+    dates = list(filter(_DATE.fullmatch, sample))
+    if len(dates) >= 0.9 * len(sample):
+        return "dates", dates[len(dates) // 2]
+    numbers = list(filter(_NUMBER.fullmatch, sample))
+    if len(numbers) < 0.9 * len(sample) or any(map(_CODE.match, numbers)):
+        return None
+    amounts = [text for text in numbers if not _WHOLE.fullmatch(text)]
+    return ("numbers", amounts[len(amounts) // 2]) if amounts else ("whole numbers", numbers[len(numbers) // 2])
 
 
-def warn_of_levels(name: str, levels: tuple[Level, ...], n_rows: int, *, declared: bool) -> None:
-    """`declared`: the column's type, or `categorical_features`, says that levels are meant."""
+def check_levels(name: str, levels: tuple[Level, ...], n_rows: int, *, declared: bool) -> None:
+    """Refuses text that spells dates or fractions, unless the column's type or a parameter has `declared` levels."""
     if len(levels) <= _FEW_LEVELS or not isinstance(levels[-1], str):
         return
-    for pattern, noun, mend in (
-        () if declared else ((_DATE, "dates", "to_datetime"), (_NUMBER, "numbers", "to_numeric"))
-    ):
-        if (example := _spell(pattern, levels)) is not None:
+    if not declared and (spelled := spelled_kind(levels)):
+        kind, example = spelled
+        found = f"Column {name!r} is text that spells {kind}, such as {example!r}"
+        if kind == "whole numbers":
             warn(
-                f"Column {name!r} is text that spells {noun}, such as {example!r}, so its {len(levels):,} values are "
-                f"levels without an order. Convert it to {noun}, as pandas.{mend} does; or if they are codes, list "
-                "it in categorical_features."
+                f"{found}, and its {len(levels):,} values are taken as codes, without an order. If they are amounts, "
+                "convert it, as pandas.to_numeric does; if not, list it in categorical_features."
             )
             return
+        raise ValueError(
+            f"{found}, so its {len(levels):,} values would be levels without an order. Convert it to {kind}, as "
+            f"pandas.{'to_datetime' if kind == 'dates' else 'to_numeric'} does; or if they are codes, list it in "
+            "categorical_features."
+        )
     if looks_like_identifier(levels, n_rows):
         warn(
             f"Column {name!r} looks like an identifier: {len(levels):,} different values in {n_rows:,} rows. "
             "A tree can learn it by heart and still not predict new rows; drop it."
         )
+
+
+warn_of_levels = check_levels

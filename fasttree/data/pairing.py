@@ -1,18 +1,20 @@
-"""Warnings for input that is valid, but was probably not meant as it is read."""
+"""Refusals of input whose rows or keys could be paired in two ways."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from fasttree.data.alerts import warn
-
 
 def reordered(X: Any, others: Mapping[str, Any]) -> list[str]:
-    """Which of `others` are pandas objects with the row labels of X, in another order."""
+    """Which of `others` are pandas objects with the row labels of X, in another order.
+
+    Where X has no labels, the first of the others that has some stands for it.
+    """
     found = []
-    index: Any = getattr(X, "index", None)
-    for name, other in others.items() if hasattr(index, "nlevels") else ():
+    indexes = (getattr(each, "index", None) for each in (X, *others.values()))
+    index: Any = next((each for each in indexes if hasattr(each, "nlevels")), None)
+    for name, other in others.items() if index is not None else ():
         own: Any = getattr(other, "index", None)
         alike = hasattr(own, "nlevels") and (len(own), own.nlevels) == (len(index), index.nlevels)
         if alike and not own.equals(index) and own.isin(index).all() and index.isin(own).all():
@@ -20,29 +22,50 @@ def reordered(X: Any, others: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def warn_of_reordered(names: Iterable[str]) -> None:
+def refuse_reordered(names: Iterable[str]) -> None:
     for name in names:
-        warn(
-            f"The index of {name} has the labels of X's in another order. Rows are paired by position, not by "
-            "label. To pair them by label, reorder it with .loc[X.index]; if the positions are right, pass .to_numpy()."
+        raise ValueError(
+            f"The index of {name} has the labels of X's in another order, so its rows could be paired by label or by "
+            "position. To pair them by label, reorder it with .loc[X.index]; if the positions are right, pass "
+            ".to_numpy()."
         )
 
 
-def warn_if_reordered(X: Any, others: Mapping[str, Any]) -> None:
-    warn_of_reordered(reordered(X, others))
+def check_row_labels(X: Any, others: Mapping[str, Any]) -> None:
+    refuse_reordered(reordered(X, others))
 
 
-def warn_of_stray_keys(rows: Sequence[Mapping[Any, Any]], expected: Collection[str] | None = None) -> None:
-    """Name a row that lacks an expected key and has one that other rows lack. By default, most rows' are expected."""
-    counts = Counter(map(str, chain.from_iterable(rows)))
-    wanted = {key for key, count in counts.items() if 2 * count > len(rows)} if expected is None else set(expected)
-    strays = {key for key, count in counts.items() if count < len(rows)} - wanted
+def _stray_key_error(number: int, extra: set[str], lacking: set[str]) -> ValueError:
+    has, lacks = (", ".join(map(repr, sorted(keys)[:3])) for keys in (extra, lacking))
+    return ValueError(
+        f"Row {number} of X has the key {has} but not {lacks}. Mend the key if it is misspelt, or else give None "
+        "for the missing value."
+    )
+
+
+def _refuse_rows(rows: Sequence[Mapping[Any, Any]], strays: set[str], needed: set[str]) -> None:
     for number, row in enumerate(rows if strays else ()):
         keys = set(map(str, row))
-        if keys & strays and wanted - keys:
-            lacking, extra = (", ".join(map(repr, sorted(some)[:3])) for some in (wanted - keys, keys & strays))
-            warn(
-                f"Row {number} of X has the key {extra} but not {lacking}, which is taken as missing. Mend the key "
-                "if it is misspelt, or else give None for the missing value."
-            )
-            return
+        if keys & strays and needed - keys:
+            raise _stray_key_error(number, keys & strays, needed - keys)
+
+
+def check_training_keys(rows: Sequence[Mapping[Any, Any]]) -> None:
+    """Refuses a row with a rare key in place of one that most rows have, or with another spelling of a key."""
+    counts = Counter(map(str, chain.from_iterable(rows)))
+    usual = {key for key, count in counts.items() if 2 * count > len(rows)}
+    _refuse_rows(rows, set(counts) - usual, usual)
+    spellings: dict[str, str] = {}
+    for key, _ in counts.most_common():
+        commonest = spellings.setdefault(key.strip().casefold(), key)
+        if commonest != key:
+            _refuse_rows(rows, {key}, {commonest})
+
+
+def check_keys(rows: Sequence[Mapping[Any, Any]], known: Collection[str], needed: Collection[str]) -> None:
+    """Refuses a row that lacks a `needed` key, and has one that neither the model nor all other rows have."""
+    counts = Counter(map(str, chain.from_iterable(rows)))
+    _refuse_rows(rows, {key for key, count in counts.items() if count < len(rows)} - set(known), set(needed))
+
+
+warn_of_reordered, warn_if_reordered = refuse_reordered, check_row_labels

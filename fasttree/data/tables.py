@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.columns import RawColumn, from_arrow, from_numpy, from_pandas, from_series, readable
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _from_mapping(columns: Mapping[Any, Any]) -> InputTable:
         raise ValueError("The columns of X differ in length.")
     series = {f"column {name!r}": column for name, column in columns.items() if is_pandas(column, "Series")}
     first = next(iter(series.values()), None)
-    warn_if_reordered(first, series)
+    check_row_labels(first, series)
     return InputTable(
         len(values[0]) if values else 0,
         len(values),

@@ -1,5 +1,6 @@
 """Labels, numeric targets and weights, checked and encoded."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -16,6 +17,7 @@ from fasttree.data.tables import as_column, as_table, is_sparse
 
 MAX_CLASSES = 2**14
 LARGEST_TARGET = 1e150  # its square must be finite
+SMALLEST_TARGET = 1e-150  # and to compare trees by their errors, above 0
 
 _WIDEST_LABEL = 32  # characters. In an array of text, every prediction takes the room of the longest label.
 
@@ -177,6 +179,12 @@ def numeric_targets(columns: list[RawColumn]) -> NDArray[np.float64]:
             f"{columns[0].name} holds a value that is not a number within ±{LARGEST_TARGET:g}. Rescale it."
         )
     return y
+
+
+def unit_of(values: NDArray[Any]) -> float:
+    """Returns a power of two near the largest value. In that unit, squares neither vanish nor overflow."""
+    largest = float(np.abs(values).max(initial=0))
+    return math.ldexp(0.5, math.frexp(largest)[1]) if 0 < largest < math.inf else 1.0
 
 
 def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> NDArray[np.float64] | None:

@@ -14,7 +14,8 @@ from sklearn.utils import Tags
 
 from fasttree.data import targets
 from fasttree.data.encoding import as_rows
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
+from fasttree.data.tables import as_table
 from fasttree.estimators import parameters, saving
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, make_dataset
@@ -170,6 +171,10 @@ class Estimator(BaseEstimator):
             refuse_unknowns(model, table, self.n_jobs)
         return source
 
+    def _check_row_labels(self, X: Any, y: Any, sample_weight: Any) -> None:
+        labelled = as_table(X) if isinstance(X, Mapping) else X  # a dictionary's labels are those of its Series
+        check_row_labels(labelled, {"y": y, "sample_weight": sample_weight})
+
     def _predictions(self, X: Any) -> NDArray[np.float64]:
         model = self._fitted()
         short = model.predictions_of_one_row(X, self.on_unknown == "route")
@@ -248,7 +253,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows that `predict` gets right, in every output."""
-        warn_if_reordered(X, {"y": y, "sample_weight": sample_weight})
+        self._check_row_labels(X, y, sample_weight)
         predicted = np.asarray(self.predict(X))
         if len(predicted) == 0:
             raise ValueError("X has no rows to score.")
@@ -262,5 +267,14 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the coefficient of determination; for several outputs, its mean."""
-        warn_if_reordered(X, {"y": y, "sample_weight": sample_weight})
-        return super().score(X, y, sample_weight)
+        from sklearn.metrics import r2_score
+
+        self._check_row_labels(X, y, sample_weight)
+        predicted = np.asarray(self.predict(X))
+        if len(predicted) == 0:
+            raise ValueError("X has no rows to score.")
+        actual = targets.numeric_targets(targets.target_columns(y, len(predicted))[0])
+        targets.check_output_count(actual.shape[1], predicted.size // len(predicted))
+        unit = np.array([targets.unit_of(output) for output in actual.T])
+        weights = targets.check_weights(sample_weight, len(actual))
+        return float(r2_score(actual / unit, predicted.reshape(actual.shape) / unit, sample_weight=weights))

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from fasttree.data import targets
 from fasttree.data.encoding import follow_schema
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
 from fasttree.data.tables import as_table
 from fasttree.estimators.parameters import is_integer
 from fasttree.learn.dataset import Dataset
@@ -18,18 +18,19 @@ from fasttree.learn.single import Fold
 
 
 def _dealing_places(dataset: Dataset, random_state: Any) -> tuple[NDArray[np.intp], int]:
-    """Each row's place in an order for dealing, and the number of places. The rows of a group share a place.
+    """Each row's place in an order for dealing, and the number of places. A group, or a row's copies, share one.
 
     Dealing in this order gives every part its share of each class, however rare, and of the large groups.
     """
-    groups = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
+    together = dataset.copies() if dataset.groups is None else dataset.groups
+    groups = np.arange(dataset.n_rows) if together is None else together
     sizes = np.bincount(groups)
     order = check_random_state(0 if random_state is None else random_state).permutation(len(sizes))
-    if dataset.groups is not None:
+    if together is not None:
         order = order[np.argsort(-sizes[order], kind="stable")[: np.count_nonzero(sizes)]]
     if dataset.classes:
         labels = dataset.y[:, 0]
-        if dataset.groups is not None:  # a group stands for its rarest class
+        if together is not None:  # a group stands for its rarest class
             commonness, labels = np.bincount(labels).argsort().argsort()[labels], np.full(len(sizes), dataset.n_classes)
             np.minimum.at(labels, groups, commonness)
         order = order[np.argsort(labels[order], kind="stable")]
@@ -55,7 +56,7 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
     table, filled = as_table(X_val), None
-    warn_if_reordered(table, {"y_val": y_val, "sample_weight_val": sample_weight_val})
+    check_row_labels(table, {"y_val": y_val, "sample_weight_val": sample_weight_val})
     if table.matrix is None and not dataset.source.is_sparse:  # a column of gaps has no kind to hold X_val to
         filled = [c for c in range(dataset.source.n_columns) if not np.isnan(dataset.source.column(c)).all()]
     source = follow_schema(dataset.schema, table, owner, filled)
@@ -93,6 +94,19 @@ def folds_among(splits: Iterable[Any], kept: NDArray[np.intp], n_given: int) -> 
     return folds
 
 
+def without_copies_across(folds: list[Fold], copies: NDArray[np.intp] | None) -> list[Fold]:
+    """Returns the user's folds, without the training rows that are copies of held-out ones."""
+    if copies is None:
+        return folds
+    folds = [(train[~np.isin(copies[train], copies[test]) | np.isin(train, test)], test) for train, test in folds]
+    if any(len(train) == 0 for train, _ in folds):
+        raise ValueError(
+            "A split of cv trains only on copies of the rows that it scores. Drop the copies, or give cv as a number "
+            "of folds."
+        )
+    return folds
+
+
 def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, groups: Any = None) -> list[Fold]:
     """X, y and `groups` are the user's, for a splitter."""
     if is_integer(cv):
@@ -111,4 +125,4 @@ def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, gro
                 "cv puts rows of one group on both sides of a split. Give cv a number of folds, or a splitter "
                 "that follows groups, such as GroupKFold."
             )
-    return folds
+    return without_copies_across(folds, dataset.copies() if dataset.groups is None else None)

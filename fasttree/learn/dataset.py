@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fasttree.data import targets
 from fasttree.data.encoding import check_size, follow_schema, learn_schema
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
+from fasttree.data.repeats import copy_groups, folded_columns
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source
@@ -39,6 +40,17 @@ class Dataset:
 
     def user_rows(self) -> NDArray[np.intp]:
         return np.arange(self.n_rows) if self.kept is None else self.kept
+
+    def copies(self) -> NDArray[np.intp] | None:
+        """Returns a number for each row, which it shares with its copies; None if there are none."""
+        if not self.source.is_sparse:
+            return copy_groups(self.source.column, self.source.n_columns, self.y)
+        from scipy.sparse import csr_array
+
+        starts, indices, values, n_columns = self.source.data
+        folded = folded_columns(csr_array((values, indices, starts), shape=(len(starts) - 1, n_columns)))
+        folded = folded if self.source.picked is None else folded[self.source.picked]
+        return copy_groups(lambda c: folded[:, c], folded.shape[1], self.y)
 
     def take(self, rows: NDArray[np.intp]) -> "Dataset":
         weights = None if self.weights is None else self.weights[rows]
@@ -83,7 +95,7 @@ def make_dataset(
     """Check and encode what `fit` was given, without the rows of weight 0; `like` a fitted model, if there is one."""
     table = as_table(X)
     check_size(table)
-    warn_if_reordered(table, {"y": y, "sample_weight": sample_weight, "groups": groups})
+    check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups})
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
     if like is not None:

@@ -30,24 +30,27 @@ OLD = pd.Series(PEOPLE["age"] > 39)
 
 
 @tree_and_forest
-def test_an_index_in_another_order_is_said_and_rows_are_paired_by_position(make):
-    with pytest.warns(UserWarning, match="index of y has the labels of X's in another order"):
-        model = make().fit(PEOPLE, OLD[::-1])
-    assert same_trees(model, make().fit(PEOPLE, OLD[::-1].to_numpy()))
-    with pytest.warns(UserWarning, match="index of y"):
-        assert model.score(PEOPLE, OLD[::-1]) == 1
-    with pytest.warns(UserWarning, match="index of sample_weight"):
+def test_an_index_in_another_order_is_refused(make):
+    with pytest.raises(ValueError, match="index of y has the labels of X's in another order"):
+        make().fit(PEOPLE, OLD[::-1])
+    model = make().fit(PEOPLE, OLD[::-1].to_numpy())
+    for X in (PEOPLE, dict(PEOPLE.items())):
+        with pytest.raises(ValueError, match="index of y"):
+            model.score(X, OLD[::-1])
+    with pytest.raises(ValueError, match="index of groups"):
+        fasttree.evaluate(make(), PEOPLE.to_numpy(), OLD, cv=2, groups=PEOPLE["town"][::-1])
+    with pytest.raises(ValueError, match="index of sample_weight"):
         make().fit(PEOPLE, OLD, PEOPLE["age"][::-1])
-    with pytest.warns(UserWarning, match="index of column 'town'"):
+    with pytest.raises(ValueError, match="index of column 'town'"):
         make().fit({"age": PEOPLE["age"], "town": PEOPLE["town"][::-1]}, OLD)
     make().fit(PEOPLE[::-1], OLD[::-1])
     make().fit(PEOPLE, OLD.set_axis(range(100, 140)))
 
 
 def test_the_index_of_held_out_rows_and_of_a_quantity_is_checked_too():
-    with pytest.warns(UserWarning, match="index of y_val"):
+    with pytest.raises(ValueError, match="index of y_val"):
         DecisionTreeClassifier(pruning="pre").fit(PEOPLE, OLD, X_val=PEOPLE, y_val=OLD.set_axis(OLD.index[::-1]))
-    with pytest.warns(UserWarning, match="index of y"):
+    with pytest.raises(ValueError, match="index of y"):
         DecisionTreeRegressor().fit(PEOPLE, PEOPLE["age"]).score(PEOPLE, PEOPLE["age"][::-1])
 
 
@@ -77,11 +80,57 @@ def test_a_warm_start_matches_labels():
     ("spell", "noun"),
     [(lambda k: f"{k * 1.5:g}" if k else "n/a", "numbers"), (lambda k: str(dt.date.fromordinal(738000 + k)), "dates")],
 )
-def test_text_that_spells_numbers_or_dates_is_said(table, spell, noun):
+def test_text_that_spells_numbers_or_dates_is_refused(table, spell, noun):
     X, y = table({"x": [spell(k % 200) for k in range(1000)]}), np.arange(1000) % 2
-    with pytest.warns(UserWarning, match=f"'x' is text that spells {noun}.*200 values.*Convert it to {noun}"):
-        model = DecisionTreeClassifier().fit(X, y)
-    assert same_trees(model, DecisionTreeClassifier(categorical_features=["x"]).fit(X, y))
+    with pytest.raises(ValueError, match=f"'x' is text that spells {noun}.*200 values.*Convert it to {noun}"):
+        DecisionTreeClassifier().fit(X, y)
+    assert DecisionTreeClassifier(categorical_features=["x"]).fit(X, y).score(X, y) == 1
+    fasttree.check_columns(X, y)  # which judges columns, and refuses none
+
+
+@pytest.mark.parametrize("form", ["{},5", "${}", "{}%", "1,{:03}"])
+def test_text_that_spells_amounts_is_refused(form):
+    with pytest.raises(ValueError, match="spells numbers"):
+        DecisionTreeClassifier().fit({"x": [form.format(k % 40 + 1) for k in range(200)]}, np.arange(200) % 2)
+
+
+def test_text_of_whole_numbers_or_addresses_stays_levels():
+    k = np.arange(400)
+    with pytest.warns(UserWarning, match="taken as codes"):
+        assert DecisionTreeClassifier().fit({"x": (k % 40).astype(str)}, k % 2).get_n_leaves() == 2
+    assert DecisionTreeClassifier().fit({"x": [f"10.0.0.{i % 40}" for i in k]}, k % 2).get_n_leaves() == 2
+
+
+@tree_and_forest
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_level_is_known_as_text_and_as_a_number(make, table):
+    model = make(on_unknown="error").fit({"rooms": ["1", "02", "3+"] * 30}, list("xyz") * 30)
+    for cells in ([2, 1], [2.0, 1.0]):
+        assert model.predict(table({"rooms": cells})).tolist() == ["y", "x"]
+    assert model.predict({"rooms": 2}).tolist() == ["y"]
+    with pytest.raises(ValueError, match=r"the level 4 .* did not see"):
+        model.predict(table({"rooms": [4]}))
+    coded = make(categorical_features="all").fit({"rooms": [1, 2, 3] * 30}, list("xyz") * 30)
+    assert coded.predict(table({"rooms": ["3", "2"]})).tolist() == ["z", "y"]
+    with pytest.raises(ValueError, match="could be the level '01' or '1'"):
+        make().fit({"rooms": ["1", "01"] * 30}, [0, 1] * 30).predict(table({"rooms": [1]}))
+
+
+@pytest.mark.parametrize("labels", [[2024, 2025], [2023, 2025], [2024, 2024]])
+def test_a_frame_with_only_some_of_the_labels_is_refused(labels):
+    X = pd.DataFrame({2023: PEOPLE["age"], 2024: 0})
+    with pytest.raises(ValueError, match=r"some of the column labels.*to_numpy"):
+        DecisionTreeClassifier().fit(X, OLD).predict(X.set_axis(labels, axis=1))
+
+
+def test_a_zone_in_only_some_times_is_refused():
+    naive = [dt.datetime(2024, 5, 1, hour) for hour in (3, 9)]
+    zoned = [time.replace(tzinfo=dt.UTC) for time in naive]
+    for training, later in [(naive, zoned), (zoned, naive), (zoned, list(map(str, naive)))]:
+        with pytest.raises(ValueError, match="time zone"):
+            DecisionTreeClassifier().fit({"at": training}, [0, 1]).predict({"at": later})
+    with pytest.raises(ValueError, match="mixes times with a zone and without"):
+        DecisionTreeClassifier().fit({"at": [zoned[0], naive[1]]}, [0, 1])
 
 
 def test_codes_that_spell_numbers_are_left_in_peace():
@@ -106,13 +155,15 @@ def test_held_out_rows_may_fill_a_column_that_was_empty():
 
 
 @tree_and_forest
-def test_a_misspelt_key_is_said(make):
+def test_a_misspelt_key_is_refused(make):
     rows = PEOPLE.to_dict("records")
     model = make().fit(rows, OLD)
     rows[3] = {"agee": 23, "town": "b"}
-    for call in (model.predict, lambda X: make().fit(X, OLD)):
-        with pytest.warns(UserWarning, match="Row 3 of X has the key 'agee' but not 'age'"):
+    for call in (model.predict, lambda X: make().fit(X, OLD), lambda X: fasttree.evaluate(make(), X, OLD, cv=2)):
+        with pytest.raises(ValueError, match="Row 3 of X has the key 'agee' but not 'age'"):
             call(rows)
+    with pytest.raises(ValueError, match="has the key 'Age' but not 'age'"):
+        make().fit([{"age": 1}, {"Age": 2}], [0, 1])
     assert len(model.predict([{"id": 1, "age": 20, "town": "a"}, {"id": 2, "town": "a"}])) == 2
 
 
@@ -245,6 +296,6 @@ def test_the_number_of_trees_has_a_limit(n_estimators):
         RandomForestClassifier(n_estimators).fit(PEOPLE, OLD)
 
 
-def test_nanoseconds_that_become_one_level_are_said():
-    with pytest.warns(UserWarning, match="'at' holds values within one microsecond"):
+def test_nanoseconds_that_become_one_level_are_refused():
+    with pytest.raises(ValueError, match="'at' holds values within one microsecond"):
         DecisionTreeClassifier(categorical_features="all").fit({"at": np.array([100, 600], "M8[ns]")}, [0, 1])

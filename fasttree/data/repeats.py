@@ -1,0 +1,102 @@
+"""Rows that are copies of one another, as against different cases that happen to be alike.
+
+Equal rows prove nothing where the columns have few values: many passengers are adult men in third class. They are
+copies where they are far commoner than the columns' own frequencies explain, and where their targets agree too.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ColumnReader = Callable[[int], NDArray[Any]]  # gives a column as numbers, by its position
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_PATTERNS = 30  # fewer different rows are kinds of case, however many columns describe them
+_LEAST_SHARE = 0.01  # of the rows: fewer copies move no score by more than that
+_TIMES_CHANCE = 3
+_MOST_DISAGREEMENT = 0.1  # between the targets of equal rows, over that between any two
+_FOLDED_COLUMNS = 64
+
+
+def _mixed(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
+    doubles = np.asarray(values, dtype=np.float64) + 0.0  # a copy, in which -0 is 0
+    doubles[np.isnan(doubles)] = np.nan
+    mixed = doubles.view(np.uint64)
+    mixed ^= hashes
+    for _ in range(2):
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= _ODD
+    return mixed
+
+
+def row_hashes(columns: Iterable[NDArray[Any]], n_rows: int) -> NDArray[np.uint64]:
+    """Returns a number for each row, which equal rows share."""
+    hashes = np.full(n_rows, _ODD)
+    for values in columns:
+        hashes = _mixed(hashes, values)
+    return hashes
+
+
+def folded_columns(matrix: Any) -> NDArray[np.float64]:
+    """Returns a few dense columns, in which only the equal rows of a sparse matrix are equal."""
+    from scipy.sparse import csr_array
+
+    n_columns = matrix.shape[1]
+    positions = np.arange(n_columns)
+    factors = np.where(positions < _FOLDED_COLUMNS, 1, np.random.RandomState(0).uniform(1, 2, n_columns))
+    return (matrix @ csr_array((factors, (positions, positions % _FOLDED_COLUMNS)))).toarray()
+
+
+def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uint64] | None:
+    """Returns the rows' hashes, or None as soon as some columns show that nearly all rows differ."""
+    hashes = np.full(n_rows, _ODD)
+    for position in range(n_columns):
+        hashes = _mixed(hashes, read(position))
+        if (position + 1).bit_count() == 1 or position + 1 == n_columns:
+            in_order = np.sort(hashes)
+            if np.count_nonzero(in_order[1:] == in_order[:-1]) < _LEAST_SHARE * n_rows:
+                return None
+    return hashes
+
+
+def _chances(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Returns, for each value of a column, the chance that another row has it."""
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    chances = counts / len(values)
+    steps = np.diff(distinct[np.isfinite(distinct)] / 2)
+    if len(steps) >= _LEAST_PATTERNS and (usual_step := np.median(steps)) > 0:
+        # A fine measurement could have had many values between those that occur.
+        chances[chances < 1 / _LEAST_PATTERNS] *= steps.min() / usual_step
+    return chances[places]
+
+
+def _targets_agree(patterns: NDArray[np.intp], targets: NDArray[np.uint64], repeats: NDArray[np.bool_]) -> bool:
+    """Tells whether the `repeats` nearly always have the target of the last row before them with the same cells."""
+    order = np.argsort(patterns, kind="stable")
+    differs = (targets[order][1:] != targets[order][:-1])[repeats[order][1:]]
+    shares = np.unique(targets, return_counts=True)[1] / len(targets)
+    return bool(differs.mean() <= _MOST_DISAGREEMENT * (1 - np.sum(shares**2)))
+
+
+def copy_groups(read: ColumnReader, n_columns: int, y: NDArray[Any]) -> NDArray[np.intp] | None:
+    """Returns a number for each row, which it shares with its copies only; None if chance explains the equal rows."""
+    n_rows = len(y)
+    hashes = _patterns(read, n_columns, n_rows)
+    if hashes is None:
+        return None
+    _, firsts, patterns = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(firsts) < _LEAST_PATTERNS:
+        return None
+    expected = np.full(len(firsts), float(n_rows))  # by pattern, the further rows that chance would give it
+    for position in range(n_columns):
+        expected *= _chances(np.asarray(read(position), dtype=np.float64)[firsts])
+    # Columns that depend on each other make equal rows commoner. The more rows a pattern has, the likelier that is.
+    is_unlikely = expected < min(1, 2 * (len(firsts) / n_rows) ** 2)
+    repeats = is_unlikely[patterns]
+    repeats[firsts] = False
+    least = max(_LEAST_SHARE * n_rows, _TIMES_CHANCE * (expected[is_unlikely].sum() + 1))
+    if repeats.sum() < least or not _targets_agree(patterns, row_hashes(y.reshape(n_rows, -1).T, n_rows), repeats):
+        return None
+    return np.unique(np.where(repeats, firsts[patterns], np.arange(n_rows)), return_inverse=True)[1]
