@@ -90,9 +90,14 @@ def test_a_gap_is_predicted_by_branch_shares():
     assert model.apply([[np.nan]]) == model.apply([[1]])
 
 
-def test_tiny_units_warn():
-    with pytest.warns(UserWarning, match="column 'feature_0'.*Rescale"):
-        C45Classifier().fit([[0], [1e-9], [2e-9], [3e-9]], [0, 0, 1, 1])
+@pytest.mark.parametrize("unit", [2.0**-20, 2.0**-40, 2.0**-900])
+def test_a_column_in_tiny_units_gives_the_tree_of_a_larger_unit(unit):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 30, (300, 2)).astype(float)
+    y = (X[:, 0] > 11) ^ (X[:, 1] > 20)
+    plain, tiny = C45Classifier().fit(X, y), C45Classifier().fit(X * [unit, 1], y)
+    assert tiny.apply(X * [unit, 1]).tolist() == plain.apply(X).tolist()
+    assert tiny.score(X * [unit, 1], y) == 1
 
 
 def test_weights_that_sum_to_one_give_the_unweighted_tree():
@@ -100,8 +105,7 @@ def test_weights_that_sum_to_one_give_the_unweighted_tree():
     plain, scaled = C45Classifier().fit(X, y), C45Classifier().fit(X, y, np.full(512, 1 / 512))
     assert plain.get_n_leaves() > 2
     assert np.allclose(plain.predict_proba(X), scaled.predict_proba(X))
-    with pytest.warns(UserWarning, match="weights average 0.02"):
-        C45Classifier().fit(X, y, np.full(512, 0.02))
+    assert np.allclose(plain.predict_proba(X), C45Classifier().fit(X, y, np.full(512, 0.02)).predict_proba(X))
 
 
 @pytest.mark.parametrize("x", [[0, 0, 1e-6, 1e-6, 1, 1], [1.6e308] * 4 + [1.7e308] * 2])

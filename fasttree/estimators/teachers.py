@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from fasttree.data import targets
 from fasttree.data.tables import as_column, as_table, is_pandas
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.teaching import Donors, Teacher
+from fasttree.learn.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, Donors, Teacher, suits_a_forest
 
 # As many rows are made up as there are real ones, or more, and the forest grows its trees in full.
 MAX_ROWS, MAX_CELLS = 1_000_000, 100_000_000
@@ -80,6 +80,12 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
         )
     seed = int(check_random_state(0 if student.random_state is None else student.random_state).randint(2**31 - 1))
     if isinstance(teacher, str):
+        if not suits_a_forest(dataset.n_rows, dataset.n_classes):
+            raise ValueError(
+                f"With over {FEW_CLASSES} classes, teacher='forest' takes up to {MAX_ROWS_BY_CLASSES:,} rows times "
+                f"classes, not {dataset.n_rows:,} rows of {dataset.n_classes:,} classes. Leave teacher out; or if y "
+                "is a quantity, use a regressor."
+            )
         return Teacher(seed)
     if hasattr(teacher, "__sklearn_tags__") and (is_regressor if dataset.classes else is_classifier)(teacher):
         wanted = "classifier" if dataset.classes else "regressor"

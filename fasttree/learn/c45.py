@@ -1,10 +1,12 @@
 """What C4.5 does around growing: guards for its absolute tolerances, and the collapse."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fasttree.data.alerts import warn
+from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.grow import Prepared
@@ -12,36 +14,58 @@ from fasttree.model.tree import Tree
 
 CLASS_TIE = 1e-6
 _NARROWEST_GAP = 1e-5
+_WIDENED_GAP = 1e-3
+_LEAST_MEAN_WEIGHT = 0.1
 _COLLAPSE_SLACK = 1e-3
 
 
 def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
-    """C4.5 reads a weight as a number of rows. Weights too small for any split are scaled to a mean of 1."""
+    """C4.5 reads a weight as a number of rows. Weights too small to be that are scaled to a mean of 1."""
     if dataset.weights is None:
         return dataset
     mean = float(dataset.weights.mean())
-    if mean * dataset.n_rows < least_total <= dataset.n_rows and mean < 0.5:
+    allows_no_split = mean * dataset.n_rows < least_total <= dataset.n_rows and mean < 0.5
+    if allows_no_split or mean < _LEAST_MEAN_WEIGHT:
         return replace(dataset, weights=dataset.weights / mean)
-    if mean < 0.1:
-        warn(
-            f"The weights average {mean:.3g}, and C4.5's rules count a weight of 1 as one row, so the tree will be "
-            "smaller than the rows allow. Scale the weights to a mean of 1."
-        )
     return dataset
 
 
-def warn_of_tiny_units(prepared: Prepared) -> None:
+def _exponent_for(name: str, values: NDArray[np.float64]) -> int:
+    """Returns the power of two that lets C4.5 cut a column of these distinct values, or 0 if it needs none."""
+    is_cut = values[:-1] + _NARROWEST_GAP < values[1:]
+    ends = np.concatenate([[-1], np.flatnonzero(is_cut), [len(values) - 1]])
+    k = int(np.diff(ends).argmax())
+    stretch = values[ends[k] + 1 : ends[k + 1] + 1]  # the longest in which no cut is allowed
+    if len(stretch) <= max(1, min(len(values) / 4, max(len(values) / 50, 20))):
+        return 0
+    exponent = max(math.ceil(math.log2(_WIDENED_GAP) - math.log2(np.median(np.diff(stretch)))), 0)
+    if math.frexp(np.abs(values).max())[1] + exponent > 1000:
+        raise ValueError(
+            f"C4.5 does not cut between values that are {_NARROWEST_GAP:g} or less apart, as {len(stretch):,} of "
+            f"column {name!r} are, and its others are too large to rescale it. Take its logarithm, or use CART."
+        )
+    return exponent
+
+
+def unit_exponents(prepared: Prepared) -> NDArray[np.int64]:
+    """Returns a power of two for each column: above 0 where its unit is too small for C4.5's absolute tolerance."""
+    exponents = np.zeros(len(prepared.schema.columns), dtype=np.int64)
     for position, column in enumerate(prepared.schema.columns):
         values = prepared.table.values(position)
-        if values is None or len(values) < 2:
-            continue
-        cuts = np.flatnonzero(values[:-1] + _NARROWEST_GAP < values[1:])
-        longest = np.diff(cuts, prepend=-1, append=len(values) - 1).max()
-        if longest > max(1, len(values) / 4):
-            warn(
-                f"C4.5 does not cut between values that are {_NARROWEST_GAP:g} or less apart, as {longest:,} of the "
-                f"{len(values):,} values of column {column.name!r} are. Rescale the column to larger units."
-            )
+        if values is not None and len(values) > 1:
+            exponents[position] = _exponent_for(column.name, values)
+    return exponents
+
+
+def in_larger_units(dataset: Dataset, exponents: NDArray[np.int64]) -> Dataset:
+    columns = [np.ldexp(dataset.source.column(c), int(exponent)) for c, exponent in enumerate(exponents)]
+    return replace(dataset, source=Source(columns))
+
+
+def in_own_units(tree: Tree, exponents: NDArray[np.int64]) -> Tree:
+    """Returns a tree that was grown `in_larger_units`, for the user's columns. A power of two rounds nothing."""
+    by_node = np.where(tree.is_leaf, 0, exponents[tree.feature])
+    return replace(tree, threshold=np.ldexp(tree.threshold, -by_node.astype(np.int32)))
 
 
 def collapse(tree: Tree) -> Tree:

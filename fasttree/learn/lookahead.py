@@ -23,6 +23,8 @@ from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
 MAX_LEAVES, MAX_DEPTH = 256, 8
+# The search keeps a count for each class in every node that it has tried, and tries some for each leaf.
+MAX_LEAVES_BY_CLASSES, _FULL_LEAVES_BY_CLASSES = 2**18, 2**15
 _SAMPLE_ROWS = 100_000
 _ERROR_SHARE = 0.9  # error alone has too many ties
 _LITTLE_WORK = 1 << 18  # cells times leaves: so little that every column can be tried
@@ -40,8 +42,10 @@ class Effort(NamedTuple):
     n_bins: int
 
 
-def _effort(n_cells: int, leaves: int) -> Effort:
+def _effort(n_cells: int, leaves: int, n_classes: int) -> Effort:
     """A small tree is quick to complete, so more can be tried for it. Tuned on the tables of the benchmarks."""
+    if leaves * n_classes > _FULL_LEAVES_BY_CLASSES:
+        return Effort(2, 1, 2, 0, 1, 0, 128)
     if n_cells * leaves <= _LITTLE_WORK:
         return Effort(32, 32, 8, 1, 2, 0.25, 255)
     if leaves <= 8:
@@ -59,6 +63,12 @@ def check_lookahead(dataset: Dataset, recipe: Recipe) -> None:
     if (recipe.max_leaf_nodes or math.inf) > MAX_LEAVES and (recipe.max_depth or math.inf) > MAX_DEPTH:
         raise ValueError(
             f"splitter='lookahead' needs max_leaf_nodes of up to {MAX_LEAVES}, or max_depth of up to {MAX_DEPTH}."
+        )
+    if most_leaves(recipe) * dataset.n_classes > MAX_LEAVES_BY_CLASSES:
+        raise ValueError(
+            f"splitter='lookahead' takes up to {MAX_LEAVES_BY_CLASSES:,} leaves times classes. With "
+            f"{dataset.n_classes:,} classes, give max_leaf_nodes of up to "
+            f"{MAX_LEAVES_BY_CLASSES // dataset.n_classes}; or if y is a quantity, use a regressor."
         )
     obstacles = {
         "monotonic_cst": recipe.directions is not None,
@@ -103,7 +113,10 @@ class Lookahead:
         sample, recipe, n_rows = self.dataset, self.recipe, self.dataset.n_rows
         if n_rows > _SAMPLE_ROWS:
             sample = sample.take(spread_rows(n_rows, _SAMPLE_ROWS))
-        share, effort = sample.n_rows / n_rows, _effort(sample.n_rows * sample.source.n_columns, sizes[-1])
+        share, effort = (
+            sample.n_rows / n_rows,
+            _effort(sample.n_rows * sample.source.n_columns, sizes[-1], sample.n_classes),
+        )
         recipe = replace(
             recipe,
             max_bins=recipe.max_bins or effort.n_bins,

@@ -85,6 +85,15 @@ def _medians(tree: Tree, parts: Parts, y: NDArray[np.float64], weights: NDArray[
     return medians
 
 
+def _above_zero(tree: Tree, rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns Poisson rates, with none of 0, under which no count could ever occur.
+
+    A node whose counts are all 0 is given one more row, at the rate of its nearest ancestor with some count.
+    """
+    ancestors = tree.nearest((rates > 0) | (np.arange(tree.n_nodes) == 0))
+    return np.where(rates > 0, rates, rates[ancestors] / (tree.rows + 1.0))
+
+
 def _regression_statistics(tree: Tree, parts: Parts, dataset: Dataset) -> dict[str, Any]:
     weights = dataset.row_weights()
     totals = parts.sums(tree, weights)
@@ -93,6 +102,8 @@ def _regression_statistics(tree: Tree, parts: Parts, dataset: Dataset) -> dict[s
         outputs = [parts.sums(tree, weights * y) / divisors for y in dataset.y.T]
     else:
         outputs = [_medians(tree, parts, y, weights) for y in dataset.y.T]
+    if traits(tree.criterion)["needs_sum"]:
+        outputs = [_above_zero(tree, rates) for rates in outputs]
     value = np.stack(outputs, axis=1)
     losses = prune.regression_losses(
         replace(tree, value=value), tree.criterion, parts.leaves, dataset.y[parts.rows], weights[parts.rows]

@@ -48,21 +48,23 @@ class Learner:
     teacher: Teacher | None = None
     results: dict[str, Any] = field(default_factory=dict)  # what pruning by cross-validation found
 
-    def grow(self, dataset: Dataset, *, warn_of_units: bool = True) -> Model:
+    def grow(self, dataset: Dataset) -> Model:
         """All that looks at the target happens here, so a fold does it again on its own rows."""
         dataset, recipe = with_derived(dataset, self.recipe, self.team)
         if self.teacher is None:
-            return self._grow(dataset, recipe, warn_of_units)
-        taught = self._grow(*self.teacher.lessons(dataset, recipe, self.team), warn_of_units)
+            return self._grow(dataset, recipe)
+        taught = self._grow(*self.teacher.lessons(dataset, recipe, self.team))
         return on_real_rows(taught, dataset, recipe, self.team)
 
-    def _grow(self, dataset: Dataset, recipe: Recipe, warn_of_units: bool) -> Model:
+    def _grow(self, dataset: Dataset, recipe: Recipe) -> Model:
         if recipe.looks_ahead:
-            greedy = replace(self, verbose=0)._grow(dataset, replace(recipe, looks_ahead=False), False)
+            greedy = replace(self, verbose=0)._grow(dataset, replace(recipe, looks_ahead=False))
             return Lookahead(dataset, recipe, self.costs, self.team, self.verbose).improve(greedy)
         prepared = prepare(dataset, recipe, self.team, one_tree=True)
-        if recipe.learner == "c45" and warn_of_units:
-            c45.warn_of_tiny_units(prepared)
+        if recipe.learner == "c45" and (exponents := c45.unit_exponents(prepared)).any():
+            scaled = prepare(c45.in_larger_units(dataset, exponents), recipe, self.team, one_tree=True)
+            model = self._grow_from(dataset, scaled, scaled.all_rows(dataset.weights, reusable=False))
+            return replace(model, schema=prepared.schema, trees=(c45.in_own_units(model.trees[0], exponents),))
         return self._grow_from(dataset, prepared, prepared.all_rows(dataset.weights, reusable=False))
 
     def _grow_from(self, dataset: Dataset, prepared: Prepared, sample: Sample) -> Model:
@@ -108,7 +110,7 @@ class Learner:
     def _grow_fold(self, dataset: Dataset, rows: NDArray[np.intp], shared: Prepared | None) -> Model:
         if shared and np.all(rows[:-1] < rows[1:]):
             return self._grow_from(dataset, shared, shared.some_rows(rows, dataset.weights))
-        return self.grow(dataset.take(rows), warn_of_units=False)
+        return self.grow(dataset.take(rows))
 
     def _cross_validate(self, tree: Tree, dataset: Dataset, plan: Pruning, shared: Prepared | None) -> Tree:
         links = pruning.weakest_links(tree)

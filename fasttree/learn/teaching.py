@@ -23,11 +23,17 @@ from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
 FOREST_TREES = 100
+FEW_CLASSES, MAX_ROWS_BY_CLASSES = 32, 1_000_000
 _MADE_UP_ROWS, _MOST_MADE_UP_CELLS = 20_000, 2**23
 _SWAP_CHANCE = 0.25  # that a cell comes from another row; for a teacher whose noise is not known
 _LEAST_SWAP_CHANCE, _MOST_SWAP_CHANCE = 0.05, 0.4
 
 Donors = NDArray[np.intp]  # (columns, made-up rows): the real row that each cell is from
+
+
+def suits_a_forest(n_rows: int, n_classes: int) -> bool:
+    """Tells whether the teaching forest fits in memory. Every node of its full trees holds a count for each class."""
+    return n_classes <= FEW_CLASSES or n_rows * n_classes <= MAX_ROWS_BY_CLASSES
 
 
 def _forest(dataset: Dataset, recipe: Recipe, seed: int, team: Team) -> tuple[Model, float]:

@@ -147,3 +147,21 @@ def test_a_negative_answer_does_not_stop_a_poisson_tree():
     X = np.random.default_rng(0).normal(size=(100, 2))
     model = DecisionTreeRegressor(criterion="poisson", teacher=LinearRegression(), max_depth=1)
     assert model.fit(X, 5.0 * (X[:, 1] > 0)).tree_.feature[0] == 1
+
+
+@pytest.mark.parametrize("splitter", ["best", "lookahead"])
+def test_a_poisson_leaf_has_a_rate_above_zero(splitter):
+    rng = np.random.default_rng(1)
+    X = rng.random((200, 2))
+    y = rng.poisson(0.1 + 4 * (X[:, 1] > 0.6))
+    model = DecisionTreeRegressor(criterion="poisson", max_leaf_nodes=24, teacher="forest", splitter=splitter).fit(X, y)
+    assert model.predict(X).min() > 0
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
+    assert model.refit(X, y * (X[:, 1] > 0.6)).predict(X).min() > 0
+
+
+@pytest.mark.parametrize("options", [{"teacher": "forest"}, {"splitter": "lookahead", "max_leaf_nodes": 256}])
+@pytest.mark.filterwarnings("ignore:y has 2,000 classes")
+def test_too_many_classes_to_search_or_teach_are_refused(options):
+    with pytest.raises(ValueError, match=r"takes up to .* times classes"):
+        DecisionTreeClassifier(**options).fit(np.arange(4000)[:, None], np.arange(4000) // 2)
