@@ -55,9 +55,13 @@ def has_classes(target: RawColumn) -> bool:
     return few and bool(np.all(distinct == np.rint(distinct)))
 
 
+def has_identifier_name(name: str) -> bool:
+    return _ID_NAME.search(name) is not None
+
+
 def _is_row_number(column: RawColumn) -> bool:
     values = column.values
-    if _ID_NAME.search(column.name) and len(values) >= 4:
+    if has_identifier_name(column.name) and len(values) >= 4:
         return bool(np.all(values == np.rint(values))) and len(np.unique(values)) >= 0.95 * len(values)
     return (
         len(values) >= 10 and values[0] in (0, 1) and values[1] == values[0] + 1 and bool(np.all(np.diff(values) == 1))
@@ -97,6 +101,8 @@ def leaks(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator
     if len(rows) < _LEAK_LEAST_ROWS:
         return
     rows = rows.take(np.random.default_rng(seed).permutation(len(rows))[:_LEAK_SAMPLE])
+    if rows.labels is None:
+        rows = replace(rows, y=rows.y / targets.unit_of(rows.y))
     training, held = np.arange(len(rows) // 3, len(rows)), np.arange(len(rows) // 3)
     scorer, classifies = Scorer(rows.classes, None), rows.labels is not None
     truth = scorer.truth(rows.take(held))
@@ -104,7 +110,7 @@ def leaks(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator
     def errors(actual: Any, predicted: Any) -> Any:
         return actual != predicted if classifies else (actual - predicted) ** 2
 
-    constant = scorer.best_constants(truth)[-1]
+    constant = scorer.constants(scorer.average(truth))[-1]
     if np.count_nonzero(truth.actual != constant) < 5:  # too few to tell a leak from luck
         return
     blind, by_chance = truth.mean(errors(truth.actual, constant)), errors(rows.y[1:], rows.y[:-1]).sum()
@@ -116,6 +122,10 @@ def leaks(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator
         in_order = rows.y[np.argsort(column.values if column.kind == "category" else as_numbers(column), kind="stable")]
         if errors(in_order[1:], in_order[:-1]).sum() > 0.6 * by_chance:
             continue
+        if column.kind == "category":  # judge the column as a model could take it, so that none is refused here
+            column = replace(column, declared=True)
+        else:
+            column = RawColumn(name, "number", as_numbers(column).astype(np.float64))
         alone = replace(rows, table=_alone(column))
         taught = alone.take(training)
         with warnings.catch_warnings(action="ignore"):

@@ -19,8 +19,9 @@ from fasttree.assess.ranking import Ranking
 from fasttree.assess.rows import Rows
 from fasttree.assess.scores import LOSSES, Scorer
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION
-from fasttree.learn.lookahead import MAX_LEAVES
+from fasttree.learn.lookahead import MAX_LEAVES, MAX_LEAVES_BY_CLASSES
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
+from fasttree.learn.teaching import suits_a_forest
 from fasttree.model.tree import Tree
 
 _MOST_ROWS_TAUGHT = 5000
@@ -169,12 +170,14 @@ def _choose(model: Any, rows: Rows, seed: int, greedy: Any) -> Choice:
         return Choice(_within_one_error(greedy), "greedy") if ranking is None else Choice(ranking, "ranking")
 
     can_search = rows.table.n_columns <= _MOST_COLUMNS_SEARCHED and n_leaves <= MAX_LEAVES
+    can_search &= n_leaves * len(rows.classes) <= MAX_LEAVES_BY_CLASSES
     if can_search and 0 < loss < _CLEAN * loss_of_root and n_leaves > 2:  # little noise for a search to fit
         return Choice(chooser.lookahead(n_leaves), "lookahead", is_capped)
     is_small = len(rows) <= _MOST_ROWS_TAUGHT
     has_signal = loss_of_root - loss > _CLEARLY * found["standard_error"][found["loss"].argmin()]
     # A teacher knows nothing of costs, and would pass on what holds only within a group or a stretch of time.
     can_teach = can_search and rows.by == "chance" and getattr(model, "costs", None) is None
+    can_teach &= suits_a_forest(len(rows), len(rows.classes))
     if can_teach and is_small and has_signal and loss >= _CLEAN * loss_of_root:
         return Choice(chooser.taught(n_leaves, loss), "taught", is_capped)
 

@@ -36,7 +36,11 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
     if len(rows) < 2 and method not in (None, "error_based"):
         estimator.pruning = None
     elif method in BY_CROSS_VALIDATION and is_integer(cv):
-        estimator.cv = k_folds(rows, estimator.cv, seed) if in_units else min(estimator.cv, len(rows))
+        estimator.cv = (
+            k_folds(rows, estimator.cv, seed)
+            if in_units
+            else min(estimator.cv, count_units(rows) if rows.by == "chance" else len(rows))
+        )
     elif method in BY_CROSS_VALIDATION and hasattr(cv, "split"):
         estimator.cv = by_splitter(rows, cv)
     elif method in BY_CROSS_VALIDATION:

@@ -98,6 +98,7 @@ class Evaluation:
     _leaves: Leaves | None = None
     _display: Display = NO_LABELS
     _language: str = "en"
+    _has_training_rows: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as plain data that JSON can hold."""
@@ -153,11 +154,12 @@ class Evaluation:
         rows += [cells(say("baseline_split"), facts["one_split"])] if "one_split" in facts else []
         for constant in facts["constants"]:
             answer = constant["answer"]
-            title = (
-                say("baseline_class", label=self._label(answer))
-                if "classes" in facts
-                else say("baseline_mean", mean=written("rmse", answer))
-            )
+            if "classes" not in facts:
+                title = say("baseline_mean", mean=written("rmse", answer))
+            elif constant["varies"]:
+                title = say("baseline_class_by_split")
+            else:
+                title = say("baseline_class", label=self._label(answer))
             rows.append(cells(title, constant))
         blocks: list[Table | str] = [Table(rows)]
         first, notes = names[0], []

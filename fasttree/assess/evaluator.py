@@ -7,27 +7,32 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree.assess.checks import findings
 from fasttree.assess.copies import fit_copy
 from fasttree.assess.evaluation import Evaluation, Leaves, kind_of
 from fasttree.assess.folds import Plan, plan_folds
 from fasttree.assess.importance import Importances
+from fasttree.assess.overlap import count_training_rows
+from fasttree.assess.ranking import Ranking
 from fasttree.assess.rows import Rows
 from fasttree.assess.scores import Predictions, Scorer, summary
 from fasttree.data.alerts import first_few, warn
 from fasttree.data.encoding import find_columns
+from fasttree.data.pairing import check_training_keys
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.parameters import cost_matrix
 from fasttree.export.arguments import check_count, fitted_model
 from fasttree.export.figures import class_of_interest
 from fasttree.export.languages import Phrase, Phrasebook
+from fasttree.learn.training_rows import are_training_rows, training_average
 from fasttree.model.display import NO_LABELS
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
 
-SHUFFLES = 5
+SHUFFLES, MOST_SHUFFLES = 5, 1000
 
 _SHARED_WITH_BASELINE = ("costs", "n_jobs", "categorical_features", "ordered_features")
 _NAMED = 10  # classes in one warning
@@ -37,6 +42,7 @@ class Split(NamedTuple):
     estimator: Any
     training: Rows | None  # what it was fitted on, if that is at hand for a baseline
     held_out: Rows
+    copies: NDArray[np.intp] | None = None  # for each held-out row, a number that it shares with its copies
 
 
 def one_split(estimator: Any, rows: Rows) -> Any:
@@ -76,12 +82,18 @@ class Evaluator:
         present = np.unique(scorer.truth(rows).actual).tolist() if known else []
         if strangers := [scorer.classes[k] for k in present if k >= len(known)]:
             found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(strangers), "known": _listed(known)}))
+        n_seen = 0
+        if len(strangers) == 0 and are_training_rows(model, estimator._facts, rows.table, rows.answers):
+            n_seen = len(rows)
+        elif training is not None:
+            n_seen = count_training_rows(model, scorer, training, rows)
+        if n_seen:
+            which: Phrase = ("all_trained_on", {}) if n_seen == len(rows) else ("some_trained_on", {"n": n_seen})
+            found._warnings.append(("training_rows_scored", {}))
+            found = replace(found, _method=[method, which], _is_held_out=False, _has_training_rows=True)
         if not model.is_one_tree:
             return found
         tree, reached = model.trees[0], model.leaves(model.encode(rows.table), estimator.n_jobs)[:, 0]
-        counts = np.bincount(reached, minlength=tree.n_nodes)
-        if tree.n_leaves > 2 and len(rows) >= 20 and np.array_equal(counts[tree.is_leaf], tree.rows[tree.is_leaf]):
-            found._warnings.append(("training_rows_scored", {}))
         can_judge = len(strangers) < len(present) or not known
         return replace(found, _leaves=Leaves(tree.threshold, reached, rows.answers) if can_judge else None)
 
@@ -96,7 +108,7 @@ class Evaluator:
                     estimator = fit(training) if fit else fit_copy(model, training, self.seed, verbose=0)
                 sizes.extend(_size_of(estimator))
                 lacking.update(np.setdiff1d(rows.y[test], training.y).tolist() if rows.classes else [])
-                yield Split(estimator, training, rows.take(test))
+                yield Split(estimator, training, rows.take(test), None if rows.copies is None else rows.copies[test])
                 self.on_fold()
 
         costs = None if rows.labels is None else cost_matrix(getattr(model, "costs", None), (rows.labels,))
@@ -125,14 +137,21 @@ class Evaluator:
             class_of_interest(self.positive, scorer.classes, np.empty(0))
         importances = Importances(scorer, self.shuffles, n_splits, self.seed)
         folds, baselines, numbers, groups, tested = list[Predictions](), [], [], [], set()
-        for estimator, training, held in splits:
+        constants = []
+        for estimator, training, held, copies in splits:
             fitted = estimator._fitted()
             folds.append(scorer.predict(estimator, held))
             if training is not None:
                 baselines.append(scorer.score(one_split(estimator, training), held))
+                constants.append(scorer.constants(scorer.average(scorer.truth(training))))
+            else:
+                constants.append(scorer.constants(training_average(fitted, estimator._facts)))
             importances.add(estimator, held, self.on_shuffle)
             numbers.append(held.numbers)
-            groups += [held.keys] if held.by == "group" and held.keys is not None else []
+            if held.by == "group" and held.keys is not None:
+                groups.append(held.keys)
+            elif copies is not None:
+                groups.append(copies)
             tested.update(fitted.tested_inputs)
 
         # Pooled, a row counts once, however many repeats held it out.
@@ -147,21 +166,19 @@ class Evaluator:
         facts: dict[str, Any] = {"task": "classification" if scorer.classes else "regression", "target": held.target}
         facts |= {"rows": round(float(np.sum(1 / times))), "predictions": len(number), "splits": n_splits}
         facts["weighted"] = held.weights is not None
-        facts |= scorer.figures(pooled) if n_splits > 1 else by_fold[0]
+        facts |= scorer.figures(pooled._replace(probabilities=None)) if n_splits > 1 else by_fold[0]
         facts |= scorer.intervals(pooled, np.concatenate(groups) if groups else number, bool(groups))
         facts |= {"model": summary(by_fold)} | ({"one_split": summary(baselines)} if baselines else {})
-        facts["constants"] = [
-            {"answer": scorer.classes[constant] if scorer.classes else constant}
-            | summary([scorer.constant_figures(fold, constant) for fold in folds])
-            for constant in scorer.best_constants(pooled)
-        ]
+        if scorer.classes:  # rows are ranked only against those of their own fold
+            facts["auc"] = facts["model"]["auc"]
+        facts["constants"] = _constant_facts(scorer, folds, constants)
         notes: list[Phrase] = []
         if scorer.classes:
             n_rows = np.rint(np.bincount(pooled.actual, 1 / times, len(scorer.classes))).astype(np.intp)
             facts |= scorer.by_class(pooled, n_rows)
             k = class_of_interest(self.positive, scorer.classes[: n_known if self.positive is None else None], n_rows)
-            if k is not None and 0 < n_rows[k] < n_rows.sum():
-                facts |= _ranking_facts(pooled, scorer, k)
+            if k is not None and any(_has_both(fold, k) for fold in folds):
+                facts |= _ranking_facts(folds, pooled, scorer, k)
             elif k is not None and n_rows[:n_known].any():
                 notes.append(("no_ranking", {"label": repr(scorer.classes[k])}))
         facts |= importances.facts() | {"columns_used": [fitted.schema.names[c] for c in sorted(tested)]}
@@ -171,18 +188,41 @@ class Evaluator:
         )
 
 
-def _ranking_facts(pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
-    ranking, costs = pooled.ranking(k), None
+def _constant_facts(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:
+    """Returns the figures of the constant baselines. Each fold has the `constants` of its own training rows."""
+    found = []
+    for answers in dict.fromkeys(zip(*constants, strict=True)):
+        figures = summary([scorer.constant_figures(fold, answer) for fold, answer in zip(folds, answers, strict=True)])
+        if not scorer.classes:
+            found.append({"answer": float(np.mean(answers))} | figures)
+            continue
+        counts = Counter(answers)
+        found.append({"answer": scorer.classes[counts.most_common(1)[0][0]], "varies": len(counts) > 1} | figures)
+    return found
+
+
+def _has_both(fold: Predictions, k: int) -> bool:
+    """Tells whether a fold has rows of class k and of another."""
+    return 0 < np.count_nonzero(fold.actual == k) < len(fold.actual)
+
+
+def _ranking_facts(folds: list[Predictions], pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
+    """Returns ranks within each fold. Calibration and thresholds are about the probabilities, and pool the folds."""
+    by_fold = [fold.ranking(k) for fold in folds]
+    of_both = [own for own, fold in zip(by_fold, folds, strict=True) if _has_both(fold, k)]
+    ranking, costs = Ranking.side_by_side(by_fold), None
+    by_probability = pooled.ranking(k) if len(folds) > 1 else ranking
     if scorer.costs is not None and len(scorer.classes) == 2:
         costs = scorer.costs if k else scorer.costs[::-1, ::-1]
     return {
         "positive": scorer.classes[k],
         "positive_rate": pooled.mean(pooled.actual == k),
-        "positive_auc": ranking.auc(),
-        **ranking.curves(),
+        "positive_auc": float(np.mean([own.auc() for own in of_both])),
+        "average_precision": float(np.mean([own.average_precision() for own in of_both])),
+        "curves": ranking.curves(),
         "deciles": ranking.deciles(),
-        "calibration": ranking.calibration(),
-        "thresholds": ranking.thresholds(costs),
+        "calibration": by_probability.calibration(),
+        "thresholds": by_probability.thresholds(costs),
     }
 
 
@@ -222,9 +262,9 @@ def evaluate(
     sample_weight : column
         For the fits and for every figure. Rows of weight 0 are dropped.
     repeats : int
-        Of a number of folds, each time shuffled anew. None is once, but for "auto".
+        Of a number of folds, each time shuffled anew; at most 1,000. None is once, but for "auto".
     shuffles : int
-        Of each column, for permutation importance. 0 leaves that out.
+        Of each column, for permutation importance; at most 1,000. 0 leaves that out.
     random_state : int
         The seed of the folds and the shuffles.
 
@@ -243,11 +283,14 @@ def evaluate(
     if cv is None or not isinstance(model, Estimator):
         fitted_model(model)
     check_count("shuffles", shuffles, optional=False)
+    if shuffles > MOST_SHUFFLES:
+        raise ValueError(f"shuffles can be at most {MOST_SHUFFLES:,}, not {shuffles:,}.")
     check_count("random_state", random_state, optional=False)
     check_count("repeats", repeats, 1)
     say, evaluator = Phrasebook(language), Evaluator(positive, shuffles, random_state, language)
     rows = Rows.of(X, y, sample_weight, classifies=model._classifies, groups=groups, times=times)
     if cv is not None:
+        check_training_keys(rows.table.uneven_rows)
         plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)
         found = evaluator.on_folds(model, rows, plan)
         positions = {name: c for c, name in enumerate(rows.names)}
@@ -257,7 +300,7 @@ def evaluate(
         found, schema = evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})), model._fitted().schema
         positions = dict(zip(schema.inputs.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
     for key, fields in found._warnings:
-        if key != "training_rows_scored":  # which may well be meant
+        if key != "training_rows_scored":  # which may well be meant, and which the heading says
             warn(say(key, **fields))
     used = [(positions[name], name) for name in found.columns_used]
     # Among a few rows to score, any column may be constant, or differ in each.

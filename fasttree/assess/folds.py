@@ -5,16 +5,18 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import model_selection
 
 from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
-from fasttree.estimators.held_out import folds_among
+from fasttree.estimators.held_out import folds_among, without_copies_across
 from fasttree.estimators.parameters import is_fraction, is_integer
 from fasttree.export.languages import Phrase
 from fasttree.learn.single import Fold
 
 HOLDOUT, FOLDS = 0.2, 5
+MOST_REPEATS = 1000
 
 _SMALL = 5000  # rows. The score of so few swings from one split to the next, and many fits cost little.
 _REPEATS = 5
@@ -29,7 +31,7 @@ class Plan(NamedTuple):
 def count_units(rows: Rows) -> int:
     """How many parts the rows could be cut into."""
     if rows.keys is None:
-        return len(rows)
+        return len(rows) if rows.copies is None else int(rows.copies.max()) + 1
     n_gaps = int(np.count_nonzero(rows.keys < 0))
     return int(np.count_nonzero(np.bincount(rows.keys[rows.keys >= 0]))) + n_gaps * (rows.by == "group")
 
@@ -53,13 +55,24 @@ def _split(rows: Rows, grouped: type, stratified: type, blind: type, **settings:
         splits = grouped(**settings).split(groups, groups=groups)
         held = (np.bincount(test, minlength=len(groups))[places] > 0 for _, test in splits)
         return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
-    if rows.labels is not None:
+    if rows.copies is None:
+        return _split_rows(rows.y, rows.labels is not None, stratified, blind, settings)
+    originals = np.unique(rows.copies, return_index=True)[1]
+    splits = _split_rows(rows.y[originals], rows.labels is not None, stratified, blind, settings)
+    held = (np.bincount(test, minlength=len(originals))[rows.copies] > 0 for _, test in splits)
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+
+def _split_rows(
+    y: NDArray[Any], classifies: bool, stratified: type, blind: type, settings: dict[str, Any]
+) -> list[Fold]:
+    if classifies:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return list(stratified(**settings).split(rows.y, rows.y))
+                return list(stratified(**settings).split(y, y))
         except ValueError:  # some class is too rare to be on both sides
             pass
-    return list(blind(**settings).split(rows.y))
+    return list(blind(**settings).split(y))
 
 
 def holdout(rows: Rows, share: float, seed: int) -> Fold:
@@ -97,11 +110,18 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
             fault = {"time": "trains on rows that are not earlier than those it scores"}.get(rows.by)
             fault = fault or f"has a {'group' if rows.by == 'group' else 'row'} on both sides"
             raise ValueError(f"A split of cv {fault}, which would flatter the score. Give cv as a number of folds.")
-    return Plan(folds, [("by_splits", {"n": len(folds), "name": type(cv).__name__ if hasattr(cv, "split") else "cv"})])
+    method: list[Phrase] = [
+        ("by_splits", {"n": len(folds), "name": type(cv).__name__ if hasattr(cv, "split") else "cv"})
+    ]
+    if rows.copies is not None:
+        method.append(("without_copies", {}))
+    return Plan(without_copies_across(folds, rows.copies), method)
 
 
 def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
     """`cv` is as in `evaluate`. With `repeats=None`, the folds of a small table are repeated."""
+    if repeats is not None and repeats > MOST_REPEATS:
+        raise ValueError(f"repeats can be at most {MOST_REPEATS:,}, not {repeats:,}.")
     n_units, small, name = count_units(rows), len(rows) <= _SMALL, rows.key_column and rows.key_column.name
     if n_units < 2:
         cause = f"Column {name!r} has fewer than two different values" if name else "There is only one row"
@@ -110,7 +130,11 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
         cv = min(FOLDS, n_units) if (small or repeats) and rows.by != "time" else HOLDOUT
     if (repeats or 1) > 1 and (rows.by == "time" or not is_integer(cv)):
         raise ValueError("repeats is for a number of random folds.")
-    together: list[Phrase] = [("keeping_groups", {"name": name})] * (rows.by == "group")
+    together: list[Phrase] = []
+    if rows.by == "group":
+        together.append(("keeping_groups", {"name": name}))
+    elif rows.copies is not None:
+        together.append(("keeping_copies", {}))
     if is_fraction(cv) and 0 < cv < 1:
         fold = holdout(rows, cv, seed)
         if rows.by != "time" or rows.key_column is None or rows.keys is None:
@@ -120,11 +144,15 @@ def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
         return Plan([fold], [("by_latest", {"n": len(fold[1]), "name": name, "start": start})])
     if not (is_integer(cv) and cv >= 2):
         return _given_folds(rows, cv)
+    if cv > len(rows):
+        raise ValueError(f"{cv} folds are more than the {len(rows):,} rows.")
     if rows.by == "time":
         folds = k_folds(rows, cv, seed)
         return Plan(folds, [("by_stretches", {"n": len(folds), "name": name})])
     if cv > n_units:
-        raise ValueError(f"{cv} folds are more than the {n_units:,} {'groups' if together else 'rows'}.")
+        raise ValueError(
+            f"{cv} folds are more than the {n_units:,} {'groups' if rows.by == 'group' else 'different rows'}."
+        )
     if repeats is None:
         repeats = max(min(_REPEATS * (small and cv < n_units), _COLUMNS_REPEATED // max(rows.table.n_columns, 1)), 1)
     repeated: list[Phrase] = [("repeated", {"n": repeats})] * (repeats > 1)

@@ -1,6 +1,7 @@
 """How well probabilities rank the rows of one class: curves, lift, calibration and thresholds."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,29 @@ class Ranking(NamedTuple):
             rows, hits = np.bincount(places, weights), np.bincount(places, weights * is_hit)
         return cls(distinct[::-1], rows[::-1], hits[::-1])
 
+    @classmethod
+    def side_by_side(cls, folds: Sequence["Ranking"]) -> "Ranking":
+        """Returns the ranking whose top tenth is the top tenth of each fold, and likewise for every other share.
+
+        Each fold has a model of its own, so a probability in one says nothing of a row's rank in another.
+        """
+        if len(folds) == 1:
+            return folds[0]
+        totals = [fold.rows.sum() for fold in folds]
+        shares = [np.append(0, np.cumsum(fold.rows)) / total for fold, total in zip(folds, totals, strict=True)]
+        ends = np.unique(np.concatenate(shares).round(12))
+        widths, middles = np.diff(ends), (ends[:-1] + ends[1:]) / 2
+        scores, hits = np.zeros((2, len(widths)))
+        for fold, own, total in zip(folds, shares, totals, strict=True):
+            places = np.minimum(np.searchsorted(own, middles, side="right"), len(fold.rows)) - 1
+            scores += fold.scores[places] * total
+            hits += fold.hits[places] / fold.rows[places] * widths * total
+        rows = widths * sum(totals)
+        return cls(scores / sum(totals), rows, np.minimum(hits, rows))
+
+    def average_precision(self) -> float:
+        return float(np.sum(self.hits / self.hits.sum() * np.cumsum(self.hits) / np.cumsum(self.rows)))
+
     def auc(self) -> float:
         hits, others = self.hits / self.hits.sum(), self.rows - self.hits
         return float(np.sum(others / (others.sum() or 1) * (np.cumsum(hits) - hits / 2)))
@@ -42,10 +66,7 @@ class Ranking(NamedTuple):
             shown = np.unique(np.minimum(places, len(rows) - 1))
         columns = {"threshold": self.scores, "recall": recall, "precision": precision}
         columns |= {"false_positive_rate": false_rate, "share_of_rows": rows / rows[-1]}
-        return {
-            "average_precision": float(np.sum(self.hits / hits[-1] * precision)),
-            "curves": {name: values[shown].tolist() for name, values in columns.items()},
-        }
+        return {name: values[shown].tolist() for name, values in columns.items()}
 
     def deciles(self) -> list[dict[str, float]]:
         """A decile that ends among tied rows takes its share of their hits."""

@@ -1,5 +1,6 @@
 """One page about a model, to send to someone. It has no script, and loads nothing."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import resources
@@ -13,6 +14,7 @@ from fasttree.assess.evaluation import Evaluation, Section, kind_of, section_htm
 from fasttree.export import palette, values
 from fasttree.export.arguments import fitted_model
 from fasttree.export.charts import importance_caption, ranked_importances
+from fasttree.export.languages import Phrase
 from fasttree.export.nodes import Nodes
 from fasttree.export.rules import Rule, Rulebook
 from fasttree.export.svg import tree_svg
@@ -94,9 +96,9 @@ class _Report:
             yield _paragraph(self.say("not_scored"))
             return
         how = "how_on_folds" if self.facts["splits"] > 1 or "leaves" in self.facts else "how_held_out"
-        yield _paragraph(
-            self.say(how if self.evaluation._is_held_out else "how_given") + self.say("how_baselines"), "note"
-        )
+        if not self.evaluation._is_held_out:
+            how = "how_trained_on" if self.evaluation._has_training_rows else "how_given"
+        yield _paragraph(self.say(how) + self.say("how_baselines"), "note")
         yield from (_part(self.sections[name]) for name in ("score", "classes") if name in self.sections)
 
     def ranking(self) -> Iterator[str]:
@@ -177,6 +179,14 @@ class _Report:
         yield from (_paragraph(text, "note") for text in more)
 
 
+def _without_folders(method: list[Phrase]) -> list[Phrase]:
+    """Returns how the rows were held out, with only the name of a file: the page is for other people."""
+    return [
+        (key, fields | {"name": os.path.basename(os.path.normpath(fields["name"]))} if key == "by_file" else fields)
+        for key, fields in method
+    ]
+
+
 def _check_evaluation(model: Model, evaluation: Any) -> None:
     if model.n_outputs > 1:
         raise ValueError(f"The model has {model.n_outputs} outputs, and a report is about one.")
@@ -250,7 +260,9 @@ def export_report(
     if evaluation is not None:
         classes = dict(zip(fitted.class_levels(), wording.classes[0], strict=True)) if fitted.classes else {}
         display = Display(dict(zip(fitted.schema.names, wording.columns, strict=True)), {}, classes)
-        evaluation = replace(evaluation, _language=language, _display=display)
+        evaluation = replace(
+            evaluation, _method=_without_folders(evaluation._method), _language=language, _display=display
+        )
         warnings = evaluation.warnings + warnings
     report = _Report(model, evaluation, wording)
     heading = escaped(

@@ -12,6 +12,7 @@ from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_levels
 from fasttree.data.schema import Level
 from fasttree.data.spelled import LevelPlaces
+from fasttree.data.targets import unit_of
 from fasttree.export.figures import margin, wilson_interval
 from fasttree.model.model import Model
 
@@ -33,6 +34,13 @@ class Predictions(NamedTuple):
 
     def mean(self, by_row: NDArray[Any]) -> float:
         return float(np.average(by_row, weights=self.weights / self.weights.max()))
+
+    def in_unit(self, unit: float) -> "Predictions":
+        return self._replace(actual=self.actual / unit, predicted=self.predicted / unit)
+
+    def unit(self) -> float:
+        """Returns a unit for a quantity, in which the squares of its errors neither vanish nor overflow."""
+        return unit_of(np.array([np.abs(self.actual).max(), np.abs(self.predicted).max()]))
 
     def ranking(self, k: int) -> Ranking:
         assert self.probabilities is not None
@@ -93,29 +101,39 @@ class Scorer:
         return costs | {"accuracy": actual == predicted}
 
     def figures(self, found: Predictions) -> Figures:
-        means = {name: found.mean(losses) for name, losses in self.by_row(found).items()}
         if self.classes:
-            return {**means, "auc": found.auc()}
+            return {name: found.mean(losses) for name, losses in self.by_row(found).items()} | {"auc": found.auc()}
+        unit = found.unit()
+        found = found.in_unit(unit)
+        squared, absolute = map(found.mean, self.by_row(found).values())
         variance = found.mean((found.actual - found.mean(found.actual)) ** 2)
-        r2 = 1 - means["rmse"] / variance if np.ptp(found.actual) > 0 and variance > 0 else None
-        return {**means, "rmse": math.sqrt(means["rmse"]), "r2": r2}
+        r2 = 1 - squared / variance if np.ptp(found.actual) > 0 and variance > 0 else None
+        return {"rmse": unit * math.sqrt(squared), "mae": unit * absolute, "r2": r2}
 
     def score(self, estimator: Any, rows: Rows) -> Figures:
         return self.figures(self.predict(estimator, rows))
 
-    def best_constants(self, truth: Predictions) -> list[Any]:
-        """The best answers that ignore the columns: the mean; or the least costly class and the commonest."""
+    def average(self, truth: Predictions) -> NDArray[np.float64]:
+        """Returns the mean of a quantity, or the total weight of each class."""
         if not self.classes:
-            return [truth.mean(truth.actual)]
-        totals = np.bincount(truth.actual, truth.weights, len(self.classes))
+            return np.array([truth.mean(truth.actual)])
+        return np.bincount(truth.actual, truth.weights, len(self.classes)).astype(np.float64)
+
+    def constants(self, average: NDArray[np.float64]) -> list[Any]:
+        """Returns the best answers that ignore the columns: the mean; or the least costly class and the commonest."""
+        if not self.classes:
+            return [float(average[0])]
+        totals = np.pad(average, (0, len(self.classes) - len(average)))
         cheapest = [] if self.costs is None else [int((totals @ self.costs).argmin())]
-        return list(dict.fromkeys([*cheapest, int(totals.argmax())]))
+        return [*cheapest, int(totals.argmax())]
 
     def constant_figures(self, truth: Predictions, constant: Any) -> Figures:
         return self.figures(Predictions(truth.actual, np.full(len(truth.actual), constant), truth.weights))
 
     def intervals(self, found: Predictions, units: NDArray[np.intp], grouped: bool) -> dict[str, list[float] | None]:
         """At 95%. The predictions of one unit, a row or a group, count as one draw."""
+        unit = 1.0 if self.classes else found.unit()
+        found = found if self.classes else found.in_unit(unit)
         units, shares = units - units.min(), found.weights / found.weights.sum()
         by_unit = np.bincount(units, shares)
         n_units, intervals = int(np.count_nonzero(by_unit)), dict[str, list[float] | None]()
@@ -133,7 +151,7 @@ class Scorer:
                 half = margin(error, n_units) if n_units > 1 else math.nan
                 interval = [max(mean - half, min(float(losses.min()), 0)), mean + half]
                 interval = list(map(math.sqrt, interval)) if name == "rmse" else interval
-            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else interval
+            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else [unit * end for end in interval]
         return intervals
 
     def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
@@ -157,13 +175,18 @@ class Scorer:
         return {"classes": self.classes, "confusion_matrix": matrix, "per_class": per_class}
 
 
+def _deviation(values: NDArray[np.float64]) -> float:
+    unit = unit_of(values)
+    return unit * float(np.std(values / unit, ddof=1))
+
+
 def summary(by_fold: list[Figures]) -> dict[str, Any]:
     """Each figure's mean over the folds that define it, and its spread."""
     defined = {name: [f for figures in by_fold if (f := figures[name]) is not None] for name in by_fold[0]}
     found: dict[str, Any] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
     if len(by_fold) > 1:
         found["spread"] = {
-            name: {"sd": float(np.std(values, ddof=1)), "min": min(values), "max": max(values)}
+            name: {"sd": _deviation(np.array(values)), "min": min(values), "max": max(values)}
             for name, values in defined.items()
             if len(values) > 1
         }

@@ -8,10 +8,12 @@ import pyarrow.compute as pc
 
 from fasttree.assess.checks import fault_of, has_classes
 from fasttree.assess.rows import Rows
+from fasttree.assess.suspects import predicts
 from fasttree.cli.arguments import UsageError
 from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, is_numeric, listed_columns, refuse_infinity, usable_rows
 from fasttree.data.columns import from_arrow
+from fasttree.data.levels import spelled_kind, used_levels
 from fasttree.data.schema import Column
 from fasttree.data.targets import check_class_count
 from fasttree.export.languages import Phrasebook
@@ -59,6 +61,35 @@ def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.Chunk
         return values.cast(pa.string())
 
 
+def _refuse_spelled_numbers(table: pa.Table, names: list[str]) -> None:
+    """Refuses a column of fractions or dates that a few other words have made text."""
+    for name in names:
+        if not is_text(table[name].type):
+            continue
+        column = from_arrow(name, table[name])
+        spelled = spelled_kind(used_levels(column))
+        if spelled and spelled[0] != "whole numbers":
+            kind, example = spelled
+            raise ValueError(
+                f"Column {name!r} is text, though nearly all its values are {kind}, such as {example!r}. Mend the "
+                f"other cells, or name a word for a gap with {flag('missing')}; or give {flag('categorical', name)} "
+                f"if they are codes, or {flag('ignore', name)}."
+            )
+
+
+def _refuse_telling_suspects(table: pa.Table, suspects: dict[str, str], target: str, classifies: bool) -> None:
+    """Refuses to leave out a column that predicts the target. Only the user knows if it will for new rows."""
+    answers = from_arrow(target, table[target])
+    for name, fault in suspects.items():
+        column = from_arrow(name, table[name])
+        if fault == "empty" or not predicts(column, answers, classifies):
+            continue
+        mends = f"Give {flag('keep', name)} to use it, or {flag('ignore', name)} to leave it out."
+        if column.kind == "category":
+            mends += " If it holds amounts, write each as a plain number."
+        raise ValueError(f"Column {name!r} {Phrasebook()(f'reason_{fault}')}, and yet predicts {target!r}. {mends}")
+
+
 def read_training_table(
     file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None
 ) -> TrainingTable:
@@ -101,6 +132,9 @@ def read_training_table(
         task == "auto" and (target in categorical or has_classes(from_arrow(target, table[target])))
     )
     table = table.set_column(table.column_names.index(target), target, _as_target(target, table[target], classifies))
+    in_text = [name for name in candidates if name not in categorical and not pa.types.is_dictionary(table[name].type)]
+    _refuse_spelled_numbers(table, in_text)
+    _refuse_telling_suspects(table, suspects, target, classifies)
     categorical = [name for name in categorical if name in features]
     return TrainingTable(
         file, table.combine_chunks(), target, classifies, features, categorical, parts, unused, suspects, n_dropped

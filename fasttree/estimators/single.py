@@ -9,6 +9,7 @@ from sklearn import get_config
 from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
 
 from fasttree.data.alerts import warn
+from fasttree.data.targets import SMALLEST_TARGET
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Classifier
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
@@ -19,6 +20,7 @@ from fasttree.learn.dataset import Dataset
 from fasttree.learn.pruning import weakest_links, with_merged_leaves
 from fasttree.learn.single import Learner, Pruning
 from fasttree.learn.teaching import FOREST_TREES
+from fasttree.learn.training_rows import training_facts
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.reference import documented
@@ -40,6 +42,15 @@ class SingleTree(Steerable):
 
     def _check_target(self, dataset: Dataset, y: Any) -> None:
         """Refuse targets that the algorithm cannot take."""
+
+    def _check_target_unit(self, dataset: Dataset) -> None:
+        """Refuses to compare trees by squared errors that are all 0 in float64."""
+        compares = self.pruning or self.teacher is not None or self._setting("splitter") == "lookahead"
+        if compares and not dataset.classes and 0 < np.ptp(dataset.y) < SMALLEST_TARGET:
+            raise ValueError(
+                f"y varies by less than {SMALLEST_TARGET:g}, which is too little to compare the errors of trees by. "
+                "Rescale it."
+            )
 
     def _metric(self) -> str:
         has_costs = self._setting("costs") is not None
@@ -94,7 +105,8 @@ class SingleTree(Steerable):
         self._check_parameters()
         dataset = self._dataset(X, y, sample_weight, groups=groups)
         self._check_target(dataset, y)
-        n_columns = len(dataset.schema.columns)
+        self._check_target_unit(dataset)
+        whole, n_columns = dataset, len(dataset.schema.columns)
         recipe = self._recipe(dataset, random_splits=self._setting("splitter") == "random")
         if whole_path and self.pruning in BY_CROSS_VALIDATION:
             plan = Pruning()
@@ -109,9 +121,12 @@ class SingleTree(Steerable):
         ) as team:
             learner = Learner(recipe, seed, team, costs, self.verbose, teacher)
             model = learner.learn(dataset, plan)
+        if self.merge_leaves and not whole_path:
+            model = with_merged_leaves(model)
         return model, {
             "max_features_": parameters.count_features(self._setting("max_features"), n_columns),
             **learner.results,
+            **training_facts(model, whole),
         }
 
     def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
@@ -137,7 +152,7 @@ class SingleTree(Steerable):
         self
         """
         model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups)
-        return self._adopt(with_merged_leaves(model) if self.merge_leaves else model, facts)
+        return self._adopt(model, facts)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The value or the class for each row: the most probable, or with `costs` the least costly."""

@@ -142,13 +142,13 @@ def test_regression_with_weights():
     )
     errors, found = y - model.fit(X, y).predict(X), evaluate(model, X, y)
     assert found.rmse_interval == approx(np.sqrt(stats.ttest_1samp(errors**2, 0).confidence_interval()))
-    assert "seem to be the rows that the tree was fitted on" in str(found)
+    assert str(found).startswith("Score on the 400 rows given, which are training rows")
 
 
 def test_groups_stay_together_and_widen_the_interval():
     X, y = table(100)
     model, again = DecisionTreeClassifier(), np.repeat(np.arange(100), 8)
-    assert evaluate(model, X.iloc[again], y.iloc[again], cv=5).accuracy > 0.98
+    assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=np.arange(800)).accuracy > 0.98
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=[f"g{k}" for k in again]).accuracy < 0.8
     rows, theirs = (
         Rows.of(X, y, None, classifies=True, groups=again[:100]),
@@ -248,6 +248,9 @@ def test_unseen_and_rare_classes_are_named():
         ({"cv": 3, "groups": "b"}, "groups must be a column"),
         ({"cv": 3, "groups": [1] * 400}, "fewer than two different values"),
         ({"cv": 3, "positive": "Yes"}, "Did you mean 'yes'"),
+        ({"cv": 3, "repeats": 10**12}, "repeats can be at most 1,000"),
+        ({"shuffles": 10**12}, "shuffles can be at most 1,000"),
+        ({"cv": 10**12, "times": np.arange(400)}, "more than the 400 rows"),
         ({"cv": 0.2, "repeats": 2}, "repeats is for"),
         ({"times": np.arange(400)}, "needs cv"),
     ],

@@ -1,0 +1,34 @@
+"""How many of the rows to be scored are training rows, where both tables are at hand."""
+
+import math
+
+import numpy as np
+
+from fasttree.assess.rows import Rows
+from fasttree.assess.scores import Scorer
+from fasttree.data.encoding import follow_schema
+from fasttree.data.repeats import row_hashes
+from fasttree.model.model import Model
+
+_LEAST_SHARE = 0.01  # of the scored rows: fewer move no score by more than that
+_CLEARLY = 4  # standard errors
+
+
+def count_training_rows(model: Model, scorer: Scorer, training: Rows, scored: Rows) -> int:
+    """Returns how many scored rows equal a training row, or 0 if chance explains that many.
+
+    A fresh row equals some training row about as often as a training row equals another.
+    """
+    known, new = (follow_schema(model.schema.inputs, rows.table) for rows in (training, scored))
+    columns = [c for c in range(new.n_columns) if not np.isnan(new.column(c)).all()]  # a file may lack unused ones
+    own = row_hashes([*map(known.column, columns), scorer.truth(training).actual], len(training))
+    theirs = row_hashes([*map(new.column, columns), scorer.truth(scored).actual], len(scored))
+    distinct, counts = np.unique(own, return_counts=True)
+    n_shared = int(np.isin(theirs, distinct).sum())
+    if n_shared < _LEAST_SHARE * len(scored):
+        return 0
+    if training.copies is not None:  # then the training rows' own likeness is no measure of chance
+        return n_shared
+    chance = (counts[counts > 1].sum() + 1) / (len(training) + 2)
+    error = math.sqrt(chance * (1 - chance) * (1 / len(training) + 1 / len(scored)))
+    return n_shared if n_shared / len(scored) > chance + _CLEARLY * error else 0

@@ -1,0 +1,108 @@
+"""What a model keeps of its training rows, to know them again and to give a baseline.
+
+It keeps one checksum of the whole table, which no order of the rows changes, and the target's mean or its classes'
+shares. No cell and no row can be read from these, or looked up in them.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data import targets
+from fasttree.data.encoding import as_rows
+from fasttree.data.repeats import row_hashes
+from fasttree.kernels.table.source import Source
+from fasttree.learn.dataset import Dataset, targets_like
+from fasttree.learn.recount import Parts
+from fasttree.model.model import Model
+
+FACT = "training_rows"
+
+_MOST_COLUMNS, _MOST_CELLS = 8, 2**20  # in the checksum, which must cost a fit next to nothing
+_MOST_CHANCE = 1e-3  # that other rows would pass for the training rows
+
+
+def _hashes(source: Source, columns: list[int], y: NDArray[Any]) -> NDArray[np.uint64]:
+    return row_hashes([*map(source.column, columns), y[:, 0]], len(y))
+
+
+def _checksum(hashes: NDArray[np.uint64]) -> int:
+    return int(hashes.sum()) >> 33
+
+
+def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
+    """Returns the fact to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
+    n_columns = min(max(_MOST_CELLS // dataset.n_rows, 1), _MOST_COLUMNS)
+    columns = model.tested_inputs[:n_columns]
+    y, weights = dataset.y[:, 0], dataset.weights
+    if dataset.class_factors is not None:
+        weights = dataset.row_weights() / targets.row_factors(dataset.class_factors, dataset.y)
+    if weights is not None:
+        weights = weights / weights.max()
+    if dataset.classes:
+        totals = np.bincount(y, weights, len(dataset.classes[0]))
+        average = totals / totals.sum()
+    else:
+        average = np.array([np.average(y, weights=weights)])
+    checksum = _checksum(_hashes(dataset.source, columns, dataset.y))
+    return {FACT: {"columns": columns, "checksum": checksum, "average": average}}
+
+
+def _kept(model: Model, facts: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns the fact, which a model from a cluster or from an earlier release lacks."""
+    match facts.get(FACT):
+        case None:
+            return None
+        case {"columns": [*columns], "checksum": int(), "average": np.ndarray() as average} as fact:
+            size = len(model.classes[0]) if model.classes else 1
+            if all(type(c) is int for c in columns) and average.shape == (size,) and average.dtype.kind == "f":
+                return fact
+    raise ValueError(f"The model file is damaged: {FACT!r} is not as `fit` writes it.")
+
+
+def training_average(model: Model, facts: Mapping[str, Any]) -> NDArray[np.float64]:
+    """Returns the target's mean in the training rows, or the share of each class."""
+    if fact := _kept(model, facts):
+        return fact["average"]
+    if model.combination.sums:
+        return model.linked(np.array([model.combination.start]))[0]
+    if not model.classes:
+        return np.mean([tree.value[0] for tree in model.trees], axis=0)
+    totals = np.sum([(tree.value if tree.class_rows is None else tree.class_rows)[0] for tree in model.trees], axis=0)
+    return totals / totals.sum()
+
+
+def _is_beyond_chance(counts: NDArray[Any]) -> bool:
+    """Tells whether as many fresh rows would seldom fall into the same counts, by Stirling's formula."""
+    log_chance = (math.log(2 * math.pi * counts.sum()) - np.log(2 * math.pi * counts[counts >= 1]).sum()) / 2
+    return bool(log_chance < math.log(_MOST_CHANCE))
+
+
+def _fill_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
+    """Tells whether the rows give the first tree's leaves the counts that training gave them."""
+    tree = model.trees[0]
+    if not math.isclose(tree.rows[0], len(y)):
+        return False
+    parts = Parts.of(model.member(0), source, 1)
+    counts, known = parts.sums(tree), tree.rows
+    if tree.n_classes and tree.n_outputs == 1:
+        counts = parts.class_sums(tree, y[:, 0], tree.n_classes)
+        known = tree.value if tree.class_rows is None else tree.class_rows
+    return np.allclose(counts, known, rtol=1e-9, atol=1e-6) and _is_beyond_chance(counts[tree.is_leaf])
+
+
+def are_training_rows(model: Model, facts: Mapping[str, Any], X: Any, y: Any) -> bool:
+    """Tells whether these are the rows that the model was fitted on, in any order. A part of them is not known."""
+    table = as_rows(model.schema, X)
+    if table.n_rows == 0:
+        return False
+    source, answers = model.encode(table), targets_like(model, y, table.n_rows)
+    fact = _kept(model, facts)
+    if fact and set(fact["columns"]) <= set(model.tested_inputs):  # an edited tree may no longer read them all
+        hashes = _hashes(source, list(fact["columns"]), answers)
+        if _checksum(hashes) == fact["checksum"] and _is_beyond_chance(np.unique(hashes, return_counts=True)[1]):
+            return True
+    return _fill_the_leaves(model, source, answers)
