@@ -115,6 +115,26 @@ def test_running_out_of_memory_at_any_point_is_a_memory_error():
 
 
 @linux_only
+def test_a_thread_that_starts_without_memory_does_not_end_the_process():
+    output = run("""
+        import resource
+        X = rng.random((120_000, 6))
+        forest = fasttree.RandomForestRegressor(8, max_bins=64, max_depth=2, n_jobs=8)
+        forest.fit(X[:99], X[:99, 0])
+        for megabytes in range(0, 120, 6):
+            if (child := os.fork()) == 0:
+                resource.setrlimit(resource.RLIMIT_AS, ((status("VmSize") << 10) + (megabytes << 20), -1))
+                try:
+                    forest.fit(X, X[:, 0])
+                except MemoryError:
+                    pass
+                os._exit(0)
+            print(os.waitpid(child, 0)[1])
+    """)
+    assert output.split() == ["0"] * 20
+
+
+@linux_only
 def test_a_forked_child_fits_and_predicts():
     run("""
         X, y = rng.random((30_000, 5)), rng.integers(0, 2, 30_000)

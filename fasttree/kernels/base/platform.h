@@ -9,6 +9,15 @@
 #include <sys/mman.h>
 #endif
 
+/* Lets another thread have this core, if one is waiting for it. */
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#define ft_yield() ((void)SwitchToThread())
+#else
+#include <sched.h>
+#define ft_yield() ((void)sched_yield())
+#endif
+
 #ifndef CHECKED
 #define CHECKED 0
 #endif
@@ -17,6 +26,7 @@
 #include <intrin.h>
 #define ft_fetch_add(cell, amount) _InterlockedExchangeAdd64((volatile __int64 *)(cell), (amount))
 #define ft_fetch_or(cell, bits) _InterlockedOr64((volatile __int64 *)(cell), (bits))
+#define ft_exchange(cell, value) _InterlockedExchange64((volatile __int64 *)(cell), (value))
 #define ft_load(cell) (*(volatile int64_t *)(cell))
 #define ft_prefetch(address) ((void)(address))
 #define ft_unlikely(condition) (condition)
@@ -33,7 +43,8 @@ static inline double ft_seconds(void) { return (double)clock() / CLOCKS_PER_SEC;
 #else
 #define ft_fetch_add(cell, amount) __atomic_fetch_add((cell), (amount), __ATOMIC_SEQ_CST)
 #define ft_fetch_or(cell, bits) __atomic_fetch_or((cell), (bits), __ATOMIC_SEQ_CST)
-#define ft_load(cell) __atomic_load_n((cell), __ATOMIC_ACQUIRE)
+#define ft_exchange(cell, value) __atomic_exchange_n((cell), (value), __ATOMIC_SEQ_CST)
+#define ft_load(cell) __atomic_load_n((cell), __ATOMIC_SEQ_CST)
 #define ft_prefetch(address) __builtin_prefetch(address)
 #define ft_unlikely(condition) __builtin_expect(!!(condition), 0)
 static inline int ft_bit_length(uint32_t x) { return x ? 32 - __builtin_clz(x) : 0; }
@@ -52,6 +63,14 @@ static inline void *ft_allocate_large(size_t size) {
     if (block && size >= (size_t)1 << 22) madvise(block + 4096 - (uintptr_t)block % 4096, size - 4096, MADV_HUGEPAGE);
 #endif
     return block;
+}
+
+/* The block is never touched, so this costs no memory. */
+static inline int ft_can_allocate(size_t size) {
+    void *volatile block = malloc(size);
+    int allocated = block != NULL;
+    free(block);
+    return allocated;
 }
 
 /* Two neighbouring additions, as one instruction where the compiler has vectors. */

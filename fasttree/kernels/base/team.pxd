@@ -12,16 +12,25 @@ cdef extern from "pythread.h" nogil:  # portable, and none of it needs the GIL
 
 ctypedef void (*Job)(void* context, Py_ssize_t item, int worker) noexcept nogil
 
+cdef struct Sleeper:  # a thread that another may have to wake
+    PyThread_type_lock alarm  # held, except when released to wake it
+    int64_t asleep            # whoever takes this from 1 to 0 decides: the waker releases `alarm`, the sleeper does not
+
 cdef struct Helper:
     Threads* threads
     int number
-    PyThread_type_lock wake
-    PyThread_type_lock done
+    Sleeper sleeper
+    PyThread_type_lock ended
 
 cdef struct Threads:
     int size
     int n_helpers
     Helper* helpers
+    Sleeper caller
+    int64_t n_jobs    # so far: a helper waits for this to change
+    int64_t n_inside  # the helpers that are at the job, plus CLOSED once no more may join it
+    int64_t ending
+    int n_wanted      # helpers, for this job
     Job job
     void* context
     int64_t next_item
@@ -43,4 +52,6 @@ cdef class Team:
     cdef Threads threads
     cdef object error
     cdef object on_progress
+    cdef void wait_for(self, object lock) noexcept
+    cdef void note_error(self, object error) noexcept
     cdef int check(self) except -1

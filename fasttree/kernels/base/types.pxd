@@ -14,14 +14,17 @@ cdef extern from "platform.h" nogil:
     enum: CHECKED  # 1 in the build of ci/sanitize
     int64_t fetch_add "ft_fetch_add"(int64_t* cell, int64_t amount)
     int64_t fetch_or "ft_fetch_or"(int64_t* cell, int64_t bits)
+    int64_t exchange "ft_exchange"(int64_t* cell, int64_t value)
     int64_t atomic_load "ft_load"(const int64_t* cell)
     void prefetch "ft_prefetch"(const void* address)
     bint unlikely "ft_unlikely"(bint condition)
     int bit_length "ft_bit_length"(uint32_t x)
     int lowest_bit "ft_lowest_bit"(uint64_t x)
     void* allocate_large "ft_allocate_large"(size_t size)
+    bint can_allocate "ft_can_allocate"(size_t size)
     void add_doubles "ft_add_doubles"(double* cell, double first, double second)
     void add_integers "ft_add_integers"(int64_t* cell, int64_t first, int64_t second)
+    void yield_core "ft_yield"()
     double seconds "ft_seconds"()
 
 cdef enum:  # why a kernel stopped

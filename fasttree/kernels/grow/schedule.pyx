@@ -13,7 +13,7 @@ from fasttree.kernels.base.team cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
     PyThread_type_lock, fail, run, stopped, wait_briefly,
 )
-from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, fetch_add, seconds
+from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, fetch_add, seconds, yield_core
 from fasttree.kernels.grow.best_first cimport BestFirst, offer_split, start_best_first, take_best
 from fasttree.kernels.grow.count cimport keeps_histograms
 from fasttree.kernels.grow.growth cimport OpenNode
@@ -113,6 +113,8 @@ cdef OpenNode* take(Pool* pool, int worker) noexcept nogil:
         elif seconds() > patience:
             wait_briefly(pool.held, 100)
             stopped(pool.growth.threads, worker)
+        else:
+            yield_core()
     fetch_add(&pool.n_idle, -1)
     return open_node
 
