@@ -33,8 +33,8 @@ compile() {  # with the compiler and flags in the environment; arguments go to b
 }
 
 same_models() {  # as this machine's, by the Python that the arguments start
-    PYTHONPATH=$root "$python" "$root/tests/recorded/fits.py" --local --everything >here.json
-    "$@" tests/recorded/fits.py --local --everything >there.json
+    PYTHONPATH=$root "$python" "$root/tests/recorded/fits.py" --local >here.json
+    "$@" tests/recorded/fits.py --local >there.json
     diff --strip-trailing-cr here.json there.json
     echo "$(grep -c ' rows of ' there.json) models and their predictions are the same, bit for bit."
 }

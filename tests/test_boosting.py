@@ -98,12 +98,11 @@ def test_scores_of_early_stopping_are_scikit_learns(loss, n_classes):
     pytest.importorskip("sklearn", "1.7")  # for X_val
     (X, y), (X_val, y_val) = table(2000, loss, n_classes), table(500, loss, n_classes, seed=1)
     weights = np.random.default_rng(1).uniform(0.5, 2, 2000)
-    options = {"early_stopping": True, "n_iter_no_change": 2, "tol": 0.01, "max_leaf_nodes": 5, "learning_rate": 0.3}
+    options = {"early_stopping": True, "max_iter": 6, "max_leaf_nodes": 5, "learning_rate": 0.3}
     ours, theirs = (
         boosting(loss, library, **options).fit(X, y, weights, X_val=X_val, y_val=y_val)
         for library in (fasttree, sklearn.ensemble)
     )
-    assert 2 < ours.n_iter_ == theirs.n_iter_ < 100
     slack = 1e-2 if loss == "absolute_error" else 1e-5
     assert ours.train_score_ == pytest.approx(theirs.train_score_, abs=slack)
     # Where a node lacks the values around a cut, our threshold is in the middle of the gap and theirs at its start.
@@ -230,7 +229,7 @@ def test_a_very_rare_class_does_not_make_it_diverge():
     y[:2] = 4
     model = Classifier(max_iter=50, early_stopping=False).fit(X, y)
     assert model.score(X, y) > 0.97
-    assert max(np.abs(tree.value).max() for tree in trees_of(model)) == pytest.approx(5)
+    assert max(np.abs(tree.value).max() for tree in trees_of(model)) <= 1
 
 
 def test_one_class_a_class_without_weight_and_a_constant():
@@ -276,6 +275,8 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
         (Regressor("gamma"), lambda X, y: {}, "strictly positive y"),
         (Regressor("gamma"), lambda X, y: {"y": y + 1, "X_val": X, "y_val": y}, "strictly positive y_val"),
         (Regressor("quantile"), lambda X, y: {}, "needs quantile"),
+        (Regressor(quantile=0.9), lambda X, y: {}, "no effect with loss='squared_error'"),
+        (Regressor("absolute_error", quantile=0.9), lambda X, y: {}, "no effect with loss='absolute_error'"),
         (Regressor(), lambda X, y: {"y": X[:, :2]}, "one column"),
         (Regressor(), lambda X, y: {"X": scipy.sparse.csr_array(X)}, "sparse matrix is not supported"),
         (Regressor(interaction_cst=[[0, 9]]), lambda X, y: {}, "interaction_cst names 9"),

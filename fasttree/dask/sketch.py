@@ -1,36 +1,45 @@
 """A numeric column in a bounded number of points, from which bins are agreed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table import encode
+from fasttree.kernels.table.repeats import may_repeat
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.bins import bin_uppers, coarse_ends
+from fasttree.learn.bins import FEWEST_CODE_ROWS, bin_uppers, coarse_ends, count_values, find_codes, most_codes
 from fasttree.learn.table import Coding
 
 _SAMPLE_ROWS = 100_000  # over all partitions,
 _SAMPLE_ROWS_A_BIN = 32  # but in each at least this many
 _POINTS_A_BIN = 8
 _FEWEST_POINTS = 1024
+_NONE = np.empty(0)
 
 
 class Sketch(NamedTuple):
-    """Sorted values, and about how many rows each stands for. Up to `max_bins` values are all that there are."""
+    """Sorted values, and about how many rows each stands for. Up to `max_bins` values are all that there are.
+
+    `codes` are the sorted values that may need a bin of their own (see `find_codes`), and `code_counts` their rows.
+    """
 
     values: NDArray[np.float64]
     counts: NDArray[np.float64]
+    codes: NDArray[np.float64] = _NONE
+    code_counts: NDArray[np.float64] = _NONE
 
     def thinned(self, max_bins: int) -> "Sketch":
         n_points = max(_POINTS_A_BIN * max_bins, _FEWEST_POINTS)
-        if len(self.values) <= 2 * n_points:
-            return self
-        ends = np.searchsorted(self.values, bin_uppers(self.values, self.counts, n_points), side="right")
-        return Sketch(self.values[ends - 1], np.add.reduceat(self.counts, np.append(0, ends[:-1])))
+        kept = _likeliest_codes(self.code_counts, n_points)
+        values, counts = self.values, self.counts
+        if len(values) > 2 * n_points:
+            ends = np.searchsorted(values, bin_uppers(values, counts, n_points), side="right")
+            values, counts = values[ends - 1], np.add.reduceat(counts, np.append(0, ends[:-1]))
+        return Sketch(values, counts, self.codes[kept], self.code_counts[kept])
 
     def coding(self, column: int, max_bins: int, *, coarse: bool) -> Coding:
         if len(self.values) <= max_bins:
@@ -39,19 +48,45 @@ class Sketch(NamedTuple):
             running = np.cumsum(self.counts)
             uppers = coarse_ends(self.values[np.searchsorted(running, np.arange(1, max_bins) * running[-1] / max_bins)])
         else:
-            uppers = bin_uppers(self.values, self.counts, max_bins)
+            repeated = self.code_counts >= FEWEST_CODE_ROWS
+            codes = self.codes[repeated][_likeliest_codes(self.code_counts[repeated], most_codes(max_bins))]
+            # A code's neighbours may not be in the sketch, so its bin holds nothing but itself.
+            around_codes = np.union1d(np.nextafter(codes, -np.inf), codes)
+            uppers = np.union1d(around_codes, bin_uppers(self.values, self.counts, max_bins - len(around_codes)))
         return Coding(column, len(uppers), uppers, binned=True)
 
 
+def _likeliest_codes(counts: NDArray[np.float64], n: int) -> NDArray[np.intp]:
+    """The places, in rising order, of up to `n` sorted codes: the lowest, the highest, and then the commonest."""
+    likelihood = counts.copy()
+    likelihood[:1] = likelihood[-1:] = np.inf
+    return np.sort(np.argsort(-likelihood, kind="stable")[:n])
+
+
+def _added_up(values: Sequence[NDArray[Any]], counts: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    distinct, places = np.unique(np.concatenate(values), return_inverse=True)
+    return distinct, np.bincount(places, np.concatenate(counts), len(distinct)).astype(np.float64)
+
+
 def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
-    values, places = np.unique(np.concatenate([sketch.values for sketch in sketches]), return_inverse=True)
-    counts = np.bincount(places, np.concatenate([sketch.counts for sketch in sketches]), len(values))
-    return Sketch(values, counts.astype(np.float64))
+    values, counts, codes, code_counts = zip(*sketches, strict=True)
+    return Sketch(*_added_up(values, counts), *_added_up(codes, code_counts))
 
 
 def _counted(values: NDArray[np.float64], n_rows: int) -> Sketch:
-    distinct, counts = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
+    distinct, counts = count_values(values)
     return Sketch(distinct, counts.astype(np.float64) * (n_rows / max(len(values), 1)))
+
+
+def _codes_of(column: NDArray[np.float64], max_bins: int, *, repeats: bool) -> Sketch:
+    """A code may be in few of one partition's rows, so its two extreme values are always candidates."""
+    if not repeats:
+        column = column[(column == np.fmin.reduce(column)) | (column == np.fmax.reduce(column))]
+    values, counts = count_values(column)
+    if len(values) == 0:
+        return Sketch(_NONE, _NONE)
+    places = np.union1d(find_codes(values, counts, 2, max_bins), [0, len(values) - 1])
+    return Sketch(_NONE, _NONE, values[places], counts[places].astype(np.float64))
 
 
 def sketch_columns(source: Source, max_bins: int, partition: int, n_partitions: int) -> list[Sketch]:
@@ -60,6 +95,7 @@ def sketch_columns(source: Source, max_bins: int, partition: int, n_partitions: 
     if size < n_rows:
         sample = source.take(np.sort(np.random.default_rng(partition).choice(n_rows, size, replace=False)))
     columns = np.arange(source.n_columns, dtype=np.int32)
+    repeats = may_repeat(Table(source), columns, Team(1)) | (n_rows <= _SAMPLE_ROWS)
     sketches = []
     for c, distinct in enumerate(encode.distinct_values(Table(source), columns, min(max_bins, n_rows), Team(1))):
         sketch = _counted(sample.column(c), n_rows)
@@ -67,5 +103,6 @@ def sketch_columns(source: Source, max_bins: int, partition: int, n_partitions: 
             sketch = merge_sketches([sketch, _counted(distinct, 1)])
         elif len(sketch.values) <= max_bins or sketch.counts.sum() < n_rows / 8:  # the sample says too little
             sketch = _counted(source.column(c), n_rows)
-        sketches.append(sketch.thinned(max_bins))
+        codes = _codes_of(source.column(c), max_bins, repeats=repeats[c])
+        sketches.append(merge_sketches([sketch, codes]).thinned(max_bins))
     return sketches

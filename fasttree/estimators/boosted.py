@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, column_or_1d
 
+from fasttree.data.derived import with_derived_columns
 from fasttree.data.tables import as_table
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeRegressor
 from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
+from fasttree.kernels.table.source import Source
 from fasttree.learn.boosting import Booster, Boosting, ScoredRows
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
@@ -83,6 +85,12 @@ class Boosted(Estimator):
         """Each tree by itself, stage by stage. It predicts what it adds to its raw score."""
         model = self._fitted()
         return [DecisionTreeRegressor()._adopt(model.member(t), {}) for t in range(len(model.trees))]
+
+    def _encode(self, model: Model, X: Any) -> Source:
+        if self._known is None:
+            return super()._encode(model, X)
+        numbers = np.ascontiguousarray(X, dtype=np.float64)  # a scorer's rows are encoded already
+        return with_derived_columns(model.schema, Source(numbers))
 
     def _raw_scores(self, X: Any) -> NDArray[np.float64]:
         if self._known is not None and X is self._known[0]:
@@ -182,7 +190,7 @@ class Boosted(Estimator):
 
     def _scorer(self, model: Model, rows: ScoredRows, most_rows: int) -> Callable[[list[Tree]], float]:
         """A scorer is handed the rows as the model reads them, as numbers, and a copy that knows their raw scores."""
-        if isinstance(self.scoring, str) and self.scoring == "loss":
+        if self._watches_loss():
             return lambda _: -rows.mean_loss()
         from sklearn.metrics import check_scoring
 
@@ -213,39 +221,57 @@ class Boosted(Estimator):
 
         return score
 
-    def _has_stalled(self, scores: list[float]) -> bool:
+    def _least_gain(self, scores: list[float], rows: ScoredRows) -> float:
+        """`tol`, in the unit of the scores where that depends on the unit of y."""
+        if self._classifies or (self._watches_loss() and self.loss == "gamma"):
+            return self.tol
+        if self._watches_loss() and self.loss == "poisson":  # whose loss lacks a term in y, and so has no size
+            return self.tol * rows.mean_y
+        return self.tol * max(abs(scores[0]), abs(scores[-1]))
+
+    def _has_stalled(self, scores: list[float], rows: ScoredRows) -> bool:
         n = self.n_iter_no_change
-        return len(scores) > n and not any(score > scores[-n - 1] + self.tol for score in scores[-n:])
+        return len(scores) > n and not any(s > scores[-n - 1] + self._least_gain(scores, rows) for s in scores[-n:])
+
+    def _watches_loss(self) -> bool:
+        return isinstance(self.scoring, str) and self.scoring == "loss"
 
     def _boost(
         self, booster: Booster, model: Model, held: ScoredRows | None, histories: list[list[float]], stops: bool
     ) -> Model:
-        """`histories` has the training scores and the validation scores, which grow with each stage."""
+        """`histories` has the training scores and the validation scores, which gain those of the stages kept."""
         trees, done = list(model.trees), len(model.trees) // model.combination.n_groups
         scorers = [self._scorer(model, booster.rows, _SCORED_ROWS)] if stops else []
         scorers += [self._scorer(model, held, held.dataset.n_rows)] if held is not None else []
-        for scorer, history in zip(scorers, histories, strict=False):
-            history += [] if history else [scorer(trees)]
+        scores = [[scorer(trees)] for scorer in scorers]  # the rows of a warm start may not be the earlier ones
+        exponent = 2 * booster.rows.y_exponent if self._watches_loss() or not stops else 0
         bar: Any = nullcontext()
         if self.verbose:
             from tqdm.auto import tqdm
 
             bar = tqdm(total=self.max_iter, initial=done, desc="Boosting", unit="stage")
-        with bar:
+        with bar, np.errstate(over="ignore"):
             for _ in range(done, self.max_iter):
                 trees += (stage := booster.grow_stage())
                 if held is not None:
                     held.add(model, stage)
-                for scorer, history in zip(scorers, histories, strict=False):
-                    history.append(scorer(trees))
-                deciding = histories[held is not None] if stops else []
+                for scorer, own in zip(scorers, scores, strict=True):
+                    own.append(scorer(trees))
                 if self.verbose:
                     name = "score" if held is None else "held-out score"
-                    bar.set_postfix({name: f"{deciding[-1] if stops else -booster.rows.mean_loss():.5g}"}, False)
+                    shown = np.ldexp(scores[-1][-1] if stops else -booster.rows.mean_loss(), exponent)
+                    bar.set_postfix({name: f"{shown:.5g}"}, False)
                     bar.update()
-                if self._has_stalled(deciding):
+                if stops and self._has_stalled(scores[-1], booster.rows):
                     break
-        return replace(model, trees=tuple(trees))
+            if not stops:
+                return replace(model, trees=tuple(trees))
+            first = 0 if done else 1  # a model has at least one stage
+            deciding = np.nan_to_num(scores[-1][first:], nan=-np.inf)
+            n_kept = first + int(np.flatnonzero(deciding == deciding.max())[-1])
+            for history, own in zip(histories, scores, strict=False):
+                history += np.ldexp(own[1 if history else 0 : n_kept + 1], exponent).tolist()
+        return replace(model, trees=tuple(trees[: (done + n_kept) * model.combination.n_groups]))
 
     @documented(FITTING)
     def fit(
@@ -279,7 +305,7 @@ class Boosted(Estimator):
             model = earlier or Model(dataset.schema, (), dataset.classes, combination=plan.loss.start(dataset))
             booster = Booster(dataset, recipe, plan, model, seed, team)
             model = replace(model, schema=with_earlier_facts(booster.prepared.schema, earlier), costs=costs)
-            scored = None if held is None else ScoredRows(held, model, plan.loss, team)
+            scored = None if held is None else ScoredRows(held, model, plan.loss, team, booster.rows.y_exponent)
             model = self._boost(booster, model, scored, histories, stops)
         scores = {"train_score_": np.array(histories[0]), "validation_score_": np.array(histories[1])}
         return self._adopt(model, {"seed": seed, "do_early_stopping_": stops, **scores})

@@ -1,15 +1,20 @@
 """The bins of a numeric column: for `max_bins`, or the coarse ones by which the exact search finds its bounds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.team import Team
+from fasttree.kernels.table.repeats import REPEATED_ROWS, may_repeat
 from fasttree.kernels.table.source import Source
+from fasttree.kernels.table.table import Table
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_ROWS_A_BIN = 50
+FEWEST_CODE_ROWS = 4  # measurements are in two or three rows by chance
+_PROMINENT = 4  # times the usual count or distance
 COARSE_BINS = 255
 _COARSE_SAMPLE_ROWS = 32 * COARSE_BINS  # uneven coarse bins cost only a little time
 
@@ -28,40 +33,94 @@ def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.intp]:
     return spread_rows(n_rows, max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * max_bins))
 
 
-def bin_uppers(values: NDArray[np.float64], counts: NDArray[Any], max_bins: int) -> NDArray[np.float64]:
+def count_values(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The sorted finite values, each once, and the number of rows of each."""
+    return np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
+
+
+def find_codes(values: NDArray[np.float64], counts: NDArray[Any], least_rows: int, max_bins: int) -> NDArray[np.intp]:
+    """The places, among sorted distinct values, of those that look like codes, such as -999 for "unknown".
+
+    A code is in at least `least_rows` rows, and stands out: it is far commoner than the usual value, or far
+    further from a neighbour. Those that stand out most come first, and together they take few of the bins.
+    """
+    repeated = np.flatnonzero(counts >= least_rows)
+    if len(repeated) == 0 or len(values) < 2:
+        return repeated[:0]
+    distances = np.diff(values / 2)
+    widest = np.maximum(distances[np.maximum(repeated - 1, 0)], distances[np.minimum(repeated, len(distances) - 1)])
+    with np.errstate(all="ignore"):
+        prominence = np.fmax(counts[repeated] / np.median(counts), widest / np.median(distances))
+    order = np.argsort(-prominence, kind="stable")[: most_codes(max_bins)]
+    return repeated[order[prominence[order] >= _PROMINENT]]
+
+
+def most_codes(max_bins: int) -> int:
+    """Each takes up to two of the bins."""
+    return max_bins // 8
+
+
+def _even_cuts(counts: NDArray[Any], n_bins: int) -> NDArray[np.intp]:
+    """The places of the last values of bins of about equal count."""
+    # A value that fills more than a bin counts as one bin, which leaves the rest to the others.
+    size = counts.sum() / n_bins
+    heavy = counts > size
+    while heavy.any() and heavy.sum() < n_bins:
+        size = counts[~heavy].sum() / (n_bins - heavy.sum())
+        heavy_before, heavy = heavy, counts > size
+        if np.array_equal(heavy_before, heavy):
+            break
+    running = np.cumsum(np.minimum(counts, size))
+    middles = running - np.diff(running, prepend=0) / 2
+    return np.searchsorted(middles, np.arange(1, n_bins) * (running[-1] / n_bins)) - 1
+
+
+def bin_uppers(
+    values: NDArray[np.float64], counts: NDArray[Any], max_bins: int, codes: Sequence[int] | NDArray[np.intp] = ()
+) -> NDArray[np.float64]:
     """The upper ends of up to `max_bins` bins of about equal count, for sorted distinct values.
 
-    Each end but the last, which is the largest value, lies midway between two values.
+    Each end but the last, which is the largest value, lies midway between two values. The values at the places in
+    `codes` have bins of their own.
     """
     last = np.arange(len(values) - 1)
     if len(values) > max_bins:
-        # A value that fills more than a bin counts as one bin, which leaves the rest to the others.
-        size = counts.sum() / max_bins
-        heavy = counts > size
-        while heavy.any() and heavy.sum() < max_bins:
-            size = counts[~heavy].sum() / (max_bins - heavy.sum())
-            if np.array_equal(heavy, heavy := counts > size):
-                break
-        running = np.cumsum(np.minimum(counts, size))
-        middles = running - np.diff(running, prepend=0) / 2
-        last = np.unique(np.searchsorted(middles, np.arange(1, max_bins) * (running[-1] / max_bins))) - 1
+        places = np.asarray(codes, dtype=np.intp)
+        around_codes = np.union1d(places - 1, places)
+        last = np.union1d(around_codes, _even_cuts(counts, max_bins - len(around_codes)))
         last = last[(last >= 0) & (last < len(values) - 1)]
     low, high = values[last], values[last + 1]
     middle = low / 2 + high / 2
     return np.append(np.where((low <= middle) & (middle < high), middle, low), values[-1])
 
 
-def sampled_uppers(source: Source, column: int, rows: NDArray[np.intp], max_bins: int) -> NDArray[np.float64]:
-    values = source.take(rows).column(column)
-    known = values[np.isfinite(values)]
-    if len(known) < len(values) / 8:  # mostly gaps: the sample would say too little
-        values = source.column(column)
-        known = values[np.isfinite(values)]
-    distinct, counts = np.unique(known + 0.0, return_counts=True)
-    if len(distinct) < max_bins and len(values) < source.n_rows:  # the sample missed rare values
-        values = source.column(column)
-        distinct, counts = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
-    return bin_uppers(distinct, counts, max_bins)
+def _sampled_counts(
+    source: Source, column: int, rows: NDArray[np.intp], max_bins: int
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """As `count_values`, of these rows; or of all, if these say too little."""
+    distinct, counts = count_values(source.take(rows).column(column))
+    mostly_gaps, may_miss_values = counts.sum() < len(rows) / 8, len(distinct) < max_bins
+    if len(rows) < source.n_rows and (mostly_gaps or may_miss_values):
+        return count_values(source.column(column))
+    return distinct, counts
+
+
+def binned_uppers(
+    table: Table, columns: NDArray[np.int32], max_bins: int, leaf_rows: int, team: Team
+) -> list[NDArray[np.float64]]:
+    """The bins of each of some columns. They come from a sample, unless that could miss a code."""
+    source, rows = table.source, sample_rows(table.n_rows, max_bins)
+    least_rows = min(max(leaf_rows, FEWEST_CODE_ROWS), REPEATED_ROWS)
+    read_whole = may_repeat(table, columns, team) if len(rows) < source.n_rows else np.ones(len(columns), dtype=bool)
+
+    def uppers_of(i: int, _: Team) -> NDArray[np.float64]:
+        if read_whole[i]:
+            values, counts = count_values(source.column(columns[i]))
+        else:
+            values, counts = _sampled_counts(source, columns[i], rows, max_bins)
+        return bin_uppers(values, counts, max_bins, find_codes(values, counts, least_rows, max_bins))
+
+    return team.map(uppers_of, len(columns))
 
 
 def coarse_ends(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:

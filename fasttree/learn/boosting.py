@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,11 @@ from fasttree.model.combination import Combination
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
-_LEAST_HESSIAN = 1e-3  # of a leaf, as in scikit-learn and LightGBM; less where the weights average under 1
-_LARGEST_LOG_STEP = 50.0  # where the hessian is near 0, as for a rare class, a full Newton step would diverge
+# A leaf's hessian counts as at least a floor. That is slight, but rises to 1 as the mean hessian of a row falls from
+# _RARE_HESSIAN to 0, as for a rare class. Otherwise every tree would give each such row a leaf and a huge step.
+_LEAST_HESSIAN = 1e-3
+_RARE_HESSIAN = 0.02
+_LARGEST_LOG_STEP = 10.0  # where the hessian is near 0 a full Newton step would diverge
 _LARGEST_VALUE = 1e302  # so that MAX_TREES of them have a finite sum
 
 
@@ -38,15 +42,21 @@ class Boosting:
 class ScoredRows:
     """Some rows, and the raw scores that a growing model gives them."""
 
-    def __init__(self, dataset: Dataset, model: Model, loss: Loss, team: Team) -> None:
+    def __init__(self, dataset: Dataset, model: Model, loss: Loss, team: Team, y_exponent: int = 0) -> None:
+        """Squared errors are those of y divided by 2 to the power `y_exponent`."""
         dataset = replace(dataset, source=with_derived_columns(model.schema, dataset.source))
         self.dataset, self.loss, self.team = dataset, loss, team
         if model.trees:
             self.raw = np.ascontiguousarray(model.raw_scores(dataset.source, team.size).T)
         else:
             self.raw = np.repeat(np.array(model.combination.start)[:, None], dataset.n_rows, axis=1)
-        self.scores = loss.scores(self.raw, dataset)
+        self.scores = loss.scores(self.raw, dataset, 2.0**-y_exponent)
+        self.y_exponent = y_exponent
         self.weight = dataset.n_rows if dataset.weights is None else float(dataset.weights.sum())
+
+    @cached_property
+    def mean_y(self) -> float:
+        return float(np.average(self.dataset.y[:, 0], weights=self.dataset.weights))
 
     def mean_loss(self) -> float:
         return self.loss.factor * self.scores.total_loss(self.team) / self.weight
@@ -58,6 +68,14 @@ class ScoredRows:
 
 def _exponent(size: float) -> int:
     return min(max(math.frexp(size)[1], -900), 900)
+
+
+def _usual_hessian(dataset: Dataset, loss: Loss) -> float:
+    """The unit of hessians: the weight of a usual row, for Poisson times the usual count that is not 0."""
+    weight = 1.0 if dataset.weights is None else float(np.median(dataset.weights))
+    if loss.name == "poisson" and dataset.y.any():
+        return weight * float(np.median(dataset.y[dataset.y > 0]))
+    return weight
 
 
 def _monotonic(arrays: dict[str, Any], values: NDArray[np.float64], directions: NDArray[np.int8]) -> None:
@@ -77,7 +95,9 @@ class Booster:
         """`model` has the trees to go on from, if any."""
         self.plan, self.seed, self.team = plan, seed, team
         self.prepared = prepare(replace(dataset, weights=None), recipe, team, one_tree=False)
-        self.rows = ScoredRows(dataset, model, plan.loss, team)
+        y_exponent = _exponent(np.abs(dataset.y).max()) if plan.loss.name == "squared_error" else 0
+        self.rows = ScoredRows(dataset, model, plan.loss, team, y_exponent)
+        self.usual_hessian = _usual_hessian(dataset, plan.loss)
         self.n_trees = len(model.trees)
         self.copies_left = dataset.source.n_columns * 2 // 3  # of the columns that split large nodes
         self.gradients = np.empty((*self.rows.raw.shape, 2), dtype=np.int32)
@@ -110,12 +130,14 @@ class Booster:
         tags = prepared.target.tag_of_row if len(self.gradients) == 1 else np.empty(dataset.n_rows, dtype=np.uint32)
         start_tree(self.gradients[score], 2.0 ** shifts[0], 2.0 ** shifts[1], tags, team)
         descent_unit, hessian_unit = (self.exponents - shifts).tolist()  # as powers of two
-        least = _LEAST_HESSIAN * min(1, self.rows.weight / dataset.n_rows)
+        floor = 0.0
+        if plan.loss.link != "identity":
+            mean_hessian = np.ldexp(self.gradients[score, :, 1].sum() / dataset.n_rows, hessian_unit)
+            floor = max(self.usual_hessian - mean_hessian / _RARE_HESSIAN, _LEAST_HESSIAN * self.usual_hessian)
         with np.errstate(over="ignore"):
-            l2, least = np.minimum(np.ldexp([plan.l2, least], -hessian_unit), 1e200).tolist()
-            target = replace(prepared.target, gradients=self.gradients[score], l2=l2)
-            limits = self.limits._replace(min_weight_leaf=least)
-            problem = SplitProblem(prepared.table, target, None, True, False, LEARNERS["cart"], limits)
+            l2, floor = np.minimum(np.ldexp([plan.l2, floor], -hessian_unit), 1e200).tolist()
+            target = replace(prepared.target, gradients=self.gradients[score], l2=l2, hessian_floor=floor)
+            problem = SplitProblem(prepared.table, target, None, True, False, LEARNERS["cart"], self.limits)
             step = np.inf if plan.loss.link == "identity" else np.ldexp(_LARGEST_LOG_STEP, hessian_unit - descent_unit)
             arrays = Grower(problem, tags, team).grow(self.seed + ((self.n_trees + score) << 32), step)
             starts = row_starts(arrays["first_child"], arrays["rows"])

@@ -16,9 +16,11 @@ _LEAST_SHARE = 1e-15  # of a class that has no training rows
 
 
 def weighted_quantile(values: NDArray[np.float64], weights: NDArray[np.float64] | None, quantile: float) -> float:
-    """Interpolated without weights. With them it is the value that reaches the share, or midway on a tie."""
+    """The value at which the weight reaches this share, or midway between two on a tie: as if rows were repeated."""
     if weights is None:
-        return float(np.quantile(values, quantile))
+        places = np.ceil(quantile * len(values) * np.array([1 - 1e-12, 1 + 1e-12])).astype(np.intp) - 1
+        places = places.clip(0, len(values) - 1)
+        return float((np.partition(values, places)[places] / 2).sum())
     order = np.argsort(values, kind="stable")
     running = np.cumsum(weights[order])
     places = np.searchsorted(running, quantile * running[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
@@ -33,6 +35,8 @@ class Loss:
 
     @classmethod
     def named(cls, loss: str, quantile: float | None, n_classes: int) -> "Loss":
+        if quantile is not None and loss != "quantile":
+            raise ValueError(f"quantile={quantile} has no effect with loss={loss!r}. Set loss='quantile' too.")
         if loss == "log_loss":
             return cls("logistic" if n_classes == 2 else "softmax")
         if loss == "absolute_error":
@@ -66,5 +70,5 @@ class Loss:
             raw = logarithms(np.maximum(raw, 1e-300)) if self.link == "exp" else raw
         return Combination(tuple(raw.tolist()), self.link)
 
-    def scores(self, raw: NDArray[np.float64], dataset: Dataset) -> Scores:
-        return Scores(self.name, self.quantile, raw, np.ascontiguousarray(dataset.y[:, 0]), dataset.weights)
+    def scores(self, raw: NDArray[np.float64], dataset: Dataset, per_unit: float) -> Scores:
+        return Scores(self.name, self.quantile, per_unit, raw, np.ascontiguousarray(dataset.y[:, 0]), dataset.weights)

@@ -14,9 +14,9 @@ from fasttree.kernels.split.criteria import traits
 from fasttree.kernels.table import encode, rank
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.bins import coarse_uppers, sample_rows, sampled_uppers
+from fasttree.learn.bins import binned_uppers, coarse_uppers
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.recipe import Recipe, least_rows
 from fasttree.learn.target import Target
 
 FEW_LEVELS = 10  # up to this many, every subset is tried and none needs guarding
@@ -136,8 +136,8 @@ def _store_dense(table: Table, dataset: Dataset, storage: Storage, recipe: Recip
     codings += few
     many = uncoded()
     if len(many) and recipe.max_bins:
-        rows, max_bins = sample_rows(source.n_rows, recipe.max_bins), recipe.max_bins
-        uppers = team.map(lambda i, _: sampled_uppers(source, int(many[i]), rows, max_bins), len(many))
+        leaf_rows = least_rows(recipe.min_samples_leaf, source.n_rows)
+        uppers = binned_uppers(table, many, recipe.max_bins, leaf_rows, team)
     else:
         uppers = coarse_uppers(source, many, team) if len(many) and storage.coarse_rows else []
     codings += [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many.tolist(), uppers, strict=False)]

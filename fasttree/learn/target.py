@@ -34,6 +34,7 @@ class Target:
     y_exponent: int = 0  # `y` is the user's divided by 2 to this power
     gradients: NDArray[np.int32] | None = None
     l2: float = 0.0  # in the units of their hessians
+    hessian_floor: float = 0.0  # likewise
 
     @property
     def n_values(self) -> int:

@@ -122,7 +122,8 @@ interaction_cst : list of sets, {"pairwise", "no_interactions"} or None
 warm_start : bool
     `fit` goes on from the stages that the model has.
 early_stopping : "auto" or bool
-    Stop when the score stalls. "auto" does above 10,000 rows, or if `fit` has `X_val`.
+    Stop when the score stalls, and keep the stages up to the best. "auto" does above 10,000 rows, or if `fit`
+    has `X_val`.
 scoring : "loss", scorer, a scorer's name, or None
     What early stopping watches. None is the estimator's `score`.
 validation_fraction : float, int or None
@@ -131,7 +132,7 @@ validation_fraction : float, int or None
 n_iter_no_change : int
     The score has stalled when so many stages gain no more than `tol`.
 tol : float
-    The least gain in the score that counts.
+    The least gain in the score that counts. For a quantity it is a share of the score.
 """
 
 CLUSTER = """

@@ -1,4 +1,4 @@
-"""The trees of release 0.1 on a cluster, bit for bit."""
+"""The recorded models of a cluster, bit for bit."""
 
 import cluster_tools  # noqa: F401 (skips without Dask)
 from recorded import fits

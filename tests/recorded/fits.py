@@ -1,6 +1,6 @@
 """Seeded fits that cover every estimator, criterion, storage and pruning method, and a digest of each model.
 
-digests.json holds what release 0.1 gave. `python fits.py` prints the same for the installed release.
+digests.json holds what `python fits.py` prints. It changes only with a result that is meant to change.
 The tables use only a frozen generator and exact arithmetic, so they are the same on every platform.
 """
 
@@ -80,8 +80,7 @@ def plans():
             yield name, option, kind, "gini"
 
 
-def later_plans():
-    """What release 0.1 could not fit, to compare between platforms."""
+def boosting_and_search_plans():
     for kind in "doubles", "gaps", "mixed":
         yield "HistGradientBoostingClassifier", {"max_iter": 8}, kind, "gini"
         for loss in "squared_error", "absolute_error", "poisson":
@@ -91,6 +90,19 @@ def later_plans():
         options = {"splitter": "lookahead", "max_leaf_nodes": 6, "criterion": criterion}
         yield named("DecisionTree", criterion), options, kind, criterion
     yield "DecisionTreeClassifier", {"teacher": "forest", "max_leaf_nodes": 8}, "doubles", "gini"
+    yield "DecisionTreeRegressor", {"teacher": "forest", "max_leaf_nodes": 8}, "mixed", "squared_error"
+    for option in (
+        {"monotonic_cst": [1, -1, 0, 1, 0, 0]},
+        {"interaction_cst": "pairwise"},
+        {"interaction_cst": [[0, 1], [1, 2]], "l2_regularization": 2.0},
+        {"early_stopping": True, "learning_rate": 0.7, "n_iter_no_change": 2},
+        {"derived_features": "pairs", "max_depth": 3},
+        {"max_bins": 1000, "max_leaf_nodes": None},
+    ):
+        yield "HistGradientBoostingClassifier", {"max_iter": 8, **option}, "gaps", "gini"
+        yield "HistGradientBoostingRegressor", {"max_iter": 8, **option}, "codes", "squared_error"
+    for option in {"loss": "gamma"}, {"loss": "quantile", "quantile": 0.8, "monotonic_cst": [1, 0, 0, 0, 0, 0]}:
+        yield "HistGradientBoostingRegressor", {"max_iter": 8, **option}, "floats", "squared_error"
 
 
 def cluster_plans():
@@ -125,16 +137,18 @@ def digest_of_predictions(estimator, X):
     return hashlib.sha256(np.ascontiguousarray(predictions).tobytes()).hexdigest()[:16]
 
 
-def digests(on_cluster=False, everything=False):
-    """With `on_cluster`, there must be a Dask client. `everything` adds later fits, and predictions."""
+def digests(on_cluster=False):
+    """Of each model, and on one machine of its predictions too. With `on_cluster`, there must be a Dask client."""
     found = {}
-    listed = cluster_plans() if on_cluster else [*plans(), *(later_plans() if everything else ())]
+    listed = cluster_plans() if on_cluster else [*plans(), *boosting_and_search_plans()]
     for seed, (name, parameters, kind, criterion) in enumerate(listed):
         draw = np.random.RandomState(seed).randint(0, 60, 3).tolist()
         n = 2000 if on_cluster else (60, 700, 3000, 20_000)[draw[0] % (3 if criterion == "absolute_error" else 4)]
         n_classes = 2 if "monotonic_cst" in parameters else (2, 2, 3, 11)[draw[1] % 4]
         weights = (None, None, "whole", "fractions")[draw[2] % 4]
         fit = make_fit(kind, n, seed, criterion, n_classes, weights)
+        if isinstance(parameters.get("monotonic_cst"), list):
+            parameters = parameters | {"monotonic_cst": parameters["monotonic_cst"] + [0] * (fit[0].shape[1] - 6)}
         library = __import__("fasttree.dask").dask if on_cluster else fasttree
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
@@ -142,13 +156,13 @@ def digests(on_cluster=False, everything=False):
             model.fit(*(map(partitioned, fit) if on_cluster else fit))
         settings = " ".join(f"{key}={value}" for key, value in parameters.items())
         found[f"{name} {settings} on {n} rows of {kind}"] = digest(model) + (
-            f" {digest_of_predictions(model, fit[0])}" if everything else ""
+            "" if on_cluster else f" {digest_of_predictions(model, fit[0])}"
         )
     return found
 
 
 if __name__ == "__main__":
-    recorded = {"local": digests(everything="--everything" in sys.argv)}
+    recorded = {"local": digests()}
     if "--local" not in sys.argv:
         from distributed import Client
 

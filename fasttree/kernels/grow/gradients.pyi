@@ -9,7 +9,13 @@ LOSSES: dict[str, int]
 
 class Scores:
     def __init__(
-        self, loss: str, quantile: float, raw: NDArray[np.float64], y: NDArray[Any], weights: NDArray[np.float64] | None
+        self,
+        loss: str,
+        quantile: float,
+        per_unit: float,
+        raw: NDArray[np.float64],
+        y: NDArray[Any],
+        weights: NDArray[np.float64] | None,
     ) -> None: ...
     def total_loss(self, team: Team) -> float: ...
     def find_gradients(

@@ -35,6 +35,7 @@ LOSSES = {
 cdef struct Rows:
     int loss
     double quantile
+    double per_unit  # of y, so that its squares stay in range
     Py_ssize_t n
     Py_ssize_t n_scores
     double* raw
@@ -110,7 +111,9 @@ cdef inline void derive(
             descent[i], hessian[i] = rows.y[start + i] - raw[i], 1
     elif rows.loss == PINBALL:
         for i in range(n):
-            descent[i], hessian[i] = quantile if rows.y[start + i] >= raw[i] else quantile - 1, 1
+            # A row that is met exactly pulls neither way, or it could not be told from those on one side.
+            descent[i] = quantile * (rows.y[start + i] > raw[i]) + (quantile - 1) * (rows.y[start + i] < raw[i])
+            hessian[i] = 1
     elif rows.loss == POISSON:
         for i in range(n):
             hessian[i] = exp(raw[i])
@@ -150,7 +153,7 @@ cdef void find_item_gradients(void* context, Py_ssize_t item, int worker) noexce
 cdef inline double loss_of_row(const Rows* rows, Py_ssize_t row) noexcept nogil:
     cdef double raw = rows.raw[row], y = rows.y[row]
     if rows.loss == SQUARED:
-        return (y - raw) * (y - raw) / 2
+        return ((y - raw) * rows.per_unit) ** 2 / 2
     if rows.loss == PINBALL:
         return (y - raw) * (rows.quantile if y >= raw else rows.quantile - 1)
     return exp(raw) - y * raw if rows.loss == POISSON else raw + y * exp(-raw)
@@ -219,9 +222,10 @@ cdef class Scores:
     cdef Rows rows
     cdef tuple held
 
-    def __cinit__(self, str loss, double quantile, raw, y, weights):
+    def __cinit__(self, str loss, double quantile, double per_unit, raw, y, weights):
         self.held = raw, y, weights
         self.rows.loss, self.rows.quantile = LOSSES[loss], quantile
+        self.rows.per_unit = per_unit
         self.rows.n_scores, self.rows.n = raw.shape
         self.rows.raw = <double*>address(raw, "float64", 1)
         self.rows.weights = <const double*>address(weights, "float64", self.rows.n)

@@ -1,25 +1,25 @@
 """Boosting's criterion: the second-order change in any loss, from each row's gradient and hessian.
 
 Rows with the descent G and the hessian H change twice the loss by v (v (H + l2) - 2 G) when they move by v, which
-is least at v = G / (H + l2). No l2 or bound on v raises a split's gain above that of squared error on the same
-sums, so the scan's bounds hold.
+is least at v = G / (H + l2). No l2, floor under H or bound on v raises a split's gain above that of squared error on
+the same sums, so the scan's bounds hold.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fasttree.kernels.split.node cimport Gradient, Node, Scratch, extra_of, mean_value, sums_of
+from fasttree.kernels.split.node cimport Gradient, Node, Scratch, damped, extra_of, mean_value, sums_of
 
 
 cdef inline double change(const Node* node, double descent, double hessian) noexcept nogil:
-    cdef double step = min(max(descent / (hessian + node.target.l2), node.lower), node.upper)
-    return step * (step * (hessian + node.target.l2) - 2 * descent)
+    cdef double step = min(max(descent / damped(node.target, hessian), node.lower), node.upper)
+    return step * (step * damped(node.target, hessian) - 2 * descent)
 
 
 cdef void weigh_gradients(const Target* target, Summary* summary) noexcept nogil:
     """Complete a summary that has its rows, weight and sum."""
-    summary.loss = -sums_of(summary)[0] ** 2 / (summary.weight + target.l2)
+    summary.loss = -sums_of(summary)[0] ** 2 / damped(target, summary.weight)
     summary.pure, extra_of(target, summary)[0] = False, 0
 
 

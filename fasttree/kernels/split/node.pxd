@@ -59,6 +59,7 @@ cdef struct Target:
     const double* y
     const Gradient* gradients
     double l2                   # added to a leaf's weight when its value is found
+    double hessian_floor        # and the least that this sum counts as
     double least_loss           # that any split can have
     const uint32_t* y_ranks     # for `order_targets`
     double negligible           # entropy takes w log w as 0 below this weight
@@ -179,10 +180,15 @@ cdef inline double* extra_of(const Target* target, const Summary* summary) noexc
     return sums_of(summary) + target.n_values if target.has_extra else NULL
 
 
+cdef inline double damped(const Target* target, double weight) noexcept nogil:
+    """What a leaf's sum is divided by. It is the weight itself, except in boosting."""
+    return max(weight + target.l2, target.hessian_floor)
+
+
 cdef inline double value_of(const Target* target, const Summary* summary, Py_ssize_t k) noexcept nogil:
     """What a leaf predicts: the share of a class, or an output."""
     cdef double centre = 0 if target.n_classes else extra_of(target, summary)[k]
-    return target.criterion.value(sums_of(summary)[k], summary.weight + target.l2, centre)
+    return target.criterion.value(sums_of(summary)[k], damped(target, summary.weight), centre)
 
 
 cdef inline double class_loss(const Node* node, const double* sums) noexcept nogil:

@@ -31,6 +31,7 @@ cdef class SplitProblem:
         out.y_ranks = <const uint32_t*>address(target.y_ranks, "uint32", n_rows * out.n_outputs)
         out.gradients = <const Gradient*>address(target.gradients, "int32", 2 * n_rows)
         out.l2, out.least_loss = target.l2, -INFINITY if out.criterion.of_gradients else 0
+        out.hessian_floor = target.hessian_floor
         out.negligible = c45_epsilon() if learner == C45 else 0
         out.weighted = weights is not None  # otherwise a divided row's weight is its fraction
         for c in range(table.n_columns):

@@ -14,7 +14,7 @@ from libc.stdint cimport int32_t, uint32_t
 from fasttree.kernels.base.logarithm cimport entropy_terms
 from fasttree.kernels.base.types cimport key_of, prefetch, unlikely
 from fasttree.kernels.split.node cimport (
-    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, entropy_term, label_of, split_loss, weight_of,
+    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, damped, entropy_term, label_of, split_loss, weight_of,
 )
 from fasttree.kernels.table.table cimport are_close
 
@@ -104,8 +104,8 @@ cdef bint consider(
         return False
     if cut.direction != 0:
         centre = 0 if node.target.n_classes else node.centre[0]
-        low = criterion.value(left[k], left_weight + node.target.l2, centre)
-        high = criterion.value(node.sums[k] - left[k], node.weight - left_weight + node.target.l2, centre)
+        low = criterion.value(left[k], damped(node.target, left_weight), centre)
+        high = criterion.value(node.sums[k] - left[k], damped(node.target, node.weight - left_weight), centre)
         if criterion.of_gradients:
             low, high = min(max(low, node.lower), node.upper), min(max(high, node.lower), node.upper)
         if not keeps_order(node, cut.direction, low, high):
