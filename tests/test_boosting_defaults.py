@@ -1,5 +1,7 @@
 """Tables on which textbook boosting goes wrong, and the right answers."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,3 +112,11 @@ def test_a_scorer_may_predict_any_of_its_rows():
 
     model = Classifier(scoring=on_the_first_rows, early_stopping=True, min_samples_leaf=2, random_state=0).fit(X, y)
     assert model.validation_score_[-1] == 1
+
+
+def test_a_warm_start_of_a_saved_model_learns_a_column_that_it_had_not_read():
+    X = pd.DataFrame({"x": np.arange(200.0), "town": ["Bath", "Ely"] * 100})
+    y = 10.0 * (X["x"] > 99) + (X["town"] == "Ely")
+    first = Regressor(max_iter=1, max_leaf_nodes=2, learning_rate=1.0, warm_start=True).fit(X, y)
+    resumed = pickle.loads(pickle.dumps(first)).set_params(max_iter=2).fit(X, y)
+    assert resumed.predict(X) == pytest.approx(y.to_numpy())

@@ -23,9 +23,11 @@ from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.losses import Loss
 from fasttree.learn.recipe import MAX_TREES, Recipe
+from fasttree.learn.training_rows import training_facts
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
+from fasttree.model.withheld import with_levels_from
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
@@ -293,8 +295,10 @@ class Boosted(Estimator):
         """
         self._check_parameters()
         earlier = self._earlier()
+        if earlier is not None:
+            earlier = with_levels_from(earlier, X, self.ordered_features)
         facts = {} if earlier is None else self._facts
-        dataset = self._checked_dataset(X, y, sample_weight, groups, earlier)
+        dataset = all_rows = self._checked_dataset(X, y, sample_weight, groups, earlier)
         recipe, plan = self._boosting_recipe(dataset), self._plan(dataset, earlier)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         seed = facts["seed"] if "seed" in facts else int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -308,4 +312,6 @@ class Boosted(Estimator):
             scored = None if held is None else ScoredRows(held, model, plan.loss, team, booster.rows.y_exponent)
             model = self._boost(booster, model, scored, histories, stops)
         scores = {"train_score_": np.array(histories[0]), "validation_score_": np.array(histories[1])}
-        return self._adopt(model, {"seed": seed, "do_early_stopping_": stops, **scores})
+        return self._adopt(
+            model, {"seed": seed, "do_early_stopping_": stops, **scores, **training_facts(model, all_rows)}
+        )
