@@ -54,10 +54,9 @@ def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uin
     hashes = np.full(n_rows, _ODD)
     for position in range(n_columns):
         hashes = _mixed(hashes, read(position))
-        if (position + 1).bit_count() == 1 or position + 1 == n_columns:
-            in_order = np.sort(hashes)
-            if np.count_nonzero(in_order[1:] == in_order[:-1]) < _LEAST_SHARE * n_rows:
-                return None
+        is_time_to_look = (position + 1).bit_count() == 1 or position + 1 == n_columns
+        if is_time_to_look and n_rows - _count_distinct(hashes) < _LEAST_SHARE * n_rows:
+            return None
     return hashes
 
 
@@ -72,12 +71,35 @@ def _chances(values: NDArray[Any]) -> NDArray[np.float64]:
     return chances[places]
 
 
-def _targets_agree(patterns: NDArray[np.intp], targets: NDArray[np.uint64], repeats: NDArray[np.bool_]) -> bool:
-    """Tells whether the `repeats` nearly always have the target of the last row before them with the same cells."""
-    order = np.argsort(patterns, kind="stable")
-    differs = (targets[order][1:] != targets[order][:-1])[repeats[order][1:]]
+def _count_distinct(hashes: NDArray[np.uint64]) -> int:
+    in_order = np.sort(hashes)
+    return int(np.count_nonzero(in_order[1:] != in_order[:-1])) + (len(hashes) > 0)
+
+
+def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np.intp]) -> float:
+    """Returns how many repeats chance would give, to judge by those of the distinct `rows` that differ in one column.
+
+    This holds where columns depend on each other, as the votes of one party's members do.
+    """
+
+    def part(position: int) -> NDArray[np.uint64]:
+        return _mixed(np.full(len(rows), position + 1, dtype=np.uint64) * _ODD, read(position)[rows])
+
+    whole, most = sum(map(part, range(n_columns))), 0.0
+    for position in range(n_columns):
+        own = part(position)
+        alike = np.sum((np.unique(own, return_counts=True)[1] / len(rows)) ** 2)
+        n_near = len(rows) - _count_distinct(whole - own)
+        most = max(most, n_near * min(alike / max(1 - alike, 1e-9), 1))
+    return most
+
+
+def _targets_agree(hashes: NDArray[np.uint64], targets: NDArray[np.uint64], chosen: NDArray[np.bool_]) -> bool:
+    """Tells whether, among the `chosen` rows, those with equal cells nearly always have equal targets."""
+    n_patterns = _count_distinct(hashes[chosen])
+    n_other_targets = _count_distinct((hashes ^ (targets >> np.uint64(1)))[chosen]) - n_patterns
     shares = np.unique(targets, return_counts=True)[1] / len(targets)
-    return bool(differs.mean() <= _MOST_DISAGREEMENT * (1 - np.sum(shares**2)))
+    return bool(n_other_targets <= _MOST_DISAGREEMENT * (1 - np.sum(shares**2)) * (chosen.sum() - n_patterns))
 
 
 def copy_groups(read: ColumnReader, n_columns: int, y: NDArray[Any]) -> NDArray[np.intp] | None:
@@ -97,6 +119,10 @@ def copy_groups(read: ColumnReader, n_columns: int, y: NDArray[Any]) -> NDArray[
     repeats = is_unlikely[patterns]
     repeats[firsts] = False
     least = max(_LEAST_SHARE * n_rows, _TIMES_CHANCE * (expected[is_unlikely].sum() + 1))
-    if repeats.sum() < least or not _targets_agree(patterns, row_hashes(y.reshape(n_rows, -1).T, n_rows), repeats):
+    if repeats.sum() < least:
+        return None
+    if not _targets_agree(hashes, row_hashes(y.reshape(n_rows, -1).T, n_rows), is_unlikely[patterns]):
+        return None
+    if repeats.sum() < _TIMES_CHANCE * _repeats_like_near_ones(read, n_columns, firsts[is_unlikely]):
         return None
     return np.unique(np.where(repeats, firsts[patterns], np.arange(n_rows)), return_inverse=True)[1]

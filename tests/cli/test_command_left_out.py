@@ -23,16 +23,16 @@ def write(name, cells, answers):
         ("client", [f"c{k // 2}" for k in range(400)], [AMOUNTS[k // 2] % 2 for k in range(400)]),
     ],
 )
-def test_a_column_that_predicts_the_target_is_not_dropped(command, name, cells, answers):
+def test_a_column_that_predicts_the_target_is_not_dropped(cli, name, cells, answers):
     write(name, cells, answers)
-    assert f"predicts 'y'. Give --keep {name} to use it" in command.error("train t.csv --target y --no-score")
+    assert f"predicts 'y'. Give --keep {name} to use it" in cli.error("train t.csv --target y --no-score")
     for flag in ("--keep", "--ignore"):
-        command.ok(f"train t.csv --target y --no-score {flag} {name}")
+        cli.ok(f"train t.csv --target y --no-score {flag} {name}")
 
 
 @pytest.mark.parametrize(
     ("cells", "answers"), [(AMOUNTS, [k % 2 for k in range(200)]), (range(200), [0] * 90 + [1] * 110)]
 )
-def test_an_identifier_is_left_out_even_of_a_sorted_file(command, cells, answers):
+def test_an_identifier_is_left_out_even_of_a_sorted_file(cli, cells, answers):
     write("id", cells, answers)
-    assert command.json("train t.csv --target y --no-score")["columns"][0]["role"] == "unused"
+    assert cli.json("train t.csv --target y --no-score")["columns"][0]["role"] == "unused"

@@ -26,7 +26,7 @@ def customers(n=150, visits=8):
 @pytest.mark.parametrize("cv", [5, GroupKFold(4)])
 def test_groups_stop_a_tree_from_learning_customers_by_heart(kind, cv):
     X, y, who = customers()
-    assert kind(pruning="cv_1se").fit(X, y).get_n_leaves() > 25
+    assert kind(pruning="cv_1se").fit(X, y, groups=np.arange(len(y))).get_n_leaves() > 25
     assert kind(pruning="cv_1se", cv=cv).fit(X, y, groups=[f"c{k}" for k in who]).get_n_leaves() <= 3
 
 
