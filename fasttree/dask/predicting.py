@@ -1,11 +1,13 @@
 """Predictions as lazy arrays with a block for each partition, and scores from the partitions' sums."""
 
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.dask.assignable import AssignableArray
 from fasttree.dask.partitions import aligned_partitions, empty_like, read_weights, row_blocks, row_counts
 from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduce_in_order, shared
 from fasttree.data import targets
@@ -43,7 +45,10 @@ def predict_lazily(model: Model, X: Any, method: str, *, strict: bool, owner: st
     name = f"blocks-of-{blocks[0].key[0]}"
     layer: dict[Any, Any] = {(name, number, *[0] * (meta.ndim - 1)): block.key for number, block in enumerate(blocks)}
     chunks = (row_counts(X), *((size,) for size in meta.shape[1:]))
-    return da.Array(graph_of(name, layer, blocks), name, chunks, meta=meta)
+    array = da.Array(graph_of(name, layer, blocks), name, chunks, meta=meta)
+    if isinstance(X, da.Array):
+        return array
+    return AssignableArray.of(array, X, sent, partial(predict_partition, method=method, strict=strict))
 
 
 def logarithm(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -87,7 +87,7 @@ class Forest(Refittable):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy stays in this process, so it keeps the facts of single rows that a pickle leaves out."""
         twin = memo[id(self)] = object.__new__(type(self))
-        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        twin.__dict__ = copy.deepcopy(dict(vars(self)), memo)
         return twin
 
     def __copy__(self) -> Self:

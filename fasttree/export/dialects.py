@@ -18,6 +18,7 @@ _LARGEST_STEP = 62  # a power of two that is still an integer to SQLite
 _LONGEST_CHAIN = 500  # databases count each operator of a chain as a level, and allow 1,000
 _MOST_ARGUMENTS = 100  # of a function, in SQLite
 _SHORT_NUMBER = 15  # characters
+_BYTEWISE = '"C"'  # a column's own collation may take "a" for "A", which `predict` tells apart
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -56,10 +57,20 @@ def _all_are(read: Callable[[Any], int | None], column: Column) -> bool:
     return None not in numbers and len(numbers) == len(column.levels) > 0
 
 
+def levels_are_moments(column: Column) -> bool:
+    return _all_are(_moment, column)
+
+
 def _checked(text: str) -> str:
     if "\0" in text or any("\ud800" <= character <= "\udfff" for character in text):
         raise ValueError(f"SQL cannot hold the text {text!r}, which has a null or an unpaired surrogate. Rename it.")
     return text
+
+
+def _quoted(text: str, quote: str) -> str:
+    """A line break ends the reach of a control of direction, which would otherwise reorder the SQL that follows."""
+    quoted = quote + _checked(text).replace(quote, 2 * quote) + quote
+    return quoted if set(text).isdisjoint(values.DIRECTION_CONTROLS) else f"{quoted}\n"
 
 
 def _could_be_double(level: Any) -> bool:
@@ -71,6 +82,8 @@ class Dialect:
 
     fence = ""  # ends a subquery, so that its columns are worked out once and not at each use
     mirrors_tree = False  # one CASE for each split; otherwise nesting is kept shallow
+    parses_times = False  # from text, which is then done once for each row and not at each split
+    compiles = False  # whether it turns long expressions into machine code, unless they are in `interpreted`
     greatest, least = "GREATEST", "LEAST"
     alike = "but for case"  # how names are alike that `folded` makes equal
 
@@ -80,10 +93,10 @@ class Dialect:
     def name(self, name: str) -> str:
         if not name:
             raise ValueError("SQL cannot name a column whose name is empty. Rename it.")
-        return '"' + _checked(name).replace('"', '""') + '"'
+        return _quoted(name, '"')
 
     def text(self, text: str) -> str:
-        return "'" + _checked(text).replace("'", "''") + "'"
+        return _quoted(text, "'")
 
     def double(self, number: float) -> str:
         raise NotImplementedError
@@ -106,6 +119,21 @@ class Dialect:
         """Added in order, as `predict` adds them, where the database allows. One NULL makes it NULL."""
         return f"({chain(' + ', terms)})"
 
+    def weighted_sums(self, terms: Sequence[str], weights: Sequence[Sequence[float]]) -> list[str]:
+        """For each row of `weights`, the sum of its products with the terms. One NULL makes it NULL."""
+        products = (
+            [f"{term} * {self.double(weight)}" for term, weight in zip(terms, row, strict=True)] for row in weights
+        )
+        return [chain(" + ", row) for row in products]
+
+    def packed(self, terms: Sequence[str]) -> list[str]:
+        """The columns that `weighted_sums` takes for these terms."""
+        return list(terms)
+
+    def interpreted(self, columns: Sequence[str], names: Sequence[str], source: str, alias: str) -> str:
+        """A query for these columns that the database does not compile. `source` is a FROM clause, or empty."""
+        raise NotImplementedError
+
     def extreme(self, function: str, terms: Sequence[str]) -> str:
         while len(terms) > 1:
             groups = (terms[start : start + _MOST_ARGUMENTS] for start in range(0, len(terms), _MOST_ARGUMENTS))
@@ -119,18 +147,21 @@ class Dialect:
             f"WHEN pg_typeof({name})::text LIKE '{kind}' THEN ({number.format(f'{name}::text')})::bigint::text || 'us'"
             for kind, number in types.items()
         )
-        return f"CASE {whens} ELSE {name}::text END", lambda level: f"{self.text(level)}, '{read(level)}us'"
+        return (
+            f"CASE {whens} ELSE {name}::text END COLLATE {_BYTEWISE}",
+            lambda level: f"{self.text(level)}, '{read(level)}us'",
+        )
 
     def category(self, column: Column) -> tuple[str, Speller]:
         """A column as what is looked for in a list, and NULL for a gap; and how the list spells a level."""
-        if _all_are(_moment, column):
+        if levels_are_moments(column):
             zoned, plain = self.duration("{}::timestamptz"), self.duration("{}::timestamp")
             return self._by_type(column, _moment, {"timestamp with time zone": zoned, "timestamp%": plain})
         if _all_are(_length, column):
             length = self.duration("{}::interval")
             return self._by_type(column, _length, {"interval": length, "time%": length})
         if any(isinstance(level, str) for level in column.levels):  # an enum would refuse a level that it lacks
-            return f"{self.name(column.name)}::text", lambda level: self.text(str(level))
+            return f"{self.name(column.name)}::text COLLATE {_BYTEWISE}", lambda level: self.text(str(level))
         if column.levels and all(map(_could_be_double, column.levels)):  # then a gap may be NaN
             return self.ordered(Column(column.name)), self.literal
         return self.name(column.name), self.literal
@@ -247,6 +278,16 @@ class DuckDB(Dialect):
         marked = [f"coalesce({term}, 'NaN'::float8)" for term in terms]  # list_sum would pass over a NULL
         return f"NULLIF({self.total(marked, False)}, 'NaN')"
 
+    def packed(self, terms: Sequence[str]) -> list[str]:
+        marked = ", ".join(f"coalesce({term}, 'NaN'::float8)" for term in terms)  # an inner product refuses a NULL
+        return [f"[{marked}]"]
+
+    def weighted_sums(self, terms: Sequence[str], weights: Sequence[Sequence[float]]) -> list[str]:
+        """Each row is one constant, since planning a product for every weight takes minutes."""
+        (packed,) = terms
+        rows = (", ".join(map(values.exact, row)) for row in weights)
+        return [f"NULLIF(list_inner_product({packed}, '[{row}]'::float8[]), 'NaN')" for row in rows]
+
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:
         if column.kind == "datetime" and column.timezone is None and not whole:
             return f"TIMESTAMP_NS '{values.temporal(column, threshold, whole)}'"
@@ -256,6 +297,18 @@ class DuckDB(Dialect):
 class PostgreSQL(Dialect):
     fence = " OFFSET 0"
     alike = "in their first 63 bytes"
+    compiles = True
+
+    def interpreted(self, columns: Sequence[str], names: Sequence[str], source: str, alias: str) -> str:
+        """PostgreSQL's JIT takes minutes over a model that runs in seconds, and an expression cannot turn it off.
+
+        It never compiles the rows of a VALUES list, which stays a list only with two rows or more. A row that holds a
+        subquery is prepared once; any other would be prepared again for each row of the table.
+        """
+        wanted, nulls = ",\n".join(columns), ", ".join(["NULL"] * len(columns))
+        rows = f"(VALUES (1 IN (SELECT 1), {wanted}), (FALSE, {nulls})) AS {alias} ({alias}_wanted, {', '.join(names)})"
+        start = f"{source}, LATERAL" if source else " FROM"
+        return f"SELECT {', '.join(f'{alias}.{name}' for name in names)}{start} {rows} WHERE {alias}_wanted"
 
     def folded(self, name: str) -> str:
         return name.encode("utf-8", "replace")[:63].decode(errors="ignore")
@@ -271,13 +324,19 @@ class PostgreSQL(Dialect):
         return f"EXTRACT(EPOCH FROM {name}) * 1000000"
 
 
+def _clock_seconds(digits: str) -> str:
+    """SQLite's expression for the seconds in text that starts as HH, HHMM or HHMMSS."""
+    return f"substr({digits}, 1, 2) * 3600 + substr({digits}, 3, 2) * 60 + substr({digits}, 5, 2)"
+
+
 class SQLite(Dialect):
     fence = " LIMIT -1 OFFSET 0"
     greatest, least = "max", "min"
+    parses_times = True
 
     def name(self, name: str) -> str:
         """In backticks, since SQLite takes a double-quoted name that it cannot find for text."""
-        return "`" + _checked(name).replace("`", "``") + "`"
+        return _quoted(name, "`")
 
     def double(self, number: float) -> str:
         """SQLite may misread the last bit of a decimal, but it multiplies and divides exactly."""
@@ -297,12 +356,26 @@ class SQLite(Dialect):
 
     def category(self, column: Column) -> tuple[str, Speller]:
         name = self.name(column.name)
-        if _all_are(_moment, column):  # ISO 8601 has several spellings of one moment
+        as_text = f"CAST({name} AS TEXT) COLLATE BINARY"  # whatever the column's own type and collation
+        if levels_are_moments(column):  # ISO 8601 has several spellings of one moment
             moment = self.ordered(Column(column.name, "datetime"))
-            return f"coalesce({moment}, '' || {name})", lambda level: str(_moment(level))
+            is_extended = f"{name} GLOB '????-??-??' OR {name} GLOB '????-??-??[ T]??:*'"  # as `level_key` demands
+            return f"coalesce(CASE WHEN {is_extended} THEN {moment} END, '' || {name})", lambda level: str(
+                _moment(level)
+            )
         if _all_are(_length, column):  # a time of day is kept as 9:00:00, which ISO 8601 writes as 09:00:00
-            return name, lambda level: self.text(level) + f", '0{level}'" * (level[1] == ":")
-        return name, self.literal
+            return as_text, lambda level: self.text(level) + f", '0{level}'" * (level[1] == ":")
+        if any(isinstance(level, str) for level in column.levels):
+            return as_text, self._among_text
+        return name, self._among_numbers
+
+    def _among_text(self, level: Any) -> str:
+        """SQLite stores a truth as a number, which its text then spells."""
+        return f"'{level}', '{int(level)}'" if isinstance(level, bool) else self.text(str(level))
+
+    def _among_numbers(self, level: Any) -> str:
+        """An imported CSV file has whole numbers as text."""
+        return f"{level}, '{level}'" if type(level) is int else self.literal(level)
 
     def ordered(self, column: Column) -> str:
         name = self.name(column.name)
@@ -312,21 +385,41 @@ class SQLite(Dialect):
             raise ValueError(f"SQLite has no type for the durations in column {column.name!r}. Train on seconds.")
         return self.microseconds(column)
 
-    def _seconds(self, column: Column) -> tuple[str, str]:
-        """Whole seconds since 1970, and their fraction. SQLite's own functions would round to milliseconds."""
+    def _from_text(self, column: Column, result: str) -> str:
+        """An expression of `whole`, the seconds since 1970, and their `fraction`; NULL unless the text is ISO 8601.
+
+        SQLite's own functions round to milliseconds, and know neither the offsets +01 and +0100 nor 20240131T1345.
+        """
         name = self.name(column.name)
-        text = f"'1970-01-01 ' || {name}" if column.kind == "time" else name
-        whole = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
-        return whole, f"('0' || substr({text}, 20))"
+        if column.kind == "time":
+            day, rest, offset = "'1970-01-01'", name, "0"  # `predict` takes a time of day as the clock shows it
+        else:
+            extended = f"substr({name}, 5, 1) = '-'"
+            basic_day = f"substr({name}, 1, 4) || '-' || substr({name}, 5, 2) || '-' || substr({name}, 7, 2)"
+            day = f"CASE WHEN {extended} THEN substr({name}, 1, 10) ELSE {basic_day} END"
+            rest = f"substr({name}, CASE WHEN {extended} THEN 12 ELSE 10 END)"
+            offset = f"(substr(zone, 1, 1) || '1') * ({_clock_seconds('substr(zone, 2)')})"
+        cut = f"SELECT {day} AS day, {rest} AS rest{self.fence}"
+        digits = "replace(replace(rest, ':', ''), ',', '.')"
+        is_clock = "rest GLOB '[0-2][0-9]*'" if column.kind == "time" else "(rest = '' OR rest GLOB '[0-2][0-9]*')"
+        zone = f"ltrim({digits}, '.0123456789')"
+        parts = (
+            f"SELECT day, substr({digits}, 1, length({digits}) - length({zone})) AS clock, trim({zone}) AS zone "
+            f"FROM ({cut}) WHERE {is_clock}{self.fence}"
+        )
+        numbers = (
+            f"SELECT strftime('%s', day) + {_clock_seconds('clock')} - {offset} AS whole, '0' || substr(clock, 7) AS "
+            f"fraction FROM ({parts}) WHERE zone IN ('', 'Z', 'z') OR zone GLOB '[-+][0-9][0-9]*'"
+        )
+        return f"(SELECT {result} FROM ({numbers}))"
 
     def microseconds(self, column: Column) -> str:
-        whole, fraction = self._seconds(column)
-        return f"({whole} * 1000000 + round({fraction} * 1000000000) / 1000)"
+        return self._from_text(column, "whole * 1000000 + round(fraction * 1000000000) / 1000")
 
     def calendar_part(self, part: str, column: Column) -> str:
         offset = required_offset(part, column, "SQLite")
         code = {"hour": "H", "weekday": "w", "day": "d", "month": "m"}[part]
-        number = f"CAST(strftime('%{code}', {self._seconds(column)[0]} + {offset}, 'unixepoch') AS INTEGER)"
+        number = self._from_text(column, f"CAST(strftime('%{code}', whole + {offset}, 'unixepoch') AS INTEGER)")
         return f"(({number} + 6) % 7 + 1)" if part == "weekday" else number
 
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:

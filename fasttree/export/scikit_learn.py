@@ -12,7 +12,6 @@ from sklearn import tree as their_trees
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.tree._tree import Tree as TheirTree
 
-from fasttree.data.alerts import warn
 from fasttree.data.schema import Schema
 from fasttree.estimators import saving
 from fasttree.estimators.base import Estimator
@@ -94,7 +93,7 @@ def _their_tree(model: Model) -> TheirTree:
     return theirs
 
 
-def _warn_of_fine_thresholds(schema: Schema, trees: tuple[Tree, ...]) -> None:
+def _refuse_fine_thresholds(schema: Schema, trees: tuple[Tree, ...]) -> None:
     """The rows beside a threshold are not kept, so it is judged by itself."""
     cuts = [~tree.is_leaf & np.isfinite(tree.threshold) for tree in trees]
     columns = np.concatenate([tree.feature[cut] for tree, cut in zip(trees, cuts, strict=True)])
@@ -108,14 +107,20 @@ def _warn_of_fine_thresholds(schema: Schema, trees: tuple[Tree, ...]) -> None:
     from_doubles = np.ldexp(np.frexp(thresholds)[0], 36) % 1 > 0
     among_fractions = (np.abs(thresholds) >= _LOSES_HUNDREDTHS) | (beside_round & from_doubles)
     for place in np.flatnonzero(np.where(schema.whole[columns], merges_wholes, among_fractions))[:1]:
-        warn(
+        raise ValueError(
             f"scikit-learn rounds X to float32, which can move a value of column {schema.names[columns[place]]!r} "
             f"across the threshold {values.exact(thresholds[place])}. Subtract an offset from the column, or cast it "
-            "to float32, and fit again. With X=, to_sklearn checks the rows themselves."
+            "to float32, and fit again; or give the rows as X=, to have them checked instead."
         )
 
 
-def _warn_of_moved_rows(model: Model, source: Source, n_jobs: int | None) -> None:
+def _refuse_moved_rows(model: Model, source: Source, n_jobs: int | None) -> None:
+    for position in model.tested_columns if model.blends else ():
+        if np.isnan(source.column(position)).any():
+            raise ValueError(
+                f"scikit-learn cannot divide a row among branches, as this tree does at the gaps that X has in column "
+                f"{model.schema.names[position]!r}. Fill the gaps, or use DecisionTreeClassifier."
+            )
     moved, culprits = np.zeros(source.n_rows, dtype=bool), []
     rounded = Source([_as_float32(source.column(c)) for c in range(source.n_columns)])
     for t, tree in enumerate(model.trees):
@@ -127,7 +132,7 @@ def _warn_of_moved_rows(model: Model, source: Source, n_jobs: int | None) -> Non
             one, other = (topology.paths(tree, leaves[[row]])[1] for leaves in (before, after))
             culprits.append(tree.feature[np.intersect1d(one, other)[-1]])
     if culprits:
-        warn(
+        raise ValueError(
             f"scikit-learn rounds X to float32, which sends {moved.sum():,} of these {len(moved):,} rows to another "
             f"leaf, the first by column {model.schema.names[culprits[0]]!r}. Subtract an offset from the column, or "
             "cast it to float32, and fit again."
@@ -161,8 +166,8 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     model : estimator
         A fitted tree or forest whose columns are all numbers, without `costs`.
     X : table, default=None
-        Rows to check. scikit-learn rounds X to float32, and a warning counts those that then reach another
-        leaf. Without rows, it is given where a threshold itself shows that danger.
+        Rows to check. scikit-learn rounds X to float32, and the model is refused if a row then reaches another
+        leaf. Without rows, it is refused where a threshold itself shows that danger.
 
     Returns
     -------
@@ -179,7 +184,7 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     fitted = fitted_model(model)
     _check_convertible(fitted)
     if X is None:
-        _warn_of_fine_thresholds(fitted.schema, fitted.trees)
+        _refuse_fine_thresholds(fitted.schema, fitted.trees)
     else:
-        _warn_of_moved_rows(fitted, fitted.encode(X, type(model).__name__), model.n_jobs)
+        _refuse_moved_rows(fitted, fitted.encode(X, type(model).__name__), model.n_jobs)
     return _converted(model)

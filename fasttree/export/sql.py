@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.schema import Column
+from fasttree.data.schema import TEMPORAL, Column
 from fasttree.export.arguments import check_choice, fitted_model, fitted_tree, refuses_unknowns
 from fasttree.export.conditions import Condition, branch_conditions
 from fasttree.export.decisions import cost_tolerance, spellings
-from fasttree.export.dialects import DIALECTS, Dialect, Speller, chain
+from fasttree.export.dialects import DIALECTS, Dialect, Speller, levels_are_moments
 from fasttree.export.nodes import as_plain
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.model import Model
@@ -28,6 +28,7 @@ _DEEPEST_NESTING = 7  # SQLite before 3.46 parses with a stack of 100, and a CAS
 _DEEPEST_MIRROR = 100
 _SHORT_LIST = 32  # a longer list of all levels is written once, in a subquery
 _FEW_CLASSES = 10  # up to so many, each class has its own copy of the trees
+_FEW_NODES = 64  # up to so many, compiling the model takes no time to speak of
 _MOST_COLUMNS = 1600  # of a subquery: PostgreSQL allows 1,664
 
 
@@ -46,21 +47,40 @@ class _Tests:
         self.prefix = "p"  # for the subqueries' own columns, which must not hide the table's
         while any(name.startswith(self.prefix) and name[len(self.prefix) :].isdigit() for name in folded):
             self.prefix += "p"
-        self.flags: dict[str, str] = {}  # what a subquery must work out, by name
+        self._taken = set(folded)
+        self.times: dict[str, str] = {}  # what subqueries must work out, by name: first these,
+        self.flags: dict[str, str] = {}  # and then these, which may use them
+        self._as_number = cache(self._number)
         self._category = cache(self._as_category)
         self._spellings = cache(lambda position: spellings(self.schema, position))
         self._rank = cache(self._ranking)
         self.passes, self.is_unknown = cache(self._passes), cache(self._is_unknown)
 
-    def _as_number(self, position: int) -> str:
+    def alias(self, name: str) -> str:
+        """A name for a subquery that no tested column has: DuckDB would take that column for the subquery's row."""
+        while name in self._taken or f"{name}_wanted" in self._taken:
+            name += "_"
+        return name
+
+    def _parsed_once(self, expression: str) -> str:
+        name = f"{self.prefix}01{len(self.times)}"
+        self.times[name] = expression
+        return name
+
+    def _number(self, position: int) -> str:
+        sources = [self.schema.columns[c] for c in self.schema.inputs_of([position])]
         if (derivation := self.schema.derivation(position)) is None:
-            return self.dialect.ordered(self.schema.columns[position])
-        return self.dialect.derived(derivation.operation, *(self.schema.columns[c] for c in derivation.sources))
+            number = self.dialect.ordered(self.schema.columns[position])
+        else:
+            number = self.dialect.derived(derivation.operation, *(self.schema.columns[c] for c in derivation.sources))
+        return self._parsed_once(number) if self.dialect.parses_times and sources[0].kind in TEMPORAL else number
 
     def _as_category(self, position: int) -> tuple[str, Speller]:
         column = self.schema.columns[position]
         if self.schema.derivation(position) is None:
-            return self.dialect.category(column)
+            operand, spell = self.dialect.category(column)
+            is_parsed = self.dialect.parses_times and levels_are_moments(column)
+            return self._parsed_once(operand) if is_parsed else operand, spell
         return self._as_number(position), lambda level: str(column.levels.index(level) + 1)
 
     def _on_levels(self, position: int, levels: Any, only: bool, gaps: bool) -> str:
@@ -176,6 +196,8 @@ class _TreeCase:
 class _Query:
     def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
         self.model, self.dialect, self.tests = model, dialect, _Tests(model, dialect, strict)
+        self._step = self.tests.alias("step")
+        self._avoids_compiling = dialect.compiles and (not model.is_one_tree or model.trees[0].n_nodes > _FEW_NODES)
         self.trees = [_TreeCase(tree, self.tests) for tree in model.trees]
         self._predictions = [tree.predictions()[tree.is_leaf] for tree in model.trees]
 
@@ -205,10 +227,27 @@ class _Query:
     def _names(self, count: int) -> list[str]:
         return [f"{self.tests.prefix}{k}" for k in range(count)]
 
+    def _columns(self, count: int) -> list[str]:
+        """The first columns of the last `_select`."""
+        return [f"{self._step}.{name}" for name in self._names(count)]
+
+    def _subquery(self, columns: Mapping[str, str], source: str, alias: str) -> str:
+        """A FROM clause with these expressions, by name."""
+        if self.dialect.compiles:
+            query = self.dialect.interpreted(list(columns.values()), list(columns), source, self.tests.alias("once"))
+        else:
+            query = "SELECT " + ",\n".join(f"{column} AS {name}" for name, column in columns.items()) + source
+        return f" FROM ({query}{self.dialect.fence}) AS {alias}"
+
     def _select(self, columns: list[str], source: str = "") -> str:
         """A FROM clause whose columns have `_names`."""
-        named = ",\n".join(map("{} AS {}".format, columns, self._names(len(columns))))
-        return f" FROM (SELECT {named}{source}{self.dialect.fence}) AS step"
+        return self._subquery(dict(zip(self._names(len(columns)), columns, strict=True)), source, self._step)
+
+    def _value(self, expression: str, source: str = "") -> str:
+        """One long expression as the result."""
+        if self._avoids_compiling:
+            return f"(SELECT {self._columns(1)[0]}{self._select([expression], source)})"
+        return f"(SELECT {expression}{source})" if source else expression
 
     def _exp(self, score: str) -> str:
         """Clipped as `predict` clips it: PostgreSQL refuses to underflow. GREATEST would pass over a NULL."""
@@ -216,7 +255,7 @@ class _Query:
         return f"exp(CASE WHEN {score} < {low} THEN {low} WHEN {score} > {high} THEN {high} ELSE {score} END)"
 
     def _softmax(self, scores: list[str]) -> str:
-        *own, shared = (f"step.{name}" for name in self._names(len(scores) + 1))
+        *own, shared = self._columns(len(scores) + 1)
         source = self._select([*own, self.dialect.extreme(self.dialect.greatest, own)], self._select(scores))
         source = self._select([self._exp(f"({score} - {shared})") for score in own], source)
         source = self._select([*own, self.dialect.total(own, self.tests.strict)], source)
@@ -234,37 +273,44 @@ class _Query:
             return self._softmax([self.dialect.double(0.0)] * (model.combination.link == "logistic") + scores)
         leaves, source = None, ""
         if n_classes > _FEW_CLASSES and len(self.trees) <= _MOST_COLUMNS:
-            leaves = [f"step.{name}" for name in self._names(len(self.trees))]
+            leaves = self._columns(len(self.trees))
             source = self._select([tree.leaf() for tree in self.trees])
         return self._select([self.raw_score(k, strict and k == 0, leaves) for k in range(n_classes)], source)
 
     def prediction(self, column: int) -> str:
         """A value, or one class's probability."""
-        link, names = self.model.combination.link, self._names(column + 1)
+        link, names = self.model.combination.link, self._columns(column + 1)
         if link in ("logistic", "softmax"):
-            return f"(SELECT step.{names[column]}{self._probabilities()})"
+            return f"(SELECT {names[column]}{self._probabilities()})"
         raw = self.raw_score(column, self.tests.strict)
-        return raw if link == "identity" else f"(SELECT {self._exp(f'step.{names[0]}')}{self._select([raw])})"
+        return self._value(raw) if link == "identity" else f"(SELECT {self._exp(names[0])}{self._select([raw])})"
+
+    def in_leaves(self, results: Mapping[int, str]) -> str:
+        """The only tree, with these results."""
+        return self._value(self.trees[0].giving(results))
 
     def vote(self, labels: list[str]) -> str:
         """The class, as `Model.decide` chooses it."""
         model, dialect, source = self.model, self.dialect, self._probabilities()
-        *scores, best = (f"step.{name}" for name in self._names(len(labels) + 1))
+        *scores, best = self._columns(len(labels) + 1)
         extreme, wins = dialect.greatest, f">= {best}"
         if model.costs is not None:
-            products = [
-                [f"{score} * {dialect.double(cost)}" for score, cost in zip(scores, costs, strict=True)]
-                for costs in model.costs.T.tolist()
-            ]
-            source = self._select([chain(" + ", terms) for terms in products], source)
+            packed = dialect.packed(scores)
+            if packed != scores:
+                source = self._select(packed, source)
+            source = self._select(dialect.weighted_sums(self._columns(len(packed)), model.costs.T.tolist()), source)
             extreme, wins = dialect.least, f"<= {best} + {dialect.double(cost_tolerance(model))}"
         source = self._select([*scores, dialect.extreme(extreme, scores)], source)
         whens = "".join(f"\n  WHEN {score} {wins} THEN {label}" for score, label in zip(scores, labels, strict=True))
-        return f"(SELECT CASE\n  WHEN {scores[0]} IS NULL THEN NULL{whens}\nEND{source})"
+        return self._value(f"CASE\n  WHEN {scores[0]} IS NULL THEN NULL{whens}\nEND", source)
 
     def with_flags(self, expression: str) -> str:
-        flags = ",\n".join(f"{test} AS {name}" for name, test in self.tests.flags.items())
-        return f"(SELECT {expression} FROM (SELECT {flags}{self.dialect.fence}) AS flags)" if flags else expression
+        tests, source = self.tests, ""
+        if tests.times:
+            source = self._subquery(tests.times, source, tests.alias("times"))
+        if tests.flags:
+            source = self._subquery({name: name for name in tests.times} | tests.flags, source, tests.alias("flags"))
+        return f"(SELECT {expression}{source})" if source else expression
 
 
 def _class_position(model: Model, of_class: Any) -> int:
@@ -328,8 +374,8 @@ def export_sql(
     elif not fitted.is_one_tree:
         expression = query.prediction(column)
     elif output == "rule_id":
-        expression = tree.leaf()
+        expression = query.in_leaves({leaf: str(leaf) for leaf in tree.leaves})
     else:
         results = fitted.node_predictions[:, column] if output == "proba" else fitted.node_labels
-        expression = tree.giving({leaf: spelling.literal(as_plain(results[leaf])) for leaf in tree.leaves})
+        expression = query.in_leaves({leaf: spelling.literal(as_plain(results[leaf])) for leaf in tree.leaves})
     return query.with_flags(expression)

@@ -12,13 +12,16 @@ import numpy as np
 from fasttree.data.schema import MICROSECONDS_A_DAY, Column
 from fasttree.export.languages import Phrasebook
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# Unicode's Bidi_Control: each can reorder whatever follows it, up to the end of the line.
+DIRECTION_CONTROLS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+_UNPRINTABLE = re.compile(f"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff{DIRECTION_CONTROLS}]")
 _CLOCK = re.compile(r"(\d:\d\d:\d\d)(\.\d{6})?")
 _LATEST = 2**63 - 1
 
 
 def printable(text: str, *, line_breaks: bool = False) -> str:
-    """Control characters as escapes, so that they cannot move a terminal's cursor or spoil a document."""
+    """Control characters as escapes, so that they cannot move a cursor, reverse a rule or spoil a document."""
     return _UNPRINTABLE.sub(lambda found: "\n" if line_breaks and found[0] == "\n" else ascii(found[0])[1:-1], text)
 
 

@@ -97,10 +97,37 @@ def _sheet_cells(name: str, values: pa.ChunkedArray) -> list[Any]:
         return [None if x != x else str(x) if x in (float("inf"), -float("inf")) else x for x in values.to_pylist()]
     if pa.types.is_integer(kind):
         return [x if x is None or abs(x) < 10**_EXACT_DIGITS else str(x) for x in values.to_pylist()]
+    return _as_text(name, values).to_pylist()
+
+
+def _fits_a_cell(text: str) -> bool:
+    """Excel counts UTF-16 units, of which an emoji takes two."""
+    return len(text.encode("utf-16-le")) // 2 <= _CELL_LENGTH
+
+
+def _check_texts(name: str, values: pa.ChunkedArray) -> None:
+    limit = f"over {_CELL_LENGTH:,} characters, Excel's limit, in which an emoji counts as two. Write CSV or Parquet."
+    if not _fits_a_cell(name):
+        raise ValueError(f"The name of column {name[:40]!r}... has {limit}")
+    if pa.types.is_primitive(values.type):
+        return
     cells = _as_text(name, values)
-    if (pc.max(pc.utf8_length(cells)).as_py() or 0) > _CELL_LENGTH:
-        raise ValueError(f"Column {name!r} has a text of over {_CELL_LENGTH:,} characters, Excel's limit. Write CSV.")
-    return cells.to_pylist()
+    long_cells = cells.filter(pc.greater(pc.binary_length(cells), _CELL_LENGTH))  # no text has more units than bytes
+    if not all(map(_fits_a_cell, long_cells.to_pylist())):
+        raise ValueError(f"Column {name!r} has a text of {limit}")
+
+
+def _checked_for_sheet(tables: Iterable[pa.Table]) -> list[pa.Table]:
+    """All tables, once it is known that one sheet holds them. Writing is far slower than making them."""
+    held, n_rows = [], 1
+    for table in tables:
+        n_rows += table.num_rows
+        if n_rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            raise ValueError(f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV.")
+        for name, values in zip(table.column_names, table.columns, strict=True):
+            _check_texts(name, values)
+        held.append(table)
+    return held
 
 
 def _fill_sheet(book: Any, tables: Iterable[pa.Table]) -> None:
@@ -108,8 +135,6 @@ def _fill_sheet(book: Any, tables: Iterable[pa.Table]) -> None:
     sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))  # or "=1" and "{=1}" would be formulas
     sheet.freeze_panes(1, 0)
     for table in tables:
-        if max(n_rows, 1) + table.num_rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-            raise ValueError(f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV.")
         columns = list(map(_sheet_cells, table.column_names, table.columns))
         if n_rows == 0:
             for c, (name, cells) in enumerate(zip(table.column_names, columns, strict=True)):
@@ -127,11 +152,11 @@ def _workbook(tables: Iterable[pa.Table]) -> Iterator[bytes]:
         import xlsxwriter
     except ImportError as error:
         raise ImportError('Writing .xlsx needs XlsxWriter. Run `pip install ".[excel]"` in a clone.') from error
-    content = io.BytesIO()
+    content, checked = io.BytesIO(), _checked_for_sheet(tables)
     with tempfile.TemporaryDirectory() as folder:
         settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         with xlsxwriter.Workbook(content, settings) as book:
-            _fill_sheet(book, tables)
+            _fill_sheet(book, checked)
     yield content.getvalue()
 
 

@@ -101,9 +101,12 @@ class NodeSearch:
     def _all_columns(self) -> Prepared:
         return prepare(self.dataset, self.recipe, self.team, one_tree=False)
 
+    def _schema_of(self, position: int) -> Schema:
+        schema = self.dataset.schema
+        return Schema((schema.columns[position],), True, schema.had_gaps[[position]], schema.whole[[position]])
+
     def _one_column(self, position: int) -> Prepared:
-        schema, directions = self.dataset.schema, self.recipe.directions
-        alone = Schema((schema.columns[position],), True, schema.had_gaps[[position]], schema.whole[[position]])
+        alone, directions = self._schema_of(position), self.recipe.directions
         dataset = replace(self.dataset, source=Source([self.dataset.source.column(position)]), schema=alone)
         recipe = replace(self.recipe, directions=None if directions is None else directions[[position]])
         return prepare(dataset, recipe, self.team, one_tree=False)
@@ -147,8 +150,11 @@ class NodeSearch:
         if stump is None:
             return Rival(position)
         rows, weights = self._own_rows, self._own_rows.row_weights()
-        parts = Parts.of(replace(self.model, trees=(stump,)), rows.source, self.team.size)
-        is_gap = np.isnan(rows.source.column(position)) & bool(stump.route[0] & BLEND)  # one more branch, to C4.5
+        cells = rows.source.column(position)
+        on_first_column = replace(stump, feature=np.where(stump.is_leaf, -1, 0).astype(np.int32))
+        alone = Model(self._schema_of(position), (on_first_column,))  # or every column would be read for each
+        parts = Parts.of(alone, Source([cells]), self.team.size)
+        is_gap = np.isnan(cells) & bool(stump.route[0] & BLEND)  # one more branch, to C4.5
         outcomes = np.append(parts.sums(stump, weights * ~is_gap)[1:], weights[is_gap].sum())
         information = class_impurity(outcomes[None] / outcomes.sum(), "entropy")[0]
         sizes = tuple(parts.sums(stump, self._reaching[1])[1:].tolist())

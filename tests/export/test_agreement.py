@@ -215,5 +215,5 @@ def test_an_ordered_column_is_printed_by_its_levels():
     assert "size <= M" in fasttree.export_text(model, style="plain", level_names={"size": {"medium": "M"}})
     assert "medium" in fasttree.export_graphviz(model)
     assert "medium" in fasttree.export_html(model)
-    assert "\"size\"::text IN ('low', 'medium')" in fasttree.export_sql(model, dialect="duckdb")
+    assert "::text COLLATE \"C\" IN ('low', 'medium')" in fasttree.export_sql(model, dialect="duckdb")
     assert fasttree.explain(model, {"size": "new"})[0].conditions == ("size has an unseen level",)

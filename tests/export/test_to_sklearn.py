@@ -1,7 +1,6 @@
 """`to_sklearn`, judged by scikit-learn itself and by the tools that read its trees."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -73,20 +72,27 @@ def test_what_scikit_learn_cannot_hold_is_refused(column, settings, cause):
     ("low", "high"),
     [(20240100, 20240101), (2**23, 2**23 + 1), (1, 1 + 1e-9), (1.7e9 + 0.25, 1.7e9 + 7.5), (0, 1e-9), (0.1, 0.2)],
 )
-def test_a_warning_comes_just_where_float32_moves_a_row(low, high, with_rows):
+def test_a_refusal_comes_just_where_float32_moves_a_row(low, high, with_rows):
     X = pd.DataFrame({"other": 0, "x": [low, high]})
     ours = fitted("DecisionTreeClassifier", X, [0, 1])
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        theirs = to_sklearn(ours, X=X if with_rows else None)
-    assert ["column 'x'" in str(warning.message) for warning in said] == [True] * (theirs.score(X, [0, 1]) < 1)
+    if np.float32(low) == np.float32(high):
+        with pytest.raises(ValueError, match=r"column 'x'.*Subtract an offset"):
+            to_sklearn(ours, X=X if with_rows else None)
+    else:
+        assert to_sklearn(ours, X=X if with_rows else None).score(X, [0, 1]) == 1
+
+
+def test_rows_that_c45_would_divide_are_refused():
+    ours = fasttree.C45Classifier().fit(np.arange(8.0)[:, None], [0] * 4 + [1] * 4)
+    with pytest.raises(ValueError, match="gaps that X has"):
+        to_sklearn(ours, X=[[np.nan]])
 
 
 def test_rows_within_a_rounding_error_of_a_threshold_are_counted():
     X, y = load_diabetes(return_X_y=True)  # scaled whole numbers, so a midpoint of two is nearly a third
     ours = fitted("RandomForestRegressor", X, y)
     n_moved = (to_sklearn(ours).apply(X) != ours.apply(X)).any(axis=1).sum()
-    with pytest.warns(UserWarning, match=f"sends {n_moved} of these 442 rows"):
+    with pytest.raises(ValueError, match=f"sends {n_moved} of these 442 rows"):
         to_sklearn(ours, X=X)
 
 
