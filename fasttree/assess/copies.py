@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fasttree.assess.folds import by_splitter, count_units, holdout, k_folds
+from fasttree.assess.folds import by_splitter, count_units, holdout, k_folds, without_copies_across
 from fasttree.assess.rows import Rows
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.boosted import ROWS_FOR_EARLY_STOPPING
@@ -42,7 +42,7 @@ def fit_copy(model: Any, rows: Rows, seed: int, validation: Rows | None = None, 
             else min(estimator.cv, count_units(rows) if rows.by == "chance" else len(rows))
         )
     elif method in BY_CROSS_VALIDATION and hasattr(cv, "split"):
-        estimator.cv = by_splitter(rows, cv)
+        estimator.cv = without_copies_across(by_splitter(rows, cv), rows.copies)
     elif method in BY_CROSS_VALIDATION:
         raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
     elif in_units and validation is None and (share := _share_set_aside(estimator, len(rows))):

@@ -203,7 +203,7 @@ def _constant_facts(scorer: Scorer, folds: list[Predictions], constants: list[li
 
 def _has_both(fold: Predictions, k: int) -> bool:
     """Tells whether a fold has rows of class k and of another."""
-    return 0 < np.count_nonzero(fold.actual == k) < len(fold.actual)
+    return 0 < int(np.count_nonzero(fold.actual == k)) < len(fold.actual)
 
 
 def _ranking_facts(folds: list[Predictions], pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sklearn import model_selection
 
 from fasttree.assess.rows import Rows
 from fasttree.data.columns import as_category
-from fasttree.estimators.held_out import folds_among, without_copies_across
+from fasttree.estimators.held_out import folds_among
 from fasttree.estimators.parameters import is_fraction, is_integer
 from fasttree.export.languages import Phrase
 from fasttree.learn.single import Fold
@@ -96,6 +96,19 @@ def by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         return list(splitter.split(rows.y, rows.y, rows.keys if rows.by == "group" else None))
+
+
+def without_copies_across(folds: list[Fold], copies: NDArray[np.intp] | None) -> list[Fold]:
+    """Returns the user's folds, without the training rows that are copies of held-out ones."""
+    if copies is None:
+        return folds
+    folds = [(train[~np.isin(copies[train], copies[test])], test) for train, test in folds]
+    if any(len(train) == 0 for train, _ in folds):
+        raise ValueError(
+            "A split of cv trains only on copies of the rows that it scores. Drop the copies, or give cv as a number "
+            "of folds."
+        )
+    return folds
 
 
 def _given_folds(rows: Rows, cv: Any) -> Plan:

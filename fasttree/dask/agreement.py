@@ -10,11 +10,10 @@ from fasttree.dask.partitions import Partition
 from fasttree.dask.summaries import ColumnSummary, ReadPlan, Summary, merge_summaries, summarise_partition
 from fasttree.dask.tasks import compute, each, reduce_in_order
 from fasttree.data import targets
-from fasttree.data.alerts import warn
 from fasttree.data.encoding import check_size
-from fasttree.data.levels import check_level_count, warn_of_levels
+from fasttree.data.levels import check_level_count, check_levels
 from fasttree.data.outline import outline_of, with_declared_kind
-from fasttree.data.pairing import warn_of_reordered
+from fasttree.data.pairing import refuse_reordered
 from fasttree.data.schema import Column, Kind, Schema, level_order
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
@@ -102,9 +101,7 @@ def _agree_on_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> C
         raise TypeError(f"Column {name!r} differs in kind between partitions: {kinds}. Convert it with astype.")
     check_level_count(name, len(summary.levels))
     levels = tuple(sorted(summary.levels, key=level_order))
-    warn_of_levels(name, levels, n_rows, declared=outlined.kind == "category")
-    if summary.too_large:
-        warn(f"Column {name!r} holds integers beyond 2**53, which float64 may not tell apart. Subtract an offset.")
+    check_levels(name, levels, n_rows, declared=outlined.kind == "category")
     kind = _WIDER_KIND.get(summary.kinds) or next(iter(summary.kinds), summary.declared)
     return Column(name, kind, levels, summary.timezone)
 
@@ -123,7 +120,7 @@ def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: boo
     n_rows = sum(summary.n_rows)
     if n_rows == 0:
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to learn from.")
-    warn_of_reordered(sorted(summary.reordered))
+    refuse_reordered(sorted(summary.reordered))
     classes = tuple(output.classes for output in summary.classes)
     if classes:
         targets.check_class_count(max(classes, key=len), n_rows)

@@ -12,7 +12,7 @@ from fasttree.dask.partitions import aligned_partitions, empty_like, read_weight
 from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduce_in_order, shared
 from fasttree.data import targets
 from fasttree.data.encoding import find_columns
-from fasttree.data.pairing import reordered, warn_of_reordered
+from fasttree.data.pairing import refuse_reordered, reordered
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model
@@ -90,7 +90,7 @@ def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, own
     sent = shared(model)
     parts = each(score_partition, [(*part, sent) for part in aligned_partitions(X, y, sample_weight)], strict=strict)
     weight, _, squares, errors, shuffled = compute(reduce_in_order(merge_scores, parts))
-    warn_of_reordered(["y"] if shuffled.any() else [])
+    refuse_reordered(["y"] if shuffled.any() else [])
     if not weight.any():
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to score.")
     if model.classes:

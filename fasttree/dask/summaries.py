@@ -11,7 +11,7 @@ from fasttree.dask.partitions import Rows, read_rows
 from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, kind_in_training
+from fasttree.data.columns import RawColumn, as_category, as_numbers, kind_in_training
 from fasttree.data.encoding import MAX_ROWS, find_columns
 from fasttree.data.levels import as_ranks, used_levels
 from fasttree.data.pairing import reordered
@@ -43,7 +43,6 @@ class ColumnSummary:
     timezone: str | None
     levels: frozenset[Level] = frozenset()
     sketch: Sketch = _NO_VALUES
-    too_large: bool = False  # it has integers that float64 may not hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +68,9 @@ def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary,
     if categorical or raw.kind == "category":
         levels = frozenset(used_levels(as_category(raw)))
         return ColumnSummary(frozenset(["category"] if levels else []), "category", None, levels), None
-    values = as_numbers(raw)
+    values = as_numbers(raw, training=True)
     kind: Kind = kind_in_training(raw, values)
-    return ColumnSummary(frozenset([kind]), kind, raw.timezone, too_large=exceeds_doubles(raw.values)), values
+    return ColumnSummary(frozenset([kind]), kind, raw.timezone), values
 
 
 def _summarise_columns(rows: Rows, number: int, plan: ReadPlan) -> list[ColumnSummary]:
@@ -119,7 +118,6 @@ def _merge_columns(parts: Sequence[ColumnSummary], max_bins: int) -> ColumnSumma
         next((part.timezone for part in parts if part.timezone), None),
         frozenset().union(*(part.levels for part in parts)),
         merge_sketches([part.sketch for part in parts]).thinned(max_bins),
-        any(part.too_large for part in parts),
     )
 
 

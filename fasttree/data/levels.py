@@ -156,6 +156,3 @@ def check_levels(name: str, levels: tuple[Level, ...], n_rows: int, *, declared:
             f"Column {name!r} looks like an identifier: {len(levels):,} different values in {n_rows:,} rows. "
             "A tree can learn it by heart and still not predict new rows; drop it."
         )
-
-
-warn_of_levels = check_levels

@@ -68,4 +68,4 @@ def check_keys(rows: Sequence[Mapping[Any, Any]], known: Collection[str], needed
     _refuse_rows(rows, {key for key, count in counts.items() if count < len(rows)} - set(known), set(needed))
 
 
-warn_of_reordered, warn_if_reordered = refuse_reordered, check_row_labels
+warn_if_reordered = check_row_labels

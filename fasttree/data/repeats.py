@@ -16,6 +16,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LEAST_PATTERNS = 30  # fewer different rows are kinds of case, however many columns describe them
 _LEAST_SHARE = 0.01  # of the rows: fewer copies move no score by more than that
 _TIMES_CHANCE = 3
+_TIMES_LIKELIER = 100  # that two rows share a value if they share all others, at most
 _MOST_DISAGREEMENT = 0.1  # between the targets of equal rows, over that between any two
 _FOLDED_COLUMNS = 64
 
@@ -87,10 +88,10 @@ def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np
 
     whole, most = sum(map(part, range(n_columns))), 0.0
     for position in range(n_columns):
-        own = part(position)
-        alike = np.sum((np.unique(own, return_counts=True)[1] / len(rows)) ** 2)
-        n_near = len(rows) - _count_distinct(whole - own)
-        most = max(most, n_near * min(alike / max(1 - alike, 1e-9), 1))
+        n_near = len(rows) - _count_distinct(whole - part(position))
+        # Rows that agree in all else may well agree in this column too, unless it is a fine measurement.
+        alike = _chances(np.asarray(read(position), dtype=np.float64)[rows]).mean()
+        most = max(most, n_near * min(_TIMES_LIKELIER * alike, 1))
     return most
 
 
@@ -123,6 +124,6 @@ def copy_groups(read: ColumnReader, n_columns: int, y: NDArray[Any]) -> NDArray[
         return None
     if not _targets_agree(hashes, row_hashes(y.reshape(n_rows, -1).T, n_rows), is_unlikely[patterns]):
         return None
-    if repeats.sum() < _TIMES_CHANCE * _repeats_like_near_ones(read, n_columns, firsts[is_unlikely]):
+    if repeats.sum() < _repeats_like_near_ones(read, n_columns, firsts[is_unlikely]):
         return None
     return np.unique(np.where(repeats, firsts[patterns], np.arange(n_rows)), return_inverse=True)[1]

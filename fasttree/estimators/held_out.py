@@ -94,19 +94,6 @@ def folds_among(splits: Iterable[Any], kept: NDArray[np.intp], n_given: int) -> 
     return folds
 
 
-def without_copies_across(folds: list[Fold], copies: NDArray[np.intp] | None) -> list[Fold]:
-    """Returns the user's folds, without the training rows that are copies of held-out ones."""
-    if copies is None:
-        return folds
-    folds = [(train[~np.isin(copies[train], copies[test]) | np.isin(train, test)], test) for train, test in folds]
-    if any(len(train) == 0 for train, _ in folds):
-        raise ValueError(
-            "A split of cv trains only on copies of the rows that it scores. Drop the copies, or give cv as a number "
-            "of folds."
-        )
-    return folds
-
-
 def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, groups: Any = None) -> list[Fold]:
     """X, y and `groups` are the user's, for a splitter."""
     if is_integer(cv):
@@ -125,4 +112,4 @@ def make_folds(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, gro
                 "cv puts rows of one group on both sides of a split. Give cv a number of folds, or a splitter "
                 "that follows groups, such as GroupKFold."
             )
-    return without_copies_across(folds, dataset.copies() if dataset.groups is None else None)
+    return folds

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from datasets import public_table
 from scipy import sparse
 from sklearn import model_selection
 
@@ -101,6 +102,14 @@ def test_rows_that_are_alike_by_chance_are_no_copies():
     shops = rng.random((300, 5))[rng.integers(0, 300, 900)]
     for X, y in (few, few.sum(axis=1) > 6), (shops, rng.integers(0, 2, 900)):
         assert Rows.of(X, y, None, classifies=True).copies is None
+
+
+@pytest.mark.parametrize("reveals_the_target", [False, True])
+def test_passengers_are_different_people_until_the_list_is_doubled(reveals_the_target):
+    X, y = public_table("titanic")
+    X = X.assign(rescued=y) if reveals_the_target else X
+    assert Rows.of(X, y, None, classifies=True).copies is None
+    assert Rows.of(pd.concat([X] * 2), np.tile(y, 2), None, classifies=True).copies is not None
 
 
 MODELS = [

@@ -190,14 +190,18 @@ def test_ordered_columns_give_the_tree_of_one_machine():
         clone(spread).set_params(ordered_features="from_dtype").fit(unknown, cut(LABELS, CUTS))
 
 
-def test_doubtful_tables_are_said_as_on_one_machine():
+def test_doubtful_tables_are_refused_as_on_one_machine():
     table, model = pd.DataFrame({2023: X["b"], 2024: np.nan}), on_cluster.DaskDecisionTreeClassifier(max_depth=1)
     y = X["b"] > 99
     shuffled = cut(y.set_axis(y.index[::-1]), [])
-    with pytest.warns(UserWarning, match="index of y has the labels of X's in another order"):
+    with pytest.raises(ValueError, match="index of y has the labels of X's in another order"):
         model.fit(cut(table, []), shuffled)
+    model.fit(cut(table, []), cut(y, []))
     swapped = pd.DataFrame({2024: "text", 2023: X["b"]})
-    with pytest.warns(UserWarning, match="index of y"):
-        assert model.score(cut(swapped, []), shuffled) == 1
-    with pytest.warns(UserWarning, match="'b' is text that spells numbers"):
-        model.fit(cut(X[["b"]].astype(str), CUTS), cut(y, CUTS))
+    assert model.score(cut(swapped, []), cut(y, [])) == 1
+    with pytest.raises(ValueError, match="index of y"):
+        model.score(cut(swapped, []), shuffled)
+    with pytest.raises(ValueError, match="float64 to tell apart"):
+        model.fit(cut(pd.DataFrame({"n": 2**60 + np.arange(len(y))}), CUTS), cut(y, CUTS))
+    with pytest.raises(ValueError, match="'b' is text that spells numbers"):
+        model.fit(cut((X[["b"]] + 0.5).astype(str), CUTS), cut(y, CUTS))
