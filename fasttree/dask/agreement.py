@@ -102,6 +102,11 @@ def _agree_on_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> C
     check_level_count(name, len(summary.levels))
     levels = tuple(sorted(summary.levels, key=level_order))
     check_levels(name, levels, n_rows, declared=outlined.kind == "category")
+    if len(set(map(float, summary.large_ends))) < len(summary.large_ends):
+        raise ValueError(
+            f"Column {name!r} holds values too close together for float64 to tell apart, in different partitions. "
+            "Subtract an offset from the column; or if it holds codes, convert it to text."
+        )
     kind = _WIDER_KIND.get(summary.kinds) or next(iter(summary.kinds), summary.declared)
     return Column(name, kind, levels, summary.timezone)
 

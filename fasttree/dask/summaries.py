@@ -11,7 +11,7 @@ from fasttree.dask.partitions import Rows, read_rows
 from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
-from fasttree.data.columns import RawColumn, as_category, as_numbers, kind_in_training
+from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, kind_in_training
 from fasttree.data.encoding import MAX_ROWS, find_columns
 from fasttree.data.levels import as_ranks, used_levels
 from fasttree.data.pairing import reordered
@@ -43,6 +43,7 @@ class ColumnSummary:
     timezone: str | None
     levels: frozenset[Level] = frozenset()
     sketch: Sketch = _NO_VALUES
+    large_ends: frozenset[int] = frozenset()  # the lowest and highest of partitions whose integers pass 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary,
         return ColumnSummary(frozenset(["category"] if levels else []), "category", None, levels), None
     values = as_numbers(raw, training=True)
     kind: Kind = kind_in_training(raw, values)
-    return ColumnSummary(frozenset([kind]), kind, raw.timezone), values
+    ends = [int(raw.values.min()), int(raw.values.max())] if exceeds_doubles(raw.values) else []
+    return ColumnSummary(frozenset([kind]), kind, raw.timezone, large_ends=frozenset(ends)), values
 
 
 def _summarise_columns(rows: Rows, number: int, plan: ReadPlan) -> list[ColumnSummary]:
@@ -118,6 +120,7 @@ def _merge_columns(parts: Sequence[ColumnSummary], max_bins: int) -> ColumnSumma
         next((part.timezone for part in parts if part.timezone), None),
         frozenset().union(*(part.levels for part in parts)),
         merge_sketches([part.sketch for part in parts]).thinned(max_bins),
+        frozenset().union(*(part.large_ends for part in parts)),
     )
 
 

@@ -20,6 +20,7 @@ from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.grow import prepare
+from fasttree.learn.training_rows import training_facts
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.model.withheld import with_levels_from, with_shared_levels
@@ -171,7 +172,7 @@ class Forest(Refittable):
             model = Model(with_earlier_facts(prepared.schema, earlier), tuple(trees), dataset.classes, costs)
             if self.oob_score:
                 facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
-        return self._adopt(model, facts)
+        return self._adopt(model, facts | training_facts(model, dataset))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The trees' mean value; or by their mean probabilities, the most probable or least costly class."""

@@ -19,6 +19,7 @@ from fasttree.learn.recount import recounted
 from fasttree.learn.single import ROUNDING_TIE
 from fasttree.learn.steering import NodeSearch
 from fasttree.learn.target import make_target
+from fasttree.learn.training_rows import training_facts
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.model.withheld import with_levels_from
@@ -91,8 +92,8 @@ class Refittable(Estimator):
         if self._setting("monotonic_cst") is not None:
             raise ValueError(f"{method} cannot keep monotonic_cst. To give it up, set that parameter to None first.")
 
-    def _edited(self, model: Model) -> Self:
-        facts = {name: fact for name, fact in self._facts.items() if name not in _OF_THE_FIT}
+    def _edited(self, model: Model, **new_facts: Any) -> Self:
+        facts = {name: fact for name, fact in self._facts.items() if name not in _OF_THE_FIT} | new_facts
         edited = object.__new__(type(self))
         edited.__dict__ = vars(self).copy()
         return edited._adopt(model, facts | {"bagging": None} if "bagging" in facts else facts)
@@ -117,15 +118,16 @@ class Refittable(Estimator):
         """
         model = self._with_all_levels(X)
         self._refuse_constraints("refit")
-        return self._counted(recounted(model, self._rows_like_training(model, X, y, sample_weight), self.n_jobs))
+        dataset = self._rows_like_training(model, X, y, sample_weight)
+        return self._counted(recounted(model, dataset, self.n_jobs), dataset)
 
-    def _counted(self, model: Model) -> Self:
+    def _counted(self, model: Model, dataset: Dataset) -> Self:
         n_empty = sum(np.count_nonzero(tree.rows[tree.is_leaf] == 0) for tree in model.trees)
         if n_empty and not model.blends:
             warn(f"No row of X reaches {n_empty:,} of the leaves. Each predicts as its nearest ancestor with rows.")
         if model.is_one_tree and model.classes and model.trees[0].value.dtype.kind == "f":
             model = replace(model, class_tie=model.class_tie or ROUNDING_TIE)
-        return self._edited(model)
+        return self._edited(model, **training_facts(model, dataset))
 
 
 class Steerable(Refittable):
@@ -225,4 +227,4 @@ class Steerable(Refittable):
             threshold = None if threshold is None else _threshold(model.schema.columns[position], threshold)
             levels = None if levels is None else _levels(model.schema.columns[position], levels)
         with self._search_at(node, X, y, sample_weight) as search:
-            return self._counted(search.resplit(position, threshold, levels, max_leaf_nodes))
+            return self._counted(search.resplit(position, threshold, levels, max_leaf_nodes), search.dataset)

@@ -1,11 +1,14 @@
 """What exported code needs to know of how a model decides."""
 
+from typing import Any
+
 import numpy as np
 
 from fasttree.data.derived import derived_name
 from fasttree.data.schema import Column, Level, Schema
 from fasttree.data.spelled import level_key, zone_of
 from fasttree.export import values
+from fasttree.export.standalone import spelled_value
 from fasttree.kernels.base.constants import SUBSET
 from fasttree.model.model import COST_TIE, Model
 
@@ -31,6 +34,12 @@ def required_offset(part: str, column: Column, target: str) -> int:
     return offset
 
 
+def _meaning(level: Level) -> Any:
+    """What all spellings of a level share."""
+    value = spelled_value(level)
+    return level_key(level) if value is None else value
+
+
 def needed_levels(model: Model, strict: bool) -> dict[int, list[int]]:
     """For each tested column, the places of the levels that exported code must know.
 
@@ -47,10 +56,8 @@ def needed_levels(model: Model, strict: bool) -> dict[int, list[int]]:
         if strict or model.blends or column.kind != "category" or schema.derivation(position):
             needed[position] = list(range(len(column.levels)))
             continue
-        keys = {level_key(str(column.levels[place])) for place in places}  # another spelling must not pass for them
-        needed[position] = [place for place, level in enumerate(column.levels) if level_key(str(level)) in keys]
-        if column.is_text and not any(isinstance(column.levels[place], str) for place in needed[position]):
-            needed[position].append(len(column.levels) - 1)  # numbers are matched as text only beside some text
+        keys = {_meaning(column.levels[place]) for place in places}  # another spelling must not pass for them
+        needed[position] = [place for place, level in enumerate(column.levels) if _meaning(level) in keys]
     return needed
 
 

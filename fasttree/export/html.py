@@ -13,7 +13,7 @@ from fasttree.export.arguments import fitted_tree
 from fasttree.export.charts import importance_caption, ranked_importances
 from fasttree.export.conditions import walk
 from fasttree.export.nodes import Nodes
-from fasttree.export.rules import Rulebook, held_out_leaves
+from fasttree.export.rules import Rulebook, held_out_leaves, repeats_training
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
@@ -51,7 +51,8 @@ def _rule_table(book: Rulebook) -> dict[str, Any]:
     nodes, wording, say = book.nodes, book.nodes.wording, book.nodes.say
     sets = {say("training_heading"): book.training}
     if book.held_out is not None:
-        sets[say("file_heading", name=book.data_name) if book.data_name else say("held_out_heading")] = book.held_out
+        heading = say("training_heading" if book.on_training_rows else "held_out_heading")
+        sets[say("file_heading", name=book.data_name) if book.data_name else heading] = book.held_out
     phrases: dict[str, int] = {}
     rows = []
     for end in book.ends:
@@ -105,7 +106,8 @@ def export_html(
         fitted, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
     nodes, tree, say = Nodes(fitted, wording), fitted.trees[0], wording.say
-    rules = _rule_table(Rulebook(nodes, max_depth, held_out_leaves(model, X, y), y, data_name, None))
+    leaves, repeats = held_out_leaves(model, X, y), repeats_training(model, X, y)
+    rules = _rule_table(Rulebook(nodes, max_depth, leaves, y, data_name, None, on_training_rows=repeats))
     classes = wording.classes[0] if len(fitted.classes) == 1 else []
     ranked = ranked_importances(fitted, wording)
     data = {

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fasttree.data.columns import as_level
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
 from fasttree.export import values
 from fasttree.export.arguments import fitted_model
 from fasttree.export.conditions import Condition, branch_conditions
@@ -130,7 +130,7 @@ def _training_columns(t: int, tree: Tree, branches: _Branches) -> Columns:
 
 
 def _given_columns(estimator: Any, model: Model, X: Any, y: Any) -> Columns:
-    warn_if_reordered(X, {"y": y})
+    check_row_labels(X, {"y": y})
     source, trees = estimator._encode(model, X), []
     truth = None if y is None else targets_like(model, y, source.n_rows)
     for t, tree in enumerate(model.trees):

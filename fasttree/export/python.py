@@ -68,7 +68,7 @@ def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
 def _runtime() -> str:
     """The two modules as one: the first from its imports down, and the second below its own."""
     shared, own = inspect.getsource(spelled), inspect.getsource(standalone)
-    return "import math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
+    return "import decimal\nimport math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
 
 
 @documented(ANY_MODEL)
@@ -100,7 +100,8 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     for position in sorted({*fitted.tested_inputs, *fitted.tested_columns}):
         column = schema.columns[position]
         name, kind, levels = column.name, column.kind, [column.levels[place] for place in needed.get(position, ())]
-        lines.append(f'    {_literal(name)}: ("{kind}", {bool(schema.had_gaps[position])}, [{_items(levels)}]),')
+        had_gaps, zone = bool(schema.had_gaps[position]), _literal(column.timezone)
+        lines.append(f'    {_literal(name)}: ("{kind}", {had_gaps}, [{_items(levels)}], {zone}),')
     lines += ["}", "DERIVED = {"]
     for position in fitted.tested_columns:
         if derivation := schema.derivation(position):

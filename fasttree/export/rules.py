@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.pairing import warn_if_reordered
+from fasttree.data.pairing import check_row_labels
 from fasttree.export import values
 from fasttree.export.arguments import check_count, fitted_tree
 from fasttree.export.conditions import Visit, walk
@@ -18,6 +18,7 @@ from fasttree.export.logic import Expression, expressions
 from fasttree.export.nodes import Nodes, as_plain
 from fasttree.export.notebook import table_html
 from fasttree.export.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.learn.training_rows import are_training_rows
 from fasttree.model.atomic import write_atomically
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
@@ -184,8 +185,13 @@ def _whole_if_so(number: float) -> float:
 def held_out_leaves(estimator: Any, X: Any, y: Any) -> NDArray[np.int64] | None:
     if X is None and y is not None:
         raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
-    warn_if_reordered(X, {"y": y})
+    check_row_labels(X, {"y": y})
     return None if X is None else estimator.apply(X)
+
+
+def repeats_training(estimator: Any, X: Any, y: Any) -> bool:
+    """Whether the rows to judge the rules on are known to be those that the model was fitted on."""
+    return y is not None and are_training_rows(estimator._fitted(), estimator._facts, X, y)
 
 
 class Rulebook:
@@ -199,10 +205,13 @@ class Rulebook:
         y: Any,
         data_name: str | None,
         positive: Any,
+        *,
+        on_training_rows: bool = False,
     ) -> None:
         check_count("max_depth", max_depth)
         self.nodes, self.max_depth = nodes, max_depth
         self.data_name = None if data_name is None else values.printable(str(data_name))
+        self.on_training_rows = on_training_rows
         self.ends = [visit for visit in walk(nodes.tree, max_depth) if visit.is_end]
         classes = nodes.model.class_levels() if len(nodes.model.classes) == 1 else []
         self.positive = class_of_interest(positive, classes, nodes.counts[0, 0] if classes else np.empty(0))
@@ -220,7 +229,8 @@ class Rulebook:
         training = self.training.describe(node, wording)
         if self.held_out is None:
             return training
-        name, held_out = self.data_name or say("held_out"), self.held_out.describe(node, wording)
+        name = self.data_name or say("training_heading" if self.on_training_rows else "held_out")
+        held_out = self.held_out.describe(node, wording)
         return say("both_figures", name=name, held_out=held_out, training=training)
 
     def _text(self, node: int, conditions: tuple[str, ...]) -> str:
@@ -288,4 +298,5 @@ def export_rules(
     """
     fitted = fitted_tree(model)
     wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
-    return Rulebook(Nodes(fitted, wording), max_depth, held_out_leaves(model, X, y), y, data_name, positive).rules()
+    leaves, repeats = held_out_leaves(model, X, y), repeats_training(model, X, y)
+    return Rulebook(Nodes(fitted, wording), max_depth, leaves, y, data_name, positive, on_training_rows=repeats).rules()

@@ -1,7 +1,9 @@
 """The code that `export_python` copies below that of data/spelled.py. It may use only that, and these imports."""
 
 import datetime
+import decimal
 import math
+import re
 from typing import Any
 
 from fasttree.data.spelled import LevelPlaces, microseconds, read_temporal, zone_of
@@ -28,16 +30,45 @@ def _level(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") else str(value)
 
 
-def _as_number(name: str, kind: str, value: Any) -> float:
+def spelled_value(level: Any) -> Any:
+    """The number or truth value that a level is or spells, or None."""
+    text = str(level).strip().casefold()
+    if text in ("true", "false"):
+        return text == "true"
+    return decimal.Decimal(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", text) else None
+
+
+def _places_by_value(levels: Any) -> Any:
+    """The places of the levels that are or spell a number, by whether they are text and by that number."""
+    places: Any = {}
+    for place, level in enumerate(levels):
+        if (value := spelled_value(level)) is not None:
+            places.setdefault((isinstance(level, str), value), []).append(place)
+    return places
+
+
+def _check_zone(name: str, zone: Any, has_zone: bool) -> None:
+    if has_zone and zone is None:
+        raise ValueError(f"Column {name!r} has a time zone now, and had none in training. Give the local time alone.")
+    if zone is not None and not has_zone:
+        raise ValueError(f"Column {name!r} had the time zone {zone} in training, and has none now. Give it its zone.")
+
+
+def _as_number(name: str, kind: str, zone: Any, value: Any) -> float:
     expected = {"date": datetime.date, "datetime": datetime.date, "time": datetime.time, "duration": datetime.timedelta}
     plain = _from_numpy(getattr(value, "start_time", value))  # a period stands for its start
     if kind in expected and isinstance(plain, str):
         try:
-            return read_temporal(kind, plain)[0]
+            number, has_zone = read_temporal(kind, plain)
         except ValueError:
             pass
+        else:
+            _check_zone(name, zone, has_zone)
+            return number
     if not (isinstance(plain, expected[kind]) if kind in expected else hasattr(plain, "__float__")):
         raise ValueError(f"Column {name!r} needs a {kind}, not {value!r}.")
+    if kind in ("date", "datetime"):
+        _check_zone(name, zone, getattr(plain, "tzinfo", None) is not None)
     number = microseconds(plain) if kind in expected else float(plain)
     if str(getattr(value, "dtype", "")).endswith("[ns]"):
         number += int(value.astype("int64")) % 1000 / 1000
@@ -60,7 +91,7 @@ def _derived(operation: str, zone: Any, first: Any, second: Any = 0) -> Any:
 
 
 class _Model:
-    """`columns` maps each name to (kind, whether training saw gaps, levels).
+    """`columns` maps each name to (kind, whether training saw gaps, levels, time zone).
     `derived` maps those that the model works out to (operation, time zone, source columns). A tree is a list of nodes:
 
     - ("leaf", values): the class shares or the predicted numbers.
@@ -90,15 +121,25 @@ class _Model:
         self.columns, self.derived, self.trees, self.classes, self.costs = columns, derived, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
         self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
+        self.places_by_value = {name: _places_by_value(column[2]) for name, column in columns.items()}
+
+    def _place(self, name: str, level: Any) -> Any:
+        """A level's position, or None if it is unseen. A number may have been text in training, or the reverse."""
+        if (place := self.places[name].get(level)) is not None:
+            return place
+        found = self.places_by_value[name].get((not isinstance(level, str), spelled_value(level)), [None])
+        if len(found) > 1:
+            raise ValueError(f"Column {name!r} holds {level!r}, which could be several of its levels. Give it as text.")
+        return found[0]
 
     def _read(self, row: Any) -> Any:
         """Each column's number or level, or None; and what is wrong with those that training never saw."""
         cells: Any = dict.fromkeys(self.columns)
         unknown = {}
-        for name, (kind, had_gaps, levels) in self.columns.items():
+        for name, (kind, had_gaps, levels, zone) in self.columns.items():
             if name in self.derived:
-                operation, zone, *sources = self.derived[name]
-                value = _derived(operation, zone, *(cells[source] for source in sources))
+                operation, source_zone, *sources = self.derived[name]
+                value = _derived(operation, source_zone, *(cells[source] for source in sources))
                 kind, value = ("category", levels[value]) if levels and value is not None else ("number", value)
             else:
                 try:
@@ -109,8 +150,8 @@ class _Model:
                 if not had_gaps:
                     unknown[name] = f"a gap in column {name!r}, which had none in training"
             elif kind not in ("category", "ordered"):
-                cells[name] = _as_number(name, kind, value)
-            elif (place := self.places[name].get(level := _level(_from_numpy(value)))) is not None:
+                cells[name] = _as_number(name, kind, zone, value)
+            elif (place := self._place(name, level := _level(_from_numpy(value)))) is not None:
                 cells[name] = place if kind == "ordered" else levels[place]
             else:
                 unknown[name] = f"the level {level!r} in column {name!r}, which training did not see"

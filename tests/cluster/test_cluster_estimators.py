@@ -30,7 +30,7 @@ def test_predictions_are_lazy_partitioned_and_those_of_the_local_model(fitted):
     local, reordered = model.to_local(), cut(X[X.columns[::-1]].assign(extra=1), CUTS)
     for method in filter(lambda name: hasattr(model, name), ["predict", "predict_proba", "predict_log_proba", "apply"]):
         lazy, expected = getattr(model, method)(reordered), getattr(local, method)(X)
-        assert (type(lazy), lazy.numblocks[0], lazy.dtype) == (da.Array, 4, expected.dtype)
+        assert (isinstance(lazy, da.Array), lazy.numblocks[0], lazy.dtype) == (True, 4, expected.dtype)
         np.testing.assert_array_equal(lazy.compute(), expected)
     weights = np.where(np.arange(600) < 150, 0, np.arange(600) % 5)
     assert model.score(reordered, cut(y, CUTS), cut(weights, CUTS)) == pytest.approx(local.score(X, y, weights), 1e-12)
@@ -201,7 +201,12 @@ def test_doubtful_tables_are_refused_as_on_one_machine():
     assert model.score(cut(swapped, []), cut(y, [])) == 1
     with pytest.raises(ValueError, match="index of y"):
         model.score(cut(swapped, []), shuffled)
-    with pytest.raises(ValueError, match="float64 to tell apart"):
-        model.fit(cut(pd.DataFrame({"n": 2**60 + np.arange(len(y))}), CUTS), cut(y, CUTS))
     with pytest.raises(ValueError, match="'b' is text that spells numbers"):
         model.fit(cut((X[["b"]] + 0.5).astype(str), CUTS), cut(y, CUTS))
+
+
+@pytest.mark.parametrize("steps", [[0, 1, 2, 3], [0, 0, 1, 1]], ids=["within a partition", "across partitions"])
+def test_integers_that_doubles_merge_are_refused(steps):
+    table, y = pd.DataFrame({"n": 2**60 + np.array(steps)}), pd.Series([0, 0, 1, 1])
+    with pytest.raises(ValueError, match="too close together"):
+        on_cluster.DaskDecisionTreeClassifier().fit(cut(table, [2]), cut(y, [2]))

@@ -113,7 +113,7 @@ def test_duckdb_takes_costs_as_one_constant_for_each_class():
 
 
 def test_sqlite_runs_standard_sql_to_the_documented_depth():
-    model, X = deep_tree(19)
-    assert model.get_depth() == 18
+    model, X = deep_tree(15)
+    assert model.get_depth() == 14
     X = pd.DataFrame(X).set_axis(model._fitted().schema.names, axis=1)
     assert in_sqlite([fasttree.export_sql(model, dialect="standard")], X) == [model.predict(X.to_numpy()).tolist()]

@@ -334,3 +334,23 @@ TWO_OUTPUTS = [[0, 1], [1, 0], [1, 1]]
 def test_what_cannot_be_expressed_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_python_matches_a_number_with_its_text_as_predict_does():
+    as_text = fasttree.DecisionTreeClassifier().fit({"rooms": ["1", "2", "3+"]}, ["a", "b", "c"])
+    as_numbers = fasttree.DecisionTreeClassifier(categorical_features="all").fit({"rooms": [1, 2, 3]}, ["a", "b", "c"])
+    for model, cells in (as_text, [1, 2.0]), (as_numbers, ["1", "2.0"]):
+        assert [in_python(model)["predict"]({"rooms": cell}) for cell in cells] == ["a", "b"]
+    padded = fasttree.DecisionTreeClassifier().fit({"rooms": ["01", "1", "1"]}, ["a", "b", "b"])
+    with pytest.raises(ValueError, match="several of its levels"):
+        in_python(padded)["predict"]({"rooms": 1})
+
+
+@pytest.mark.parametrize(("trained", "given"), [(None, "UTC"), ("UTC", None)])
+def test_python_refuses_a_time_zone_that_only_one_side_has(trained, given):
+    model = fasttree.DecisionTreeClassifier().fit(
+        {"at": pd.date_range("2024", periods=2, freq="h", tz=trained)}, [0, 1]
+    )
+    for cell in pd.Timestamp("2024", tz=given), pd.Timestamp("2024", tz=given).isoformat():
+        with pytest.raises(ValueError, match="time zone"):
+            in_python(model)["predict"]({"at": cell})

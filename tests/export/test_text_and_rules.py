@@ -311,3 +311,16 @@ def test_what_is_not_one_fitted_tree_is_refused(export):
         export(fasttree.RandomForestClassifier(2).fit([[0], [1]], [0, 1]))
     with pytest.raises(TypeError, match="last step"):
         export(make_pipeline(loans()))
+
+
+def test_training_rows_are_not_called_held_out():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((400, 2)), rng.integers(0, 2, 400)
+    fitted = DecisionTreeClassifier(max_leaf_nodes=8).fit(X[:200], y[:200])
+    for model, own, fresh in (
+        (fitted, slice(200), slice(200, 400)),
+        (fitted.refit(X[200:], y[200:]), slice(200, 400), slice(200)),
+    ):
+        assert "held out" not in str(export_rules(model, X=X[own], y=y[own]))
+        assert "Held-out" not in fasttree.export_html(model, X=X[own], y=y[own])
+        assert "held out" in str(export_rules(model, X=X[fresh], y=y[fresh]))
