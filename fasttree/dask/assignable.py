@@ -16,14 +16,14 @@ Predict = Callable[..., NDArray[Any]]  # of a partition's number, its rows and t
 
 
 def _as_series(
-    part: Any, rows: Any, model: Any, predict: Predict, column: int | None, partition_info: Any = None
+    part: Any, rows: Any, model: Any, predict: Predict, column: int | None, dtype: Any, partition_info: Any = None
 ) -> Any:
     import pandas as pd
 
     found = predict(partition_info["number"], rows, model)
     if len(found) != len(part):
         raise ValueError(f"A partition of {len(part):,} rows cannot take {len(found):,} predictions. Take X from it.")
-    return pd.Series(found if column is None else found[:, column], index=part.index)
+    return pd.Series(found if column is None else found[:, column], index=part.index, dtype=dtype)
 
 
 class AssignableArray(da.Array):
@@ -65,5 +65,6 @@ class AssignableArray(da.Array):
             )
         if self._is_changed:
             return self.to_dask_dataframe(index=frame.index)
-        options = {"predict": self._predict, "column": self._column, "meta": (None, self.dtype)}
+        meta = self.to_dask_dataframe()._meta  # Dask has its own type for text
+        options = {"predict": self._predict, "column": self._column, "dtype": meta.dtype, "meta": meta}
         return frame.map_partitions(_as_series, self._rows, self._model, enforce_metadata=False, **options)

@@ -56,3 +56,11 @@ def test_predictions_for_other_rows_are_refused(model):
         frame.assign(label=model.predict(frame.repartition(npartitions=2)[["x"]]))
     with pytest.raises(ValueError, match="Take X from"):
         frame.assign(label=model.predict(frame[frame["y"]][["x"]])).compute()
+
+
+def test_assigned_text_can_be_written(client, tmp_path):
+    frame = FRAMES["merged"](dd.from_pandas(ROWS.assign(y=np.where(ROWS["y"], "high", "low")), npartitions=4))
+    model = DaskDecisionTreeClassifier().fit(frame[["x"]], frame["y"])
+    frame.assign(label=model.predict(frame[["x"]])).to_parquet(tmp_path)
+    written = pd.read_parquet(tmp_path)
+    assert written["label"].tolist() == written["y"].tolist()
