@@ -10,7 +10,7 @@ from generate import mixed_table, same_trees, trees_of
 from j48 import assert_same_tree, our_lines
 from storages import forced
 
-from fasttree import C45Classifier, ID3Classifier
+from fasttree import C45Classifier, ID3Classifier, rank_splits
 from fasttree.kernels.tree.error_based import estimated_errors
 from fasttree.learn import recipe
 from fasttree.learn.pruning import normal_quantile
@@ -98,6 +98,8 @@ def test_a_column_in_tiny_units_gives_the_tree_of_a_larger_unit(unit):
     plain, tiny = C45Classifier().fit(X, y), C45Classifier().fit(X * [unit, 1], y)
     assert tiny.apply(X * [unit, 1]).tolist() == plain.apply(X).tolist()
     assert tiny.score(X * [unit, 1], y) == 1
+    gains = [rank_splits(model, rows, y)["gain"].to_pylist() for model, rows in [(plain, X), (tiny, X * [unit, 1])]]
+    assert gains[0] == gains[1]
 
 
 def test_weights_that_sum_to_one_give_the_unweighted_tree():

@@ -147,6 +147,8 @@ def test_booleans_are_nominal_only_outside_cart():
         np.array([[2**60], [2**60 + 1]]),
         pd.DataFrame({"id": pd.array([2**60, 2**60 + 1], dtype="Int64")}),
         [[10**30], [10**30 + 1]],
+        {"sum": [decimal.Decimal(2**60), decimal.Decimal(2**60 + 1)]},
+        pa.table({"sum": [decimal.Decimal(2**60), decimal.Decimal(2**60 + 1)]}),
         np.array([[1_700_000_000_000_000_000], [1_700_000_000_000_000_001]], "datetime64[ns]"),
     ],
 )

@@ -59,6 +59,8 @@ def better_rivals(
     model: Any, is_capped: bool, splits: Sequence[tuple[Rows, Rows]], evaluation: Evaluation, seed: int
 ) -> Iterator[Rival]:
     """`model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
+    if evaluation._has_training_rows:  # on those, whatever learns most by heart would win
+        return
     rows = splits[0][0]
     if len(rows) < _LEAST_ROWS or len(rows.classes) > _MOST_CLASSES or rows.table.n_columns > _MOST_COLUMNS:
         return

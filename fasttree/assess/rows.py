@@ -114,7 +114,7 @@ class Rows:
         numbers = {
             c: as_numbers(column)
             for c, column in enumerate(columns)
-            if column.kind == "number" and not exceeds_doubles(column.values)
+            if column.kind == "number" and not (column.is_merged or exceeds_doubles(column.values))
         }
         return replace(self, table=replace(table, numbers=numbers))
 

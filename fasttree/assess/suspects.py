@@ -17,13 +17,14 @@ _SAMPLE = 100_000
 _CLEARLY = 3.5  # standard errors
 # Of a constant's error. Text must explain more, since the names and tickets of one family tell a little.
 _LEAST_FOR_NUMBERS, _LEAST_FOR_TEXT = 0.1, 0.3
-_AMOUNT = re.compile(r"(?:[^\w.-]|ca\.|approx\.)*(-?\d+(?:[.,]\d+)?|-?\.\d+)\D{0,20}")
+# A number that is glued to letters before it, as in "C104", is part of a code.
+_AMOUNT = re.compile(r"(?<![\w.-])-?(?:\d+(?:[.,]\d+)?|\.\d+)")
 
 
 def _amounts(column: RawColumn) -> NDArray[np.float64]:
-    """Returns the number in each cell of text such as "<0.25" or "3.2 mg", and NaN for the other cells."""
-    found = (_AMOUNT.fullmatch(str(level)[:100]) for level in column.levels)
-    by_level = [float(match[1].replace(",", ".")) if match else np.nan for match in found]
+    """Returns the first number in each cell of text such as "<0.25" or "3.2 mg", and NaN for the other cells."""
+    found = (_AMOUNT.search(str(level)[:100]) for level in column.levels)
+    by_level = [float(match[0].replace(",", ".")) if match else np.nan for match in found]
     return np.array([*by_level, np.nan])[column.values]
 
 

@@ -33,6 +33,7 @@ class RawColumn:
     timezone: str | None = None
     declared: bool = False  # a category by its type, as text is not
     order: tuple[Level | None, ...] = ()  # the levels of an ordered type, lowest first
+    is_merged: bool = False  # some cells that differ, such as long decimals, have become the same float64
 
     def take(self, rows: NDArray[np.intp]) -> "RawColumn":
         return replace(self, values=self.values[rows], missing=None if self.missing is None else self.missing[rows])
@@ -158,9 +159,11 @@ def _from_objects(name: str, values: NDArray[np.object_]) -> RawColumn:
     except OverflowError:
         filled = np.zeros(len(items))
         filled[~missing] = [min(max(item, -sys.float_info.max), sys.float_info.max) for item in known]
-        _refuse_merged(name, len(set(known)), filled[~missing])
-    boolean = bool(types) and types <= {bool, np.bool_}
-    return RawColumn(name, "boolean" if boolean else "number", filled, missing=missing if missing.any() else None)
+    # Only Python's own floats are sure to fit, and integers that are small.
+    may_merge = filled.dtype.kind == "f" and (decimal.Decimal in types or np.any(np.abs(filled) >= _EXACT_INTEGERS))
+    is_merged = bool(may_merge) and len(np.unique(filled[~missing])) < len(set(known))
+    kind: Kind = "boolean" if types and types <= {bool, np.bool_} else "number"
+    return RawColumn(name, kind, filled, missing=missing if missing.any() else None, is_merged=is_merged)
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> RawColumn:
@@ -255,7 +258,9 @@ def from_arrow(name: str, array: Any) -> RawColumn:
     if isinstance(kind, pa.BaseExtensionType):
         return _from_extension(name, array)
     if types.is_null(kind) or types.is_decimal(kind):
-        return from_arrow(name, array.cast(pa.string()).cast(pa.float64()))
+        doubles = array.cast(pa.string()).cast(pa.float64())
+        is_merged = getattr(kind, "precision", 0) > sys.float_info.dig and len(doubles.unique()) < len(array.unique())
+        return replace(from_arrow(name, doubles), is_merged=is_merged)
     elif types.is_floating(kind):
         return from_numpy(name, array.to_numpy(zero_copy_only=False))
     elif types.is_integer(kind) or types.is_boolean(kind):
@@ -300,12 +305,16 @@ def from_pandas(name: str, series: Any) -> RawColumn:
     return from_arrow(name, pa.array(series))
 
 
+def merged_error(name: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds values too close together for float64 to tell apart, so no split could separate "
+        "them. Subtract an offset from the column, or round it; or if it holds codes, convert it to text."
+    )
+
+
 def _refuse_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) -> None:
     if len(np.unique(doubles)) < n_distinct:
-        raise ValueError(
-            f"Column {name!r} holds values too close together for float64 to tell apart, so no split could separate "
-            "them. Subtract an offset from the column, or round it; or if it holds codes, convert it to text."
-        )
+        raise merged_error(name)
 
 
 def check_doubles(name: str, values: NDArray[Any]) -> None:
@@ -345,6 +354,8 @@ def as_numbers(column: RawColumn, *, training: bool = False) -> NDArray[Any]:
             _refuse_merged(column.name, len(np.unique(values[known])), doubles[known])
         return doubles
     if training:
+        if column.is_merged:
+            raise merged_error(column.name)
         check_doubles(column.name, values)
     return values if column.missing is None else np.where(column.missing, np.nan, values)
 

@@ -17,6 +17,7 @@ from fasttree.data.columns import (
     exceeds_doubles,
     infinity_error,
     kind_in_training,
+    merged_error,
     readable,
 )
 from fasttree.data.derived import with_derived_columns
@@ -66,6 +67,8 @@ def _learn_column(raw: RawColumn, outlined: Column) -> tuple[Column, NDArray[Any
     if outlined.kind == "ordered":
         return outlined, as_ranks(raw, outlined).values
     if "category" in (outlined.kind, raw.kind):
+        if raw.is_merged:
+            raise merged_error(raw.name)
         temporal, raw = raw.kind in TEMPORAL, as_category(raw)
         levels = used_levels(raw)
         if temporal and len(levels) < len(raw.levels):

@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.grow import Prepared
+from fasttree.learn.grow import Prepared, prepare
+from fasttree.learn.recipe import Recipe
 from fasttree.model.tree import Tree
 
 CLASS_TIE = 1e-6
@@ -47,25 +50,36 @@ def _exponent_for(name: str, values: NDArray[np.float64]) -> int:
     return exponent
 
 
-def unit_exponents(prepared: Prepared) -> NDArray[np.int64]:
-    """Returns a power of two for each column: above 0 where its unit is too small for C4.5's absolute tolerance."""
-    exponents = np.zeros(len(prepared.schema.columns), dtype=np.int64)
-    for position, column in enumerate(prepared.schema.columns):
-        values = prepared.table.values(position)
-        if values is not None and len(values) > 1:
-            exponents[position] = _exponent_for(column.name, values)
-    return exponents
+class Rescaled(NamedTuple):
+    """A table to grow on, in which each column whose unit is too small for C4.5 is multiplied by a power of two."""
 
+    prepared: Prepared
+    exponents: NDArray[np.int32] | None = None  # by column; None if all are 0
 
-def in_larger_units(dataset: Dataset, exponents: NDArray[np.int64]) -> Dataset:
-    columns = [np.ldexp(dataset.source.column(c), int(exponent)) for c, exponent in enumerate(exponents)]
-    return replace(dataset, source=Source(columns))
+    @classmethod
+    def of(cls, dataset: Dataset, recipe: Recipe, team: Team, *, one_tree: bool) -> "Rescaled":
+        """Returns the table as it is for any other learner."""
+        prepared = prepare(dataset, recipe, team, one_tree=one_tree)
+        if recipe.learner != "c45":
+            return cls(prepared)
+        exponents = np.zeros(len(prepared.schema.columns), dtype=np.int32)
+        for position, column in enumerate(prepared.schema.columns):
+            values = prepared.table.values(position)
+            if values is not None and len(values) > 1:
+                exponents[position] = _exponent_for(column.name, values)
+        if not exponents.any():
+            return cls(prepared)
+        source = Source([np.ldexp(dataset.source.column(c), exponent) for c, exponent in enumerate(exponents)])
+        scaled = prepare(replace(dataset, source=source), recipe, team, one_tree=one_tree)
+        return cls(replace(scaled, schema=prepared.schema), exponents)
 
-
-def in_own_units(tree: Tree, exponents: NDArray[np.int64]) -> Tree:
-    """Returns a tree that was grown `in_larger_units`, for the user's columns. A power of two rounds nothing."""
-    by_node = np.where(tree.is_leaf, 0, exponents[tree.feature])
-    return replace(tree, threshold=np.ldexp(tree.threshold, -by_node.astype(np.int32)))
+    def in_own_units(self, tree: Tree) -> Tree:
+        """Returns a tree that grew on this table, for the user's columns. A power of two rounds nothing."""
+        if self.exponents is None:
+            return tree
+        return replace(
+            tree, threshold=np.ldexp(tree.threshold, np.where(tree.is_leaf, 0, -self.exponents[tree.feature]))
+        )
 
 
 def collapse(tree: Tree) -> Tree:

@@ -60,12 +60,9 @@ class Learner:
         if recipe.looks_ahead:
             greedy = replace(self, verbose=0)._grow(dataset, replace(recipe, looks_ahead=False))
             return Lookahead(dataset, recipe, self.costs, self.team, self.verbose).improve(greedy)
-        prepared = prepare(dataset, recipe, self.team, one_tree=True)
-        if recipe.learner == "c45" and (exponents := c45.unit_exponents(prepared)).any():
-            scaled = prepare(c45.in_larger_units(dataset, exponents), recipe, self.team, one_tree=True)
-            model = self._grow_from(dataset, scaled, scaled.all_rows(dataset.weights, reusable=False))
-            return replace(model, schema=prepared.schema, trees=(c45.in_own_units(model.trees[0], exponents),))
-        return self._grow_from(dataset, prepared, prepared.all_rows(dataset.weights, reusable=False))
+        table = c45.Rescaled.of(dataset, recipe, self.team, one_tree=True)
+        model = self._grow_from(dataset, table.prepared, table.prepared.all_rows(dataset.weights, reusable=False))
+        return replace(model, trees=(table.in_own_units(model.trees[0]),))
 
     def _grow_from(self, dataset: Dataset, prepared: Prepared, sample: Sample) -> Model:
         is_c45 = self.recipe.learner == "c45"

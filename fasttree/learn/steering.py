@@ -14,8 +14,9 @@ from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSE
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.split.criteria import class_impurity
 from fasttree.kernels.table.source import Source
+from fasttree.learn.c45 import Rescaled
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.grow import Prepared, Sample, are_whole, prepare, tree_of
+from fasttree.learn.grow import Sample, are_whole, tree_of
 from fasttree.learn.recipe import Recipe
 from fasttree.learn.recount import Parts, recounted
 from fasttree.model.model import Model
@@ -98,23 +99,24 @@ class NodeSearch:
         return replace(self.dataset.take(rows), weights=self.dataset.row_weights()[rows] * shares)
 
     @cached_property
-    def _all_columns(self) -> Prepared:
-        return prepare(self.dataset, self.recipe, self.team, one_tree=False)
+    def _all_columns(self) -> Rescaled:
+        return Rescaled.of(self.dataset, self.recipe, self.team, one_tree=False)
 
     def _schema_of(self, position: int) -> Schema:
         schema = self.dataset.schema
         return Schema((schema.columns[position],), True, schema.had_gaps[[position]], schema.whole[[position]])
 
-    def _one_column(self, position: int) -> Prepared:
+    def _one_column(self, position: int) -> Rescaled:
         alone, directions = self._schema_of(position), self.recipe.directions
         dataset = replace(self.dataset, source=Source([self.dataset.source.column(position)]), schema=alone)
         recipe = replace(self.recipe, directions=None if directions is None else directions[[position]])
-        return prepare(dataset, recipe, self.team, one_tree=False)
+        return Rescaled.of(dataset, recipe, self.team, one_tree=False)
 
     def _grow(
-        self, prepared: Prepared, recipe: Recipe, rows: NDArray[np.intp], shares: NDArray[np.float64]
+        self, table: Rescaled, recipe: Recipe, rows: NDArray[np.intp], shares: NDArray[np.float64]
     ) -> tuple[Tree, float]:
         """A tree on some rows, and the share of their loss that its first split gains."""
+        prepared = table.prepared
         dataset, weights = self.dataset, np.zeros(self.dataset.n_rows)
         weights[rows] = dataset.row_weights()[rows] * shares
         scale = dataset.row_weights().sum() / weights.sum()  # these limits are shares of the whole tree's weight
@@ -132,13 +134,14 @@ class NodeSearch:
         grower, exponent = replace(prepared, recipe=recipe).grower(sample, self.team)
         arrays = grower.grow(0)
         gained = arrays["gain"][0] and arrays["gain"][0] / (arrays["loss"][0] or 1)
-        return tree_of(arrays, recipe, prepared.target, exponent, weighted=weighted), float(gained)
+        tree = tree_of(arrays, recipe, prepared.target, exponent, weighted=weighted)
+        return table.in_own_units(tree), float(gained)
 
     def _search(self, position: int | None) -> tuple[Tree | None, float]:
         """The best split of one column or of all, and its gain. What stops growth at a node does not stop this."""
         recipe = replace(self.recipe, max_depth=1, max_leaf_nodes=None, min_samples_split=2, min_impurity_decrease=0)
-        prepared = self._all_columns if position is None else self._one_column(position)
-        stump, gained = self._grow(prepared, recipe, *self._reaching)
+        table = self._all_columns if position is None else self._one_column(position)
+        stump, gained = self._grow(table, recipe, *self._reaching)
         if stump.n_nodes == 1:
             return None, 0.0
         if position is not None:

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
-from fasttree.data.encoding import as_rows
+from fasttree.data.encoding import as_rows, follow_schema
 from fasttree.data.repeats import row_hashes
+from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, targets_like
 from fasttree.learn.recount import Parts
@@ -36,7 +37,11 @@ def _checksum(hashes: NDArray[np.uint64]) -> int:
 def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
     """Returns the fact to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
     n_columns = min(max(_MOST_CELLS // dataset.n_rows, 1), _MOST_COLUMNS)
-    columns = model.tested_inputs[:n_columns]
+    # A saved model has no levels for a column that it does not test, so a single leaf is known by its numbers.
+    columns = model.tested_inputs or [
+        c for c, column in enumerate(model.schema.inputs.columns) if not column.has_levels
+    ]
+    columns = columns[:n_columns]
     y, weights = dataset.y[:, 0], dataset.weights
     if dataset.class_factors is not None:
         weights = dataset.row_weights() / targets.row_factors(dataset.class_factors, dataset.y)
@@ -58,7 +63,8 @@ def _kept(model: Model, facts: Mapping[str, Any]) -> dict[str, Any] | None:
             return None
         case {"columns": [*columns], "checksum": int(), "average": np.ndarray() as average} as fact:
             size = len(model.classes[0]) if model.classes else 1
-            if all(type(c) is int for c in columns) and average.shape == (size,) and average.dtype.kind == "f":
+            are_columns = all(type(c) is int and 0 <= c < model.schema.n_inputs for c in columns)
+            if are_columns and average.shape == (size,) and average.dtype.kind == "f":
                 return fact
     raise ValueError(f"The model file is damaged: {FACT!r} is not as `fit` writes it.")
 
@@ -94,15 +100,21 @@ def _fill_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
     return np.allclose(counts, known, rtol=1e-9, atol=1e-6) and _is_beyond_chance(counts[tree.is_leaf])
 
 
+def _have_the_checksum(model: Model, fact: dict[str, Any], table: InputTable, y: NDArray[Any]) -> bool:
+    try:
+        source = follow_schema(model.schema.inputs, table, only=fact["columns"])
+    except (TypeError, ValueError):  # a column that no split reads may now hold anything
+        return False
+    hashes = _hashes(source, fact["columns"], y)
+    return _checksum(hashes) == fact["checksum"] and _is_beyond_chance(np.unique(hashes, return_counts=True)[1])
+
+
 def are_training_rows(model: Model, facts: Mapping[str, Any], X: Any, y: Any) -> bool:
     """Tells whether these are the rows that the model was fitted on, in any order. A part of them is not known."""
     table = as_rows(model.schema, X)
     if table.n_rows == 0:
         return False
-    source, answers = model.encode(table), targets_like(model, y, table.n_rows)
-    fact = _kept(model, facts)
-    if fact and set(fact["columns"]) <= set(model.tested_inputs):  # an edited tree may no longer read them all
-        hashes = _hashes(source, list(fact["columns"]), answers)
-        if _checksum(hashes) == fact["checksum"] and _is_beyond_chance(np.unique(hashes, return_counts=True)[1]):
-            return True
-    return _fill_the_leaves(model, source, answers)
+    answers, fact = targets_like(model, y, table.n_rows), _kept(model, facts)
+    if fact and _have_the_checksum(model, fact, table, answers):
+        return True
+    return _fill_the_leaves(model, model.encode(table), answers)

@@ -113,6 +113,7 @@ def test_passengers_are_different_people_until_the_list_is_doubled(reveals_the_t
 
 
 MODELS = [
+    DecisionTreeClassifier(min_samples_leaf=200),
     DecisionTreeClassifier(),
     DecisionTreeClassifier(pruning="reduced_error"),
     fasttree.C45Classifier(pruning=None),

@@ -20,6 +20,7 @@ def write(name, cells, answers):
         ("heat_index", AMOUNTS, [v / 7 for v in AMOUNTS]),
         ("day", range(200), [k > 80 for k in range(200)]),
         ("dose", [f"~{v}" if v % 2 else v for v in AMOUNTS], [v > 400 for v in AMOUNTS]),
+        ("dose", [f"about {v}.5 to {v + 9}" for v in AMOUNTS], [v > 400 for v in AMOUNTS]),
         ("client", [f"c{k // 2}" for k in range(400)], [AMOUNTS[k // 2] % 2 for k in range(400)]),
     ],
 )
