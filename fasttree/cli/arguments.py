@@ -58,7 +58,7 @@ _EXAMPLES = {
     ],
     "rank": ["fasttree rank titanic.csv --target Survived", "fasttree rank titanic.csv --model titanic.ftree --node 2"],
 }
-_DATA = "a CSV, TSV, Parquet, Excel or ARFF file, compressed or not; - for standard input"
+_DATA = "a CSV, TSV, Parquet, Arrow, Excel or ARFF file, compressed or not; - for standard input"
 _MODEL = "a file written by train --model"
 
 
@@ -94,6 +94,7 @@ class _Parser(argparse.ArgumentParser):
         epilog = "examples:\n" + "\n".join(f"  {example}" for example in examples)
         layout = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=layout, epilog=epilog, **settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # as from Python 3.14, so that -2,-1 is a value
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
@@ -126,6 +127,13 @@ def _whole(least: int, most: float = math.inf) -> Callable[[str], int]:
     return _checked(int, lambda value: least <= value <= most, f"a whole number {wording}")
 
 
+def _line_numbers(text: str) -> list[int]:
+    if text == "none":
+        return []
+    read = _checked(int, lambda line: line != 0, "line numbers, such as 2,3 or -1")
+    return [read(part) for part in text.split(",")]
+
+
 def _amount(text: str) -> int | float | str:
     return int(text) if text.isdecimal() else text if text in ("sqrt", "log2") else float(text)
 
@@ -153,6 +161,13 @@ def _add_reading(parser: _Parser) -> None:
     add("--date-order", choices=DATE_ORDERS, help="what 01/02/03 means")
     add("--encoding", metavar="NAME", help="such as utf-8, gb18030 or shift_jis")
     add("--header-line", type=_whole(0), metavar="N", help="the line with the column names; 0 if there is none")
+    add(
+        "--skip-lines",
+        type=_line_numbers,
+        action="extend",
+        metavar="N,N",
+        help="lines to leave out, from 1, or from the end if negative; none if every line is a row",
+    )
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--missing", **words, help="a cell that marks a gap, besides NA, N/A, ?, null and the like")
     add("--not-missing", **words, help="one of those that does not, such as NA for Namibia")

@@ -24,11 +24,14 @@ READING_FLAGS = tuple(field.name for field in fields(ReadOptions) if field.name 
 def open_data(
     path: str, arguments: Namespace, remembered: Mapping[str, Any] | None = None, *, keep_blank_rows: bool = False
 ) -> AbstractContextManager[TableFile]:
-    """`remembered` has the words for gaps that training was given, which hold for new rows too."""
+    """`remembered` has the encoding and the words for gaps that training had, which hold for new rows too."""
     given = {name: getattr(arguments, name) for name in READING_FLAGS}
     for name in ("missing", "not_missing"):
         given[name] = (*(remembered or {}).get(name, ()), *given[name])
-    return open_table(path, ReadOptions(**given, as_flags=True), keep_blank_rows=keep_blank_rows)
+    if given["skip_lines"] is not None:
+        given["skip_lines"] = tuple(given["skip_lines"])
+    options, encoding = ReadOptions(**given, as_flags=True), (remembered or {}).get("encoding")
+    return open_table(path, options, keep_blank_rows=keep_blank_rows, trained_encoding=encoding)
 
 
 def listed_columns(file: TableFile, given: Sequence[str], flag: str) -> list[str]:
@@ -67,13 +70,15 @@ def usable_rows(
     if table.num_rows == 0:
         raise ValueError(f"{file.label} has column names but no rows.")
     usable, notes = ~gaps(table[target]), []
+    for word in file.spelled_gaps(target):
+        raise ValueError(
+            f"Column {target!r} of {file.label}, the target, holds {word!r}. Give {flag('not_missing', word)} if that "
+            f"is a class, or {flag('missing', word)} to drop those rows."
+        )
     if not usable.any():
         raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
     if not usable.all():
-        mend = "".join(
-            f" If {word} is a class, give {flag('not_missing', word)}." for word in file.spelled_gaps(target)
-        )
-        notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).{mend}")
+        notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).")
     if weight is not None:
         if not is_numeric(table[weight].type):
             raise ValueError(f"--weight needs a column of numbers, and {weight!r} is not one.")

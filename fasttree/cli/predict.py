@@ -49,7 +49,7 @@ def _predicted(
     file: TableFile, estimator: Any, policy: str, arguments: Namespace, console: Console
 ) -> Iterator[pa.Table]:
     kept = listed_columns(file, arguments.keep, "--keep")
-    reader, n_done, n_unknown = ModelInput(file, estimator._fitted(), kept), 0, 0
+    reader, n_done, n_unknown = ModelInput(file, estimator._fitted(), origin_of(estimator), kept), 0, 0
     with console.progress("Predicting", "rows") as bar:
         for batch in file.batches([*reader.wanted, *kept]):
             X = reader.features(file.convert(batch, reader.wanted, n_done), batch.num_rows, n_done)

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -16,9 +17,11 @@ from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
 from fasttree.data.alerts import counted, did_you_mean, first_few
 from fasttree.data.columns import as_level
+from fasttree.data.derived import CALENDAR
 from fasttree.data.schema import Column
-from fasttree.files.read_options import shown
+from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.reader import TableFile
+from fasttree.files.spelling import Spelling
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
 
@@ -28,21 +31,46 @@ _ORIGIN = "trained_from"
 _EXAMPLES = 3
 
 
-def remember_origin(estimator: Any, target: str, arguments: Namespace) -> None:
-    origin = {"target": target, "missing": list(arguments.missing), "not_missing": list(arguments.not_missing)}
-    estimator._adopt(estimator._fitted(), {**estimator._facts, _ORIGIN: origin})
+def remember_origin(estimator: Any, file: TableFile, target: str, arguments: Namespace) -> None:
+    """Keep with the model how its training file was read, so that no later file is guessed at."""
+    model = estimator._fitted()
+    _refuse_foreign_clocks(file, model, dict(enumerate(model.schema.inputs.names)))
+    names = [column.name for column in model.schema.inputs.columns if not column.is_text]
+    spellings = {name: file.spelling(name).to_plain() for name in [*names, target]}
+    origin = {
+        "target": target,
+        "missing": list(arguments.missing),
+        "not_missing": list(arguments.not_missing),
+        "encoding": file.encoding,
+        "spellings": {name: plain for name, plain in spellings.items() if plain},
+    }
+    estimator._adopt(model, {**estimator._facts, _ORIGIN: origin})
 
 
 def origin_of(estimator: Any) -> dict[str, Any]:
-    """What `train` was told about its file; nothing for a model saved from Python."""
+    """What `train` knew about its file; nothing for a model saved from Python."""
     match estimator._facts.get(_ORIGIN):
         case None:
             return {}
         case {"target": str(), "missing": [*missing], "not_missing": [*kept]} as origin if all(
             isinstance(word, str) for word in (*missing, *kept)
         ):
-            return origin
+            with suppress(ValueError, TypeError, AttributeError):
+                ReadOptions(encoding=origin.get("encoding"))
+                spellings = {name: Spelling.from_plain(plain) for name, plain in origin.get("spellings", {}).items()}
+                return origin | {"spellings": spellings}
     raise ValueError(f"The model file is damaged: {_ORIGIN!r} is not as `fasttree train` writes it.")
+
+
+def _refuse_foreign_clocks(file: TableFile, model: Model, names: Mapping[int, str]) -> None:
+    """A model works out hours and weekdays in one zone. `names` has the file's column for each input to check."""
+    for operation, (c, *_) in model.schema.derived:
+        if operation in CALENDAR["datetime"] and c in names and (row := file.foreign_clock(names[c])) is not None:
+            raise ValueError(
+                f"{file.locate(row)}: the time in column {names[c]!r} has an offset that its zone, "
+                f"{model.schema.columns[c].timezone}, does not, so its hour and weekday would not be the file's own. "
+                "Write the times in one zone, or train on local times without offsets."
+            )
 
 
 def many_trees(estimator: Any) -> str:
@@ -53,7 +81,12 @@ class ModelInput:
     """Turns a file's batches into tables for a model, and keeps count of what training did not see."""
 
     def __init__(
-        self, file: TableFile, model: Model, others: Collection[str] = (), columns: Columns = "tested"
+        self,
+        file: TableFile,
+        model: Model,
+        origin: Mapping[str, Any],
+        others: Collection[str] = (),
+        columns: Columns = "tested",
     ) -> None:
         """`others` are the file's columns that have another part, which matters where the model has no names.
 
@@ -75,12 +108,19 @@ class ModelInput:
                 f"position, but {file.label} has {len(rest):,}."
             )
         self.wanted: dict[str, Column | None] = {name: schema.columns[c] for c, name in self.names.items()}
+        spellings = origin.get("spellings", {})
+        self._followed = {c: name for c, name in self.names.items() if schema.names[c] in spellings}
+        for c, name in self._followed.items():
+            file.follow(name, spellings[schema.names[c]])
+        self._has_guessed_encoding = file.has_guessed_encoding(origin.get("encoding"))
         self._unseen: Counter[int] = Counter()
         self._new_gaps: Counter[int] = Counter()
         self._examples: dict[int, dict[Any, None]] = {}
 
     def features(self, converted: pa.Table, n_rows: int, first_row: int = 0) -> pa.Table:
         refuse_infinity(self._file, converted.select(list(self.wanted)), first_row)
+        clocks = {c: name for c, name in self._followed.items() if c in self._model.tested_inputs}
+        _refuse_foreign_clocks(self._file, self._model, clocks)
         schema, unread = self._model.schema.inputs, pa.nulls(n_rows, pa.float32())
         columns = [converted[self.names[c]] if c in self.names else unread for c in range(len(schema.names))]
         X = pa.table(columns, schema.names)
@@ -91,10 +131,19 @@ class ModelInput:
                 known = schema.level_places(c)
                 for found in pc.value_counts(X.column(c)).to_pylist():
                     if (level := as_level(found["values"])) is not None and level not in known:
+                        self._refuse_if_garbled(self.names[c], str(level))
                         self._unseen[c] += found["counts"]
                         if len(examples := self._examples.setdefault(c, {})) <= _EXAMPLES:
                             examples[level] = None
         return X
+
+    def _refuse_if_garbled(self, name: str, unseen: str) -> None:
+        """Only the model's own levels can bear out an encoding that training did not have."""
+        if self._has_guessed_encoding and not unseen.isascii():
+            raise ValueError(
+                f"{self._file.label} is not in Unicode. Read as {self._file.encoding}, its column {name!r} holds "
+                f"{shown(unseen)}, which the model does not know. Name the file's encoding with --encoding."
+            )
 
     def unknown_rows(self, X: pa.Table, policy: str, n_jobs: int | None, first_row: int = 0) -> NDArray[np.bool_]:
         """The rows that get no prediction. Under the policy "error", there are none."""
@@ -150,7 +199,9 @@ def read_labelled(
     with open_data(path, arguments, origin) as file:
         target = file.find(name, ", the target")
         weight = weight and file.find(weight, " for --weight")
-        reader = ModelInput(file, model, [target, weight or target], columns)
+        reader = ModelInput(file, model, origin, [target, weight or target], columns)
+        if origin.get("target") in origin.get("spellings", {}):
+            file.follow(target, origin["spellings"][origin["target"]])
         classes = tuple(model.class_levels())
         truth = Column(target, "category", classes) if classes else Column(target)
         table = file.read(({weight: Column(weight)} if weight else {}) | {target: truth} | reader.wanted)

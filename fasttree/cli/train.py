@@ -58,7 +58,7 @@ def _evaluator(arguments: Namespace, rows: Rows) -> Evaluator:
 
 def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
     estimator.verbose = 0
-    remember_origin(estimator, table.target, arguments)
+    remember_origin(estimator, table.file, table.target, arguments)
     adopt_labels(estimator, arguments)
 
 
@@ -75,7 +75,9 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         return read_labelled(path, estimator, arguments, console, weight=table.parts.get("weight"), columns=columns)
 
     if arguments.validation:  # any model of these rows knows how their columns were read
-        validation = read_like(one_split(model, rows), arguments.validation, "all")
+        stump = one_split(model, rows)
+        remember_origin(stump, file, table.target, arguments)
+        validation = read_like(stump, arguments.validation, "all")
     chooses = arguments.algorithm == "auto"
 
     def fit(training: Rows, verbose: int = 0) -> Choice:

@@ -2,16 +2,19 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fasttree.data.tables import repeated
+from fasttree.files.arrow import HeldTable
 from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.unpacking import unpacking_limit
+from fasttree.files.zones import zone_with
 
-_TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|[^\s,{}%]+""")
+_TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|[^\s,{}%]+""", re.ASCII)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELDS = dict(zip("yyyy yy MMMM MMM M d H h m s S a E Z X z".split(), "YyBbmdHIMSfpazzZ", strict=True))  # noqa: SIM905
 
@@ -32,6 +35,24 @@ def _text(token: str) -> str:
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1]) if is_quoted else token
 
 
+def _moment(cell: str, form: str) -> datetime.datetime:
+    """As Java reads it, a year of two digits is from 80 years ago to 20 ahead."""
+    moment = datetime.datetime.strptime(cell, form)
+    if "%y" not in form:
+        return moment
+    today = datetime.date.today()
+    year = today.year - 80 + (moment.year - today.year + 80) % 100
+    if (year, moment.month, moment.day) < (today.year - 80, today.month, today.day):
+        year += 100
+    return moment.replace(year=year)
+
+
+def _in_own_zone(moments: list[Any]) -> pa.DataType:
+    clocks = [(moment.timestamp(), moment.utcoffset().total_seconds()) for moment in moments if moment is not None]
+    seconds, offsets = np.array(clocks, np.int64).reshape(-1, 2).T
+    return pa.timestamp("us", zone_with(seconds, offsets))
+
+
 def _declared(tokens: list[str]) -> tuple[pa.DataType, Callable[[str], object], object]:
     """A column's type, what reads one of its cells, and the value of a cell that a sparse row leaves out."""
     kind = tokens[0].lower()
@@ -44,15 +65,15 @@ def _declared(tokens: list[str]) -> tuple[pa.DataType, Callable[[str], object], 
             lambda run: run[1] if run[2] is None else "%" + (_JAVA_FIELDS.get(run[0]) or _JAVA_FIELDS[run[2]]),
             _text(tokens[1]) if tokens[1:] else "yyyy-MM-dd'T'HH:mm:ss",
         )
-        stored = pa.timestamp("us", "UTC" if "%z" in form else None) if re.search("%[HI]", form) else pa.date32()
-        return stored, lambda cell: datetime.datetime.strptime(cell, form), datetime.datetime(1970, 1, 1)
+        stored = pa.timestamp("us", "UTC" if "%z" in form else None) if re.search("%[HIMSf]", form) else pa.date32()
+        return stored, lambda cell: _moment(cell, form), datetime.datetime(1970, 1, 1)
     number = (pa.float64(), float, 0.0)
     return {"string": (pa.string(), str, ""), "numeric": number, "real": number, "integer": number}[kind]
 
 
-class Arff:
+class Arff(HeldTable):
     def __init__(self, path: str, label: str, options: ReadOptions) -> None:
-        self.names, self.details, self.notices = list[str](), ["ARFF"], list[str]()
+        self.names = []
         lines, columns = _lines(path), []
         for number, (keyword, *tokens) in lines:
             if keyword.lower() == "@data":
@@ -92,18 +113,17 @@ class Arff:
                         "@attribute line does not allow. Mend the cell, or write ? for a gap."
                     ) from None
                 rows[c].append(row)
+        left_out = (
+            len(zero.encode()) * (len(self.lines) - len(found))
+            for (_, _, zero), found in zip(columns, values, strict=True)
+            if isinstance(zero, str)
+        )
+        if 8 * len(columns) * len(self.lines) + sum(left_out) > limit:
+            raise too_large
         arrays = []
         for (kind, _, zero), filled, found in zip(columns, rows, values, strict=True):
             sources = np.full(len(self.lines), len(found))
             sources[filled] = np.arange(len(found))
-            arrays.append(pa.array([*found, zero], kind).take(sources))
-        self._table = pa.table(arrays, self.names)
-
-    def schema(self, names: Sequence[str]) -> pa.Schema:
-        return self.table(names).schema
-
-    def table(self, names: Sequence[str]) -> pa.Table:
-        return self._table.select(names)
-
-    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        yield self.table(names)
+            array = pa.array([*found, zero], kind).take(sources)
+            arrays.append(array.cast(_in_own_zone(found)) if getattr(kind, "tz", None) else array)
+        super().__init__(pa.table(arrays, self.names), "ARFF")

@@ -2,21 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasttree.data.alerts import counted
+from fasttree.data.derived import utc_offsets
 from fasttree.data.schema import Column
+from fasttree.files.casting import as_text
 from fasttree.files.layout import PADDING, offsets_and_bytes
-from fasttree.files.read_options import ReadOptions, shown
-from fasttree.files.spelled_dates import date_readings, duration_readings, has_year_zero, plain_date_type, time_readings
-from fasttree.files.spelled_numbers import number_readings, plain_number_type, where
+from fasttree.files.read_options import DATE_ORDERS, ReadOptions, shown
+from fasttree.files.spelled_dates import (
+    date_readings,
+    duration_readings,
+    has_year_zero,
+    of_doubtful_century,
+    plain_date_type,
+    time_readings,
+)
+from fasttree.files.spelled_numbers import number_readings, plain_number_type, units_of, where, without_mark
+from fasttree.files.spelling import Spelling
+from fasttree.files.zones import written_offsets, zone_with
 from fasttree.kernels.table.spellings import few_spellings
 
 _SAMPLE, _RUN = 500, 20  # cells, taken in runs
@@ -30,14 +42,20 @@ _GAPS_AMONG_FIGURES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none"
 _DATE_NAME = re.compile(r"(?i:(\b|_)(date|day|datum|timestamp)(\b|_))|[a-z]Date$|日期")
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _FIGURE_START = re.compile(r"\W*\d|(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|ju|aug|sep|oct|nov|dec).*\d", re.I)
-_CONVENTIONS = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
+_CONVENTIONS = {
+    ".": "decimal points",
+    ",": "decimal commas",
+    "dmy": "day first",
+    "mdy": "month first",
+    "ymd": "year first",
+}
 
 
 class _Figures(NamedTuple):
     """A kind of cell that has a value, and perhaps two ways to read it, between which `option` chooses."""
 
     noun: str
-    readings: Callable[[pa.Array, str | None], tuple[dict[str, pa.Array], list[str]]]
+    readings: Callable[..., tuple[dict[str, pa.Array], list[str]]]
     option: str = ""
 
 
@@ -74,6 +92,27 @@ def _tidied(cells: pa.Array, gap_words: list[str]) -> pa.Array:
 
 def _first(marked: pa.Array) -> int:
     return pc.index(marked, True).as_py()
+
+
+def _first_difference(one: pa.Array, other: pa.Array) -> int:
+    """Return the place of the first cell that has a value in both readings, but not the same; or -1."""
+    if one.type != other.type:
+        one, other = one.cast(pa.float64(), safe=False), other.cast(pa.float64(), safe=False)
+    return _first(pc.not_equal(one, other))
+
+
+def _first_code(cells: pa.Array) -> str | None:
+    """Return a cell such as 007, unless the zeros only pad to one width amounts that run up from 0, as minutes do."""
+    padded = _first(pc.match_substring_regex(cells, r"^0\d+([.,]\d+)*$"))
+    if padded < 0:
+        return None
+    distinct = pc.unique(cells).drop_null()
+    is_zero = pc.match_substring_regex(distinct, r"^0+([.,]0+)?$")
+    others = distinct.filter(pc.invert(is_zero))
+    has_one_width = pc.count_distinct(pc.utf8_length(others)).as_py() == 1
+    runs_from_zero = is_zero.true_count == 1 and pc.match_substring_regex(others, r"^0*\d\d([.,]|$)").true_count > 1
+    are_amounts = has_one_width and runs_from_zero and len(others) > _FEW_VALUES
+    return None if are_amounts else cells[padded].as_py()
 
 
 def _loosely(level: str) -> str:
@@ -146,12 +185,53 @@ class _Cells:
 class CellReader:
     """Reads the batches of one file, and remembers how it writes its numbers and dates."""
 
-    def __init__(self, options: ReadOptions, locate: Callable[[int], str], usual_decimal: str | None) -> None:
+    def __init__(
+        self,
+        options: ReadOptions,
+        locate: Callable[[int], str],
+        usual_decimal: str | None,
+        typed_fractions: Mapping[str, Collection[str]],
+    ) -> None:
+        """`typed_fractions` has, by column, the cells that a workbook holds as numbers, not as text."""
         self._options, self._locate, self._usual_decimal = options, locate, usual_decimal
-        self.conventions: dict[str, str] = {}  # by column, where its own cells prove one
+        self._typed_fractions = typed_fractions
+        self.trained: dict[str, Spelling] = {}  # by column: how a model's training file spelled it
+        self._settled: dict[str, Spelling] = {}  # by column: how this file's batches have been read
+        self._proven: dict[str, str] = {}  # by column: the mark or order that its own cells prove
+        self._departures: dict[str, str] = {}  # by option: a column that is not spelled as in training
+        self._reliances: dict[str, tuple[int, str, str]] = {}  # by option: a row, column and cell with two readings
+        self.foreign_clocks: dict[str, int] = {}  # by column: the first row whose offset is not that of the zone
         self.remarks: dict[str, list[str]] = {}  # by column: how it was read, where that is not plain
-        self.spelled_gaps: dict[str, list[str]] = {}  # by column of levels: the words that were read as gaps
+        self.spelled_gaps: dict[str, list[str]] = {}  # by column: the words read as gaps that could be levels
         self.notices: dict[tuple[str, str], None] = {}  # (column, message), each once and in order
+
+    def spelling(self, name: str) -> Spelling:
+        """Return how a column was spelled. The options or the other columns fill in what it leaves open."""
+        spelling = self._settled.get(name, Spelling())
+        for option, ways in ("decimal", {".", ","}), ("date_order", set(DATE_ORDERS)):
+            proven = ways.intersection(self._proven.values())
+            shared: Any = getattr(self._options, option) or (proven.pop() if len(proven) == 1 else None)
+            applies = (spelling.units is not None) == (option == "decimal")
+            if applies and getattr(spelling, option) is None:
+                spelling = spelling._replace(**{option: shared})
+        return spelling
+
+    def _known(self, name: str, what: str) -> Any:
+        """Return a field of the column's spelling, from training or else from the batches so far."""
+        return getattr(self.trained.get(name), what, None) or getattr(self._settled.get(name), what, None)
+
+    def _record(self, name: str, **fields: Any) -> None:
+        self._settled[name] = self._settled.get(name, Spelling())._replace(**fields)
+
+    def take_typed_numbers(self, name: str) -> None:
+        """Record that a column's numbers have no unit, unless training had one."""
+        units = self._known(name, "units") or ("",)
+        if "" not in units:
+            raise ValueError(
+                f"{self._locate(0)}: column {name!r} holds bare numbers, but the model needs them with the unit "
+                f"{units[0]!r}, as in training. Save the column as text with that unit."
+            )
+        self._record(name, units=units)
 
     def plain_type(self, cells: list[str]) -> pa.DataType | None:
         """The type of filled cells that pyarrow's own conversion reads rightly."""
@@ -166,7 +246,7 @@ class CellReader:
 
         def attempt(cells: _Cells, last: bool = False) -> Any:
             with suppress(_UndecidedError):
-                return self._convert(cells, wanted[cells.name], last)
+                return self._in_own_zone(cells, self._convert(cells, wanted[cells.name], last))
             return None
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -174,10 +254,11 @@ class CellReader:
         arrays = [
             attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)
         ]
+        self._refuse_other_spelling()
         for cells, array in zip(columns, arrays, strict=True):
-            if array.null_count and array.type == pa.string():
+            if array.null_count and cells.raw.type == pa.string():
                 words = pc.utf8_trim(pc.unique(cells.raw.filter(array.is_null())), PADDING).to_pylist()
-                self.spelled_gaps[cells.name] = [word for word in words if word and word not in self._options.missing]
+                self.spelled_gaps[cells.name] = [word for word in words if self._may_be_level(word, array.type)]
             if wanted[cells.name] is None and _holds_serial_dates(cells.name, array):
                 cells.notices.append(
                     f"Column {cells.name!r} may hold a spreadsheet's serial numbers for dates, and is read as numbers. "
@@ -186,10 +267,44 @@ class CellReader:
         self.notices.update(((cells.name, notice), None) for cells in columns for notice in cells.notices)
         return pa.table(arrays, names=list(wanted))
 
+    def _may_be_level(self, word: str | None, kind: pa.DataType) -> bool:
+        """NA may be North America, and None the lowest grade. Signs such as ? and \\N name nothing."""
+        if not word or word in self._options.missing:
+            return False
+        return word.lower() in (("na", "n/a", "null") if kind == pa.string() else ("none",))
+
+    def _refuse_other_spelling(self) -> None:
+        """Training's spelling cannot settle a cell in a file that is shown to have another."""
+        for option in sorted(self._departures.keys() & self._reliances.keys()):
+            row, name, cell = self._reliances[option]
+            departed = self._departures[option]
+            trained, found = getattr(self.trained[departed], option), getattr(self._settled[departed], option)
+            raise ValueError(
+                f"{self._locate(row)}: {shown(cell)} in column {name!r} is ambiguous. The model was trained on "
+                f"{_CONVENTIONS[trained]}, but some cells of {departed!r} have {_CONVENTIONS[found]}. Mend those, or "
+                f"give {self._options.hint(option, found)} if the whole file does."
+            )
+
+    def _in_own_zone(self, cells: _Cells, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Give times with offsets the zone that has those offsets. The instants stay the same."""
+        if getattr(values.type, "tz", None) is None or values.null_count == len(values):
+            return values
+        filled = values.is_valid()
+        offsets = written_offsets(cells.raw.filter(filled))
+        seconds = values.filter(filled).cast(pa.int64()).to_numpy() // 10**6
+        zone = self._known(cells.name, "zone") or zone_with(seconds, offsets)
+        self._record(cells.name, zone=zone)
+        if offsets.any():  # times that are all in UTC say nothing of a local clock
+            foreign = np.flatnonzero(filled.to_numpy())[offsets != utc_offsets(seconds, zone)]
+            if len(foreign):
+                self.foreign_clocks.setdefault(cells.name, cells.first_row + int(foreign[0]))
+        return values.cast(pa.timestamp("us", zone))
+
     def _convert(self, cells: _Cells, column: Column | None, last: bool) -> pa.ChunkedArray:
         if not pa.types.is_string(cells.raw.type):
             if pa.types.is_floating(cells.raw.type):
-                self.conventions[cells.name] = "."
+                self._proven[cells.name] = "."
+                self._record(cells.name, decimal=".", units=("",))
             return cells.raw
         if column is None:
             return self._guess(cells, last)
@@ -203,7 +318,10 @@ class CellReader:
         if plain is not None:
             return plain
         values, strays, remarks = self._figures(cells, figures, last)
-        self._refuse_strays(cells, strays, f"a {figures.noun}")
+        needed, units = f"a {figures.noun}", self._known(cells.name, "units")
+        if strays.true_count and units and set(units_of(cells.tidy.filter(strays)[:1])) - set(units):
+            needed += f" with the unit {units[-1]!r}" if units[-1] else " with no unit"
+        self._refuse_strays(cells, strays, needed)
         return self._accept(cells, figures, values, remarks)
 
     def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
@@ -211,16 +329,24 @@ class CellReader:
         kind = self.plain_type(cells.sample.to_pylist())
         if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
-        if self._options.numbers_mark_gaps:
+        if self._options.numbers_mark_gaps or cells.name in self._typed_fractions:
             return None
-        if kind == pa.float64() and self.conventions.setdefault(cells.name, ".") != ".":
+        is_number, units = not pa.types.is_temporal(kind), self._known(cells.name, "units") or ("",)
+        if "" not in units or (kind == pa.float64() and self._known(cells.name, "decimal") == ","):
             return None
-        if kind == pa.int64() and pc.any(pc.not_equal(cells.raw.filter(pc.starts_with(cells.raw, "0")), "0")).as_py():
-            return None  # 007 deserves a notice, and pyarrow would take 0x1F for 31
+        if is_number:  # 007 is a code, and pyarrow would take 0x1F for 31
+            from_zero = cells.raw.filter(pc.and_not(pc.starts_with(cells.raw, "0"), pc.starts_with(cells.raw, "0.")))
+            if pc.any(pc.not_equal(from_zero, "0")).as_py():
+                return None
         try:
             values = _without(cells.raw, cells.gap_words).cast(kind)
         except pa.ArrowInvalid:
             return None
+        if is_number:
+            self._record(cells.name, units=units)
+        if kind == pa.float64():
+            self._proven[cells.name] = "."
+            self._record(cells.name, decimal=".")
         return None if has_year_zero(values) else values
 
     def _guess(self, cells: _Cells, last: bool) -> pa.ChunkedArray:
@@ -235,21 +361,15 @@ class CellReader:
             if words[0] in _TRUE_AND_FALSE and set(pc.ascii_lower(cells.tidy).to_pylist()) <= {None, *_TRUE_AND_FALSE}:
                 return self._truths(cells)
             return self._levels(cells)
+        if figures is _NUMBERS and (code := _first_code(cells.tidy)):
+            self.remarks[cells.name] = [f"codes such as {shown(code)}"]
+            return self._levels(cells)
         values, strays, remarks = self._figures(cells, figures, last)
         if strays.true_count:
             return self._mixed(cells, figures, values, strays)
-        if figures is _NUMBERS:
-            if not pa.types.is_integer(values.type) and pc.all(pc.ascii_is_decimal(cells.tidy)).as_py():
-                cells.notices.append(
-                    f"Column {cells.name!r} has more digits than a number holds, so it is read as text."
-                )
-                return self._levels(cells)
-            padded = _first(pc.match_substring_regex(cells.tidy, r"^0\d+$"))
-            if padded >= 0:
-                cells.notices.append(
-                    f"Column {cells.name!r} has zero-padded digits, such as {shown(cells.tidy[padded].as_py())}, and "
-                    f"is read as numbers. If they are codes, give {self._options.hint('categorical', cells.name)}."
-                )
+        if figures is _NUMBERS and values.type != pa.int64() and pc.all(pc.ascii_is_decimal(cells.tidy)).as_py():
+            cells.notices.append(f"Column {cells.name!r} has more digits than a number holds, so it is read as text.")
+            return self._levels(cells)
         return self._accept(cells, figures, values, remarks)
 
     def _likeliest(self, sample: pa.Array) -> _Figures | None:
@@ -269,7 +389,8 @@ class CellReader:
 
     def _without_gaps(self, cells: pa.Array) -> pa.Array:
         """Among numbers and dates, more spellings can only mean a gap than among words."""
-        words = pa.array([word for word in _GAPS_AMONG_FIGURES if word not in self._options.not_missing], pa.string())
+        kept = {word.lower() for word in self._options.not_missing}
+        words = pa.array([word for word in _GAPS_AMONG_FIGURES if word not in kept], pa.string())
         return _unless(
             pc.or_(pc.is_in(pc.ascii_lower(cells), words), pc.match_substring_regex(cells, _SHEET_ERROR)), cells
         )
@@ -277,28 +398,59 @@ class CellReader:
     def _figures(self, cells: _Cells, figures: _Figures, last: bool) -> tuple[pa.Array, pa.Array, list[str]]:
         """By spelling, the values and which are strays; and remarks on how they were read."""
         filled = self._without_gaps(cells.tidy)
+        if typed := self._typed_fractions.get(cells.name):
+            texts = [without_mark(cell) if cell in typed else cell for cell in filled.to_pylist()]
+            filled = pa.array(texts, pa.string())
         given = getattr(self._options, figures.option, None)
-        readings, remarks = figures.readings(filled, given)
-        known = self.conventions.get(cells.name)
-        fewest = min(values.null_count for values in readings.values())
-        best = [known] if known in readings else [way for way in readings if readings[way].null_count == fewest]
-        if len(best) > 1 and not readings[best[0]].equals(readings[best[1]]):
-            if not last:
-                raise _UndecidedError
-            best = [self._settle(cells, figures, readings)]
-        elif len(best) == 1 and len(readings) > 1:
-            self.conventions[cells.name] = best[0]
-        if len(best) == 1 and best[0] in _CONVENTIONS and best[0] != "." and not given:
-            self.remarks[cells.name] = [_CONVENTIONS[best[0]]]
-        values = readings[best[0]]
+        if figures is _NUMBERS:
+            readings, remarks = number_readings(filled, given, self._known(cells.name, "units"))
+        else:
+            readings, remarks = figures.readings(filled, given)
+        trained = None if given else getattr(self.trained.get(cells.name), figures.option, None)
+        if trained and trained not in readings:
+            readings |= figures.readings(filled, trained)[0]
+        values = readings[self._way(cells, figures, readings, trained, last)]
+        if figures is _NUMBERS and values.null_count < len(values) and not self._known(cells.name, "units"):
+            self._record(cells.name, units=units_of(filled.filter(values.is_valid())) if remarks else ("",))
         return values, pc.and_(filled.is_valid(), values.is_null()), remarks
 
+    def _way(
+        self, cells: _Cells, figures: _Figures, readings: dict[str, pa.Array], trained: str | None, last: bool
+    ) -> str:
+        """Return the mark or order to read by: training's, that of earlier batches, or the one that fits."""
+        if len(readings) == 1:
+            return next(iter(readings))
+        fewest = min(values.null_count for values in readings.values())
+        best = {way: values for way, values in readings.items() if values.null_count == fewest}
+        way = trained if trained in best else getattr(self._settled.get(cells.name), figures.option, None)
+        if way not in readings:
+            way, *rivals = best
+            if not rivals:
+                self._proven[cells.name] = way
+            elif all(best[rival].equals(best[way]) for rival in rivals):
+                return way  # which settles nothing
+            elif last:
+                way = self._settle(cells, figures, best)
+            else:
+                raise _UndecidedError
+        if way != ".":
+            self.remarks[cells.name] = [_CONVENTIONS[way]]
+        if trained is None or way != trained:
+            self._record(cells.name, **{figures.option: way})
+        if trained is not None:
+            if way != trained:
+                self._departures[figures.option] = cells.name
+            at = max(_first_difference(readings[trained], values) for values in readings.values())
+            if at >= 0:
+                self._reliances.setdefault(figures.option, (cells.row_of(at), cells.name, cells.tidy[at].as_py()))
+        return way
+
     def _settle(self, cells: _Cells, figures: _Figures, readings: dict[str, pa.Array]) -> str:
-        """Choose between two readings that both fit: by the file's other columns, or by firm custom."""
-        (one, first), (other, second) = readings.items()
-        at = max(_first(pc.not_equal(first.cast(pa.string()), second.cast(pa.string())).fill_null(False)), 0)
+        """Choose among readings that all fit: by the file's other columns, or by firm custom."""
+        first, *others = readings.values()
+        at = max(0, *(_first_difference(first, other) for other in others))
         cell = cells.tidy[at].as_py() or ""
-        proven = set(self.conventions.values()) & set(readings)
+        proven = set(self._proven.values()) & set(readings)
         has_point = figures is _NUMBERS and "." in cell
         if has_point and self._usual_decimal == "." and proven != {","}:
             return "."
@@ -312,13 +464,21 @@ class CellReader:
             return way
         if figures is _DATES and re.match(r"\d+\.\d+\.\d{4}", cell):
             return "dmy"
+        choices = ", or ".join(
+            f"{self._options.hint(figures.option, way)} if it is {as_text(values[at : at + 1])[0]}"
+            for way, values in readings.items()
+        )
         raise ValueError(
-            f"{self._locate(cells.row_of(at))}: {shown(cell)} in column {cells.name!r} is ambiguous. Give "
-            f"{self._options.hint(figures.option, one)} if it is {first[at].cast(pa.string())}, or "
-            f"{self._options.hint(figures.option, other)} if it is {second[at].cast(pa.string())}."
+            f"{self._locate(cells.row_of(at))}: {shown(cell)} in column {cells.name!r} is ambiguous. Give {choices}."
         )
 
     def _accept(self, cells: _Cells, figures: _Figures, values: pa.Array, remarks: list[str]) -> pa.ChunkedArray:
+        if figures is _DATES and (doubtful := of_doubtful_century(cells.tidy, values)).true_count:
+            place, cell = self._first_stray(cells, doubtful)
+            raise ValueError(
+                f"{place}: the year of {shown(cell)} in column {cells.name!r} may be in either century. Write it with "
+                f"four digits, or give {self._options.hint('categorical', cells.name)} to read the column as text."
+            )
         if remarks:
             cells.notices.append(f"Column {cells.name!r} is read as {figures.noun}s: {'; '.join(remarks)}.")
         error = _first(pc.match_substring_regex(cells.tidy, _SHEET_ERROR))
@@ -355,7 +515,7 @@ class CellReader:
         n_different = pc.count_distinct(values).as_py()
         if n_strays <= max(1, _STRAY_SHARE * n_values) and n_different > _FEW_VALUES:
             raise ValueError(
-                f"{found}. Mend it, give {as_gap} if it marks a gap, or give "
+                f"{found}. Mend it, give {as_gap} if it marks a gap, {hint('skip_lines')} if its line is not a row, or "
                 f"{hint('categorical', cells.name)} to read the column as text."
             )
         if n_strays <= max(2, n_values / 5) or n_different > _FEW_VALUES / 2:  # not such as 2, 3, 4 and "more"

@@ -1,5 +1,6 @@
 """CSV and its relatives, as cells of text."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fasttree.files.layout import HEAD_ROWS, Block, find_layout, is_blank, offsets_and_bytes, text_table
+from fasttree.files.layout import (
+    HEAD_ROWS,
+    PADDING,
+    Block,
+    count_notes,
+    find_layout,
+    is_blank,
+    notes_notice,
+    offsets_and_bytes,
+    text_table,
+)
 from fasttree.files.read_options import SEPARATORS, WHITESPACE, ReadOptions, shown
 from fasttree.files.splitting import find_separator, records, split
 
 _HEAD_CHARACTERS, _BLOCK_CHARACTERS, _LONGEST_ROW = 2**18, 2**21, 2**26
+_TAIL_BYTES, _MOST_NOTES = 2**15, 60
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t -!#-~])"?[\r\n]*', re.IGNORECASE)  # Excel's
 _OTHER_FORMAT = re.compile(r'\s*(\{\s*"|\[\s*\{|<(!doctype|html|table|\?xml)|%PDF)', re.IGNORECASE)
 _LIBSVM = re.compile(r"(#.*|[-+\d.,e]*([ \t]+(qid|\d+):[-+.\deE]+)*([ \t]+#.*)?)\s*")
@@ -47,6 +59,9 @@ class Delimited:
         """The file is valid UTF-8."""
         self._path, self._label, self._options = path, label, options
         first_line, hint = options.header_line or 1, options.hint
+        self._skipped: set[int] = set()
+        if options.skip_lines:
+            self._skipped = options.skipped(self._count_lines(), label)
         lines = self._head_lines(first_line)
         if _OTHER_FORMAT.match("".join(lines[:3])):
             raise ValueError(f"{label} is not a table of separated values: it starts with {shown(lines[0].strip())}.")
@@ -59,6 +74,11 @@ class Delimited:
                 f"{label} is in LIBSVM's format, not a table. Read it with sklearn.datasets.load_svmlight_file."
             )
         self.separator, in_doubt = (given, False) if given else find_separator(lines)
+        if in_doubt:
+            raise ValueError(
+                f"{label} may hold one column, or several separated by spaces. Give {hint('separator', 'comma')} for "
+                f"one, or {hint('separator', WHITESPACE)} for several."
+            )
         if given == " " and any(re.search("^ |  ", line) for line in lines):  # either gaps or alignment
             header, *rows = [r.cells for r in records(lines, " ") if not is_blank(r.cells)] or [[]]
             self.separator = " " if all(header[1:]) and all(len(row) == len(header) for row in rows) else WHITESPACE
@@ -73,26 +93,64 @@ class Delimited:
         self.names, self.notices = self.layout.names, self.layout.notices
         self.head = [record for record in head if record.line > self.layout.last_header_line]
         self._longest_line = max(map(len, lines))
+        self._skip_notes()
         if self._n_left_out:
             self.notices.append(
                 f"{label} has one heading fewer than cells. Left out the first cells, as R's row names."
-            )
-        if in_doubt:
-            self.notices.append(
-                f"{label} may hold one column, or several separated by spaces, and is read as {len(self.names)}. "
-                f"{hint('separator', 'comma')} or {hint('separator', WHITESPACE)} settles it."
             )
         words = {mark: word + "s" for word, mark in SEPARATORS.items()} | {WHITESPACE: WHITESPACE}
         self.details = [f"separated by {words.get(self.separator, repr(self.separator))}"] * (self.separator != ",")
 
     def _lines(self, first_line: int) -> Iterator[str]:
+        """A line that is skipped comes as an empty one, so that the others keep their numbers."""
         with open(self._path, encoding="utf-8-sig", newline="") as file:
-            for line in islice(iter(partial(file.readline, _LONGEST_ROW), ""), min(first_line - 1, 2**62), None):
+            lines = islice(iter(partial(file.readline, _LONGEST_ROW), ""), min(first_line - 1, 2**62), None)
+            for number, line in enumerate(lines, first_line):
                 if len(line) == _LONGEST_ROW:
                     raise ValueError(
                         f"{self._label} is not a table: it has a line of over {_LONGEST_ROW:,} characters."
                     )
-                yield line
+                yield "\n" if number in self._skipped else line
+
+    def _count_lines(self) -> int:
+        """Return the number of the last line that is not blank."""
+        with open(self._path, encoding="utf-8-sig") as file:
+            return max((number for number, line in enumerate(file, 1) if line.strip(PADDING)), default=0)
+
+    def _skip_notes(self) -> None:
+        """Leave out the notes below the table. Only a file that has some is read to count its lines."""
+        with open(self._path, "rb") as file:
+            file.seek(max(os.path.getsize(self._path) - _TAIL_BYTES, 0))
+            text = file.read().decode(errors="replace").rstrip(PADDING.replace("\t", ""))
+        lines = re.split(r"\r\n?|\n", text)[1:][-_MOST_NOTES:]
+        while lines and not lines[-1].strip(PADDING):
+            lines.pop()
+        if self._skipped:
+            first = self._count_lines() - len(lines) + 1
+            lines = ["" if number in self._skipped else line for number, line in enumerate(lines, first)]
+        within_quotes = [at for at, line in enumerate(lines) if line.count('"') % 2]
+        lines = lines[within_quotes[-1] + 1 :] if within_quotes else lines
+        lines = ["" if line.startswith(("#", "```")) and self.separator not in line else line for line in lines]
+        if self.separator == WHITESPACE or not lines:
+            return
+        tail = [record.cells for record in records([line + "\n" for line in lines], self.separator)]
+        body = [record.cells for record in self.head]
+        n_notes = count_notes(tail, body, len(self.names), self._options) if len(tail) == len(lines) else 0
+        if n_notes and (first := self._count_lines() - n_notes + 1) > self.head[0].line:
+            self._skipped.update(range(first, first + n_notes))
+            self.head = [record for record in self.head if record.line < first]
+            self.notices.append(notes_notice(self._label, "line", first, lines[-n_notes]))
+
+    def has_padded_digits(self) -> bool:
+        """Whether any cell starts as 007 does, which pyarrow's conversion to floats would hide."""
+        with open(self._path, "rb") as file:
+            while block := file.read(2**18):
+                text = np.frombuffer(b"\n" + block + file.readline(), np.uint8)
+                before = text[:-2]
+                starts_cell = (before == ord(self.separator[0])) | (before <= ord("\r")) | (before == ord('"'))
+                if (starts_cell & (text[1:-1] == ord("0")) & (text[2:] - ord("0") < 10)).any():
+                    return True
+        return False
 
     def _head_lines(self, first_line: int) -> list[str]:
         lines: list[str] = []
@@ -119,7 +177,8 @@ class Delimited:
         if is_blank(cells) or (is_blank(cells[width:]) and any(named) and not any(named[count:])):
             return (cells + [""] * width)[:width]
         mark = " " if self.separator == WHITESPACE else self.separator
-        mend = f"Put a cell that holds {mark!r} in quotes" if count > width else "Fill in or delete the row"
+        mend = f"Put a cell that holds {mark!r} in quotes" if count > width else "Fill in the row"
+        mend += f", or give {self._options.skip_hint([line])} if it is not a row"
         if line <= self.layout.last_header_line + 2:
             mend += f"; or if the layout was misjudged, give {hint('separator')} or {hint('header_line')}"
         raise ValueError(
@@ -149,13 +208,18 @@ class Delimited:
                     places.argsort()
                 )
             places = np.sort(places[places < n_rows])
-            yield Block(pa.table(table[: len(places)].columns[self._n_left_out :], self.names), numbers[places])
+            cells, numbers = pa.table(table[: len(places)].columns[self._n_left_out :], self.names), numbers[places]
+            if self._skipped:  # in a table of one column, an empty line is a row
+                kept = ~np.isin(numbers, list(self._skipped))
+                cells, numbers = cells.filter(kept), numbers[kept]
+            yield Block(cells, numbers)
             if is_last:
                 return
 
     def table(self, types: Mapping[str, pa.DataType]) -> pa.Table | None:
         """The whole file at pyarrow's full speed, as text but for these types; None if it needs a closer look."""
-        if self.separator == WHITESPACE or self._n_left_out:
+        skips_rows = max(self._skipped, default=0) > self.layout.last_header_line
+        if self.separator == WHITESPACE or self._n_left_out or skips_rows:
             return None
         size, skipped = max(2**20, 16 * self._longest_line), self.layout.last_header_line
         try:

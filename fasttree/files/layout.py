@@ -1,4 +1,4 @@
-"""Where the table is among the rows of a sheet or a text file: below any title, above any totals."""
+"""Where the table is among the rows of a sheet or a text file: below any title, above any notes."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,9 @@ HEAD_ROWS = 200
 _SIGN_STARTS = ~np.isin(np.arange(256), [sign.encode()[0] for sign in PADDING])
 _MOST_TITLE_ROWS = 50
 _FIGURES = re.compile(r"[-+−(]?[$€£¥]?[-+]?[.,]?\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[)%]?")
-_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計", re.IGNORECASE)
+_YEAR = re.compile(r"(1[89]|20)\d\d")
+_NOTE_MARK = re.compile(r"\D[:：]|^[*†©※]")
+_WORD = re.compile(r"[^\W\d_].*[^\W\d_]")
 
 
 class Record(NamedTuple):
@@ -95,16 +97,92 @@ def _header_position(rows: list[list[str]], lines: list[int]) -> int:
     return 0 if is_data and not _is_numbered_header(rows[first], rows[first + 1 :]) else first
 
 
-def _is_units_row(rows: list[list[str]], options: ReadOptions) -> bool:
-    """Whether the first row has short words above columns of figures, and nothing that the rows below have."""
-    if len(rows) < 4 or options.header_line is not None or any(_data_like_cells(rows[0], rows[1:])):
+def _filled_below(rows: Sequence[Sequence[str]], column: int, options: ReadOptions) -> list[str]:
+    return [cell for row in rows if (cell := _cell(row, column)) not in options.gap_words]
+
+
+def _are_figures(cells: Sequence[str]) -> bool:
+    """A further heading or two may be among them."""
+    return bool(cells) and 5 * sum(map(is_figure, cells[:20])) >= 4 * len(cells[:20])
+
+
+def _second_heading(rows: list[list[str]], options: ReadOptions) -> Literal["units", "doubtful"] | None:
+    """Judge the first row under the names. It is data if it has a figure, or a level that the rows below have.
+
+    A row of short words above figures, and nothing else, holds no value of any column: those are units.
+    """
+    if len(rows) < 4 or options.header_line is not None:
+        return None
+    row, units, others, n_unlike = rows[0], [], [], 0
+    for c, cell in enumerate(row):
+        below = _filled_below(rows[1:], c, options)
+        counts, has_gaps = Counter(below), len(below) < len(rows) - 1
+        is_tick_box = len(counts) == 1 and has_gaps  # a survey repeats its heading wherever it is ticked
+        if cell in options.gap_words:
+            n_unlike += cell == "" and _are_figures(below) and not has_gaps
+        elif is_figure(cell) or (cell in counts and not is_tick_box):
+            return None
+        elif len(below) > 2 and _are_figures(below):
+            units.append(cell)
+        elif cell != "-":
+            others.append(cell)
+            n_unlike += len(below) >= 10 and 4 * len(counts) <= len(below) and cell not in counts
+    are_short_words = all(len(unit) <= 12 and not re.match(r"[<>≤≥~=\s]*[.,]?\d(?!/)", unit) for unit in units)
+    if units and not others and are_short_words and (len(set(units)) > 1 or len(units) < len(row)):
+        return "units"
+    return "doubtful" if (units and len(row) > 1) or (others and n_unlike > 1) else None
+
+
+def _looks_like_data(header: list[str], rows: list[list[str]], options: ReadOptions) -> bool:
+    """A word above a column of figures proves a header. Years and positions may be names too."""
+    rows = [row for row in rows if row != header]
+    over_figures = {
+        cell: below
+        for c, cell in enumerate(header)
+        if cell not in options.gap_words and _are_figures(below := _filled_below(rows, c, options))
+    }
+    if any(cell[0].isalpha() and cell not in below for cell, below in over_figures.items()):
         return False
-    filled = [c for c, cell in enumerate(rows[0]) if cell not in options.gap_words]
-    below = {c: [cell for row in rows[1:9] if (cell := _cell(row, c)) not in options.gap_words] for c in filled}
-    over_figures = {c for c in filled if len(below[c]) > 2 and all(map(is_figure, below[c]))}
-    units = {rows[0][c] for c in over_figures}
-    only_units = all(c in over_figures or rows[0][c] == "-" for c in filled) and len(filled) < len(rows[0])
-    return bool(units) and max(map(len, units)) <= 12 and (len(units) > 1 or only_units)
+    figures = [cell for cell in header if is_figure(cell)]
+    if _is_numbered_header(header, rows) and figures[0] in ("0", "1"):
+        return False
+    is_year = [_YEAR.match(cell) and not all(map(_YEAR.match, over_figures.get(cell, [""]))) for cell in figures]
+    if figures and all(is_year):
+        return False
+    return any(map(is_figure, over_figures)) or 2 * sum(_data_like_cells(header, rows)) > len(header)
+
+
+def count_notes(tail: Sequence[list[str]], body: Sequence[list[str]], width: int, options: ReadOptions) -> int:
+    """Count the lines at the end of `tail` that are notes below the table, whose first rows are `body`.
+
+    A note fills one cell only, or is short of cells, and its words are unlike any that the table has in that column.
+    """
+    full = [row for row in body if len(row) >= width and sum(not is_blank([cell]) for cell in row) > 1]
+    count = 0
+    for at in reversed(range(len(tail)) if full else ()):
+        filled = [c for c, cell in enumerate(tail[at]) if not is_blank([cell])]
+        if not filled:
+            continue
+        if len(filled) > 1 and len(tail[at]) >= width:
+            break
+        text = tail[at][filled[0]].strip(PADDING)
+        column = [cell.strip(PADDING) for cell in _filled_below(full, filled[0], options)]
+        is_leftmost = not any(_filled_below(full, c, options) for c in range(filled[0]))
+        if not is_leftmost or is_figure(text) or text in column:
+            if len(filled) > 1 or len(tail[at]) >= width:
+                break
+            continue
+        longest, is_set_apart = max(map(len, column), default=0), at > 0 and is_blank(tail[at - 1])
+        is_marked = _NOTE_MARK.search(text) and not any(map(_NOTE_MARK.search, column))
+        is_long = len(text) > longest and (is_set_apart or len(text) > 2 * longest + 10)
+        is_unlike = len(filled) == 1 and (is_long or all(map(is_figure, column)))
+        if _WORD.search(text) and text not in options.gap_words and (is_marked or is_unlike):
+            count = len(tail) - at
+    return count
+
+
+def notes_notice(label: str, unit: str, line: int, text: str) -> str:
+    return f"{label}: left out the notes below the table, from {unit} {line:,} on ({shown(text.strip(PADDING))})."
 
 
 def _is_numbered_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
@@ -141,16 +219,22 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
             f"{label}: took {unit} {line} for the column names, and skipped what is above it, from "
             f"{shown(next(filter(None, rows[0])))} on. {options.hint('header_line')} chooses another."
         )
-    elif (
-        options.header_line is None
-        and 2 * sum(_data_like_cells(header, rows[1:])) > len(header)
-        and not _is_numbered_header(header, rows[1:])
-    ):
-        notices.append(
-            f"{label}: {unit} {line} was taken for the column names, but looks like data. If the file has no "
-            f"names, give {options.hint('header_line', 0)}."
+    if options.header_line is None and _looks_like_data(header, rows[at + 1 :], options):
+        raise ValueError(
+            f"{label}, {unit} {line} looks like data, not like names: {shown(', '.join(header))}. Give "
+            f"{options.hint('header_line', 0)} if the file has no names, or {options.hint('header_line', line)} if "
+            "these are its names."
         )
-    if _is_units_row(rows[at + 1 :], options):
+    heading = _second_heading(rows[at + 1 :], options)
+    if heading == "doubtful":
+        below = records[at + 1]
+        raise ValueError(
+            f"{label}, {unit} {below.line} is unlike the rows below it: {shown(', '.join(rows[at + 1]))}. Give "
+            f"{options.skip_hint(range(below.line, below.last_line + 1))} if it is a second heading, "
+            f"{options.hint('header_line', below.line)} if it has the names, or {options.hint('header_line', line)} "
+            "if it is data."
+        )
+    if heading == "units":
         at += 1
         notices.append(f"{label}: skipped {unit} {records[at].line}, which looks like a row of units, not of data.")
     taken = set(header)
@@ -193,15 +277,3 @@ def blank_rows(table: pa.Table) -> NDArray[np.intp]:
         found = np.flatnonzero(empty.to_numpy())
         rows = found if rows is None else rows[found]
     return np.empty(0, np.intp) if rows is None else rows
-
-
-def totals_label(last_row: pa.Table, above: pa.Table) -> str | None:
-    """The word that marks the last row as sums, if it has such a word and otherwise only figures."""
-    cells = [column[0].as_py() for column in last_row.columns]
-    filled = [(c, text) for c, cell in enumerate(cells) if cell is not None and (text := str(cell).strip(PADDING))]
-    if len(filled) < 2 or above.num_rows < 2:
-        return None
-    (c, word), *others = filled
-    if not _TOTAL.fullmatch(word.rstrip(":：")) or not all(is_figure(text) for _, text in others):
-        return None
-    return None if pc.any(pc.equal(above.column(c), cells[c])).as_py() else word

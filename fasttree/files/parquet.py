@@ -38,7 +38,7 @@ def _durations(name: str, values: pa.ChunkedArray) -> pa.Array:
     return pa.array(days * 86_400_000 + milliseconds, pa.duration("ms"), mask=values.is_null().to_numpy())
 
 
-def _stored(kind: pa.DataType) -> pa.DataType:
+def stored_type(kind: pa.DataType) -> pa.DataType:
     """The type of a dictionary's levels, or of any other column, in a form that Arrow can compute with."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     kind = kind.storage_type if str(kind) == "extension<arrow.json>" else kind
@@ -68,8 +68,11 @@ class Part(NamedTuple):
         name, kind = field.name, field.type
         if table.schema.get_field_index(name) < 0:
             if name not in self.keys:
-                raise ValueError(f"{self.label} lacks the column {name!r}, which another part has.")
-            values = pa.repeat(pa.scalar(self.keys[name], pa.string()).cast(_stored(kind)), table.num_rows)
+                raise ValueError(
+                    f"{self.label} lacks the column {name!r}, which another part has. "
+                    "Add it, or name the parts that agree with a pattern."
+                )
+            values = pa.repeat(pa.scalar(self.keys[name], pa.string()).cast(stored_type(kind)), table.num_rows)
             return values.dictionary_encode().cast(kind) if pa.types.is_dictionary(kind) else values
         values = table[name]
         if values.type == kind:
@@ -84,10 +87,10 @@ class Part(NamedTuple):
         if pc.all(pc.is_null(values, nan_is_null=True), min_count=0).as_py():
             return pa.nulls(len(values), kind)
         with suppress(pa.ArrowException):
-            if _common_type([_stored(values.type), _stored(kind)]) == _stored(kind):
+            if _common_type([stored_type(values.type), stored_type(kind)]) == stored_type(kind):
                 if pa.types.is_dictionary(kind) and pa.types.is_dictionary(values.type):
                     return values.cast(kind)
-                values = values.cast(_stored(kind))
+                values = values.cast(stored_type(kind))
                 return values.dictionary_encode().cast(kind) if pa.types.is_dictionary(kind) else values
         raise ValueError(
             f"The parts differ in their types: column {name!r} is {values.type} in {self.label}, not {kind}."
@@ -115,7 +118,7 @@ def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
 
 def _type_for_all(kinds: list[pa.DataType], n_row_groups: int) -> pa.DataType:
     """pandas writes a part's column of nothing but gaps as floats, whatever the other parts hold."""
-    stored = list(map(_stored, kinds))
+    stored = list(map(stored_type, kinds))
     others = [kind for kind in stored if not pa.types.is_floating(kind) and not pa.types.is_null(kind)]
     common = stored[0] if len(stored) == 1 else _common_type(stored) or _common_type(others) or others[0]
     coded = next(filter(pa.types.is_dictionary, kinds), None)
@@ -137,13 +140,11 @@ def _folder_keys(path: str, root: str) -> dict[str, str | None]:
 class Parquet:
     def __init__(self, paths: list[str], label: str, root: str | None = None) -> None:
         """Folders below `root` may give columns."""
+        keys = [{} if root is None else _folder_keys(path, root) for path in paths]
+        no_keys = dict.fromkeys(name for found in keys for name in found)  # a part outside such a folder has a gap
         self.parts = [
-            Part(
-                os.path.abspath(path),
-                path if len(paths) > 1 else label,
-                {} if root is None else _folder_keys(path, root),
-            )
-            for path in paths
+            Part(os.path.abspath(path), path if len(paths) > 1 else label, no_keys | found)
+            for path, found in zip(paths, keys, strict=True)
         ]
         self.details, self.notices = [f"{len(paths)} parts"] * (len(paths) > 1), list[str]()
         kinds: dict[str, dict[pa.DataType, None]] = {}
@@ -157,8 +158,7 @@ class Parquet:
             if twice := repeated(schema.names):
                 raise ValueError(f"{part.label} has more than one column named {twice[0]!r}.")
             for field in schema:
-                if part is self.parts[0] or field.name in kinds:
-                    kinds.setdefault(field.name, {})[_FROM_BYTES.get(marks.get(field.name, ""), field.type)] = None
+                kinds.setdefault(field.name, {})[_FROM_BYTES.get(marks.get(field.name, ""), field.type)] = None
         self._types = {name: _type_for_all(list(found), n_row_groups) for name, found in kinds.items()}
         for name in self.parts[0].keys:
             cells = [cell for part in self.parts if (cell := part.keys.get(name)) is not None]

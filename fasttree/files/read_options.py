@@ -2,6 +2,7 @@
 
 import codecs
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     max_unpacked_mb: int | None = None
+    skip_lines: tuple[int, ...] | None = None
     as_flags: bool = False  # messages name options as the command line spells them
 
     def __post_init__(self) -> None:
@@ -38,6 +40,10 @@ class ReadOptions:
             raise self._refusal("date_order", "dmy, mdy or ymd")
         if self.header_line is not None and not (isinstance(self.header_line, int) and self.header_line >= 0):
             raise self._refusal("header_line", "a line number, or 0 for a file with no column names")
+        if not all(type(line) is int and line != 0 for line in self.skip_lines or ()):
+            raise self._refusal("skip_lines", "line numbers, counted from 1, or from the end if negative")
+        if self.header_line in (self.skip_lines or ()):
+            raise ValueError(f"{self.hint('skip_lines')} leaves out the line that {self.hint('header_line')} names.")
         if self.max_unpacked_mb is not None and not (
             isinstance(self.max_unpacked_mb, int) and self.max_unpacked_mb > 0
         ):
@@ -63,6 +69,20 @@ class ReadOptions:
     def numbers_mark_gaps(self) -> bool:
         """Such as -999, which does so however it is spelt."""
         return any(mark[-1:].isdigit() for mark in self.missing)
+
+    def skipped(self, n_lines: int, label: str) -> set[int]:
+        """Return the lines to leave out, all counted from 1. `n_lines` is the last line that is not blank."""
+        for line in self.skip_lines or ():
+            if abs(line) > n_lines:
+                raise ValueError(f"{self.hint('skip_lines')} names line {line}, but {label} ends at line {n_lines:,}.")
+        return {line if line > 0 else n_lines + 1 + line for line in self.skip_lines or ()}
+
+    def skip_hint(self, lines: Sequence[int]) -> str:
+        """Return `skip_lines` as the user would type it, with these lines besides those that it has."""
+        listed = [*(self.skip_lines or ()), *map(int, lines)]
+        if self.as_flags:
+            return flag("skip_lines", ",".join(map(str, listed)) or "none")
+        return f"skip_lines={listed}"
 
     def hint(self, option: str, value: str | int | None = None) -> str:
         """An option as the user would type it."""

@@ -33,7 +33,9 @@ _WHOLE_MONTHS = {  # and the same with a day
     r"^(\d{4})年(\d\d?)月$": r"\1-\2-01",
     r"^([A-Za-z]{3,9})[- ]((?:19|20)\d\d)$": r"1 \1 \2",
 }
-_CENTURY_PIVOT = 69  # as POSIX has it: 68 is 2068, and 69 is 1969
+# Two-digit years that POSIX puts in this century and Excel in the last. They agree on the others.
+DOUBTFUL_YEARS = range(30, 69)
+_CENTURY_PIVOT = DOUBTFUL_YEARS.stop
 
 Parts = dict[str, pa.Array]
 
@@ -104,8 +106,10 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
     has_zone = 2 * np.count_nonzero(zoned[matched]) > np.count_nonzero(matched)  # the fewer kind are strays
     matched &= valid_clock & (zoned == has_zone)
     readings = {}
-    for candidate in [order] if order else ["dmy", "mdy"]:
-        year_first = long_year_first | (short_year & (candidate == "ymd") & (name_first == 0))
+    may_start_with_year = matched & short_year & ~named & (first_length == 2)
+    orders = ["dmy", "mdy", "ymd"] if may_start_with_year.any() else ["dmy", "mdy"]
+    for candidate in [order] if order else orders:
+        year_first = long_year_first | (short_year & (candidate == "ymd") & (first_length == 2))
         month_first = (name_first > 0) | (~year_first & ~named & (candidate == "mdy"))
         year = np.where(year_first, first, last)
         year = year + short_year * np.where(year < _CENTURY_PIVOT, 2000, 1900)
@@ -119,9 +123,18 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
             readings[candidate] = pa.array(days, mask=~valid)
     remarks = [] if with_days.equals(cells) else ["a month stands for its first day"]
     if (short_year & matched).any():
-        place = "first" if order == "ymd" else "last"
-        remarks.append(f"the {place} two digits are the year, from {1900 + _CENTURY_PIVOT} to {1999 + _CENTURY_PIVOT}")
+        remarks.append(f"a year of two digits is from {1900 + DOUBTFUL_YEARS.stop} to {1999 + DOUBTFUL_YEARS.start}")
     return readings, remarks
+
+
+def of_doubtful_century(cells: pa.Array, dates: pa.Array) -> pa.Array:
+    """Mark the dates whose year has two digits that could be of either century."""
+    years = pc.year(dates.cast(pa.timestamp("us")))
+    is_doubtful = pc.is_in(years, pa.array([2000 + year for year in DOUBTFUL_YEARS]))
+    if not is_doubtful.true_count:
+        return is_doubtful
+    has_long_year = pc.match_substring_regex(in_ascii(cells), r"^[^:]*20\d\d").fill_null(True)
+    return pc.and_not(is_doubtful, has_long_year)
 
 
 def time_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.Array], list[str]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,29 +47,52 @@ def where(condition: pa.Array, values: pa.Array) -> pa.Array:
     return values.filter(pc.or_kleene(condition, pa.scalar(None, pa.bool_())), null_selection_behavior="emit_null")
 
 
+def _stem(unit: str) -> str:
+    """Return what "days", " day" and " days" share."""
+    unit = unit.strip()
+    return unit.removesuffix("s") if len(unit) > 3 else unit
+
+
 def _accepted_units(units: Counter[str]) -> set[str]:
     """Cells are comparable only under one unit. A currency sign may be left off."""
     (unit, count), *_ = units.most_common()
     if unit.strip() in _CURRENCIES:  # which holds for no unit, too
         sign = next((other.strip() for other, _ in units.most_common() if other and other.strip() in _CURRENCIES), "")
-        return {"", sign, " " + sign}
+        return {"", sign}
     if unit.isalpha() and unit.isascii() and count <= _FEW:  # "3G" and "4G" are names
         return {""}
-    stem = unit.strip().removesuffix("s") if len(unit.strip()) > 3 else unit.strip()
-    return {unit, stem, " " + stem, *([f" {stem}s"] if len(stem) > 2 else [])}
+    return {_stem(unit)}
 
 
-def _undress(cells: pa.Array) -> tuple[pa.Array, str, list[str]]:
-    """Signed digits, their unit, and remarks on what was taken off."""
+def _dressed_parts(cells: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
+    """Return the parts of each number by name, and its unit, whether that is before or after the digits."""
     found = pc.extract_regex(cells, _DRESSED)
-    if found.null_count == len(found):
-        return pa.nulls(len(cells), pa.string()), "", []
     part = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
-    units = pc.binary_join_element_wise(part["prefix"], part["unit"], "")
+    return part, pc.binary_join_element_wise(part["prefix"], part["unit"], "")
+
+
+def units_of(numbers: pa.Array) -> tuple[str, ...]:
+    """Return the units that these cells have, with "" for none."""
+    units = pc.unique(_dressed_parts(in_ascii(numbers))[1]).drop_null()
+    return tuple(sorted({_stem(unit) for unit in units.to_pylist()}))
+
+
+def without_mark(number: str) -> str:
+    """Spell a float's repr so that it has the same value under either decimal mark: 1.001 is 1001e-3."""
+    sign, digits, exponent = Decimal(number).as_tuple()
+    return f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}"
+
+
+def _undress(cells: pa.Array, stems: Collection[str] | None) -> tuple[pa.Array, str, list[str]]:
+    """Signed digits, their unit, and remarks on what was taken off."""
+    part, units = _dressed_parts(cells)
+    if units.null_count == len(units):
+        return pa.nulls(len(cells), pa.string()), "", []
     counts = Counter(units.drop_null().to_pylist())
-    accepted = _accepted_units(counts)
+    stems = stems or _accepted_units(counts)
+    accepted = [unit for unit in counts if _stem(unit) in stems]
     signs = pc.binary_join_element_wise(*(part[name] for name in ("open", "sign", "late_sign", "minus", "close")), "")
-    valid = pc.and_(pc.is_in(units, pa.array(accepted)), pc.is_in(signs, pa.array(["", "+", "-", "()"])))
+    valid = pc.and_(pc.is_in(units, pa.array(accepted, pa.string())), pc.is_in(signs, pa.array(["", "+", "-", "()"])))
     negative = pc.is_in(signs, pa.array(["-", "()"]))
     digits = where(valid, pc.binary_join_element_wise(pc.if_else(negative, "-", ""), part["digits"], ""))
     unit = next((unit.strip() for unit, _ in counts.most_common() if unit and unit in accepted), "")
@@ -96,11 +121,16 @@ def _values(digits: pa.Array, mark: str, percent: bool) -> pa.Array:
     return plain.cast(pa.float64())
 
 
-def number_readings(cells: pa.Array, decimal: str | None) -> tuple[dict[str, pa.Array], list[str]]:
-    """The values under each possible decimal mark, null where a cell is no number; and remarks for the user."""
+def number_readings(
+    cells: pa.Array, decimal: str | None, units: Collection[str] | None = None
+) -> tuple[dict[str, pa.Array], list[str]]:
+    """The values under each possible decimal mark, null where a cell is no number; and remarks for the user.
+
+    A number must have one of the `units`, or by default the commonest.
+    """
     digits, unit, remarks = in_ascii(cells), "", list[str]()
-    if pc.all(pc.match_substring_regex(digits, _BARE)).as_py() is False:
-        digits, unit, remarks = _undress(digits)
+    if (units and "" not in units) or pc.all(pc.match_substring_regex(digits, _BARE)).as_py() is False:
+        digits, unit, remarks = _undress(digits, units)
     return {mark: _values(digits, mark, unit == "%") for mark in decimal or ".,"}, remarks
 
 

@@ -17,6 +17,11 @@ from fasttree.files.read_options import ReadOptions
 
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd", rb"\xfd7zXZ\0": "xz"}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_UNREAD_FORMATS = {  # by how they start: the name, and what reads them
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0": ("Stata", "pandas.read_stata"),
+    rb"\$FL[23]@\(#\)": ("SPSS", "pandas.read_spss"),
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": ("SAS", "pandas.read_sas"),
+}
 _LEAST_LIMIT_MB, _MOST_GROWTH = 100, 500
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
 
@@ -28,7 +33,7 @@ def scratch_path(cleanup: ExitStack) -> str:
 
 def _start(path: str) -> bytes:
     with open(path, "rb") as file:
-        return file.read(10)
+        return file.read(32)
 
 
 def unpacking_limit(path: str, label: str, options: ReadOptions) -> tuple[int, ValueError]:
@@ -68,7 +73,7 @@ def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -
 
 def unpack(
     path: str, label: str, options: ReadOptions, cleanup: ExitStack
-) -> tuple[str, Literal["text", "parquet", "workbook"]]:
+) -> tuple[str, Literal["text", "parquet", "arrow", "workbook"]]:
     """A plain file with the table, and its format. Content decides, since extensions are often wrong."""
     if path == "-" or not os.path.isfile(path):
         with (
@@ -86,4 +91,9 @@ def unpack(
     start = _start(path)
     if re.match(rb"PAR1[\0-\x1f]", start):
         return path, "parquet"
+    if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        return path, "arrow"
+    for magic, (name, reader) in _UNREAD_FORMATS.items():
+        if re.match(magic, start):
+            raise ValueError(f"{label} is in {name}'s format. Read it with {reader}, or save it as CSV or Parquet.")
     return path, "workbook" if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else "text"

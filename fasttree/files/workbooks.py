@@ -1,17 +1,19 @@
 """A sheet of an Excel workbook, as the cells of text that saving it as CSV would give at full precision."""
 
 import datetime
+import math
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from fasttree.data.alerts import did_you_mean
-from fasttree.files.layout import HEAD_ROWS, Block, Record, find_layout, is_blank, text_table
+from fasttree.files.layout import HEAD_ROWS, Block, Record, count_notes, find_layout, is_blank, notes_notice, text_table
 from fasttree.files.read_options import ReadOptions
 from fasttree.files.unpacking import DAMAGE
 
@@ -21,11 +23,25 @@ _COVER = re.compile(
 )
 _CELL = rb'<(?:\w+:)?c (?=[^<>]*?\br="([A-Z]{1,3})(\d{1,7})")'
 _VALUE = rb"(?:<(?:\w+:)?f\b[^<>]*>(?:[^<]*</[\w:]+>)?)?<(?:\w+:)?v>"  # after any formula
+_NEGATIVE = _CELL + rb"[^<>]*>" + _VALUE + rb"(-[\d.]+(?:[eE][-+]?\d+)?)<"
+_FORMULA = _CELL + rb"([^<>]*)><(?:\w+:)?f\b[^<>]*?(?:/>|>[^<]*</[\w:]+>)(?:<(?:\w+:)?v>([^<]*))?"
+_MOST_NOTES = 60
 
 
-def _text(value: Any, decimal: str) -> str:
+class Sheet(NamedTuple):
+    name: str
+    rows: list[list[Any]]
+    merged: list[tuple[tuple[int, int], tuple[int, int]]]  # first and last (row, column), from 0
+    xml: bytes
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float) and math.isfinite(value) and not (value.is_integer() and abs(value) < 2**53)
+
+
+def _text(value: Any) -> str:
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value).replace(".", decimal)
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
     if isinstance(value, datetime.timedelta):
@@ -52,7 +68,24 @@ def _sheet_xml(path: str, name: str) -> bytes:
         return b""
 
 
-def _rows(book: Any, name: str, xml: bytes, where: str) -> list[list[Any]]:
+def _awaits_calculation(path: str) -> bool:
+    """Whether a program wrote the workbook and left its formulas for Excel to work out."""
+    with zipfile.ZipFile(path) as archive:
+        return b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+
+
+def _heading(sheet: Any, letters: bytes) -> str:
+    """Name a column of a sheet that can be read only down to some row: by the row that has the most words."""
+    rows = []
+    with suppress(BaseException):  # calamine's panic
+        for row in islice(sheet.iter_rows(), HEAD_ROWS):
+            rows.append([cell if isinstance(cell, str) else "" for cell in row])
+    names = max(rows, key=lambda row: sum(map(bool, row)), default=[])
+    place = _column_number(letters) - 1 - sheet.start[1]
+    return repr(names[place]) if place < len(names) and names[place] else letters.decode()
+
+
+def _read_sheet(book: Any, name: str, xml: bytes, where: str) -> Sheet:
     """calamine takes memory for the whole rectangle around a sheet's cells, so that is measured first."""
     filled = re.findall(_CELL + rb"[^<>]*+(?<!/)>(?!</)", xml)
     if filled:
@@ -60,17 +93,19 @@ def _rows(book: Any, name: str, xml: bytes, where: str) -> list[list[Any]]:
         if width * int(filled[-1][1]) > max(_MOST_CELLS_IF_SPARSE, len(filled) / _LEAST_SHARE_FILLED):
             farthest = b"".join(max(filled, key=lambda cell: _column_number(cell[0]) * int(cell[1]))).decode()
             raise ValueError(f"{where}: the cell {farthest} lies far outside the table. Clear it, or save as CSV.")
+    from python_calamine import MergedCellsNotSupported
+
     try:
-        return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    try:
+        return Sheet(name, sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or [], xml)
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # which cannot be imported
             raise
-        lowest = min(
-            re.findall(_CELL + rb"[^<>]*>" + _VALUE + rb"(-[\d.]+(?:[eE][-+]?\d+)?)<", xml),
-            key=lambda cell: float(cell[2]),
-            default=None,
-        )
-        cell = f"column {lowest[0].decode()}, row {lowest[1].decode()}" if lowest else "a cell"
+        lowest = min(re.findall(_NEGATIVE, xml), key=lambda cell: float(cell[2]), default=None)
+        cell = f"column {_heading(sheet, lowest[0])}, row {lowest[1].decode()}" if lowest else "a cell"
         raise ValueError(f"{where}: {cell} is formatted as a date, but holds a number that is none.") from None
 
 
@@ -81,8 +116,8 @@ def _holds_table(name: str, rows: list[list[Any]]) -> bool:
     return not _COVER.fullmatch(name.strip()) and (len(filled) > 50 or 2 * n_data >= len(filled) > 1)
 
 
-def _load(path: str, label: str, wanted: str | None) -> tuple[str, list[list[Any]], bytes, list[str]]:
-    """The name, rows and XML of the sheet that is read, and the other sheets that could be meant."""
+def _load(path: str, label: str, wanted: str | None) -> tuple[Sheet, list[str]]:
+    """The sheet that is read, and the other sheets that could be meant."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -100,26 +135,39 @@ def _load(path: str, label: str, wanted: str | None) -> tuple[str, list[list[Any
         unseen, seen, chosen = visible if wanted is None else [wanted], [], None
         while unseen:
             name = unseen.pop(0)
-            xml = _sheet_xml(path, name)
-            if rows := _rows(book, name, xml, f"{label}, sheet {name!r}"):
+            sheet = _read_sheet(book, name, _sheet_xml(path, name), f"{label}, sheet {name!r}")
+            if sheet.rows:
                 seen.append(name)
-                chosen = (name, rows, xml) if chosen is None or _holds_table(name, rows) else chosen
-                if _holds_table(name, rows):
+                chosen = sheet if chosen is None or _holds_table(name, sheet.rows) else chosen
+                if _holds_table(name, sheet.rows):
                     break
     except calamine.CalamineError as error:
         raise ValueError(f"{label} is a damaged or locked workbook: {error}") from None
     if chosen is None:
         raise ValueError(f"{label} is empty." if wanted is None else f"The sheet {wanted!r} of {label} is empty.")
-    return *chosen, [name for name in (*unseen, *seen) if name != chosen[0]]
+    return chosen, [name for name in (*unseen, *seen) if name != chosen.name]
 
 
 class Workbook:
     def __init__(self, path: str, label: str, options: ReadOptions) -> None:
-        name, self._rows, xml, others = _load(path, label, options.sheet)
-        self._decimal = options.decimal or "."
+        (name, self._rows, merged, xml), others = _load(path, label, options.sheet)
+        self._skipped = options.skipped(len(self._rows), label)
         filled = (record for record in self._records(options.header_line or 1) if not is_blank(record.cells))
         self.layout = find_layout(list(islice(filled, HEAD_ROWS)), label, "row", options)
         self.names, self.notices, self.details = self.layout.names, self.layout.notices, [f"sheet {name!r}"]
+        self._skip_notes(label, options)
+        self._fill(merged)
+        body = self._rows[self.layout.last_header_line :]
+        self.typed_fractions = {
+            column: fractions
+            for c, column in enumerate(self.names)
+            if (fractions := {repr(row[c]) for row in body if _is_fraction(row[c])})
+        }
+        self.faults: dict[str, str] = {}  # by column: why it cannot be read
+        for letters, number, fault in self._lost_cells(path, xml):
+            row, c = int(number), _column_number(letters) - 1
+            if row > self.layout.last_header_line and row not in self._skipped and c < len(self.names):
+                self.faults.setdefault(self.names[c], f"{label}, row {row:,}: column {self.names[c]!r} holds {fault}.")
         if others:
             rest = f" It also has {', '.join(map(repr, others[1:]))}." * (len(others) > 1)
             hint = options.hint("sheet", others[0])
@@ -134,9 +182,42 @@ class Workbook:
         if not xml and any("" in row for row in self._rows[self.layout.last_header_line :]):
             self.notices.append(f"{label} has gaps, which may be errors such as #DIV/0!. Only .xlsx tells them apart.")
 
+    def _skip_notes(self, label: str, options: ReadOptions) -> None:
+        first_row = self.layout.last_header_line + 1
+        body = [record.cells for record in islice(self._records(first_row), HEAD_ROWS)]
+        tail = list(self._records(max(first_row, len(self._rows) - _MOST_NOTES)))
+        if n_notes := count_notes([record.cells for record in tail], body, len(self.names), options):
+            self._skipped.update(record.line for record in tail[-n_notes:])
+            self.notices.append(notes_notice(label, "row", tail[-n_notes].line, "".join(tail[-n_notes].cells)))
+
+    def _fill(self, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+        """Give every cell of a merged range the value that it shows, which is stored in its first cell only."""
+        for (top, left), (bottom, right) in merged:
+            if self.layout.last_header_line <= top < len(self._rows) and left < len(self.names):
+                value = self._rows[top][left]
+                for row in self._rows[top : bottom + 1]:
+                    row[left : right + 1] = [value] * len(row[left : right + 1])
+
+    def _lost_cells(self, path: str, xml: bytes) -> Iterator[tuple[bytes, bytes, str]]:
+        """Yield the column, the row and the fault of each cell whose value calamine would give wrongly."""
+        for letters, row, _ in re.findall(_NEGATIVE, xml) if b"v>-" in xml else ():
+            with suppress(IndexError):
+                if isinstance(self._rows[int(row) - 1][_column_number(letters) - 1], datetime.time | datetime.date):
+                    yield letters, row, "a date before the workbook's calendar starts. Write it as text: 1880-06-01"
+        formulas = re.findall(_FORMULA, xml) if re.search(rb"<(?:\w+:)?f\b", xml) else []
+        are_placeholders = {value for *_, value in formulas} == {b"0"} and _awaits_calculation(path)
+        for letters, row, attributes, value in formulas:
+            if are_placeholders or not (value or b't="str"' in attributes):
+                yield (
+                    letters,
+                    row,
+                    "a formula that was never calculated. Open the workbook in a spreadsheet and save it",
+                )
+
     def _records(self, first_row: int) -> Iterator[Record]:
         for number, row in enumerate(self._rows[first_row - 1 :], first_row):
-            yield Record(number, number, [_text(value, self._decimal) for value in row])
+            if number not in self._skipped:
+                yield Record(number, number, [_text(value) for value in row])
 
     def blocks(self) -> Iterator[Block]:
         records = self._records(self.layout.last_header_line + 1)

@@ -146,11 +146,13 @@ def test_class_figures_agree_with_scikit_learn(saved, weighted):
 def test_regression_figures_agree_with_scikit_learn(cli):
     assert "RMSE" in cli.ok("train loans.csv --target loss --ignore date --repeats 1 --model m")
     write_loans("later.csv", seed=1)
-    facts, frame = cli.json("evaluate m later.csv"), pd.read_csv("later.csv")
+    facts, frame = cli.json("evaluate m later.csv"), frame_of("later.csv")
     pair = frame["loss"], fasttree.load("m").predict(frame)
     expected = [metrics.root_mean_squared_error(*pair), metrics.mean_absolute_error(*pair), metrics.r2_score(*pair)]
     assert [facts["rmse"], facts["mae"], facts["r2"]] == pytest.approx(expected)
-    assert facts["constants"][0]["rmse"] == pytest.approx(frame["loss"].std(ddof=0))
+    assert facts["constants"][0]["rmse"] == pytest.approx(
+        np.sqrt(np.mean((frame["loss"] - frame_of("loans.csv")["loss"].mean()) ** 2))
+    )
     assert "--proba is for a model of classes" in cli.error("predict m later.csv --proba")
     assert "--sql-output proba needs a classifier" in cli.error("show m --format sql --sql-output proba")
 

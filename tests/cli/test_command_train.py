@@ -41,15 +41,14 @@ def test_the_report_says_how_each_column_was_read(cli):
         "Read 200 rows from loans.csv",
         "id - left out: looks like an identifier (--keep id uses it)",
         "date dates 2024-01-01 to 2024-04-09",
-        "branch numbers 7 to 300",
+        "branch categories",
         "owner true/false",
         "loss - ignored",
         "baseline: one split",
         "baseline: always",
     ]:
         assert part in report
-    assert "zero-padded digits, such as '0" in cli.notes
-    assert "--categorical branch" in cli.notes
+    assert "codes such as '0" in report
     assert "--split-by-time date" in cli.notes
 
 
@@ -129,7 +128,7 @@ def test_flags_reach_the_estimator(cli, flags, kind, parameters):
         ("--target owner", "DecisionTreeClassifier"),
         ("--target owner --task regression", "DecisionTreeRegressor"),
         ("--target branch", "DecisionTreeClassifier"),
-        ("--target branch --criterion absolute-error", "DecisionTreeRegressor"),
+        ("--target income --criterion absolute-error", "DecisionTreeRegressor"),
         ("--target income --task classification", "DecisionTreeClassifier"),
     ],
 )

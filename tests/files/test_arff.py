@@ -47,6 +47,23 @@ def test_sparse_rows_may_not_unpack_without_limit(tmp_path):
     assert read_table(path, max_unpacked_mb=2).shape == (200, 1000)
 
 
+def test_the_text_that_sparse_rows_leave_out_counts_towards_the_limit(tmp_path):
+    content = f"@relation r\n@attribute a {{{'w' * 5000},z}}\n@data\n" + "{}\n" * 300
+    with pytest.raises(ValueError, match="unpacks to over 1 MB"):
+        read_quietly(tmp_path, content, max_unpacked_mb=1)
+
+
+def test_cells_are_read_as_java_reads_them(tmp_path):
+    year = date.today().year - 70
+    forms = {"lap": "mm:ss", "born": "yy-MM-dd", "at": "yyyy-MM-dd HH:mmZ"}
+    header = "".join(f"@attribute {name} date '{form}'\n" for name, form in forms.items())
+    row = f"12:34,{year % 100:02}-05-06,'2024-01-01 01:00+0900',a\xa0b"
+    columns = read_quietly(tmp_path, f"@relation r\n{header}@attribute s string\n@data\n{row}\n")
+    lap, born, at, text = (cells[0] for cells in columns.values())
+    assert (lap.minute, lap.second, born, text) == (12, 34, date(year, 5, 6), "a\xa0b")
+    assert at.isoformat() == "2024-01-01T01:00:00+09:00"
+
+
 def test_agrees_with_scipy_and_trains(tmp_path, capsys):
     rows = "".join(f"{row / 7},{'ab'[row % 2]},{int(row > 20)}\n" for row in range(40))
     content = "@relation r\n@attribute x numeric\n@attribute c {a,b}\n@attribute class {0,1}\n@data\n" + rows

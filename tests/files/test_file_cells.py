@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
@@ -38,6 +39,10 @@ def column(cells, separator=","):
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["1 days 06:00:00", "-1 days +21:00:00.5"], [timedelta(hours=30), timedelta(hours=-3, seconds=0.5)]),
         (["+", "-"], ["+", "-"]),
+        (["007", "07", "7"], ["007", "07", "7"]),
+        (["401.1", "401.10", "042.0"], ["401.1", "401.10", "042.0"]),
+        ([f"{amount:05}" for amount in range(0, 900, 7)], list(range(0, 900, 7))),
+        (["0", "0.5", "10.05"], [0, 0.5, 10.05]),
         (['say "hi"', "two\nlines", "a\tb", "👩‍🔧"], ['say "hi"', "two\nlines", "a\tb", "👩‍🔧"]),
         (["", "NA"], [None, None]),
         (["01.02.2024", "03.04.2024"], [date(2024, 2, 1), date(2024, 4, 3)]),
@@ -57,7 +62,6 @@ def test_cells_that_speak_for_themselves(cells, values, tmp_path):
 @pytest.mark.parametrize(
     ("cells", "values", "notice"),
     [
-        (["007", "012"], [7, 12], "zero-padded digits, such as '007'.*categorical="),
         (["50%", "7.3%"], [0.5, 0.073], "per cent"),
         (["$1,200.50", "($3.00)", "4"], [1200.5, -3, 4], "'\\$' is left off; a number in brackets"),
         (["5 kg", "6.5 kg"], [5, 6.5], "'kg' is left off"),
@@ -69,12 +73,14 @@ def test_cells_that_speak_for_themselves(cells, values, tmp_path):
         (["male", "male."], ["male", "male."], "both 'male' and 'male.'"),
         (["male", "ｍａｌｅ"], ["male", "ｍａｌｅ"], "count as different levels"),
         (["O'Neil", "O’Neil"], ["O'Neil", "O’Neil"], "count as different levels"),
-        (["31/01/68", "01/02/69"], [date(2068, 1, 31), date(1969, 2, 1)], "the last two digits are the year"),
+        (["31/01/29", "01/02/69"], [date(2029, 1, 31), date(1969, 2, 1)], "two digits is from 1969 to 2029"),
+        (["1/15/24", "12/3/23"], [date(2024, 1, 15), date(2023, 12, 3)], "a year of two digits"),
+        (["15-Jan-24"], [date(2024, 1, 15)], "a year of two digits"),
         (["2024-01", "2023/12"], [date(2024, 1, 1), date(2023, 12, 1)], "a month stands for its first day"),
         (["Jan 2024", "03/2024", "2024年5月"], [date(2024, m, 1) for m in (1, 3, 5)], "a month stands for"),
     ],
 )
-def test_a_guess_worth_checking_is_a_warning(cells, values, notice, tmp_path):
+def test_a_reading_that_is_not_plain_is_told(cells, values, notice, tmp_path):
     with pytest.warns(UserWarning, match=notice):
         assert read_table(saved(tmp_path, column(cells)))["v"].to_pylist() == values
 
@@ -85,6 +91,7 @@ def test_a_guess_worth_checking_is_a_warning(cells, values, notice, tmp_path):
         (column(["1,234", "5"]), "decimal", {".": [1234, 5], ",": [1.234, 5]}),
         (column(["1.234", "5"], ";"), "decimal", {".": [1.234, 5], ",": [1234, 5]}),
         (column(["01/02/2024"]), "date_order", {"dmy": [date(2024, 2, 1)], "mdy": [date(2024, 1, 2)]}),
+        (column(["21/03/14"]), "date_order", {"dmy": [date(2014, 3, 21)], "ymd": [date(2021, 3, 14)]}),
     ],
 )
 def test_an_ambiguous_cell_names_its_line_and_the_option(content, option, readings, tmp_path):
@@ -92,7 +99,7 @@ def test_an_ambiguous_cell_names_its_line_and_the_option(content, option, readin
         read_quietly(tmp_path, content)
     for way, values in readings.items():
         assert f"{option}={way!r}" in str(refusal.value)
-        assert read_quietly(tmp_path, content, **{option: way})["v"] == values
+        assert read_with_notices(tmp_path, content, **{option: way})[0]["v"] == values
 
 
 def test_another_column_settles_an_ambiguous_one(tmp_path):
@@ -165,17 +172,34 @@ def test_a_stray_beyond_the_first_blocks_is_refused_with_its_line(tmp_path):
         read_quietly(tmp_path, content)
 
 
-@pytest.mark.parametrize("early", [COUNTS, list(map(str, range(90000, 90000 + MANY)))])
-def test_late_codes_with_leading_zeros_are_announced(early, tmp_path):
-    columns, notices = read_with_notices(tmp_path, column([*early, "02134"]))
-    assert columns["v"][-1] == 2134
-    assert "zero-padded" in notices
+@pytest.mark.parametrize(("early", "late"), [(COUNTS, "02134"), ([f"{cell}.5" for cell in COUNTS], "042.1")])
+def test_a_late_code_with_leading_zeros_keeps_the_column_text(early, late, tmp_path):
+    assert read_quietly(tmp_path, column([*early, late]))["v"] == [*early, late]
 
 
-def test_a_class_that_is_spelt_like_a_gap_is_named_with_its_mend(tmp_path, capsys):
-    path = str(saved(tmp_path, "x,region\n" + "1,EU\n2,NA\n3,AS\n4,\n" * 10))
-    assert not main(["train", path, "--target", "region", "--no-score"])
-    assert re.search(r"Dropped 20 rows .* If NA is a class, give --not-missing NA\.", capsys.readouterr().err)
+@pytest.mark.parametrize("cell", ["28/02/47", "28 Feb 47", "28/02/47 20:15"])
+def test_a_year_of_either_century_is_refused(cell, tmp_path):
+    with pytest.raises(ValueError, match=r"line 3: the year of .* either century.*categorical="):
+        read_quietly(tmp_path, column(["28/02/2047", cell]))
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/Denver", "Europe/London"])
+def test_times_with_offsets_keep_their_own_clock(zone, tmp_path):
+    start = datetime(2023, 1, 1, tzinfo=UTC)
+    times = [(start + timedelta(hours=7 * step)).astimezone(ZoneInfo(zone)).isoformat() for step in range(1200)]
+    assert [moment.isoformat() for moment in read_quietly(tmp_path, column(times))["v"]] == times
+
+
+@pytest.mark.parametrize(("classes", "word"), [(("EU", "NA", "AS"), "NA"), (("1", "None", "2"), "None")])
+def test_a_class_that_is_spelt_like_a_gap_must_be_settled(classes, word, tmp_path, capsys):
+    path = str(saved(tmp_path, "x,y\n" + "".join(f"{k},{label}\n" for k, label in enumerate(classes)) * 10))
+    command = ["train", path, "--target", "y", "--no-score"]
+    assert main(command)
+    assert re.search(f"--not-missing {word} if that is a class, or --missing {word} to", capsys.readouterr().err)
+    assert not main([*command, "--missing", word])
+    assert "Dropped 10 rows" in capsys.readouterr().err
+    assert not main([*command, "--not-missing", word])
+    assert "3 leaves" in capsys.readouterr().out
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20), st.sampled_from(".,"))

@@ -60,9 +60,13 @@ def test_layouts(content, options, columns, tmp_path):
     assert read_quietly(tmp_path, content, **options) == columns
 
 
-@pytest.mark.parametrize("content", ["5.1,3.5,setosa\n4.9,3.0,setosa\n", "1,male,2\n7,female,3\n4,male,9\n"])
-def test_a_header_that_looks_like_data_is_announced(content, tmp_path):
-    assert "looks like data. If the file has no names, give header_line=0" in read_with_notices(tmp_path, content)[1]
+@pytest.mark.parametrize(
+    "content", ["5.1,3.5,setosa\n4.9,3.0,setosa\n", "1,male,2\n7,female,3\n4,male,9\n", "Ann,31\nBo,45\n"]
+)
+def test_a_header_that_looks_like_data_is_refused(content, tmp_path):
+    with pytest.raises(ValueError, match=r"line 1 looks like data.*header_line=0.*header_line=1"):
+        read_quietly(tmp_path, content)
+    assert len(read_quietly(tmp_path, content, header_line=0)["column_1"]) == content.count("\n")
 
 
 @pytest.mark.parametrize(
@@ -87,10 +91,10 @@ def test_the_row_names_that_r_writes_are_left_out(content, tmp_path):
         ("sky wind play\nsunny weak no\nrain strong yes\n", ["sky", "wind", "play"]),
     ],
 )
-def test_spaces_that_may_or_may_not_separate_are_announced(content, names, tmp_path):
-    columns, notices = read_with_notices(tmp_path, content)
-    assert list(columns) == names
-    assert "separator='comma' or separator='whitespace' settles it" in notices
+def test_spaces_that_may_or_may_not_separate_are_refused(content, names, tmp_path):
+    with pytest.raises(ValueError, match="separator='comma' for one, or separator='whitespace' for several"):
+        read_quietly(tmp_path, content)
+    assert list(read_quietly(tmp_path, content, separator="comma" if len(names) == 1 else "whitespace")) == names
 
 
 @pytest.mark.parametrize(
@@ -106,6 +110,9 @@ def test_spaces_that_may_or_may_not_separate_are_announced(content, names, tmp_p
         ("Größe,Preis\ngroß,€ teuer\n", "cp1252", "Windows-1252"),
         ("name,band\nPeña,£5+\nMuñoz,£10+\n", "cp1252", "Windows-1252"),
         ("şehir,iş\nİstanbul,öğretmen\nEskişehir,işçi\nDiyarbakır,mühendis\n", "cp1254", "Windows-1254"),
+        ("πόλη,χρώμα\nΚαλαμάτα,κόκκινο\nΙωάννινα,πράσινο\n", "cp1253", "Windows-1253"),
+        ("город,цвет\nВладимир,красный\nОдесса,зелёный\n", "koi8-r", "KOI8-R"),
+        ("עיר,צבע\nנתניה,אדום\nאשדוד,ירוק\n", "cp1255", "Windows-1255"),
     ],
 )
 def test_a_legacy_encoding_is_found_and_said(text, encoding, said, tmp_path):
@@ -114,9 +121,16 @@ def test_a_legacy_encoding_is_found_and_said(text, encoding, said, tmp_path):
     assert f"is read as {said}" in notices
 
 
-def test_pounds_are_not_taken_for_polish_letters(tmp_path):
-    content = "price\n" + "".join(f"£{k}.25\n" for k in range(60))
-    assert read_with_notices(tmp_path, content.encode("cp1252"))[0] == {"price": [k + 0.25 for k in range(60)]}
+def test_an_encoding_that_the_cells_do_not_tell_is_refused(tmp_path):
+    content = ("price\n" + "".join(f"£{k}.25\n" for k in range(60))).encode("cp1252")
+    with pytest.raises(ValueError, match=r"do not tell its encoding.*encoding='cp1252'"):
+        read_quietly(tmp_path, content)
+    assert read_with_notices(tmp_path, content, encoding="cp1252")[0] == {"price": [k + 0.25 for k in range(60)]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"])
+def test_wide_encodings(encoding, tmp_path):
+    assert read_quietly(tmp_path, "a,b\n1,2\n3,4\n".encode(encoding)) == PAIRS
 
 
 def test_an_accent_far_down_decides_the_encoding(tmp_path):
@@ -141,7 +155,7 @@ def test_a_bomb_is_refused_and_the_limit_can_be_raised(tmp_path):
 
 def test_a_name_that_a_file_without_a_header_lacks(tmp_path):
     with pytest.raises(ValueError, match=r"has no column 'class'.*header_line=0"):
-        read_quietly(tmp_path, "5.1,3.5,setosa\n4.9,3.0,setosa\n", categorical="class")
+        read_quietly(tmp_path, "red,round,sweet\ngreen,long,sweet\n", categorical="class")
 
 
 @given(
@@ -189,6 +203,10 @@ REFUSALS = [
     (("a,b\n" + "青绿,乌黑\n" * 3000).encode() + b"\xff,1\n", "line 3,002: the text is not valid UTF-8"),
     (gzip.compress(LONG.encode())[:-12], "damaged, locked or incomplete archive"),
     (two_files(), "an archive of 2 files"),
+    (b"<stata_dta><header><release>118", "Stata's format"),
+    (b"$FL2@(#) SPSS DATA FILE", "SPSS's format"),
+    (b"HEADER RECORD*******LIBRARY HEADER RECORD", "SAS's format"),
+    (b"ARROW1\0\0 cut short", "not a whole Arrow file"),
     (b"PAR1\x15\x04 cut short", "not a whole Parquet file"),
 ]
 
@@ -206,6 +224,9 @@ def test_a_refusal_names_the_file_and_the_cause(content, cause, tmp_path):
         ({"decimal": ";"}, "decimal must be"),
         ({"date_order": "ydm"}, "date_order must be"),
         ({"header_line": -1}, "header_line must be"),
+        ({"skip_lines": [0]}, "skip_lines must be"),
+        ({"skip_lines": "2"}, "skip_lines must be"),
+        ({"skip_lines": [-3]}, "ends at line 2"),
         ({"header_line": 9}, "empty from line 9 on"),
         ({"encoding": "hex"}, "encoding must be"),
         ({"sheet": "One"}, "sheet is for workbooks"),

@@ -126,7 +126,7 @@ VARIANTS = {
     "utf-8 with a mark": lambda t: as_csv(rows_of(t)).encode("utf-8-sig"),
     "utf-16": lambda t: as_csv(rows_of(t), "\t", "\r\n").encode("utf-16"),
     "utf-16 with no mark": lambda t: as_csv(rows_of(t)).encode("utf-16-be"),
-    "gb18030": lambda t: as_csv(rows_of(t)).encode("gb18030"),
+    "utf-32": lambda t: as_csv(rows_of(t)).encode("utf-32"),
     "the region's code page": legacy,
     "decomposed accents": lambda t: unicodedata.normalize("NFD", as_csv(rows_of(t))),
     "decimal commas": lambda t: as_csv(rows_of(t, continental), ";"),

@@ -28,6 +28,7 @@ def test_parts_are_read_in_their_numeric_order(tmp_path):
     ("second", "cause"),
     [
         ({"a": [5]}, r"part-1\.parquet lacks the column 'b'"),
+        ({"a": [5], "b": ["y"], "c": [1]}, r"part-0\.parquet lacks the column 'c'"),
         ({"a": [5], "b": [1.5]}, r"column 'b' is double in .*part-1\.parquet, not string"),
         ({"a": ["five"], "b": ["y"]}, r"column 'a' is string in .*part-1\.parquet, not int64"),
     ],
@@ -78,6 +79,34 @@ def test_hive_folders_give_columns(pattern, tmp_path):
     root = tmp_path / "run=1"
     pq.write_to_dataset(pa.table(columns), root, partition_cols=["year", "city", "day"])
     assert read_table(root / pattern).to_pydict() == columns
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet"])
+def test_the_parts_of_a_folder_are_at_any_depth_and_not_hidden(pattern, tmp_path):
+    for number, folder in enumerate(["", "k=1", "k=2/more", "_temporary", ".trash"]):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        written(tmp_path / folder, {"a": [number]})
+    pq.write_table(pa.table({"a": [9]}), tmp_path / "_partial.parquet")
+    (tmp_path / "README").write_text("About these files")
+    assert read_table(tmp_path / pattern).sort_by("a").to_pydict() == {"a": [0, 1, 2], "k": [None, 1, 2]}
+
+
+@pytest.mark.parametrize("pattern", ["", "k=1", "*/*.parquet"])
+def test_a_table_with_a_log_is_refused(pattern, tmp_path):
+    for folder in "_delta_log", "k=1":
+        (tmp_path / folder).mkdir()
+    written(tmp_path / "k=1", {"a": [1]})
+    with pytest.raises(ValueError, match="Delta Lake's format"):
+        read_table(tmp_path / pattern)
+
+
+@pytest.mark.parametrize("writer", ["write_ipc", "write_ipc_stream"])
+def test_arrow_files_are_read(writer, tmp_path):
+    pl = pytest.importorskip("polars")
+    columns = {"x": [1.5, None] * 10, "word": ["a", "b"] * 10, "y": ["p", "q"] * 10}
+    getattr(pl.DataFrame(columns, schema_overrides={"y": pl.Categorical}), writer)(tmp_path / "t")
+    assert read_table(tmp_path / "t").to_pydict() == columns
+    assert not main(["train", str(tmp_path / "t"), "--target", "y", "--no-score"])
 
 
 def test_a_column_in_both_the_folders_and_the_files(tmp_path):

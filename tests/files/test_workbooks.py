@@ -1,7 +1,7 @@
 """Which sheet is read, and the cells that CSV does not have."""
 
 import io
-from datetime import time, timedelta
+from datetime import date, time, timedelta
 
 import pytest
 from saving import read_quietly, read_with_notices
@@ -12,7 +12,7 @@ openpyxl = pytest.importorskip("openpyxl")
 ROWS, PAIRS = [["a", "b"], [1, 2], [3, 4]], {"a": [1, 3], "b": [2, 4]}
 
 
-def workbook(sheets, cells=()):
+def workbook(sheets, cells=(), merged=()):
     """`cells` are (address, value, format) on the last sheet."""
     book, content = openpyxl.Workbook(), io.BytesIO()
     for name, rows in sheets.items():
@@ -21,6 +21,8 @@ def workbook(sheets, cells=()):
             sheet.append(row)
     for address, value, form in cells:
         sheet[address], sheet[address].number_format = value, form
+    for area in merged:
+        sheet.merge_cells(area)
     book.save(content)
     return content.getvalue()
 
@@ -57,8 +59,45 @@ def test_durations_are_not_times_of_day(tmp_path):
     assert read_quietly(tmp_path, content) == {"wait": waits, "start": starts}
 
 
+def test_a_typed_number_is_not_read_by_the_mark_of_text_beside_it(tmp_path):
+    content = workbook({"S": [["v"], [2.125], [3.375], ["4,5"]]})
+    assert read_quietly(tmp_path, content) == read_quietly(tmp_path, content, decimal=",") == {"v": [2.125, 3.375, 4.5]}
+    with pytest.raises(ValueError, match="row 3: '4,500' in column 'v' is ambiguous"):
+        read_quietly(tmp_path, workbook({"S": [["v"], [2.5], ["4,500"]]}))
+
+
+def test_merged_cells_have_the_value_that_they_show(tmp_path):
+    rows = [["team", "a", "b"], ["red", 1, 2], [None, 7, None], ["blue", 5, 6], ["Source: the club's own books"]]
+    columns, notices = read_with_notices(tmp_path, workbook({"S": rows}, merged=["A2:A3", "B3:C3", "A5:C5"]))
+    assert columns == {"team": ["red", "red", "blue"], "a": [1, 7, 5], "b": [2, 7, 6]}
+    assert "notes below the table, from row 5 on" in notices
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("=A4+1", "never calculated"), (date(1850, 3, 1), "a date before")])
+def test_a_cell_whose_value_is_lost_is_refused(cell, cause, tmp_path):
+    content = workbook({"S": [*ROWS, [5, cell]]})
+    with pytest.raises(ValueError, match=f"row 4: column 'b' holds .*{cause}"):
+        read_quietly(tmp_path, content)
+    assert read_quietly(tmp_path, content, skip_lines=-1) == PAIRS
+
+
+@pytest.mark.parametrize("value", [0, 6])
+def test_the_zero_that_stands_in_for_a_formula_is_not_its_value(value, tmp_path):
+    content = io.BytesIO()
+    with pytest.importorskip("xlsxwriter").Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b"])
+        sheet.write(1, 0, 5)
+        sheet.write_formula(1, 1, "=A2+1", None, value)
+    if value:
+        assert read_quietly(tmp_path, content.getvalue()) == {"a": [5], "b": [6]}
+    else:
+        with pytest.raises(ValueError, match="never calculated"):
+            read_quietly(tmp_path, content.getvalue())
+
+
 def test_an_impossible_date_is_named(tmp_path):
-    with pytest.raises(ValueError, match="column B, row 3 is formatted as a date"):
+    with pytest.raises(ValueError, match="column 'b', row 3 is formatted as a date"):
         read_quietly(tmp_path, workbook({"S": ROWS}, [("A2", -4, "0"), ("B3", -1e20, "yyyy-mm-dd")]))
 
 
