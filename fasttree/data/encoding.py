@@ -1,6 +1,5 @@
 """A user's table as the numbers that kernels read: making a schema, or following one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -195,7 +194,7 @@ def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple
     codes, table = category.values, level_table(category, places)
     if raw.kind not in TEMPORAL:
         match_retyped(column, category, table)
-    elif category.levels and column.levels and np.isnan(table).all() and not _is_spelled_as(raw.kind, column.levels[0]):
+    elif category.levels and column.levels and np.isnan(table).all() and not _spells_a_time(column.levels[0]):
         raise ValueError(
             f"Column {column.name!r} held levels, such as {column.levels[0]!r}, and holds {_FAMILIES[raw.kind]} now, "
             "none of which is among them. Give its levels as in training."
@@ -203,10 +202,8 @@ def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple
     return codes, table
 
 
-def _is_spelled_as(kind: str, level: Level) -> bool:
+def _spells_a_time(level: Level) -> bool:
     """Tells whether a date, time or duration would be known by this level, so that others are truly unseen."""
-    if kind == "time":
-        return isinstance(level, str) and re.fullmatch(r"\d\d:\d\d:\d\d(\.\d+)?", level) is not None
     return isinstance(level_key(level), tuple)
 
 

@@ -66,6 +66,3 @@ def check_keys(rows: Sequence[Mapping[Any, Any]], known: Collection[str], needed
     """Refuses a row that lacks a `needed` key, and has one that neither the model nor all other rows have."""
     counts = Counter(map(str, chain.from_iterable(rows)))
     _refuse_rows(rows, {key for key, count in counts.items() if count < len(rows)} - set(known), set(needed))
-
-
-warn_if_reordered = check_row_labels

@@ -18,6 +18,7 @@ from fasttree.model.tree import Tree
 CLASS_TIE = 1e-6
 _NARROWEST_GAP = 1e-5
 _WIDENED_GAP = 1e-3
+_LARGEST_EXPONENT = 1000  # of a rescaled value, which must stay finite
 _LEAST_MEAN_WEIGHT = 0.1
 _COLLAPSE_SLACK = 1e-3
 
@@ -33,7 +34,7 @@ def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
     return dataset
 
 
-def _exponent_for(name: str, values: NDArray[np.float64]) -> int:
+def _exponent_for(values: NDArray[np.float64]) -> int:
     """Returns the power of two that lets C4.5 cut a column of these distinct values, or 0 if it needs none."""
     is_cut = values[:-1] + _NARROWEST_GAP < values[1:]
     ends = np.concatenate([[-1], np.flatnonzero(is_cut), [len(values) - 1]])
@@ -41,13 +42,9 @@ def _exponent_for(name: str, values: NDArray[np.float64]) -> int:
     stretch = values[ends[k] + 1 : ends[k + 1] + 1]  # the longest in which no cut is allowed
     if len(stretch) <= max(1, min(len(values) / 4, max(len(values) / 50, 20))):
         return 0
-    exponent = max(math.ceil(math.log2(_WIDENED_GAP) - math.log2(np.median(np.diff(stretch)))), 0)
-    if math.frexp(np.abs(values).max())[1] + exponent > 1000:
-        raise ValueError(
-            f"C4.5 does not cut between values that are {_NARROWEST_GAP:g} or less apart, as {len(stretch):,} of "
-            f"column {name!r} are, and its others are too large to rescale it. Take its logarithm, or use CART."
-        )
-    return exponent
+    wanted = math.ceil(math.log2(_WIDENED_GAP) - math.log2(np.median(np.diff(stretch))))
+    room = _LARGEST_EXPONENT - math.frexp(np.abs(values).max())[1]
+    return max(min(wanted, room), 0)
 
 
 class Rescaled(NamedTuple):
@@ -63,10 +60,10 @@ class Rescaled(NamedTuple):
         if recipe.learner != "c45":
             return cls(prepared)
         exponents = np.zeros(len(prepared.schema.columns), dtype=np.int32)
-        for position, column in enumerate(prepared.schema.columns):
+        for position in range(len(exponents)):
             values = prepared.table.values(position)
             if values is not None and len(values) > 1:
-                exponents[position] = _exponent_for(column.name, values)
+                exponents[position] = _exponent_for(values)
         if not exponents.any():
             return cls(prepared)
         source = Source([np.ldexp(dataset.source.column(c), exponent) for c, exponent in enumerate(exponents)])

@@ -118,6 +118,8 @@ MODELS = [
     DecisionTreeClassifier(pruning="reduced_error"),
     fasttree.C45Classifier(pruning=None),
     fasttree.ExtraTreesClassifier(5),
+    RandomForestClassifier(5),
+    fasttree.HistGradientBoostingClassifier(max_iter=5, early_stopping=True),
     fasttree.HistGradientBoostingClassifier(max_iter=5),
 ]
 
