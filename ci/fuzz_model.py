@@ -134,7 +134,9 @@ def damaged_file(instructions: bytes) -> bytes | None:
 def cells(column: Column, rng: np.random.Generator) -> Any:
     gaps = rng.random(12) < 0.2
     if column.kind in UNITS:
-        return pa.array(rng.integers(0, 86_400_000_000, 12), UNITS[column.kind], mask=gaps).to_pylist()
+        is_zoned = column.timezone is not None and pa.types.is_timestamp(UNITS[column.kind])
+        unit = pa.timestamp("us", "UTC") if is_zoned else UNITS[column.kind]
+        return pa.array(rng.integers(0, 86_400_000_000, 12), unit, mask=gaps).to_pylist()
     if column.has_levels:
         return [[*column.levels, None][k] for k in rng.integers(0, len(column.levels) + 1, 12)]
     return np.where(gaps, np.nan, rng.integers(0, 2 if column.kind == "boolean" else 11, 12))
