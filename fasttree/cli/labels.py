@@ -64,14 +64,16 @@ def _labels(flag: str, given: Sequence[str], noun: str, known: Sequence[Level]) 
 
 def _level_labels(given: Sequence[str], model: Model) -> dict[Level, dict[Level, str]]:
     levels = {c.name: (False, True) if c.kind == "boolean" else c.levels for c in model.schema.inputs.columns}
-    names = [name for name in levels if levels[name]]
+    withheld = [model.schema.names[c] for c in model.withheld]  # no split reads them, so no level is ever shown
+    names = [name for name in levels if levels[name] or name in withheld]
     labels: dict[Level, dict[Level, str]] = {}
     for text in given:
         found = [(column, rest) for name, rest in _cuts(text, ":") if (column := named(name, names)) is not None]
         if not found:
             raise not_among("--level-label", text, "COL:LEVEL=TEXT", "categorical columns", names)
         column, rest = found[-1]
-        labels.setdefault(column, {}).update(_labels("--level-label", [rest], "levels", levels[str(column)]))
+        if column not in withheld:
+            labels.setdefault(column, {}).update(_labels("--level-label", [rest], "levels", levels[str(column)]))
     return labels
 
 

@@ -335,8 +335,9 @@ class CellReader:
         if "" not in units or (kind == pa.float64() and self._known(cells.name, "decimal") == ","):
             return None
         if is_number:  # 007 is a code, and pyarrow would take 0x1F for 31
-            from_zero = cells.raw.filter(pc.and_not(pc.starts_with(cells.raw, "0"), pc.starts_with(cells.raw, "0.")))
-            if pc.any(pc.not_equal(from_zero, "0")).as_py():
+            from_zero = cells.raw.filter(pc.starts_with(cells.raw, "0"))
+            longer = from_zero.filter(pc.not_equal(from_zero, "0"))
+            if len(longer) and not pc.all(pc.starts_with(longer, "0.")).as_py():
                 return None
         try:
             values = _without(cells.raw, cells.gap_words).cast(kind)

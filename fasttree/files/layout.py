@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ _SIGN_STARTS = ~np.isin(np.arange(256), [sign.encode()[0] for sign in PADDING])
 _MOST_TITLE_ROWS = 50
 _FIGURES = re.compile(r"[-+−(]?[$€£¥]?[-+]?[.,]?\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[)%]?")
 _YEAR = re.compile(r"(1[89]|20)\d\d")
+_DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\+$")
 _NOTE_MARK = re.compile(r"\D[:：]|^[*†©※]")
 _WORD = re.compile(r"[^\W\d_].*[^\W\d_]")
 
@@ -111,7 +112,7 @@ def _second_heading(rows: list[list[str]], options: ReadOptions) -> Literal["uni
 
     A row of short words above figures, and nothing else, holds no value of any column: those are units.
     """
-    if len(rows) < 4 or options.header_line is not None:
+    if len(rows) < 4 or options.header_line is not None or options.skip_lines == ():
         return None
     row, units, others, n_unlike = rows[0], [], [], 0
     for c, cell in enumerate(row):
@@ -134,22 +135,29 @@ def _second_heading(rows: list[list[str]], options: ReadOptions) -> Literal["uni
 
 
 def _looks_like_data(header: list[str], rows: list[list[str]], options: ReadOptions) -> bool:
-    """A word above a column of figures proves a header. Years and positions may be names too."""
+    """A word, date or range above a column of plain figures proves a header. So do years and positions."""
     rows = [row for row in rows if row != header]
     over_figures = {
         cell: below
         for c, cell in enumerate(header)
         if cell not in options.gap_words and _are_figures(below := _filled_below(rows, c, options))
     }
-    if any(cell[0].isalpha() and cell not in below for cell, below in over_figures.items()):
-        return False
+    for cell, below in over_figures.items():
+        is_of_another_kind = _DATE_OR_RANGE.search(cell) and not any(map(_DATE_OR_RANGE.search, below))
+        if is_of_another_kind or (cell[0].isalpha() and cell not in below):
+            return False
     figures = [cell for cell in header if is_figure(cell)]
     if _is_numbered_header(header, rows) and figures[0] in ("0", "1"):
         return False
-    is_year = [_YEAR.match(cell) and not all(map(_YEAR.match, over_figures.get(cell, [""]))) for cell in figures]
-    if figures and all(is_year):
+    are_over_years = all(_YEAR.match(cell) for figure in figures for cell in over_figures.get(figure, [""]))
+    if all(map(_YEAR.match, figures)) and not are_over_years:
         return False
     return any(map(is_figure, over_figures)) or 2 * sum(_data_like_cells(header, rows)) > len(header)
+
+
+def _fills_several(row: Sequence[str]) -> bool:
+    filled = (cell for cell in row if cell.strip(PADDING))
+    return len(list(islice(filled, 2))) == 2
 
 
 def count_notes(tail: Sequence[list[str]], body: Sequence[list[str]], width: int, options: ReadOptions) -> int:
@@ -157,7 +165,7 @@ def count_notes(tail: Sequence[list[str]], body: Sequence[list[str]], width: int
 
     A note fills one cell only, or is short of cells, and its words are unlike any that the table has in that column.
     """
-    full = [row for row in body if len(row) >= width and sum(not is_blank([cell]) for cell in row) > 1]
+    full = [row for row in (*body, *tail) if len(row) >= width and _fills_several(row)]
     count = 0
     for at in reversed(range(len(tail)) if full else ()):
         filled = [c for c, cell in enumerate(tail[at]) if not is_blank([cell])]

@@ -22,7 +22,7 @@ from fasttree.files.casting import as_text
 from fasttree.files.cells import CellReader
 from fasttree.files.charsets import as_utf8, is_unicode
 from fasttree.files.delimited import Delimited
-from fasttree.files.layout import blank_rows
+from fasttree.files.layout import HEAD_ROWS, blank_rows
 from fasttree.files.parquet import Parquet
 from fasttree.files.paths import paths_of
 from fasttree.files.read_options import ReadOptions, shown
@@ -179,7 +179,7 @@ class TableFile:
         """Without blank rows and a last row of totals. The last filled row is held back until more follow."""
         last = above = None
         n_blanks = 0  # since the last filled row
-        n_given = 0
+        n_given, given = 0, list[pa.Table]()  # of the rows that were yielded, the number and the last few
         for batch in batches:
             blanks = blank_rows(batch)
             if len(blanks):
@@ -195,7 +195,7 @@ class TableFile:
                     parts.append(pa.table([pa.repeat("", n_blanks)] * batch.num_columns, schema=batch.schema))
                 rows = pa.concat_tables([*parts, batch])
                 if above is not None:
-                    n_given += above.num_rows
+                    n_given, given = n_given + above.num_rows, [above[max(above.num_rows - HEAD_ROWS, 0) :]]
                     yield above
                 self._refuse_repeated_header(rows, n_given)
                 above, last, n_blanks = rows[:-1], rows[-1:], 0
@@ -211,7 +211,7 @@ class TableFile:
                 return [rows]
             return (block.cells for block in self.source.blocks())
 
-        verdict = judge_last_row(last, above, all_rows, self._options)
+        verdict = judge_last_row(last, pa.concat_tables([*given, above]), all_rows, self._options)
         if verdict == "totals":
             self._notify(f"{self.label}: left out the last row, which holds the sums of the others.")
         elif verdict == "doubtful":

@@ -1,8 +1,9 @@
 """Rows that sum up other rows. Their figures tell them, in any language."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,9 @@ from fasttree.files.spelled_numbers import number_readings
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計", re.IGNORECASE)
 _ROUNDING = 1e-3  # by which a sum of rounded figures may miss, as a share of it
 _ADDITIONS_THAT_PROVE, _ADDITIONS_THAT_SUGGEST = 4, 2  # fewer come out right by chance, as 1 + 2 = 3 does
-_LONGEST_GROUP, _FEW_VALUES, _MOST_COLUMNS = 2000, 6, 20
+_LONGEST_GROUP, _MOST_ROWS_AFTER = 2000, 3
+_FEW_VALUES = 6
+_MOST_COLUMNS = 20  # whose sums are worked out
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
@@ -30,21 +33,31 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
     return numbers[np.isfinite(numbers)]
 
 
-def _additions(figures: dict[str, float], batches: Iterable[pa.Table], mark: str) -> tuple[list[int], int]:
-    """For each figure that is the sum of its column's other rows, count the additions. Also count the means."""
+class _Matches(NamedTuple):
+    """How the figures of a last row agree with the columns above them."""
+
+    additions: list[int]  # for each figure that is its column's sum: how many additions gave it
+    are_exact: bool  # those sums, to the last digit shown
+    means: list[float]  # the figures that are their column's mean
+
+
+def _matches(figures: dict[str, float], batches: Iterable[pa.Table], mark: str) -> _Matches:
+    """The `batches` include the last row."""
     tallies = {name: np.zeros(3) for name in figures}
     for batch in batches:
         for name, tally in tallies.items():
             numbers = _numbers(batch[name], mark)
             tally += np.array([numbers.sum(), np.count_nonzero(numbers), len(numbers)])
-    additions, n_means = [], 0
+    additions, are_exact, means = [], True, []
     for name, figure in figures.items():
         total, n_addends, n_numbers = tallies[name] - (figure, 1, 1)
-        if figure and n_addends > 1 and abs(total - figure) <= _ROUNDING * abs(figure):
+        if figure and n_addends > 1 and math.isclose(total, figure, rel_tol=_ROUNDING):
             additions.append(int(n_addends) - 1)
-        elif figure % 1 and n_numbers > 2 and abs(total / n_numbers - figure) <= _ROUNDING * abs(figure):
-            n_means += 1
-    return additions, n_means
+            n_decimals = len(np.format_float_positional(figure).partition(".")[2])
+            are_exact &= math.isclose(total, figure, abs_tol=0.5 * 10.0**-n_decimals)
+        elif n_numbers > 2 and math.isclose(total / n_numbers, figure, rel_tol=_ROUNDING):
+            means.append(figure)
+    return _Matches(additions, are_exact, means)
 
 
 def judge_last_row(
@@ -61,22 +74,25 @@ def judge_last_row(
     stands_out = bool(words) or len(filled) < last.num_columns
     verdict: Literal["doubtful", "data"] = "data"
     for mark in options.decimal or ".,":
-        figures, n_beyond = {}, 0
+        figures, is_beyond, reaches_sum = {}, False, False
         for name in [name for name in filled if name not in words][:_MOST_COLUMNS]:
-            for figure in _numbers(last[name], mark):
-                if len(others := _numbers(near[name], mark)):
-                    figures[name] = float(figure)
-                    n_beyond += abs(figure) > np.abs(others).max()
+            own, others = _numbers(last[name], mark), _numbers(near[name], mark)
+            if len(own) and len(others):
+                figures[name] = float(own[0])
+                if abs(own[0]) > np.abs(others).max():
+                    is_beyond = True
+                    reaches_sum |= abs(own[0]) >= (1 - _ROUNDING) * abs(others.sum())
         is_small = stands_out and above.num_rows <= HEAD_ROWS
-        if not figures or not (is_labelled or is_small or 2 * n_beyond >= len(figures)):
+        if not figures or not (is_labelled or is_small or reaches_sum):
             continue
-        additions, n_means = _additions(figures, all_rows(), mark)
-        are_most = 2 * (len(additions) + n_means) >= len(figures)
-        if additions and (is_labelled or (are_most and stands_out and sum(additions) >= _ADDITIONS_THAT_PROVE)):
+        additions, are_exact, means = _matches(figures, all_rows(), mark)
+        are_many = sum(additions) >= _ADDITIONS_THAT_PROVE
+        are_most = 2 * (len(additions) + len(means)) >= len(figures)
+        if (additions and is_labelled) or (are_many and are_most and are_exact and stands_out):
             return "totals"
         are_all_sums = len(additions) == len(figures) and sum(additions) >= _ADDITIONS_THAT_SUGGEST + (not stands_out)
-        are_all_means = bool(words) and n_means == len(figures) > 1
-        if are_all_sums or are_all_means or (is_labelled and n_beyond):
+        are_all_means = bool(words) and len(means) == len(figures) > 1 and any(mean % 1 for mean in means)
+        if are_all_sums or are_all_means or (is_beyond and (is_labelled or (are_many and (stands_out or are_most)))):
             verdict = "doubtful"
     return verdict
 
@@ -95,25 +111,38 @@ def _group_ends(values: NDArray[np.float64]) -> list[int]:
             return []
     n_rows = len(values)
     has_grand_total = n_rows - 1 in start_of and np.isclose(sums[-2], 2 * values[-1])
-    ends, row = ([n_rows - 1], n_rows - 1) if has_grand_total else ([], n_rows)
+    ends, row = ([n_rows - 1], n_rows - 1) if has_grand_total else ([], latest)
+    n_after = 0 if has_grand_total else n_rows - latest  # such as a row of means
+    if n_after > min(_MOST_ROWS_AFTER, n_rows // 7):
+        return []
     while row in start_of:
         ends.append(row - 1)
         row = start_of[row]
-    n_additions = np.count_nonzero(values) - 2 * len(ends) + has_grand_total
+    n_additions = np.count_nonzero(values[: n_rows - n_after]) - 2 * len(ends) + has_grand_total
     return ends[::-1] if row == 0 and n_additions >= max(len(ends), _ADDITIONS_THAT_PROVE) else []
+
+
+def _amounts(column: pa.ChunkedArray) -> NDArray[np.float64]:
+    """Return the numbers, with 0 for a gap and for any that would overflow a sum."""
+    values = column.to_numpy()
+    return np.where(np.abs(values) < 1e100, values, 0.0)
+
+
+def _are_telling(amounts: NDArray[np.float64]) -> bool:
+    """Few values, many zeros and mixed signs all add up by chance."""
+    are_mostly_positive = amounts.min() >= 0 and 3 * np.count_nonzero(amounts) >= 2 * len(amounts)
+    return bool(are_mostly_positive) and len(np.unique(amounts)) >= _FEW_VALUES
 
 
 def subtotal_rows(column: pa.ChunkedArray) -> list[int]:
     """Return the rows that hold the sum of the group above them, or of that below, if all of the column is so."""
     if column.type not in (pa.int64(), pa.float64()):
         return []
-    for step in 1, -1:
-        edge = column[:_LONGEST_GROUP] if step == 1 else column[-_LONGEST_GROUP:]
-        first = edge.fill_null(0).to_numpy()[::step].astype(np.float64)
-        if not np.isfinite(first).all() or (first < 0).any() or len(np.unique(first)) < _FEW_VALUES:
-            return []
-        if np.isclose(np.cumsum(first), 2 * first)[first > 0].any():
-            values = np.nan_to_num(column.fill_null(0).to_numpy()[::step].astype(np.float64), posinf=0, neginf=0)
-            if ends := _group_ends(values):
-                return ends if step == 1 else [len(values) - 1 - row for row in reversed(ends)]
+    for step, edge in (1, column[:_LONGEST_GROUP]), (-1, column[max(len(column) - _LONGEST_GROUP, 0) :]):
+        first = _amounts(edge)[::step]
+        ends_a_group = (np.abs(first.cumsum() - 2 * first) < 1e-6) & (first > 0)
+        if ends_a_group.any() and _are_telling(first):
+            ends = _group_ends(_amounts(column)[::step])
+            if ends:
+                return ends if step == 1 else [len(column) - 1 - row for row in reversed(ends)]
     return []

@@ -26,6 +26,8 @@ def _seconds_ahead(ending: str) -> int:
 
 def written_offsets(cells: pa.ChunkedArray) -> NDArray[np.int64]:
     """Return the seconds by which each cell says that it is ahead of UTC."""
+    if pc.all(pc.ends_with(cells, "Z")).as_py():
+        return np.zeros(len(cells), np.int64)
     endings = pc.utf8_slice_codeunits(pc.utf8_rtrim(cells, PADDING), -len("+00:00"))
     distinct = pc.unique(endings)
     offsets = np.array([_seconds_ahead(ending) for ending in distinct.to_pylist()], np.int64)

@@ -59,7 +59,7 @@ def test_from_standard_input_to_predictions_in_an_ascii_locale(cli):
     assert b"is read as GB18030" in trained.stderr
     assert json.loads(trained.stdout)["score"]["model"]["accuracy"] == 1
     predicted = run("predict m.ftree -", content, **ascii_only)
-    assert (predicted.returncode, predicted.stderr.count(b"\n")) == (0, 1)
+    assert (predicted.returncode, predicted.stderr) == (0, b"")
     assert [row["prediction"] for row in rows_in(predicted.stdout.decode())] == ["是", "否"] * 5
 
 

@@ -157,6 +157,11 @@ def test_regression_figures_agree_with_scikit_learn(cli):
     assert "--sql-output proba needs a classifier" in cli.error("show m --format sql --sql-output proba")
 
 
+def test_a_label_for_a_level_that_the_model_does_not_hold_is_accepted(cli):
+    cli.ok("train loans.csv --target risk --algorithm cart --max-depth 1 --no-score --model m")
+    assert cli.ok("show m --level-label client:c1=Ann") == cli.ok("show m")
+
+
 def test_cost_beside_the_best_constant(cli):
     write_loans("loans.csv", noise=0.5)
     cli.ok("train loans.csv --target risk --cost bad:good=4 --cost good:bad=2 --no-score --model m")

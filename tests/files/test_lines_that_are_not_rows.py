@@ -40,6 +40,20 @@ def test_a_last_row_that_only_resembles_totals_or_a_note_is_kept(content, tmp_pa
     assert len(read_quietly(tmp_path, content)["k"]) == 3
 
 
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("k,n\n" + "".join(f"p{k},{2**k}\n" for k in range(14)), 15),
+        (CLEAN + as_csv([sums("Somme", ROWS), ["Max", "", 13, 24.25]]), 26),
+        ("k,a,b\np,1,10\nq,2,30\nr,4,20\ns,3,60\nMedia,2.5,30\n", 6),
+    ],
+    ids=["nearly the sum", "not the last row", "means"],
+)
+def test_a_row_that_may_sum_up_the_others_is_refused(content, line, tmp_path):
+    with pytest.raises(ValueError, match=rf"skip_lines=\[{line}\]"):
+        read_quietly(tmp_path, content)
+
+
 def test_totals_that_do_not_add_up_need_the_users_word(tmp_path):
     content = CLEAN + "Total,,9000,9000.5\n"
     with pytest.raises(ValueError, match=r"line 26 may sum up.*skip_lines=\[26\].*skip_lines=\[\]"):
