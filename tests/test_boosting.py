@@ -123,7 +123,7 @@ def test_a_scorer_sees_the_model_of_each_stage():
 def test_stopping_by_groups_is_not_fooled_by_repeated_rows():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(100), 20)
-    X, y = rng.random((100, 3))[groups], rng.integers(0, 2, 100)[groups]
+    X, y = rng.random((100, 3))[groups] + rng.random((2000, 3)) / 1000, rng.integers(0, 2, 100)[groups]
     model = Classifier(early_stopping=True, validation_fraction=0.3, random_state=0)
     assert model.fit(X, y).n_iter_ > 50
     assert model.fit(X, y, groups=groups).n_iter_ < 20

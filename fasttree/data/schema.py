@@ -113,6 +113,12 @@ class Schema:
     def with_facts(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
         return replace(self, had_gaps=had_gaps, whole=whole)
 
+    def with_facts_of(self, earlier: "Schema | None") -> "Schema":
+        """Returns the schema of these rows and those of an earlier fit together."""
+        if earlier is None:
+            return self
+        return self.with_facts(self.had_gaps | earlier.had_gaps, self.whole & earlier.whole)
+
 
 def level_order(level: Level) -> tuple[bool, Level]:
     return isinstance(level, str), level

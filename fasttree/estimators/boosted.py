@@ -1,14 +1,12 @@
-"""What the two boosting estimators share: the fit, early stopping, and raw scores."""
+"""What the two boosting estimators share: their parameters as settings, and raw scores."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, column_or_1d
 
 from fasttree.data.derived import with_derived_columns
@@ -16,24 +14,30 @@ from fasttree.data.tables import as_table
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeRegressor
-from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
+from fasttree.estimators.stage_scorer import StageScorer
+from fasttree.estimators.warm_start import like_earlier
+from fasttree.kernels.boost.losses import LOSSES, Loss, log_loss
 from fasttree.kernels.table.source import Source
-from fasttree.learn.boosting import Booster, Boosting, ScoredRows
+from fasttree.learn.boosting.learner import learn_boosting
+from fasttree.learn.boosting.settings import BoostingSettings, Interactions
+from fasttree.learn.boosting.stopping import EarlyStopping
+from fasttree.learn.boosting.target import TargetSummary
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.deriving import with_derived
-from fasttree.learn.losses import Loss
-from fasttree.learn.recipe import MAX_TREES, Recipe
+from fasttree.learn.recipe import MAX_TREES
 from fasttree.learn.training_rows import training_facts
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
-from fasttree.model.tree import Tree
 from fasttree.model.withheld import with_levels_from
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
 ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
-_SCORED_ROWS = 10_000  # of the training rows, by a scorer
-_MEANS_OVER_ROWS = ("neg_log_loss", "neg_brier_score", "top_k_accuracy")  # which want every class in y
+_LOSS_PARAMETERS = {"quantile": None}  # with their defaults
+
+
+def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns the scores of an earlier fit and of its warm start, which begins with the stage that it ended on."""
+    return np.concatenate([earlier, later[1:]]) if len(earlier) else later
 
 
 class Boosted(Estimator):
@@ -133,147 +137,77 @@ class Boosted(Estimator):
             column_or_1d(dataset.y, warn=True)
         return dataset if earlier is None else like_earlier(dataset, table, earlier, name)
 
-    def _boosting_recipe(self, dataset: Dataset) -> Recipe:
-        return Recipe(
-            criterion="newton",
-            max_depth=self.max_depth,
-            min_samples_leaf=int(self.min_samples_leaf),
-            max_features=math.ceil(self.max_features * len(dataset.schema.columns)),
-            max_leaf_nodes=self.max_leaf_nodes,
-            directions=parameters.monotonic_directions(self.monotonic_cst, dataset.schema, 1, dataset.n_classes),
-            max_bins=int(self.max_bins),
-            guard_levels=self.categorical_split == "auto",
-            derive=self._derivations(),
-        )
+    def _loss(self, dataset: Dataset) -> Loss:
+        if dataset.classes:
+            return log_loss(dataset.n_classes)
+        kind = LOSSES[self.loss]
+        for name, default in _LOSS_PARAMETERS.items():
+            if name not in kind.parameters and getattr(self, name) != default:
+                owner = next(loss for loss, other in LOSSES.items() if name in other.parameters)
+                raise ValueError(
+                    f"{name}={getattr(self, name)} has no effect with loss={self.loss!r}. Set loss={owner!r} too."
+                )
+        loss = kind(*(getattr(self, name) for name in kind.parameters))
+        loss.check(TargetSummary.of(dataset), "y")
+        return loss
 
-    def _plan(self, dataset: Dataset, earlier: Model | None) -> Boosting:
-        loss = Loss.named(self.loss, self._setting("quantile"), dataset.n_classes)
-        loss.check(dataset.y)
-        n_scores = dataset.n_classes if loss.name == "softmax" else 1
-        if self.max_iter * n_scores > MAX_TREES:
+    def _settings(self, dataset: Dataset) -> BoostingSettings:
+        if self.max_iter * (dataset.n_classes if dataset.n_classes > 2 else 1) > MAX_TREES:
             raise ValueError(
-                f"max_iter={self.max_iter:,} with {n_scores:,} classes asks for over {MAX_TREES:,} trees, the limit. "
-                "Lower max_iter; or if y is a quantity, use the regressor."
-            )
-        if earlier is not None and loss.link != earlier.combination.link:
-            raise ValueError(f"warm_start cannot go on with loss={self.loss!r} from the loss of the first fit.")
-        if earlier is not None and self.max_iter < self.n_iter_:
-            raise ValueError(
-                f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} when warm_start==True"
+                f"max_iter={self.max_iter:,} with {dataset.n_classes:,} classes asks for over {MAX_TREES:,} trees, the "
+                "limit. Lower max_iter; or if y is a quantity, use the regressor."
             )
         if self.interaction_cst is not None and self.derived_features:
             raise ValueError("interaction_cst cannot be used with derived_features. Leave one of them at None.")
-        interactions = parameters.interaction_limits(self.interaction_cst, dataset.schema)
-        return Boosting(loss, float(self.learning_rate), float(self.l2_regularization), *interactions)
+        return BoostingSettings(
+            loss=self._loss(dataset),
+            learning_rate=float(self.learning_rate),
+            max_stages=int(self.max_iter),
+            max_leaves=self.max_leaf_nodes,
+            max_depth=self.max_depth,
+            min_leaf_rows=int(self.min_samples_leaf),
+            l2=float(self.l2_regularization),
+            column_share=self.max_features,
+            max_bins=int(self.max_bins),
+            guard_levels=self.categorical_split == "auto",
+            directions=parameters.monotonic_directions(self.monotonic_cst, dataset.schema, 1, dataset.n_classes),
+            interactions=Interactions(*parameters.interaction_limits(self.interaction_cst, dataset.schema)),
+            derive=self._derivations(),
+        )
 
-    def _hold_out(
-        self, dataset: Dataset, validation: tuple[Any, Any, Any], loss: Loss, seed: int
-    ) -> tuple[Dataset, Dataset | None, bool]:
-        """The rows to grow on, any that are held out, and whether to stop early."""
-        given = any(part is not None for part in validation)
-        stops = self.early_stopping
-        stops = given or dataset.n_rows > ROWS_FOR_EARLY_STOPPING if isinstance(stops, str) else bool(stops)
-        if given and not stops:
+    def _check_warm_start(self, earlier: Model, loss: Loss) -> None:
+        if loss.link != earlier.combination.link:
+            raise ValueError(f"warm_start cannot go on with loss={self.loss!r} from the loss of the first fit.")
+        if self.max_iter < self.n_iter_:
+            raise ValueError(
+                f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} when warm_start==True"
+            )
+
+    def _stopping(self, dataset: Dataset, has_validation: bool) -> EarlyStopping | None:
+        if isinstance(self.early_stopping, str):
+            stops = has_validation or dataset.n_rows > ROWS_FOR_EARLY_STOPPING
+        else:
+            stops = bool(self.early_stopping)
+        if has_validation and not stops:
             raise ValueError("X_val and y_val are passed to fit while early_stopping is False. Set it to True.")
-        if given:
-            rows = held_out.given_rows(dataset, *validation, type(self).__name__)
-            if dataset.classes and rows.y.min() < 0:
-                raise ValueError(f"y_val has a label that is not among those of y, {dataset.classes[0][:20].tolist()}.")
-            loss.check(rows.y, "y_val")
-            return dataset, rows, True
-        if not stops or self.validation_fraction is None:
-            return dataset, None, stops
-        fraction = self.validation_fraction
-        if parameters.is_integer(fraction):
-            if fraction >= dataset.n_rows:
-                raise ValueError(f"validation_fraction={fraction} holds out all of the {dataset.n_rows} rows.")
-            fraction /= dataset.n_rows
-        return *held_out.set_aside(dataset, fraction, seed), True
+        if not stops:
+            return None
+        watches_loss = isinstance(self.scoring, str) and self.scoring == "loss"
+        return EarlyStopping(self.n_iter_no_change, self.tol, None if watches_loss else partial(StageScorer, self))
 
-    def _scorer(self, model: Model, rows: ScoredRows, most_rows: int) -> Callable[[list[Tree]], float]:
-        """A scorer is handed the rows as the model reads them, as numbers, and a copy that knows their raw scores."""
-        if self._watches_loss():
-            return lambda _: -rows.mean_loss()
-        from sklearn.metrics import check_scoring
+    def _given_rows(self, dataset: Dataset, validation: tuple[Any, Any, Any], loss: Loss) -> Dataset:
+        rows = held_out.given_rows(dataset, *validation, type(self).__name__)
+        if dataset.classes and rows.y.min() < 0:
+            raise ValueError(f"y_val has a label that is not among those of y, {dataset.classes[0][:20].tolist()}.")
+        loss.check(TargetSummary.of(rows), "y_val")
+        return rows
 
-        picked = np.random.RandomState(0).permutation(rows.dataset.n_rows)[:most_rows]
-        part, scorer, snapshot = rows.dataset.take(picked), check_scoring(self, self.scoring), clone(self)
-        X, y, weights = part.source.rows(0, part.n_rows)[:, : part.schema.n_inputs], part.y[:, 0], part.weights
-        absent = part.classes[0][np.bincount(y, minlength=part.n_classes) == 0] if part.classes else y[:0]
-        y = part.classes[0][y] if part.classes else y
-        if len(absent) and self.scoring in _MEANS_OVER_ROWS:  # a row of weight 0 names a class, and adds nothing
-            padded = np.pad(np.arange(len(y)), (0, len(absent)))
-            X, picked, y = X[padded], picked[padded], np.append(y, absent)
-            weights, absent = np.pad(part.row_weights(), (0, len(absent))), absent[:0]
-        weighing = {} if weights is None else {"sample_weight": weights}
-
-        def score(trees: list[Tree]) -> float:
-            snapshot._adopt(replace(model, trees=tuple(trees)), {})._known = X, np.ascontiguousarray(rows.raw.T[picked])
-            try:
-                if math.isnan(found := float(scorer(snapshot, X, y, **weighing))) and len(absent):
-                    raise ValueError("The score is NaN.")  # which would pass for one that has stalled
-            except ValueError as error:
-                if not len(absent):
-                    raise
-                raise ValueError(
-                    f"scoring={self.scoring!r} fails on the {len(y):,} rows that early stopping scores, which lack "
-                    f"the class {absent.tolist()[0]!r}. Use scoring='loss', or pass X_val and y_val with every class."
-                ) from error
-            return found
-
-        return score
-
-    def _least_gain(self, scores: list[float], rows: ScoredRows) -> float:
-        """`tol`, in the unit of the scores where that depends on the unit of y."""
-        if self._classifies or (self._watches_loss() and self.loss == "gamma"):
-            return self.tol
-        if self._watches_loss() and self.loss == "poisson":  # whose loss lacks a term in y, and so has no size
-            return self.tol * rows.mean_y
-        return self.tol * max(abs(scores[0]), abs(scores[-1]))
-
-    def _has_stalled(self, scores: list[float], rows: ScoredRows) -> bool:
-        n = self.n_iter_no_change
-        return len(scores) > n and not any(s > scores[-n - 1] + self._least_gain(scores, rows) for s in scores[-n:])
-
-    def _watches_loss(self) -> bool:
-        return isinstance(self.scoring, str) and self.scoring == "loss"
-
-    def _boost(
-        self, booster: Booster, model: Model, held: ScoredRows | None, histories: list[list[float]], stops: bool
-    ) -> Model:
-        """`histories` has the training scores and the validation scores, which gain those of the stages kept."""
-        trees, done = list(model.trees), len(model.trees) // model.combination.n_groups
-        scorers = [self._scorer(model, booster.rows, _SCORED_ROWS)] if stops else []
-        scorers += [self._scorer(model, held, held.dataset.n_rows)] if held is not None else []
-        scores = [[scorer(trees)] for scorer in scorers]  # the rows of a warm start may not be the earlier ones
-        exponent = 2 * booster.rows.y_exponent if self._watches_loss() or not stops else 0
-        bar: Any = nullcontext()
-        if self.verbose:
-            from tqdm.auto import tqdm
-
-            bar = tqdm(total=self.max_iter, initial=done, desc="Boosting", unit="stage")
-        with bar, np.errstate(over="ignore"):
-            for _ in range(done, self.max_iter):
-                trees += (stage := booster.grow_stage())
-                if held is not None:
-                    held.add(model, stage)
-                for scorer, own in zip(scorers, scores, strict=True):
-                    own.append(scorer(trees))
-                if self.verbose:
-                    name = "score" if held is None else "held-out score"
-                    shown = np.ldexp(scores[-1][-1] if stops else -booster.rows.mean_loss(), exponent)
-                    bar.set_postfix({name: f"{shown:.5g}"}, False)
-                    bar.update()
-                if stops and self._has_stalled(scores[-1], booster.rows):
-                    break
-            if not stops:
-                return replace(model, trees=tuple(trees))
-            first = 0 if done else 1  # a model has at least one stage
-            deciding = np.nan_to_num(scores[-1][first:], nan=-np.inf)
-            n_kept = first + int(np.flatnonzero(deciding == deciding.max())[-1])
-            for history, own in zip(histories, scores, strict=False):
-                history += np.ldexp(own[1 if history else 0 : n_kept + 1], exponent).tolist()
-        return replace(model, trees=tuple(trees[: (done + n_kept) * model.combination.n_groups]))
+    def _share_set_aside(self, n_rows: int) -> float | None:
+        if self.validation_fraction is None or not parameters.is_integer(self.validation_fraction):
+            return self.validation_fraction
+        if self.validation_fraction >= n_rows:
+            raise ValueError(f"validation_fraction={self.validation_fraction} holds out all of the {n_rows} rows.")
+        return self.validation_fraction / n_rows
 
     @documented(FITTING)
     def fit(
@@ -297,21 +231,32 @@ class Boosted(Estimator):
         earlier = self._earlier()
         if earlier is not None:
             earlier = with_levels_from(earlier, X, self.ordered_features)
-        facts = {} if earlier is None else self._facts
-        dataset = all_rows = self._checked_dataset(X, y, sample_weight, groups, earlier)
-        recipe, plan = self._boosting_recipe(dataset), self._plan(dataset, earlier)
+        dataset = self._checked_dataset(X, y, sample_weight, groups, earlier)
+        settings = self._settings(dataset)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
-        seed = facts["seed"] if "seed" in facts else int(check_random_state(self.random_state).randint(2**31 - 1))
-        dataset, held, stops = self._hold_out(dataset, (X_val, y_val, sample_weight_val), plan.loss, seed)
-        histories = [np.asarray(facts.get(name, [])).tolist() for name in ("train_score_", "validation_score_")]
+        if earlier is None:
+            before, seed = {}, int(check_random_state(self.random_state).randint(2**31 - 1))
+        else:
+            self._check_warm_start(earlier, settings.loss)
+            before, seed = self._facts, self._facts["seed"]
+
+        validation = X_val, y_val, sample_weight_val
+        has_validation = any(part is not None for part in validation)
+        stopping = self._stopping(dataset, has_validation)
+        training, held = dataset, None
+        if has_validation:
+            held = self._given_rows(dataset, validation, settings.loss)
+        elif stopping is not None and (share := self._share_set_aside(dataset.n_rows)):
+            training, held = held_out.set_aside(dataset, share, seed)
+
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns)) as team:
-            dataset, recipe = with_derived(dataset, recipe, team, earlier.schema if earlier else None)
-            model = earlier or Model(dataset.schema, (), dataset.classes, combination=plan.loss.start(dataset))
-            booster = Booster(dataset, recipe, plan, model, seed, team)
-            model = replace(model, schema=with_earlier_facts(booster.prepared.schema, earlier), costs=costs)
-            scored = None if held is None else ScoredRows(held, model, plan.loss, team, booster.rows.y_exponent)
-            model = self._boost(booster, model, scored, histories, stops)
-        scores = {"train_score_": np.array(histories[0]), "validation_score_": np.array(histories[1])}
-        return self._adopt(
-            model, {"seed": seed, "do_early_stopping_": stops, **scores, **training_facts(model, all_rows)}
-        )
+            model, training_scores, held_out_scores = learn_boosting(
+                training, settings, seed, team, stopping=stopping, held_out=held, earlier=earlier, verbose=self.verbose
+            )
+        facts = {
+            "seed": seed,
+            "do_early_stopping_": stopping is not None,
+            "train_score_": _continued(before.get("train_score_", ()), training_scores),
+            "validation_score_": _continued(before.get("validation_score_", ()), held_out_scores),
+        }
+        return self._adopt(replace(model, costs=costs), facts | training_facts(model, dataset))

@@ -15,7 +15,7 @@ from fasttree.estimators.base import Classifier, parameter_names
 from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.single import SingleTree
 from fasttree.estimators.steering import Refittable
-from fasttree.estimators.warm_start import like_earlier, with_earlier_facts
+from fasttree.estimators.warm_start import like_earlier
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.forest import Bagging, ForestLearner
@@ -169,7 +169,9 @@ class Forest(Refittable):
             prepared = prepare(dataset, recipe, team, one_tree=False)
             learner = ForestLearner(dataset, prepared, bagging, balance_each, self.ccp_alpha)
             trees += learner.grow(seeds[len(trees) :].tolist(), team, self.verbose)
-            model = Model(with_earlier_facts(prepared.schema, earlier), tuple(trees), dataset.classes, costs)
+            model = Model(
+                prepared.schema.with_facts_of(earlier.schema if earlier else None), tuple(trees), dataset.classes, costs
+            )
             if self.oob_score:
                 facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
         return self._adopt(model, facts | training_facts(model, dataset))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import Schema
+from fasttree.kernels.boost.losses import LOSSES
 from fasttree.learn.recipe import MAX_TREES, Recipe
 
 Rule = tuple[Callable[[Any], bool], str]
@@ -126,7 +127,7 @@ BOOSTING_RULES: dict[str, list[Rule]] = {
     "interaction_cst": [_NONE, one_of(*_PATH_COLUMNS), _instance(list | tuple, "a list of sets of columns")],
     "l2_regularization": [_number(0, math.inf, "[)")],
     "learning_rate": [_number(0, math.inf, "()")],
-    "loss": [one_of("squared_error", "absolute_error", "poisson", "gamma", "quantile")],
+    "loss": [one_of(*LOSSES)],
     "max_bins": [_integer(2, 65535)],
     "max_features": [_float(0, 1, "(]")],
     "max_iter": [_integer(1, MAX_TREES)],

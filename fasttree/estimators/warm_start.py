@@ -8,7 +8,6 @@ import numpy as np
 from fasttree.data import targets
 from fasttree.data.alerts import warn
 from fasttree.data.encoding import follow_schema
-from fasttree.data.schema import Schema
 from fasttree.data.tables import as_column
 from fasttree.learn.dataset import Dataset
 from fasttree.model.model import Model
@@ -35,9 +34,3 @@ def like_earlier(dataset: Dataset, X: Any, earlier: Model, owner: str) -> Datase
             raise ValueError(f"warm_start cannot add the class {now[places < 0].tolist()[0]!r}. Fit a new model.")
         outputs.append(places[labels])
     return replace(dataset, y=np.stack(outputs, axis=1), classes=earlier.classes)
-
-
-def with_earlier_facts(schema: Schema, earlier: Model | None) -> Schema:
-    if earlier is None:
-        return schema
-    return schema.with_facts(schema.had_gaps | earlier.schema.had_gaps, schema.whole & earlier.schema.whole)

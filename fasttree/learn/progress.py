@@ -1,6 +1,6 @@
 """The progress bar."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fasttree.kernels.base.team import Team
@@ -21,3 +21,19 @@ def progress_bar(team: Team, verbose: int, total: int, unit: str) -> Iterator[No
         finally:
             team.watch(None)
         bar.update(total - bar.n)
+
+
+@contextmanager
+def stage_bar(verbose: int, done: int, total: int, score_name: str) -> Iterator[Callable[[float], None]]:
+    """Show boosting's stages on standard error. The block calls what it is given with the score of each."""
+    if not verbose:
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    def advance(score: float) -> None:
+        bar.set_postfix({score_name: f"{score:.5g}"}, refresh=False)
+        bar.update()
+
+    with tqdm(total=total, initial=done, desc="Boosting", unit="stage") as bar:
+        yield advance

@@ -64,33 +64,6 @@ FT_BODY int ft_exponentials_body(double *values, ptrdiff_t n) {
 }
 FT_DISPATCH(int, ft_exponentials, (double *values, ptrdiff_t n), (values, n))
 
-/* Interleaves boosting's descents and hessians as floats, after scaling and clipping them. Raises `largest` to the size
- * of each kind's largest, found by their bits, which order as sizes do. */
-FT_BODY int ft_narrow_pairs_body(const double *descents, const double *hessians, ptrdiff_t n, const double *factors,
-                                 float *out, double *largest) {
-    const double most = 1e30, first = factors[0], second = factors[1];
-    int32_t bits[2] = {0, 0};
-    float sizes[2];
-    for (ptrdiff_t i = 0; i < n; i++) {
-        double descent = descents[i] * first, hessian = hessians[i] * second;
-        descent = descent < -most ? -most : descent;
-        float pair[2] = {(float)(descent > most ? most : descent), (float)(hessian > most ? most : hessian)};
-        for (int k = 0; k < 2; k++) {
-            int32_t size;
-            memcpy(&size, pair + k, 4);
-            out[2 * i + k] = pair[k];
-            bits[k] = (size & INT32_MAX) > bits[k] ? size & INT32_MAX : bits[k];
-        }
-    }
-    memcpy(sizes, bits, 8);
-    for (int k = 0; k < 2; k++) largest[k] = sizes[k] > largest[k] ? sizes[k] : largest[k];
-    return 0;
-}
-FT_DISPATCH(int, ft_narrow_pairs,
-            (const double *descents, const double *hessians, ptrdiff_t n, const double *factors, float *out,
-             double *largest),
-            (descents, hessians, n, factors, out, largest))
-
 /* Adding 1 to an exponent of all ones carries into the top bit. */
 FT_BODY int ft_all_finite_body(const void *values, int single, ptrdiff_t n) {
     uint32_t narrow = 0;

@@ -1,26 +1,7 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.team import Team
-
-LOSSES: dict[str, int]
-
-class Scores:
-    def __init__(
-        self,
-        loss: str,
-        quantile: float,
-        per_unit: float,
-        raw: NDArray[np.float64],
-        y: NDArray[Any],
-        weights: NDArray[np.float64] | None,
-    ) -> None: ...
-    def total_loss(self, team: Team) -> float: ...
-    def find_gradients(
-        self, gradients: NDArray[np.int32], descent_factor: float, hessian_factor: float, team: Team
-    ) -> NDArray[np.float64]: ...
 
 def start_tree(
     gradients: NDArray[np.int32], descent_factor: float, hessian_factor: float, tags: NDArray[np.uint32], team: Team

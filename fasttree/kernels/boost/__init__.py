@@ -1,0 +1,1 @@
+"""Gradient boosting: losses, raw scores, and the trees that grow on gradients."""

@@ -1,0 +1,297 @@
+"""The losses that boosting minimises. To add one, write its class here and list it in `LOSSES`.
+
+They are scikit-learn's: halved deviances, without the terms in y alone. A *raw score* is a prediction before the link.
+A *target* is a summary of y, as in learn/boosting/target.py.
+"""
+
+from libc.string cimport memcpy
+
+import math
+
+import numpy as np
+
+from fasttree.kernels.base.exponential cimport exp, exponentials
+
+from fasttree.kernels.base.logarithm import logarithms
+
+cdef double LARGEST = 1e300  # of a term that could overflow
+LEAST_SHARE = 1e-15  # of a class that has no training rows
+
+
+def weighted_quantile(values, weights, double quantile):
+    """The value at which the weight reaches this share, or midway between two on a tie: as if rows were repeated."""
+    around = quantile * np.array([1 - 1e-12, 1 + 1e-12])
+    if weights is None:
+        places = (np.ceil(around * len(values)).astype(np.intp) - 1).clip(0, len(values) - 1)
+        return float((np.partition(values, places)[places] / 2).sum())
+    order = np.argsort(values, kind="stable")
+    running = np.cumsum(weights[order])
+    places = np.searchsorted(running, around * running[len(values) - 1]).clip(0, len(values) - 1)
+    return float((values[order[places]] / 2).sum())
+
+
+cdef class Loss:
+    """What boosting must know of a loss. The defaults are those of a loss for the mean of a quantity."""
+
+    link = "identity"
+    parameters = ()           # the arguments of its constructor, which are also those of the estimator
+    degrees = (0, 0)          # multiplying y by c multiplies the descent and the hessian by c to these powers
+    squares_errors = False    # whether `evaluate` uses `per_unit`
+    reads_residuals = False   # whether leaves take `leaf_value`, and each stage the loss that `for_residuals` gives
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        """Write each row's descent and hessian."""
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        """Write each row's loss, for each raw score if y has a column for each."""
+
+    def check(self, target, str name):
+        """Raise ValueError if the loss is not defined for this target, which the user knows by `name`."""
+
+    def start(self, target):
+        """The raw scores of the best constant."""
+        if self.link == "exp":
+            return logarithms(np.maximum(target.mean(), 1e-300))
+        return target.mean()
+
+    def hessian_unit(self, target):
+        """The hessian of one telling row of weight 1: one of the rare class, or with a count above 0."""
+        return 1.0
+
+    def size(self, double loss, target):
+        """What a change in this mean loss is slight beside."""
+        return abs(loss)
+
+    def for_residuals(self, residuals, weights):
+        """The loss to use while the rows have these residuals."""
+        return self
+
+    def leaf_value(self, residuals, weights):
+        """The constant that suits these residuals best."""
+        raise NotImplementedError
+
+
+cdef class ClassLoss(Loss):
+    def size(self, double loss, target):
+        return 1.0
+
+    def log_shares(self, target):
+        totals = target.class_totals()
+        return logarithms(np.maximum(totals / math.fsum(totals), LEAST_SHARE))
+
+
+cdef class Logistic(ClassLoss):
+    """The log loss of two classes. The one raw score is the log odds of the second."""
+
+    link = "logistic"
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef double share
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            block.hessian[i] = -block.raw[i]
+        exponentials(block.hessian, block.n)
+        for i in range(block.n):
+            share = 1 / (1 + block.hessian[i])
+            block.descent[i] = block.y[i] - share
+            block.hessian[i] = share * (1 - share)
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            block.factor[i] = -abs(block.raw[i])
+        exponentials(block.factor, block.n)
+        for i in range(block.n):
+            block.factor[i] += 1
+            block.loss[i] = max(block.raw[i], 0.0) - block.y[i] * block.raw[i]
+
+    def start(self, target):
+        logs = self.log_shares(target)
+        return logs[1:] - logs[0]
+
+
+cdef void softmax_terms(const Block* block, double* highest, double* total) noexcept nogil:
+    """Put exp(raw - the row's `highest` raw score) in `block.hessian`, and each row's sum of those in `total`."""
+    cdef Py_ssize_t i, k, n = block.n
+    memcpy(highest, block.raw, 8 * n)
+    for k in range(1, block.n_scores):
+        for i in range(n):
+            highest[i] = max(highest[i], block.raw[k * n + i])
+    for k in range(block.n_scores):
+        for i in range(n):
+            block.hessian[k * n + i] = block.raw[k * n + i] - highest[i]
+    exponentials(block.hessian, block.n_scores * n)
+    for i in range(n):
+        total[i] = 0
+    for k in range(block.n_scores):
+        for i in range(n):
+            total[i] += block.hessian[k * n + i]
+
+
+cdef class Softmax(ClassLoss):
+    """The log loss of any number of classes, with a raw score for each."""
+
+    link = "softmax"
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef double highest[MOST_BLOCK_ROWS]
+        cdef double per_total[MOST_BLOCK_ROWS]
+        cdef double share
+        cdef Py_ssize_t i, k, n = block.n
+        softmax_terms(block, highest, per_total)
+        for i in range(n):
+            per_total[i] = 1 / per_total[i]
+        for k in range(block.n_scores):
+            for i in range(n):
+                share = block.hessian[k * n + i] * per_total[i]
+                block.descent[k * n + i] = -share
+                block.hessian[k * n + i] = share * (1 - share)
+        for i in range(n):
+            block.descent[<Py_ssize_t>block.y[i] * n + i] += 1
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        softmax_terms(block, block.loss, block.factor)
+        for i in range(block.n):
+            block.loss[i] -= block.raw[<Py_ssize_t>block.y[i] * block.n + i]
+
+    def start(self, target):
+        logs = self.log_shares(target)
+        return logs - math.fsum(logs) / len(logs)
+
+
+cdef class SquaredError(Loss):
+    degrees = (1, 0)
+    squares_errors = True
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.descent[i] = block.y[i] - block.raw[i]
+            block.hessian[i] = 1
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.loss[i] = ((block.y[i] - block.raw[i]) * block.per_unit) ** 2 / 2
+
+
+cdef check_counts(str loss, target, str name):
+    if target.least < 0 or (name == "y" and target.largest == 0):
+        raise ValueError(f"loss={loss!r} requires non-negative {name} and sum(y) > 0. The least is {target.least:g}.")
+
+
+cdef class Poisson(Loss):
+    link = "exp"
+    degrees = (1, 1)
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i, size = block.n_scores * block.n
+        memcpy(block.hessian, block.raw, 8 * size)
+        exponentials(block.hessian, size)
+        for i in range(size):
+            block.descent[i] = block.y[i] - block.hessian[i]
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.loss[i] = exp(block.raw[i]) - block.y[i] * block.raw[i]
+
+    def check(self, target, str name):
+        check_counts("poisson", target, name)
+
+    def hessian_unit(self, target):
+        return target.usual_positive()
+
+    def size(self, double loss, target):
+        return float(target.mean().mean())  # without its term in y, the loss can be anywhere, even at 0
+
+
+cdef class Gamma(Loss):
+    link = "exp"
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.hessian[i] = min(block.y[i] * exp(-block.raw[i]), LARGEST)
+            block.descent[i] = block.hessian[i] - 1
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.loss[i] = block.raw[i] + block.y[i] * exp(-block.raw[i])
+
+    def check(self, target, str name):
+        if target.least <= 0:
+            raise ValueError(f"loss='gamma' requires strictly positive {name}. The least is {target.least:g}.")
+
+    def size(self, double loss, target):
+        return 1.0
+
+
+cdef class Quantile(Loss):
+    """The pinball loss. It has no curvature, so a leaf takes the quantile of its residuals."""
+
+    cdef double quantile
+    parameters = ("quantile",)
+    reads_residuals = True
+
+    def __init__(self, quantile):
+        if quantile is None:
+            raise ValueError("loss='quantile' needs quantile, a number between 0 and 1.")
+        self.quantile = quantile
+
+    def __reduce__(self):
+        return Quantile, (self.quantile,)
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef double above = self.quantile, below = self.quantile - 1
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            # A row that is met exactly pulls neither way, or it could not be told from those on one side.
+            block.descent[i] = above * (block.y[i] > block.raw[i]) + below * (block.y[i] < block.raw[i])
+            block.hessian[i] = 1
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef double residual
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            residual = block.y[i] - block.raw[i]
+            block.loss[i] = max(residual * self.quantile, residual * (self.quantile - 1))
+
+    def start(self, target):
+        return np.array([self.leaf_value(*target.values())])
+
+    def leaf_value(self, residuals, weights):
+        return weighted_quantile(residuals, weights, self.quantile)
+
+
+cdef class AbsoluteError(Quantile):
+    """Twice the loss of the median."""
+
+    parameters = ()
+
+    def __init__(self):
+        self.quantile = 0.5
+
+    def __reduce__(self):
+        return AbsoluteError, ()
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            block.loss[i] = abs(block.y[i] - block.raw[i])
+
+
+LOSSES = {  # of quantities, by the name that the parameter `loss` takes
+    "squared_error": SquaredError,
+    "absolute_error": AbsoluteError,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "quantile": Quantile,
+}
+
+
+def log_loss(Py_ssize_t n_classes):
+    """The loss for so many classes."""
+    return Logistic() if n_classes == 2 else Softmax()
