@@ -87,8 +87,13 @@ def bin_uppers(
     if len(values) > max_bins:
         places = np.asarray(codes, dtype=np.intp)
         around_codes = np.union1d(places - 1, places)
-        last = np.union1d(around_codes, _even_cuts(counts, max_bins - len(around_codes)))
-        last = last[(last >= 0) & (last < len(values) - 1)]
+        # A code that fills a bin has its cuts among the even ones already.
+        light = places[counts[places] <= counts.sum() / max_bins]
+        for reserved in np.union1d(light - 1, light), around_codes:
+            last = np.union1d(around_codes, _even_cuts(counts, max_bins - len(reserved)))
+            last = last[(last >= 0) & (last < len(values) - 1)]
+            if len(last) < max_bins:
+                break
     low, high = values[last], values[last + 1]
     middle = low / 2 + high / 2
     return np.append(np.where((low <= middle) & (middle < high), middle, low), values[-1])

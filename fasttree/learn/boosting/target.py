@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.kernels.base.logarithm import logarithms
+from fasttree.kernels.predict import links
 from fasttree.learn.dataset import Dataset
 
 
 def binary_exponent(size: float) -> int:
     """Returns the power of two that is just above a size, kept well within the range of a double."""
     return min(max(math.frexp(size)[1], -900), 900)
+
+
+def _geometric_mean(values: NDArray[np.float64]) -> float:
+    """Its logarithm is rounded, so that it does not depend on the order in which the values are added."""
+    return float(links.exp(np.array([round(float(logarithms(values).mean()), 6)]))[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +58,11 @@ class TargetSummary:
         return self.n_rows if self.weights is None else float(self.weights.sum())
 
     def usual_weight(self) -> float:
-        return 1.0 if self.weights is None else float(np.median(self.weights))
+        return 1.0 if self.weights is None else _geometric_mean(self.weights)
 
     def usual_positive(self) -> float:
         """Returns a usual value among those above 0."""
-        return float(np.median(self.y[self.y > 0])) if self.largest > 0 else 1.0
+        return _geometric_mean(self.y[self.y > 0]) if self.largest > 0 else 1.0
 
     def mean(self) -> NDArray[np.float64]:
         """Returns the weighted mean of each output. That of a constant is the constant, to the last bit."""
