@@ -20,9 +20,9 @@ import fasttree
 from asv_benchmarks.benchmarks import real
 from asv_benchmarks.timing import print_head, print_row, print_versions
 from fasttree.assess.choosing import choose_tree
-from fasttree.assess.rows import Rows
+from fasttree.assess.scored_rows import Rows
 from fasttree.cli.fitting import READABLE_LEAVES
-from fasttree.learn.single import Fold
+from fasttree.learn.tree.learner import Fold
 
 SMALL = range(200, 5001)  # rows
 

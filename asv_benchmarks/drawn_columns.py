@@ -15,7 +15,7 @@ import numpy as np
 import fasttree
 from asv_benchmarks.benchmarks import real
 from asv_benchmarks.timing import print_head, print_row, print_versions
-from fasttree.learn.recipe import Limits, limits_for
+from fasttree.learn.settings import Limits, limits_for
 
 LEAST_ROWS = 100
 LARGE = 10_000  # rows. Such a table gets a fifth of the seeds.
@@ -30,7 +30,7 @@ def scores(kind: Any, table: real.Table, seed: int) -> tuple[float, float]:
     """With constant columns counted, and as they are not."""
     train, test = real.split(table, seed)
     forest = kind(TREES, max_features="sqrt", random_state=seed)
-    with patch("fasttree.learn.grow.limits_for", counting_constant_columns):
+    with patch("fasttree.learn.tree.grow.limits_for", counting_constant_columns):
         counted = forest.fit(*train).score(*test)
     return 100 * counted, 100 * forest.fit(*train).score(*test)
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fasttree
-from fasttree.estimators.single import SingleTree
+from fasttree.estimators.base_tree import SingleTree
 from fasttree.model.model import Model
 
 N_ROWS = 1_000_000

@@ -5,7 +5,7 @@ Usage: python ci/fuzz_model.py [SECONDS [libFuzzer flags]]
 Random bytes would never pass the checksum. So an input is a list of edits to one of the files in
 tests/saved or to `with_optional_entries()`, to its values or to its bytes, and the result is given a true checksum.
 A finding is written to the current directory as crash-*, timeout-* or oom-*. Add its edit to
-tests/saved/test_damaged_files.py.
+tests/model/file/test_damaged_files.py.
 """
 
 import copy
@@ -32,11 +32,11 @@ import sklearn.metrics  # noqa: F401  (before instrumenting, which is slow)
 with atheris.instrument_imports(include=["fasttree"]):
     import fasttree
     from fasttree.data.schema import Column
-    from fasttree.estimators.ensemble import Forest
-    from fasttree.estimators.persistence import read_estimator
-    from fasttree.model import container
+    from fasttree.estimators.base_forest import Forest
+    from fasttree.estimators.loading import read_estimator
     from fasttree.model.display import Display
-    from fasttree.model.state import model_state
+    from fasttree.model.file import container
+    from fasttree.model.file.state import model_state
 
 
 def with_optional_entries() -> dict[str, Any]:

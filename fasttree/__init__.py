@@ -21,9 +21,9 @@ _HOMES = {
     "C45Classifier": "estimators.multiway",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
-    "Evaluation": "assess.evaluation",
-    "Explanation": "export.explanations",
-    "Expression": "export.logic",
+    "Evaluation": "assess.results",
+    "Explanation": "export.text.explanations",
+    "Expression": "export.text.expressions",
     "ExtraTreeClassifier": "estimators.cart",
     "ExtraTreeRegressor": "estimators.cart",
     "ExtraTreesClassifier": "estimators.forests",
@@ -33,43 +33,43 @@ _HOMES = {
     "ID3Classifier": "estimators.multiway",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
-    "Rule": "export.rules",
-    "check_columns": "assess.checks",
-    "classification_error": "learn.scores",
-    "conditional_entropy": "learn.scores",
-    "entropy": "learn.scores",
-    "evaluate": "assess.evaluator",
-    "explain": "export.explanations",
-    "export_graphviz": "export.graphviz",
-    "export_html": "export.html",
-    "export_nodes": "export.node_table",
-    "export_onnx": "export.onnx",
-    "export_python": "export.python",
-    "export_report": "assess.report",
-    "export_rules": "export.rules",
-    "export_sql": "export.sql",
-    "export_text": "export.text",
-    "gain_ratio": "learn.scores",
-    "gini": "learn.scores",
-    "gini_index": "learn.scores",
-    "information_gain": "learn.scores",
-    "load": "estimators.persistence",
-    "plot_importances": "export.charts",
-    "plot_pruning": "export.charts",
-    "plot_tree": "export.picture",
-    "rank_features": "learn.scores",
-    "rank_splits": "export.rivals",
+    "Rule": "export.text.rules",
+    "check_columns": "assess.columns",
+    "classification_error": "learn.tree.textbook",
+    "conditional_entropy": "learn.tree.textbook",
+    "entropy": "learn.tree.textbook",
+    "evaluate": "assess.evaluate",
+    "explain": "export.text.explanations",
+    "export_graphviz": "export.plot.graphviz",
+    "export_html": "export.plot.explorer",
+    "export_nodes": "export.tables.node_table",
+    "export_onnx": "export.code.onnx",
+    "export_python": "export.code.python",
+    "export_report": "assess.report.page",
+    "export_rules": "export.text.rules",
+    "export_sql": "export.code.sql",
+    "export_text": "export.text.tree_text",
+    "gain_ratio": "learn.tree.textbook",
+    "gini": "learn.tree.textbook",
+    "gini_index": "learn.tree.textbook",
+    "information_gain": "learn.tree.textbook",
+    "load": "estimators.loading",
+    "plot_importances": "export.plot.model_charts",
+    "plot_pruning": "export.plot.model_charts",
+    "plot_tree": "export.plot.picture",
+    "rank_features": "learn.tree.textbook",
+    "rank_splits": "export.tables.ranked_splits",
     "read_table": "files.reader",
-    "shap_values": "export.shapley",
-    "to_sklearn": "export.scikit_learn",
+    "shap_values": "export.tables.shapley",
+    "to_sklearn": "export.code.scikit_learn",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from fasttree.assess.checks import check_columns as check_columns
-    from fasttree.assess.evaluation import Evaluation as Evaluation
-    from fasttree.assess.evaluator import evaluate as evaluate
-    from fasttree.assess.report import export_report as export_report
+    from fasttree.assess.columns import check_columns as check_columns
+    from fasttree.assess.evaluate import evaluate as evaluate
+    from fasttree.assess.report.page import export_report as export_report
+    from fasttree.assess.results import Evaluation as Evaluation
     from fasttree.estimators.boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
     from fasttree.estimators.boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier
@@ -80,36 +80,36 @@ if TYPE_CHECKING:
     from fasttree.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from fasttree.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from fasttree.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from fasttree.estimators.loading import load as load
     from fasttree.estimators.multiway import C45Classifier as C45Classifier
     from fasttree.estimators.multiway import ID3Classifier as ID3Classifier
-    from fasttree.estimators.persistence import load as load
-    from fasttree.export.charts import plot_importances as plot_importances
-    from fasttree.export.charts import plot_pruning as plot_pruning
-    from fasttree.export.explanations import Explanation as Explanation
-    from fasttree.export.explanations import explain as explain
-    from fasttree.export.graphviz import export_graphviz as export_graphviz
-    from fasttree.export.html import export_html as export_html
-    from fasttree.export.logic import Expression as Expression
-    from fasttree.export.node_table import export_nodes as export_nodes
-    from fasttree.export.onnx import export_onnx as export_onnx
-    from fasttree.export.picture import plot_tree as plot_tree
-    from fasttree.export.python import export_python as export_python
-    from fasttree.export.rivals import rank_splits as rank_splits
-    from fasttree.export.rules import Rule as Rule
-    from fasttree.export.rules import export_rules as export_rules
-    from fasttree.export.scikit_learn import to_sklearn as to_sklearn
-    from fasttree.export.shapley import shap_values as shap_values
-    from fasttree.export.sql import export_sql as export_sql
-    from fasttree.export.text import export_text as export_text
+    from fasttree.export.code.onnx import export_onnx as export_onnx
+    from fasttree.export.code.python import export_python as export_python
+    from fasttree.export.code.scikit_learn import to_sklearn as to_sklearn
+    from fasttree.export.code.sql import export_sql as export_sql
+    from fasttree.export.plot.explorer import export_html as export_html
+    from fasttree.export.plot.graphviz import export_graphviz as export_graphviz
+    from fasttree.export.plot.model_charts import plot_importances as plot_importances
+    from fasttree.export.plot.model_charts import plot_pruning as plot_pruning
+    from fasttree.export.plot.picture import plot_tree as plot_tree
+    from fasttree.export.tables.node_table import export_nodes as export_nodes
+    from fasttree.export.tables.ranked_splits import rank_splits as rank_splits
+    from fasttree.export.tables.shapley import shap_values as shap_values
+    from fasttree.export.text.explanations import Explanation as Explanation
+    from fasttree.export.text.explanations import explain as explain
+    from fasttree.export.text.expressions import Expression as Expression
+    from fasttree.export.text.rules import Rule as Rule
+    from fasttree.export.text.rules import export_rules as export_rules
+    from fasttree.export.text.tree_text import export_text as export_text
     from fasttree.files.reader import read_table as read_table
-    from fasttree.learn.scores import classification_error as classification_error
-    from fasttree.learn.scores import conditional_entropy as conditional_entropy
-    from fasttree.learn.scores import entropy as entropy
-    from fasttree.learn.scores import gain_ratio as gain_ratio
-    from fasttree.learn.scores import gini as gini
-    from fasttree.learn.scores import gini_index as gini_index
-    from fasttree.learn.scores import information_gain as information_gain
-    from fasttree.learn.scores import rank_features as rank_features
+    from fasttree.learn.tree.textbook import classification_error as classification_error
+    from fasttree.learn.tree.textbook import conditional_entropy as conditional_entropy
+    from fasttree.learn.tree.textbook import entropy as entropy
+    from fasttree.learn.tree.textbook import gain_ratio as gain_ratio
+    from fasttree.learn.tree.textbook import gini as gini
+    from fasttree.learn.tree.textbook import gini_index as gini_index
+    from fasttree.learn.tree.textbook import information_gain as information_gain
+    from fasttree.learn.tree.textbook import rank_features as rank_features
 
 
 def __getattr__(name: str) -> Any:

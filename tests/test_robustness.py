@@ -30,7 +30,7 @@ def status(field):
 
 
 def run(code, **environment):
-    folders = [Path(fasttree.__file__).parents[1], Path(__file__).parent]
+    folders = [Path(fasttree.__file__).parents[1], Path(__file__).parent / "support"]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), **environment}
     command = [sys.executable, "-P", "-c", PRELUDE + textwrap.dedent(code)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
@@ -235,7 +235,7 @@ def test_thread_counts(monkeypatch):
 
 
 def test_a_tree_with_many_classes_is_refused_before_it_fills_the_machine(monkeypatch):
-    monkeypatch.setattr("fasttree.learn.recipe._memory_size", lambda: 2**24)
+    monkeypatch.setattr("fasttree.learn.settings._memory_size", lambda: 2**24)
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match=r"500 classes.*use a regressor"):
         fasttree.DecisionTreeClassifier().fit(rng.random((5000, 2)), np.arange(5000) % 500)

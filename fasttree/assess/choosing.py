@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.assess.copies import fit_copy
 from fasttree.assess.folds import FOLDS, count_units, holdout, k_folds
+from fasttree.assess.metrics import LOSSES, Scorer
 from fasttree.assess.ranking import Ranking
-from fasttree.assess.rows import Rows
-from fasttree.assess.scores import LOSSES, Scorer
+from fasttree.assess.refitting import fit_copy
+from fasttree.assess.scored_rows import Rows
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION
-from fasttree.learn.lookahead import MAX_LEAVES, MAX_LEAVES_BY_CLASSES
-from fasttree.learn.pruning import weakest_links, with_merged_leaves
-from fasttree.learn.teaching import suits_a_forest
+from fasttree.learn.tree.lookahead import MAX_LEAVES, MAX_LEAVES_BY_CLASSES
+from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
+from fasttree.learn.tree.teaching import suits_a_forest
 from fasttree.model.tree import Tree
 
 _MOST_ROWS_TAUGHT = 5000

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import model_selection
 
-from fasttree.assess.rows import Rows
+from fasttree.assess.scored_rows import Rows
 from fasttree.data.columns import as_category
 from fasttree.estimators.held_out import folds_among
 from fasttree.estimators.parameters import is_fraction, is_integer
-from fasttree.export.languages import Phrase
-from fasttree.learn.single import Fold
+from fasttree.export.text.languages import Phrase
+from fasttree.learn.tree.learner import Fold
 
 HOLDOUT, FOLDS = 0.2, 5
 MOST_REPEATS = 1000

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.assess.rows import Rows, shuffled
-from fasttree.assess.scores import LOSSES, Figures, Scorer, summary
+from fasttree.assess.metrics import LOSSES, Figures, Scorer, summary
+from fasttree.assess.scored_rows import Rows, shuffled
 from fasttree.data.encoding import find_columns
 
 _MOST_ROWS = 100_000  # over all folds

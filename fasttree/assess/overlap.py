@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fasttree.assess.rows import Rows
-from fasttree.assess.scores import Scorer
+from fasttree.assess.metrics import Scorer
+from fasttree.assess.scored_rows import Rows
+from fasttree.data.copied_rows import row_hashes
 from fasttree.data.encoding import follow_schema
-from fasttree.data.repeats import row_hashes
 from fasttree.model.model import Model
 
 _LEAST_SHARE = 0.01  # of the scored rows: fewer move no score by more than that

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.assess.checks import has_identifier_name
+from fasttree.assess.columns import has_identifier_name
 from fasttree.data.columns import RawColumn, as_category, as_numbers
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.schema import places_of

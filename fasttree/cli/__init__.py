@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from fasttree.cli.arguments import UsageError, parse, with_flags
 from fasttree.cli.console import Console
+from fasttree.cli.flags import UsageError, parse, with_flags
 from fasttree.data.alerts import SlowFitWarning
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141

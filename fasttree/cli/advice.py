@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from fasttree.assess.checks import Finding, leaks
-from fasttree.assess.evaluation import written
-from fasttree.assess.rivals import STAGES, Rival
-from fasttree.assess.rows import Rows
+from fasttree.assess.columns import Finding, leaks
+from fasttree.assess.results import written
+from fasttree.assess.scored_rows import Rows
+from fasttree.assess.stronger_models import STAGES, Rival
 from fasttree.cli.console import Console
 from fasttree.cli.training_table import TrainingTable
-from fasttree.export.languages import Phrase, Phrasebook
+from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.files.read_options import flag
 
 

@@ -12,7 +12,7 @@ from typing import Any
 def _printable(text: str) -> str:
     if text.isprintable():
         return text
-    from fasttree.export.values import printable  # it needs NumPy, which a usage error should not wait for
+    from fasttree.export.text.printed_values import printable  # it needs NumPy, which a usage error should not wait for
 
     return printable(text)
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from fasttree.cli.inputs import gaps, levels_of
 from fasttree.cli.training_table import TrainingTable, kind_of
 from fasttree.estimators.parameters import ON_HELD_OUT_ROWS
-from fasttree.export.languages import Phrasebook
-from fasttree.export.tables import Table
-from fasttree.export.text import export_text
+from fasttree.export.text.languages import Phrasebook
+from fasttree.export.text.text_tables import Table
+from fasttree.export.text.tree_text import export_text
 from fasttree.files.casting import as_text
 from fasttree.files.read_options import flag
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 import fasttree
-from fasttree.assess.evaluator import SHUFFLES, Evaluator
+from fasttree.assess.evaluate import SHUFFLES, Evaluator
 from fasttree.cli import output
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.labels import class_named

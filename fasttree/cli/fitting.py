@@ -4,14 +4,14 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
-from fasttree.assess.rivals import boosted_leaf_rows
-from fasttree.cli.arguments import UsageError, refuse_given
+from fasttree.assess.stronger_models import boosted_leaf_rows
+from fasttree.cli.flags import UsageError, refuse_given
 from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
 from fasttree.cli.training_table import TrainingTable
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
-from fasttree.learn.lookahead import MAX_LEAVES
+from fasttree.learn.tree.lookahead import MAX_LEAVES
 
 READABLE_LEAVES = 32
 FORESTS = ("forest", "extra-trees")

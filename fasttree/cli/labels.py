@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fasttree.cli.arguments import UsageError
+from fasttree.cli.flags import UsageError
 from fasttree.data.alerts import first_few
 from fasttree.data.schema import Level
-from fasttree.export.wording import classes_with_target
+from fasttree.export.text.wording import classes_with_target
 from fasttree.model.display import Display
 from fasttree.model.model import Model
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.console import Console
+from fasttree.cli.flags import UsageError, refuse_given
 from fasttree.files.writing import encoded
-from fasttree.model.atomic import write_atomically
+from fasttree.model.file.atomic import write_atomically
 
 
 def is_same(path: str, other: str | None) -> bool:

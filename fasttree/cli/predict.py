@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 import fasttree
 from fasttree.cli import output
-from fasttree.cli.arguments import refuse_given
 from fasttree.cli.console import Console
+from fasttree.cli.flags import refuse_given
 from fasttree.cli.inputs import listed_columns, open_data
 from fasttree.cli.saved import ModelInput, many_trees, origin_of
 from fasttree.data.alerts import counted
 from fasttree.estimators.saved_model import open_model
-from fasttree.export.languages import Phrasebook
-from fasttree.export.wording import joined
+from fasttree.export.text.languages import Phrasebook
+from fasttree.export.text.wording import joined
 from fasttree.files.reader import TableFile
 
 

@@ -7,20 +7,20 @@ import numpy as np
 import pyarrow as pa
 
 import fasttree
-from fasttree.cli.arguments import UsageError, refuse_given
 from fasttree.cli.console import Console
 from fasttree.cli.describing import why_unused
+from fasttree.cli.flags import UsageError, refuse_given
 from fasttree.cli.inputs import open_data
 from fasttree.cli.saved import read_labelled
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.encoding import learn_schema
 from fasttree.data.tables import as_table
-from fasttree.export import values
-from fasttree.export.languages import Phrasebook
-from fasttree.export.tables import Table
-from fasttree.export.wording import MAX_LEVELS
+from fasttree.export.text import printed_values
+from fasttree.export.text.languages import Phrasebook
+from fasttree.export.text.text_tables import Table
+from fasttree.export.text.wording import MAX_LEVELS
 from fasttree.files.read_options import flag
-from fasttree.learn.scores import entropy, gini, rank_features
+from fasttree.learn.tree.textbook import entropy, gini, rank_features
 
 
 def _with_dates(table: TrainingTable, ranked: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def _with_dates(table: TrainingTable, ranked: dict[str, Any]) -> dict[str, Any]:
     source, schema = learn_schema(as_table(table.cells.select([ranked["column"]])), None)
     whole = not np.any(source.rows(0, source.n_rows) % 1 > 0)
     return ranked | {
-        key: values.temporal(schema.columns[0], ranked[key], whole) for key in ("threshold", "gini_threshold")
+        key: printed_values.temporal(schema.columns[0], ranked[key], whole) for key in ("threshold", "gini_threshold")
     }
 
 
@@ -38,7 +38,7 @@ def _split(ranked: dict[str, Any], key: str, say: Phrasebook) -> str:
     threshold = ranked[key]
     if threshold is None:
         return "-" if ranked["levels"] is None else say("levels", n=f"{ranked['levels']:,}")
-    return f"<= {threshold if isinstance(threshold, str) else values.exact(threshold)}"
+    return f"<= {threshold if isinstance(threshold, str) else printed_values.exact(threshold)}"
 
 
 def _at_node(arguments: Namespace, console: Console) -> None:
@@ -60,9 +60,9 @@ def _at_node(arguments: Namespace, console: Console) -> None:
     figures = ["gain", "gain_ratio"][: 1 + (tree._learner == "c45")]
     lines = [[say("column"), say("split"), *map(say, ["fall_in_impurity", *figures[1:]]), say("branch_rows")]]
     for rival in rivals:
-        sizes = list(map(values.count, rival["branch_rows"] or []))
+        sizes = list(map(printed_values.count, rival["branch_rows"] or []))
         sizes[MAX_LEVELS:] = ["..."] * (len(sizes) > MAX_LEVELS)
-        gains = (values.rounded(rival[name], None) for name in figures)
+        gains = (printed_values.rounded(rival[name], None) for name in figures)
         lines.append([rival["column"], rival["condition"] or "-", *gains, " | ".join(sizes)])
     title = say("rivals_title", node=node, criterion=say.term(tree._fitted().trees[0].criterion))
     console.report([title], Table(lines, n_left=2).lines())

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.assess.rows import Rows
+from fasttree.assess.scored_rows import Rows
 from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
 from fasttree.data.alerts import counted, did_you_mean, first_few

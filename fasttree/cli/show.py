@@ -12,14 +12,14 @@ import pyarrow as pa
 
 import fasttree
 from fasttree.cli import output
-from fasttree.cli.arguments import FORMATS, UsageError, refuse_given
 from fasttree.cli.console import Console, name_of
+from fasttree.cli.flags import FORMATS, UsageError, refuse_given
 from fasttree.cli.inputs import READING_FLAGS
 from fasttree.cli.labels import WORDING_FLAGS, adopt_labels, class_named, wording
 from fasttree.cli.saved import many_trees, origin_of, read_labelled
 from fasttree.estimators.saved_model import SavedModel, open_model
-from fasttree.export.arguments import optional_package
-from fasttree.export.wording import Wording
+from fasttree.export.given import optional_package
+from fasttree.export.text.wording import Wording
 from fasttree.files.writing import encoded
 
 _EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning")} | {

@@ -5,26 +5,26 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import fasttree
-from fasttree.assess.checks import Finding
 from fasttree.assess.choosing import Choice, choose_tree
-from fasttree.assess.copies import fit_copy
-from fasttree.assess.evaluation import Evaluation
-from fasttree.assess.evaluator import SHUFFLES, Evaluator, one_split
+from fasttree.assess.columns import Finding
+from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
 from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
-from fasttree.assess.rivals import better_rivals
-from fasttree.assess.rows import Rows
+from fasttree.assess.refitting import fit_copy
+from fasttree.assess.results import Evaluation
+from fasttree.assess.scored_rows import Rows
+from fasttree.assess.stronger_models import better_rivals
 from fasttree.cli import output
 from fasttree.cli.advice import advise, find_leaks, point_to
-from fasttree.cli.arguments import UsageError, flag_of, refuse_given
 from fasttree.cli.console import Console, name_of
 from fasttree.cli.describing import column_facts, describe_columns, describe_model, model_facts
 from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
+from fasttree.cli.flags import UsageError, flag_of, refuse_given
 from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import adopt_labels, class_named, wording
 from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
-from fasttree.export.languages import Phrase, Phrasebook
+from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
 from fasttree.files.reader import TableFile
 

@@ -18,9 +18,9 @@ from fasttree.data.schema import Column, Kind, Schema, level_order
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.recipe import Recipe
-from fasttree.learn.table import Coding, level_codings
-from fasttree.learn.target import Target, make_target, safe_exponent
+from fasttree.learn.kernel_target import Target, make_target, safe_exponent
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.storage import Coding, level_codings
 
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # what Dask lists until it has read them
 _WIDER_KIND: dict[frozenset[Kind], Kind] = {
@@ -47,8 +47,8 @@ class Agreement:
         """The columns that are searched by bounds."""
         return np.array([c.column for c in self.numeric_codings if c.binned and self.plan.exact], dtype=np.int32)
 
-    def codings(self, recipe: Recipe) -> list[Coding]:
-        return sorted(self.numeric_codings + level_codings(self.schema, recipe.guard_levels))
+    def codings(self, settings: TreeSettings) -> list[Coding]:
+        return sorted(self.numeric_codings + level_codings(self.schema, settings.guard_levels))
 
     def dataset(self, source: Source, y: NDArray[Any]) -> Dataset:
         return Dataset(source, self.schema, y, self.classes, None)

@@ -16,13 +16,13 @@ from fasttree.dask.summaries import ReadPlan
 from fasttree.dask.tasks import current_client
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Estimator, parameter_names
+from fasttree.estimators.base_forest import Forest
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree.estimators.ensemble import Forest
 from fasttree.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from fasttree.learn.bins import COARSE_BINS
-from fasttree.learn.pruning import weakest_links
-from fasttree.learn.recipe import Recipe
-from fasttree.learn.single import ROUNDING_TIE
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.learner import ROUNDING_TIE
+from fasttree.learn.tree.pruning import weakest_links
 from fasttree.model.model import Model
 from fasttree.reference import documented
 from fasttree.reference.estimators import (
@@ -72,19 +72,26 @@ class OnCluster(Estimator):
                 raise parameters.ParameterError(f"{owner} cannot honour {name}={value!r} on a cluster: {reason}.")
 
     def _grow(
-        self, X: Any, y: Any, sample_weight: Any, seeds_for: Callable[[Recipe, int], list[int]], draws: Draws | None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        seeds_for: Callable[[TreeSettings, int], list[int]],
+        draws: Draws | None,
     ) -> Model:
-        """The trees before pruning. `seeds_for` is given the recipe and the number of columns."""
+        """The trees before pruning. `seeds_for` is given the settings and the number of columns."""
         partitions = aligned_partitions(X, y, sample_weight)
         outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
         n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
         plan = ReadPlan(outline, self._classifies, self.class_weight, n_bins, exact, len(partitions))
         agreement = agree(partitions, plan, balance_by_weight=self._is_forest)
-        recipe = self._recipe(agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators"))
+        settings = self._tree_settings(
+            agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
+        )
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
-        with encoded_table(partitions, agreement, recipe, draws, self.memory_budget) as table:
-            trees = table.grow(seeds_for(recipe, len(outline.columns)), self.verbose)
+        with encoded_table(partitions, agreement, settings, draws, self.memory_budget) as table:
+            trees = table.grow(seeds_for(settings, len(outline.columns)), self.verbose)
         tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not self._is_forest else 0
         return Model(table.schema, tuple(trees), agreement.classes, costs, tie)
 
@@ -144,8 +151,8 @@ class ClassifierOnCluster(OnCluster):
 
 
 class TreeOnCluster(OnCluster):
-    def _seeds(self, recipe: Recipe, n_columns: int) -> list[int]:
-        return [parameters.tree_seed(self.random_state, recipe, n_columns)]
+    def _seeds(self, settings: TreeSettings, n_columns: int) -> list[int]:
+        return [parameters.tree_seed(self.random_state, settings, n_columns)]
 
     def _learn(
         self,

@@ -26,9 +26,9 @@ from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
 from fasttree.kernels.cluster.decide import root_seed
 from fasttree.kernels.cluster.histograms import OUTCOMES, SCOPES
 from fasttree.kernels.split.criteria import traits
-from fasttree.learn.recipe import Recipe, limits_for
-from fasttree.learn.table import Coding
-from fasttree.learn.target import safe_exponent
+from fasttree.learn.kernel_target import safe_exponent
+from fasttree.learn.settings import TreeSettings, limits_for
+from fasttree.learn.storage import Coding
 from fasttree.model.tree import Tree
 
 _REDRAW = 1 << 32  # above every seed, so that a second draw is no other tree's first
@@ -52,7 +52,7 @@ class EncodedTable:
     shards: list[Future]
     groups: list[list[int]]  # of shards whose sums are added up first
     schema: Schema
-    recipe: Recipe
+    settings: TreeSettings
     rules: Rules
     codings: list[Coding]
     budget: Budget
@@ -127,7 +127,7 @@ class EncodedTable:
             placements = each(steps.move_down, inputs, rules=rules, moves=decisions.moves())
         return [
             self._grow_together([seed + _REDRAW], report)[0] if tree is None else tree
-            for seed, tree in zip(seeds, grown.trees(self.recipe), strict=True)
+            for seed, tree in zip(seeds, grown.trees(self.settings), strict=True)
         ]
 
     def grow(self, seeds: Sequence[int], verbose: int) -> list[Tree]:
@@ -144,8 +144,8 @@ class EncodedTable:
         return trees
 
 
-def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draws | None) -> Rules:
-    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.without_rows(), recipe.criterion)
+def _rules(agreement: Agreement, settings: TreeSettings, findings: Findings, draws: Draws | None) -> Rules:
+    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.without_rows(), settings.criterion)
     if draws is None:
         weighted, whole, draw_rate = findings.weighted, findings.whole, None
         exponent = 0 if whole else safe_exponent(findings.heaviest)
@@ -154,30 +154,32 @@ def _rules(agreement: Agreement, recipe: Recipe, findings: Findings, draws: Draw
         weighted, whole, exponent = True, True, 0
         tree_weight = draws(n_rows, findings.total_weight)
         draw_rate = tree_weight / findings.total_weight
-    limits = limits_for(recipe, n_rows, target, tree_weight)._replace(coarse_rows=_COUNTED_ROWS * (target.n_values + 1))
-    places = np.cumsum([0, *((c.n_codes + 1) << c.cross_fitted for c in agreement.codings(recipe))], dtype=np.int64)
+    limits = limits_for(settings, n_rows, target, tree_weight)._replace(
+        coarse_rows=_COUNTED_ROWS * (target.n_values + 1)
+    )
+    places = np.cumsum([0, *((c.n_codes + 1) << c.cross_fitted for c in agreement.codings(settings))], dtype=np.int64)
     return Rules(target, limits, places, agreement.coarse, weighted, whole, exponent, tree_weight, draw_rate)
 
 
 @contextmanager
 def encoded_table(
-    partitions: list[Partition], agreement: Agreement, recipe: Recipe, draws: Draws | None, memory_budget: Any
+    partitions: list[Partition], agreement: Agreement, settings: TreeSettings, draws: Draws | None, memory_budget: Any
 ) -> Iterator[EncodedTable]:
     """Encode the partitions, and free the workers of them on leaving the block, even by an error."""
-    if traits(recipe.criterion)["needs_sum"] and not agreement.is_count:
+    if traits(settings.criterion)["needs_sum"] and not agreement.is_count:
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
     agreed, first_rows = shared(agreement), np.cumsum([0, *agreement.n_rows]).tolist()
     inputs = [(*part, first_rows[part.number], agreed) for part in partitions if agreement.n_rows[part.number]]
-    made = each(make_shard, inputs, recipe=recipe)
+    made = each(make_shard, inputs, settings=settings)
     found, *shards = start([reduce_in_order(merge_findings, each(findings_of, [(s,) for s in made])), *made])
     try:
         findings: Findings = found.result()
-        rules = _rules(agreement, recipe, findings, draws)
+        rules = _rules(agreement, settings, findings, draws)
         schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
-        codings = agreement.codings(recipe)
+        codings = agreement.codings(settings)
         budget = budget_for(memory_budget, rules, rules.without_rows(codings).bin_width, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
-        yield EncodedTable(shards, groups, schema, recipe, rules, codings, budget, agreement.y_mean)
+        yield EncodedTable(shards, groups, schema, settings, rules, codings, budget, agreement.y_mean)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
         raise

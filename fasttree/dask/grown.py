@@ -11,8 +11,8 @@ from fasttree.dask.frontier import Decisions, Rules
 from fasttree.kernels.base.constants import SUBSET
 from fasttree.kernels.cluster.histograms import OUTCOMES
 from fasttree.kernels.grow.best_first import splits_taken
-from fasttree.learn.grow import tree_of
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.grow import tree_of
 from fasttree.model.tree import Tree
 
 
@@ -74,7 +74,7 @@ class GrownNodes:
         self.rounds.append((nodes["id"][settled], nodes["tree"][settled], first_child[settled], results))
         return decisions
 
-    def trees(self, recipe: Recipe) -> Iterator[Tree | None]:
+    def trees(self, settings: TreeSettings) -> Iterator[Tree | None]:
         """Numbered as on one machine. None for a tree that drew no rows."""
         rules, subsets = self.rules, np.concatenate(self.subsets)
         ids, owners, first_children, all_results = map(np.concatenate, zip(*self.rounds, strict=True))
@@ -90,5 +90,5 @@ class GrownNodes:
             arrays.update(feature=arrays["column"], subsets=subsets)
             if not rules.counts_classes:
                 arrays["class_rows"] = None
-            tree = tree_of(arrays, recipe, rules.target, rules.weight_exponent, weighted=rules.weighted)
+            tree = tree_of(arrays, settings, rules.target, rules.weight_exponent, weighted=rules.weighted)
             yield tree.pruned(self.taken[ids[own]] if rules.limits.max_leaves else inner)

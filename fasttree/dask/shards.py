@@ -20,9 +20,9 @@ from fasttree.kernels.cluster.shard import attach_codes, detach_codes
 from fasttree.kernels.table import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.grow import are_whole
-from fasttree.learn.recipe import Recipe
-from fasttree.learn.target import Target
+from fasttree.learn.kernel_target import Target
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.grow import are_whole
 
 _CHANGED = "The rows differ between two readings. Make their computation repeatable, or persist them first."
 
@@ -85,7 +85,7 @@ def _agreed_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], agreemen
 
 
 def make_shard(
-    number: int, X: Any, y: Any, sample_weight: Any, first_row: int, agreement: Agreement, recipe: Recipe
+    number: int, X: Any, y: Any, sample_weight: Any, first_row: int, agreement: Agreement, settings: TreeSettings
 ) -> Shard:
     with naming_partition(number):
         rows = agreement.plan.read(X, y, sample_weight)
@@ -93,8 +93,8 @@ def make_shard(
             raise ValueError(_CHANGED)
         source = follow_schema(agreement.schema, rows.table)
         source = source if rows.kept is None else source.take(rows.kept)
-        table, codings = Table(source), agreement.codings(recipe)
-        encode.encode(table, codings, 3 * (recipe.max_features or 0) >= source.n_columns, Team(1), first_row)
+        table, codings = Table(source), agreement.codings(settings)
+        encode.encode(table, codings, 3 * (settings.max_features or 0) >= source.n_columns, Team(1), first_row)
         if np.any(table.facts() & HAS_INFINITY):
             raise find_infinity(agreement.schema, source)
         labels = _agreed_labels(rows.y, rows.classes, agreement) if rows.classes else rows.y
@@ -106,7 +106,7 @@ def make_shard(
         weights, findings = None, Findings(table.facts(), len(labels), 1.0, weighted=False, whole=True)
     else:
         findings = Findings(table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights))
-    target = agreement.target(agreement.dataset(source, labels), recipe.criterion)
+    target = agreement.target(agreement.dataset(source, labels), settings.criterion)
     coarse = agreement.coarse
     uppers = [np.asarray(codings[c].uppers) for c in coarse]
     return Shard(first_row, *detach_codes(table), coarse, uppers, _values_of(source, coarse), target, weights, findings)

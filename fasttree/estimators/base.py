@@ -16,13 +16,14 @@ from fasttree.data import targets
 from fasttree.data.encoding import as_rows
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.tables import as_table
-from fasttree.estimators import parameters, saving
+from fasttree.estimators import parameters
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, make_dataset
-from fasttree.learn.recipe import Recipe
-from fasttree.model.container import ModelFileError, check_version
+from fasttree.learn.settings import TreeSettings
+from fasttree.model.file import saving
+from fasttree.model.file.container import ModelFileError, check_version
+from fasttree.model.file.state import entry
 from fasttree.model.model import Model
-from fasttree.model.state import entry
 from fasttree.model.unknown import refuse_unknowns
 
 _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
@@ -103,10 +104,10 @@ class Estimator(BaseEstimator):
         kinds = self.derived_features
         return (kinds,) if isinstance(kinds, str) else tuple(kinds or ())
 
-    def _recipe(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> Recipe:
+    def _tree_settings(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> TreeSettings:
         setting = self._setting
         criterion, n_columns = setting("criterion", "entropy"), len(dataset.schema.columns)
-        return Recipe(
+        return TreeSettings(
             learner=self._learner,
             criterion=_CRITERION_ALIASES.get(criterion, criterion),
             random_splits=random_splits,

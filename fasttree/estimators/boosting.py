@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, Regressor
-from fasttree.estimators.boosted import Boosted
+from fasttree.estimators.base_boosting import Boosted
 from fasttree.reference import documented
 from fasttree.reference.estimators import BOOSTING, OF_BOOSTING, OF_CLASSIFIERS, TREES
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fasttree.estimators.base import Regressor
-from fasttree.estimators.single import SingleTree, SingleTreeClassifier
+from fasttree.estimators.base_tree import SingleTree, SingleTreeClassifier
 from fasttree.reference import documented
 from fasttree.reference.estimators import OF_CLASSIFIERS, OF_TREES, REGRESSION, TREES
 

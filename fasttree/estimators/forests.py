@@ -5,7 +5,7 @@ from typing import Any
 
 from fasttree.estimators import cart
 from fasttree.estimators.base import Regressor
-from fasttree.estimators.ensemble import Forest, ForestClassifier
+from fasttree.estimators.base_forest import Forest, ForestClassifier
 from fasttree.reference import documented
 from fasttree.reference.estimators import FORESTS, OF_FOREST_CLASSIFIERS, OF_FOREST_REGRESSORS, REGRESSION, TREES
 

@@ -14,7 +14,7 @@ from fasttree.data.pairing import check_row_labels
 from fasttree.data.tables import as_table
 from fasttree.estimators.parameters import is_integer
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.single import Fold
+from fasttree.learn.tree.learner import Fold
 
 
 def _dealing_places(dataset: Dataset, random_state: Any) -> tuple[NDArray[np.intp], int]:

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.exceptions import DataConversionWarning
 
 from fasttree.data.alerts import warn
-from fasttree.estimators.single import SingleTreeClassifier
+from fasttree.estimators.base_tree import SingleTreeClassifier
 from fasttree.learn.dataset import Dataset
 from fasttree.reference import documented
 from fasttree.reference.estimators import MULTIWAY, OF_CLASSIFIERS, OF_TREES, TREES

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.schema import Schema
 from fasttree.kernels.boost.losses import LOSSES
-from fasttree.learn.recipe import MAX_TREES, Recipe
+from fasttree.learn.settings import MAX_TREES, TreeSettings
 
 Rule = tuple[Callable[[Any], bool], str]
 ON_HELD_OUT_ROWS, BY_CROSS_VALIDATION = ("pre", "reduced_error"), ("cv", "cv_1se")  # methods of pruning
@@ -157,9 +157,9 @@ def count_or_fraction(value: Any) -> int | float:
     return int(value) if is_integer(value) else float(value)
 
 
-def tree_seed(random_state: Any, recipe: Recipe, n_columns: int) -> int:
+def tree_seed(random_state: Any, settings: TreeSettings, n_columns: int) -> int:
     """A tree that draws nothing leaves a generator as it was."""
-    if not recipe.random_splits and recipe.max_features == n_columns:
+    if not settings.random_splits and settings.max_features == n_columns:
         return 0
     if is_integer(random_state):
         return int(random_state)

@@ -7,11 +7,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.estimators import saving
 from fasttree.kernels.table.source import Source
-from fasttree.model.container import require
+from fasttree.model.file import saving
+from fasttree.model.file.container import require
+from fasttree.model.file.state import entry
 from fasttree.model.model import Model
-from fasttree.model.state import entry
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from fasttree.data import targets
 from fasttree.data.tables import as_column, as_table, is_pandas
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, Donors, Teacher, suits_a_forest
+from fasttree.learn.tree.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, Donors, Teacher, suits_a_forest
 
 # As many rows are made up as there are real ones, or more, and the forest grows its trees in full.
 MAX_ROWS, MAX_CELLS = 1_000_000, 100_000_000

@@ -16,7 +16,6 @@ from fasttree.data.alerts import counted
 from fasttree.data.derived import utc_offsets
 from fasttree.data.schema import Column
 from fasttree.files.casting import as_text
-from fasttree.files.layout import PADDING, offsets_and_bytes
 from fasttree.files.read_options import DATE_ORDERS, ReadOptions, shown
 from fasttree.files.spelled_dates import (
     date_readings,
@@ -28,6 +27,7 @@ from fasttree.files.spelled_dates import (
 )
 from fasttree.files.spelled_numbers import number_readings, plain_number_type, units_of, where, without_mark
 from fasttree.files.spelling import Spelling
+from fasttree.files.table_bounds import PADDING, offsets_and_bytes
 from fasttree.files.zones import written_offsets, zone_with
 from fasttree.kernels.table.spellings import few_spellings
 

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fasttree.files.layout import (
+from fasttree.files.read_options import SEPARATORS, WHITESPACE, ReadOptions, shown
+from fasttree.files.splitting import find_separator, records, split
+from fasttree.files.table_bounds import (
     HEAD_ROWS,
     PADDING,
     Block,
@@ -23,8 +25,6 @@ from fasttree.files.layout import (
     offsets_and_bytes,
     text_table,
 )
-from fasttree.files.read_options import SEPARATORS, WHITESPACE, ReadOptions, shown
-from fasttree.files.splitting import find_separator, records, split
 
 _HEAD_CHARACTERS, _BLOCK_CHARACTERS, _LONGEST_ROW = 2**18, 2**21, 2**26
 _TAIL_BYTES, _MOST_NOTES = 2**15, 60

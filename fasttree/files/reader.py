@@ -22,12 +22,12 @@ from fasttree.files.casting import as_text
 from fasttree.files.cells import CellReader
 from fasttree.files.charsets import as_utf8, is_unicode
 from fasttree.files.delimited import Delimited
-from fasttree.files.layout import HEAD_ROWS, blank_rows
 from fasttree.files.parquet import Parquet
 from fasttree.files.paths import paths_of
 from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.spelled_dates import has_year_zero
 from fasttree.files.spelling import Spelling
+from fasttree.files.table_bounds import HEAD_ROWS, blank_rows
 from fasttree.files.totals import judge_last_row, subtotal_rows
 from fasttree.files.unpacking import unpack
 from fasttree.files.workbooks import Workbook

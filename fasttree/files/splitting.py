@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from fasttree.files.layout import Record, is_blank, is_figure
 from fasttree.files.read_options import SEPARATORS, WHITESPACE
 from fasttree.files.spelled_dates import date_readings, time_readings
 from fasttree.files.spelled_numbers import number_readings
+from fasttree.files.table_bounds import Record, is_blank, is_figure
 
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"?'
 _WORD = re.compile(rf"^#(?: [^\t\r\n]*|(?=\s))|{_QUOTED}|[^ \t\r\n]+")  # or a whole comment

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.files.layout import HEAD_ROWS, PADDING
 from fasttree.files.read_options import ReadOptions
 from fasttree.files.spelled_numbers import number_readings
+from fasttree.files.table_bounds import HEAD_ROWS, PADDING
 
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計", re.IGNORECASE)
 _ROUNDING = 1e-3  # by which a sum of rounded figures may miss, as a share of it

@@ -13,8 +13,17 @@ from xml.etree import ElementTree
 import numpy as np
 
 from fasttree.data.alerts import did_you_mean
-from fasttree.files.layout import HEAD_ROWS, Block, Record, count_notes, find_layout, is_blank, notes_notice, text_table
 from fasttree.files.read_options import ReadOptions
+from fasttree.files.table_bounds import (
+    HEAD_ROWS,
+    Block,
+    Record,
+    count_notes,
+    find_layout,
+    is_blank,
+    notes_notice,
+    text_table,
+)
 from fasttree.files.unpacking import DAMAGE
 
 _CELLS_A_BLOCK, _MOST_CELLS_IF_SPARSE, _LEAST_SHARE_FILLED = 2**19, 2**22, 0.01

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fasttree.data.derived import utc_offsets
-from fasttree.files.layout import PADDING
+from fasttree.files.table_bounds import PADDING
 
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
 _MOST_OFFSETS_IN_A_ZONE = 4

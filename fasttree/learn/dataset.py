@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
+from fasttree.data.copied_rows import copy_groups, folded_columns
 from fasttree.data.encoding import check_size, follow_schema, learn_schema
 from fasttree.data.pairing import check_row_labels
-from fasttree.data.repeats import copy_groups, folded_columns
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source

@@ -9,36 +9,38 @@ from fasttree.data.schema import Derivation, Schema
 from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.pairs import screened_pairs
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.settings import TreeSettings
 
 
-def _chosen(dataset: Dataset, recipe: Recipe, team: Team) -> Schema:
+def _chosen(dataset: Dataset, settings: TreeSettings, team: Team) -> Schema:
     # A split on a column derived from a constrained one could break the constraint.
-    free = [c for c in range(dataset.source.n_columns) if recipe.directions is None or not recipe.directions[c]]
+    free = [c for c in range(dataset.source.n_columns) if settings.directions is None or not settings.directions[c]]
     derivations = []
-    if "calendar" in recipe.derive:
+    if "calendar" in settings.derive:
         derivations += [
             Derivation(part, (c,)) for c in free for part in CALENDAR.get(dataset.schema.columns[c].kind, ())
         ]
-    if "pairs" in recipe.derive:
+    if "pairs" in settings.derive:
         derivations += screened_pairs(dataset, free, team)
     return with_derivations(dataset.schema, derivations)
 
 
-def with_derived(dataset: Dataset, recipe: Recipe, team: Team, like: Schema | None = None) -> tuple[Dataset, Recipe]:
-    """The rows with their derived columns, and the recipe for them. These come last, and so lose ties.
+def with_derived(
+    dataset: Dataset, settings: TreeSettings, team: Team, like: Schema | None = None
+) -> tuple[Dataset, TreeSettings]:
+    """The rows with their derived columns, and the settings for them. These come last, and so lose ties.
 
     Choosing them looks at the target, so `dataset` must hold no row that is held out. `like` has chosen already.
     """
-    if dataset.schema.derived or not (recipe.derive if like is None else like.derived):
-        return dataset, recipe
+    if dataset.schema.derived or not (settings.derive if like is None else like.derived):
+        return dataset, settings
     if dataset.source.is_sparse:
         raise ValueError("derived_features cannot be used with a sparse matrix. Pass a dense table.")
-    schema = _chosen(dataset, recipe, team) if like is None else like
+    schema = _chosen(dataset, settings, team) if like is None else like
     n_more = len(schema.derived)
     return replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source)), replace(
-        recipe,
+        settings,
         derive=(),
-        max_features=len(schema.columns) if recipe.max_features == schema.n_inputs else recipe.max_features,
-        directions=None if recipe.directions is None else np.pad(recipe.directions, (0, n_more)),
+        max_features=len(schema.columns) if settings.max_features == schema.n_inputs else settings.max_features,
+        directions=None if settings.directions is None else np.pad(settings.directions, (0, n_more)),
     )

@@ -12,9 +12,9 @@ from fasttree.data.targets import balancing_factors, row_factors
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow import bootstrap
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.grow import Prepared, Sample
 from fasttree.learn.progress import progress_bar
-from fasttree.learn.pruning import weakest_links
+from fasttree.learn.tree.grow import Prepared, Sample
+from fasttree.learn.tree.pruning import weakest_links
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 

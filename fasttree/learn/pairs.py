@@ -21,8 +21,8 @@ from fasttree.data.schema import Column, Derivation, Schema
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.grow import prepare
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.grow import prepare
 
 MOST_PAIRS = 8
 MOST_COLUMNS = 256  # pairs are sought among so many, those most correlated with the target
@@ -101,7 +101,7 @@ def _gains(columns: list[NDArray[np.float64]], labels: Labels, team: Team) -> li
     counts, facts = np.bincount(labels), np.zeros(len(columns), dtype=bool)
     schema = Schema((Column(""),) * len(columns), False, facts, facts)
     dataset = Dataset(Source(columns), schema, labels.astype(np.int32)[:, None], (np.arange(len(counts)),), None)
-    prepared = prepare(dataset, Recipe("id3", "gini"), team, one_tree=True)
+    prepared = prepare(dataset, TreeSettings("id3", "gini"), team, one_tree=True)
     falls = prepared.grower(prepared.all_rows(None), team)[0].score(("gini",))[0, :, 0]
     return (falls / (len(labels) - (counts**2).sum() / len(labels))).tolist()
 

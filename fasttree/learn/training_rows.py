@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data import targets
+from fasttree.data.copied_rows import row_hashes
 from fasttree.data.encoding import as_rows, follow_schema
-from fasttree.data.repeats import row_hashes
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, targets_like
-from fasttree.learn.recount import Parts
+from fasttree.learn.tree.recount import Parts
 from fasttree.model.model import Model
 
 FACT = "training_rows"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fasttree.data.schema import Level
-from fasttree.model.container import require
+from fasttree.model.file.container import require
 
 
 class Display(NamedTuple):

@@ -20,7 +20,7 @@ from sklearn.inspection import permutation_importance
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, evaluate
 from fasttree.assess.folds import plan_folds
-from fasttree.assess.rows import Rows
+from fasttree.assess.scored_rows import Rows
 
 approx = pytest.approx
 

@@ -9,8 +9,8 @@ from sklearn import model_selection
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, evaluate
-from fasttree.assess.evaluator import Evaluator
-from fasttree.assess.rows import Rows
+from fasttree.assess.evaluate import Evaluator
+from fasttree.assess.scored_rows import Rows
 
 approx = pytest.approx
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import deep_tree, marked_up_tree, program
-from export.chromium import new_tab
+from chromium import new_tab
 
 import fasttree
 from fasttree import DecisionTreeClassifier, evaluate, export_report

@@ -14,8 +14,8 @@ import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from fasttree.data.derived import calendar_part
 from fasttree.learn import deriving
-from fasttree.model.container import ModelFileError
-from fasttree.model.state import model_state, read_model
+from fasttree.model.file.container import ModelFileError
+from fasttree.model.file.state import model_state, read_model
 from fasttree.model.unknown import unknown_columns
 
 BOTH = ["calendar", "pairs"]

@@ -16,10 +16,10 @@ from scipy import sparse, special
 import fasttree
 from fasttree.estimators.base import Estimator
 from fasttree.kernels.predict import links
-from fasttree.model import container
 from fasttree.model.combination import Combination
+from fasttree.model.file import container
+from fasttree.model.file.state import model_state, read_model
 from fasttree.model.model import Model
-from fasttree.model.state import model_state, read_model
 
 RNG = np.random.default_rng(0)
 NUMBERS = np.where(RNG.random((60, 3)) < 0.1, np.nan, RNG.normal(size=(60, 3)))

@@ -13,9 +13,9 @@ from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table.encode import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
-from fasttree.learn.recipe import Recipe, limits_for
-from fasttree.learn.table import Coding
-from fasttree.learn.target import Target
+from fasttree.learn.kernel_target import Target
+from fasttree.learn.settings import TreeSettings, limits_for
+from fasttree.learn.storage import Coding
 
 N_CODES = 6  # and then the code of a gap
 
@@ -25,7 +25,7 @@ def problem_of(criterion, n_classes, is_text, min_leaf):
     values = np.arange(N_CODES, dtype=np.float64)
     encode(table, [Coding(c, N_CODES, None if text else values) for c, text in enumerate(is_text)], True, Team(1))
     target = Target(criterion, 1, n_classes, np.empty(0, dtype=np.uint32))
-    limits = limits_for(Recipe(min_samples_leaf=min_leaf), 0, target, 0)
+    limits = limits_for(TreeSettings(min_samples_leaf=min_leaf), 0, target, 0)
     return SplitProblem(table, target, np.empty(0), False, False, LEARNERS["cart"], limits)
 
 

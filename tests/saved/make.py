@@ -15,7 +15,7 @@ import pandas as pd
 
 import fasttree
 from fasttree.cli.cluster import LOOPBACK
-from fasttree.model.container import VERSION
+from fasttree.model.file.container import VERSION
 
 FOLDER = Path(__file__).parent
 COSTS = {("ill", "well"): 4}

@@ -27,7 +27,7 @@ from fasttree.kernels.grow.trials cimport MOST_TRIALS, Trials, rank_columns, try
 from fasttree.kernels.split.cart cimport can_split_in_two
 from fasttree.kernels.table.table cimport RAW, SPARSE
 
-cdef struct Effort:  # learn/lookahead.py fills it in
+cdef struct Effort:  # learn/tree/lookahead.py fills it in
     int n_columns    # whose best splits are tried
     int n_medians    # columns whose medians are tried too
     int n_quantiles  # parts, of the column that looks best

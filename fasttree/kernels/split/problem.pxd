@@ -4,7 +4,7 @@ from fasttree.kernels.split.node cimport Node, Scratch, Summary, Target, Weights
 from fasttree.kernels.table.source cimport Cells
 from fasttree.kernels.table.table cimport Column, Table
 
-cdef struct Limits:  # learn/recipe.py fills it in
+cdef struct Limits:  # learn/settings.py fills it in
     int max_depth
     double min_rows_split
     double min_rows_leaf

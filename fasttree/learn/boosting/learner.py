@@ -17,7 +17,7 @@ from fasttree.learn.boosting.target import TargetSummary
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
 from fasttree.learn.progress import stage_bar
-from fasttree.learn.recipe import Recipe
+from fasttree.learn.settings import TreeSettings
 from fasttree.model.combination import Combination
 from fasttree.model.model import Model
 
@@ -45,7 +45,7 @@ def learn_boosting(
 ) -> Boosted:
     """Boost until `settings.max_stages`, going on from any `earlier` model. Early stopping keeps the best stage."""
     loss, target = settings.loss, TargetSummary.of(dataset)
-    recipe = Recipe(directions=settings.directions, derive=settings.derive)
+    recipe = TreeSettings(directions=settings.directions, derive=settings.derive)
     dataset, recipe = with_derived(dataset, recipe, team, earlier.schema if earlier else None)
     start = Combination(tuple(loss.start(target).tolist()), loss.link)
     model = earlier or Model(dataset.schema, (), dataset.classes, combination=start)

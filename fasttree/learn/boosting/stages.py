@@ -14,8 +14,8 @@ from fasttree.kernels.grow.grower import Grower
 from fasttree.kernels.split.problem import SplitProblem
 from fasttree.learn.boosting.rows import ScoredRows
 from fasttree.learn.boosting.settings import BoostingSettings
-from fasttree.learn.grow import gain_scale, prepare
-from fasttree.learn.recipe import Recipe, limits_for
+from fasttree.learn.settings import TreeSettings, limits_for
+from fasttree.learn.tree.grow import gain_scale, prepare
 from fasttree.model.tree import Tree
 
 _LEAST_HESSIAN = 1e-3
@@ -43,7 +43,7 @@ class LocalStages:
         self.rows, self.held, self.settings, self.seed, self.team = rows, held, settings, seed, rows.team
         dataset, loss, target = rows.dataset, settings.loss, rows.target
         n_drawn = math.ceil(settings.column_share * dataset.schema.n_inputs)
-        recipe = Recipe(
+        recipe = TreeSettings(
             criterion="newton",
             max_depth=settings.max_depth,
             min_samples_leaf=settings.min_leaf_rows,
@@ -111,7 +111,7 @@ class LocalStages:
         add_leaves(self.rows.raw[score], tags, starts[leaves], ends[leaves], values[leaves], team)
         routing = {name: arrays[name] for name in ("feature", "first_child", "threshold", "route", "subsets")}
         return Tree(
-            prepared.recipe.criterion,
+            prepared.settings.criterion,
             1,
             0,
             **routing,

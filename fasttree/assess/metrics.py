@@ -1,0 +1,193 @@
+"""Predictions beside the truth, and the figures that follow from the two."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.assess.ranking import Ranking
+from fasttree.assess.scored_rows import Rows
+from fasttree.data.columns import as_levels
+from fasttree.data.schema import Level
+from fasttree.data.spelled import LevelPlaces
+from fasttree.data.targets import unit_of
+from fasttree.export.tables.node_figures import margin, wilson_interval
+from fasttree.model.model import Model
+
+Figures = dict[str, float | None]  # None where the rows do not define one
+
+LOSSES = ("cost", "rmse", "mae")  # for the other figures, higher is better
+
+_MOST_CLASSES_FOR_AUC = 100
+_MOST_CLASSES_IN_MATRIX = 1000
+
+
+class Predictions(NamedTuple):
+    """Classes are positions among the Scorer's."""
+
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    weights: NDArray[np.float64]
+    probabilities: NDArray[np.float64] | None = None  # (classes, rows)
+
+    def mean(self, by_row: NDArray[Any]) -> float:
+        return float(np.average(by_row, weights=self.weights / self.weights.max()))
+
+    def in_unit(self, unit: float) -> "Predictions":
+        return self._replace(actual=self.actual / unit, predicted=self.predicted / unit)
+
+    def unit(self) -> float:
+        """Returns a unit for a quantity, in which the squares of its errors neither vanish nor overflow."""
+        return unit_of(np.array([np.abs(self.actual).max(), np.abs(self.predicted).max()]))
+
+    def ranking(self, k: int) -> Ranking:
+        assert self.probabilities is not None
+        return Ranking.of(self.probabilities[k], self.actual == k, self.weights)
+
+    def auc(self) -> float | None:
+        """With more than two classes, the mean of each against the rest. A constant answer ranks nothing."""
+        present = np.flatnonzero(np.bincount(self.actual))
+        if not 2 <= len(present) <= _MOST_CLASSES_FOR_AUC:
+            return None
+        if self.probabilities is None:
+            return 0.5
+        return float(np.mean([self.ranking(k).auc() for k in present[len(self.probabilities) == 2 :]]))
+
+
+class Scorer:
+    """Scores models whose classes are among `classes`; with no classes, regressors."""
+
+    def __init__(self, classes: Sequence[Level], costs: NDArray[np.float64] | None) -> None:
+        """`costs` is for the first classes. A mistake on any other costs 1."""
+        self.classes, self._places, self.costs = list(classes), LevelPlaces(classes), costs
+        if costs is not None:
+            self.costs = 1 - np.eye(len(classes))
+            self.costs[: len(costs), : len(costs)] = costs
+
+    @classmethod
+    def of_model(cls, model: Model, rows: Rows) -> "Scorer":
+        """With the model's classes, and then any others of the rows."""
+        known = model.class_levels()
+        places = LevelPlaces(known)
+        return cls([*known, *(label for label in rows.classes if label not in places)], model.costs)
+
+    def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
+
+    def truth(self, rows: Rows) -> Predictions:
+        """As if every prediction were right."""
+        actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
+        return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
+
+    def predict(self, estimator: Any, rows: Rows) -> Predictions:
+        """Every row counts, whatever the estimator would do about unknown values."""
+        model, truth = estimator._fitted(), self.truth(rows)
+        predictions = model.predictions(model.encode(rows.table, type(estimator).__name__), estimator.n_jobs)
+        if not self.classes:
+            return truth._replace(predicted=predictions[:, 0])
+        places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))
+        for start in range(0, len(predictions), 4096):  # in blocks, which stay in cache while they are transposed
+            probabilities[places, start : start + 4096] = predictions[start : start + 4096].T
+        return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
+
+    def by_row(self, found: Predictions) -> dict[str, NDArray[Any]]:
+        """What each figure is the mean of. The one that matters most is first."""
+        actual, predicted = found.actual, found.predicted
+        if not self.classes:
+            return {"rmse": (actual - predicted) ** 2, "mae": abs(actual - predicted)}
+        costs = {} if self.costs is None else {"cost": self.costs[actual, predicted]}
+        return costs | {"accuracy": actual == predicted}
+
+    def figures(self, found: Predictions) -> Figures:
+        if self.classes:
+            return {name: found.mean(losses) for name, losses in self.by_row(found).items()} | {"auc": found.auc()}
+        unit = found.unit()
+        found = found.in_unit(unit)
+        squared, absolute = map(found.mean, self.by_row(found).values())
+        variance = found.mean((found.actual - found.mean(found.actual)) ** 2)
+        r2 = 1 - squared / variance if np.ptp(found.actual) > 0 and variance > 0 else None
+        return {"rmse": unit * math.sqrt(squared), "mae": unit * absolute, "r2": r2}
+
+    def score(self, estimator: Any, rows: Rows) -> Figures:
+        return self.figures(self.predict(estimator, rows))
+
+    def average(self, truth: Predictions) -> NDArray[np.float64]:
+        """Returns the mean of a quantity, or the total weight of each class."""
+        if not self.classes:
+            return np.array([truth.mean(truth.actual)])
+        return np.bincount(truth.actual, truth.weights, len(self.classes)).astype(np.float64)
+
+    def constants(self, average: NDArray[np.float64]) -> list[Any]:
+        """Returns the best answers that ignore the columns: the mean; or the least costly class and the commonest."""
+        if not self.classes:
+            return [float(average[0])]
+        totals = np.pad(average, (0, len(self.classes) - len(average)))
+        cheapest = [] if self.costs is None else [int((totals @ self.costs).argmin())]
+        return [*cheapest, int(totals.argmax())]
+
+    def constant_figures(self, truth: Predictions, constant: Any) -> Figures:
+        return self.figures(Predictions(truth.actual, np.full(len(truth.actual), constant), truth.weights))
+
+    def intervals(self, found: Predictions, units: NDArray[np.intp], grouped: bool) -> dict[str, list[float] | None]:
+        """At 95%. The predictions of one unit, a row or a group, count as one draw."""
+        unit = 1.0 if self.classes else found.unit()
+        found = found if self.classes else found.in_unit(unit)
+        units, shares = units - units.min(), found.weights / found.weights.sum()
+        by_unit = np.bincount(units, shares)
+        n_units, intervals = int(np.count_nonzero(by_unit)), dict[str, list[float] | None]()
+        for name, losses in self.by_row(found).items():
+            mean, scale = found.mean(losses), float(np.abs(losses).max()) or 1.0
+            deviations = np.bincount(units, shares * (losses - mean) / scale)
+            error = scale * math.sqrt(np.sum(deviations**2) * n_units / max(n_units - 1, 1))
+            if name == "accuracy":
+                n_rows = 1 / float(np.sum(by_unit**2))  # Kish's: unequal weights tell less than their number
+                # a group tells more than one row, unless its rows are alike
+                if grouped and n_units > 1 and error > 1e-12:
+                    n_rows = min(mean * (1 - mean) / error**2, 1 / float(np.sum(shares**2)))
+                interval = list(map(float, wilson_interval(mean * n_rows, n_rows)))
+            else:
+                half = margin(error, n_units) if n_units > 1 else math.nan
+                interval = [max(mean - half, min(float(losses.min()), 0)), mean + half]
+                interval = list(map(math.sqrt, interval)) if name == "rmse" else interval
+            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else [unit * end for end in interval]
+        return intervals
+
+    def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
+        size, (actual, predicted, weights, _) = len(self.classes), found
+        right = np.bincount(actual, weights * (actual == predicted), size).tolist()
+        totals = (np.bincount(side, weights, size).tolist() for side in (predicted, actual))
+        matrix = None
+        if size <= _MOST_CLASSES_IN_MATRIX:
+            counts = np.bincount(actual * size + predicted, weights, size * size).reshape(size, size)
+            whole = np.allclose(counts, np.rint(counts), rtol=1e-12, atol=0) and counts.max() < 2**53
+            matrix = (np.rint(counts).astype(np.int64) if whole else counts).tolist()
+        per_class = [
+            {
+                "class": label,
+                "precision": hits / said if said else None,
+                "recall": hits / were if were else None,
+                "rows": n,
+            }
+            for label, n, hits, said, were in zip(self.classes, n_rows.tolist(), right, *totals, strict=True)
+        ]
+        return {"classes": self.classes, "confusion_matrix": matrix, "per_class": per_class}
+
+
+def _deviation(values: NDArray[np.float64]) -> float:
+    unit = unit_of(values)
+    return unit * float(np.std(values / unit, ddof=1))
+
+
+def summary(by_fold: list[Figures]) -> dict[str, Any]:
+    """Each figure's mean over the folds that define it, and its spread."""
+    defined = {name: [f for figures in by_fold if (f := figures[name]) is not None] for name in by_fold[0]}
+    found: dict[str, Any] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
+    if len(by_fold) > 1:
+        found["spread"] = {
+            name: {"sd": _deviation(np.array(values)), "min": min(values), "max": max(values)}
+            for name, values in defined.items()
+            if len(values) > 1
+        }
+    return found

@@ -1,0 +1,269 @@
+"""An evaluation's figures, and the sections in which text, notebooks and the report all show them."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.assess.columns import Finding
+from fasttree.assess.metrics import LOSSES
+from fasttree.export.text import printed_values
+from fasttree.export.text.languages import Phrase, Phrasebook
+from fasttree.export.text.text_tables import Table
+from fasttree.model.display import NO_LABELS, Display
+from fasttree.model.model import Model
+
+FIGURES = ("cost", "accuracy", "auc", "rmse", "mae", "r2")
+
+_MOST_CLASSES_SHOWN = 30
+_MOST_COLUMNS_SHOWN = 20
+
+
+class Section(NamedTuple):
+    name: str
+    title: str
+    blocks: list[Table | str]
+
+    def lines(self) -> list[str]:
+        blocks = ([f"  {block}"] if isinstance(block, str) else block.lines() for block in self.blocks)
+        return [self.title, *(line for block in blocks for line in ("", *block))]
+
+
+class Leaves(NamedTuple):
+    """Where the scored rows ended in a single tree, so that a report can judge its rules on them."""
+
+    thresholds: NDArray[np.float64]  # the tree's, to know it by
+    reached: NDArray[np.int64]
+    answers: NDArray[Any]
+
+
+def kind_of(model: Model) -> str:
+    return "tree" if model.is_one_tree else "model" if model.combination.sums else "forest"
+
+
+def written(name: str, figure: float | None, beside: float | None = None) -> str:
+    """A loss, being in the user's units, gets about four digits; a spread, the places of the figure `beside` it."""
+    if figure is None:
+        return "-"
+    if name == "lift":
+        return f"{figure:.2f}"
+    if name in ("count", "whole"):
+        if name == "whole" or abs(figure - round(figure)) <= 1e-6 * max(figure, 1e-3) or figure >= 1000:
+            return f"{figure:z,.0f}"
+        return f"{figure:.1f}" if figure >= 0.1 else f"{figure:.2g}"
+    if name in ("accuracy", "share"):
+        return f"{figure:z.2%}" if name == "share" and 0 < figure < 0.01 else f"{figure:z.1%}"
+    size = abs(figure if beside is None else beside)
+    if name not in LOSSES or not 0 < size < math.inf or 0.1 <= size < 1:
+        return f"{figure:z.3f}"
+    return f"{figure:z,.{max(3 - math.floor(math.log10(size)), 0)}f}" if 1e-6 < size < 1e15 else f"{figure:z.4g}"
+
+
+def with_spread(name: str, figure: float | None, spread: float | None) -> str:
+    return written(name, figure) + ("" if spread is None else f" ± {written(name, spread, figure)}")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """What `evaluate` found. It prints as text and shows as tables in a notebook.
+
+    Each key of `to_dict()` is an attribute too.
+
+    Attributes
+    ----------
+    method : str
+        How the rows were held out, in words.
+    warnings : list of str
+        What should make a reader doubt the score.
+
+    Examples
+    --------
+    >>> import fasttree
+    >>> X, y = [[k] for k in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> tree = fasttree.DecisionTreeClassifier().fit(X, y)
+    >>> fasttree.evaluate(tree, [[3], [25], [30]], ["low", "low", "high"]).confusion_matrix
+    [[1, 0], [1, 1]]
+    """
+
+    _facts: dict[str, Any]
+    _method: list[Phrase]
+    _is_held_out: bool  # for certain: the rows were set aside here
+    _kind: str  # of model: "tree", "forest" or "model"
+    _warnings: list[Phrase]
+    _findings: list[Finding] = field(default_factory=list)
+    _leaves: Leaves | None = None
+    _display: Display = NO_LABELS
+    _language: str = "en"
+    _has_training_rows: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as plain data that JSON can hold."""
+        return {"method": self.method, **copy.deepcopy(self._facts), "warnings": self.warnings}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._facts:
+            raise AttributeError(f"This Evaluation has no {name!r}. to_dict() has all its figures.")
+        return self._facts[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._facts]
+
+    @property
+    def _say(self) -> Phrasebook:
+        return Phrasebook(self._language)
+
+    @property
+    def method(self) -> str:
+        """How the rows were held out, in words."""
+        return "".join(self._say(key, **fields) for key, fields in self._method)
+
+    @property
+    def warnings(self) -> list[str]:
+        say = self._say
+        about_columns = (each.warning(say, self._display) for each in self._findings)
+        return [*(say(key, **fields) for key, fields in self._warnings), *about_columns]
+
+    def _label(self, label: Any) -> str:
+        return self._display.classes.get(label, str(label))
+
+    @property
+    def _positive(self) -> str:
+        """A class that is a mere number says little in a sentence."""
+        label, target = self._facts["positive"], self._facts["target"]
+        speaks = isinstance(label, str) or label in self._display.classes or target is None
+        return self._label(label) if speaks else f"{target} = {label}"
+
+    @property
+    def _counts(self) -> str:
+        """How to write them. Means over repeats are rounded, unless they may be small."""
+        return "count" if self._facts["weighted"] or self._facts["rows"] < 200 else "whole"
+
+    def _score(self) -> Section:
+        facts, say = self._facts, self._say
+        names = [name for name in FIGURES if name in facts]
+
+        def cells(title: str, found: dict[str, Any]) -> list[str]:
+            spread = found.get("spread", {})
+            return [title, *(with_spread(name, found[name], spread.get(name, {}).get("sd")) for name in names)]
+
+        rows = [["", *map(say, names)], cells(say(f"this_{self._kind}"), facts["model"])]
+        rows += [cells(say("baseline_split"), facts["one_split"])] if "one_split" in facts else []
+        for constant in facts["constants"]:
+            answer = constant["answer"]
+            if "classes" not in facts:
+                title = say("baseline_mean", mean=written("rmse", answer))
+            elif constant["varies"]:
+                title = say("baseline_class_by_split")
+            else:
+                title = say("baseline_class", label=self._label(answer))
+            rows.append(cells(title, constant))
+        blocks: list[Table | str] = [Table(rows)]
+        first, notes = names[0], []
+        if spread := facts["model"].get("spread", {}).get(first):
+            low, high = (written(first, spread[end]) for end in ("min", "max"))
+            notes.append(say("spread_note", n=facts["splits"], name=say(first), low=low, high=high))
+        for name in names:
+            if interval := facts.get(f"{name}_interval"):
+                low, high = (written(name, end) for end in interval)
+                key = "pooled_interval_note" if facts["splits"] > 1 else "interval_note"
+                notes.append(say(key, name=say(name), figure=written(name, facts[name]), low=low, high=high))
+        if sizes := facts.get("leaves"):
+            size = say("leaves", n=sizes["min"]) if sizes["min"] == sizes["max"] else say("leaves_from_to", **sizes)
+            notes.append(say("sizes_note", n=facts["splits"], leaves=size))
+        blocks += [Table([[note] for note in notes], is_prose=True)] if notes else []
+        return Section("score", say("held_out_score" if self._is_held_out else "score_on", method=self.method), blocks)
+
+    def _classes(self) -> Section:
+        facts, say = self._facts, self._say
+        labels, blocks = list(map(self._label, facts["classes"])), list[Table | str]()
+        if len(labels) <= _MOST_CLASSES_SHOWN:
+            rows = [
+                [label, *(written(self._counts, n) for n in row)]
+                for label, row in zip(labels, facts["confusion_matrix"], strict=True)
+            ]
+            shades = [[n / (sum(row) or 1) for n in row] for row in facts["confusion_matrix"]]
+            blocks.append(Table([[say("actual_by_predicted"), *labels], *rows], shades=shades))
+        shown = sorted(sorted(range(len(labels)), key=lambda k: -facts["per_class"][k]["rows"])[:_MOST_CLASSES_SHOWN])
+        rows = [[say.term("class"), say("precision"), say("recall"), say.term("rows")]]
+        for label, each in ((labels[k], facts["per_class"][k]) for k in shown):
+            rows.append(
+                [label, written("share", each["precision"]), written("share", each["recall"]), f"{each['rows']:,}"]
+            )
+        blocks.append(Table(rows))
+        blocks += [say("many_classes", n=len(shown), all=len(labels))] * (len(shown) < len(labels))
+        blocks += [say("repeats_note")] * (facts["predictions"] > facts["rows"])
+        return Section("classes", say("confusion_matrix"), blocks)
+
+    def _ranking(self) -> Iterator[Section]:
+        facts, say, label = self._facts, self._say, self._positive
+
+        def table(records: list[dict[str, float]], first: str, firsts: list[str], **kinds: str) -> Table:
+            kinds = {name: kind for name, kind in kinds.items() if name in records[0]}
+            rows = [[say(first), *map(say, kinds)]]
+            for text, each in zip(firsts, records, strict=True):
+                rows.append([text, *(written(kind, each[name], records[-1][name]) for name, kind in kinds.items())])
+            return Table(rows)
+
+        firsts = [str(k + 1) for k in range(10)]
+        deciles = table(
+            facts["deciles"], "decile", firsts, rate="share", lift="lift", gain="share", cumulative_lift="lift"
+        )
+        note = say(
+            "lift_note",
+            label=label,
+            rate=written("share", facts["positive_rate"]),
+            precision=written("auc", facts["average_precision"]),
+        )
+        yield Section("lift", say("lift_title", label=label), [deciles, note])
+        counts = dict.fromkeys(("flagged", "caught", "missed", "false_alarms"), self._counts)
+        firsts = [f"{each['threshold']:g}" for each in facts["thresholds"]]
+        thresholds = table(
+            facts["thresholds"], "threshold", firsts, **counts, precision="share", recall="share", cost="cost"
+        )
+        yield Section("thresholds", say("thresholds_title", label=label), [thresholds])
+        firsts = [say("from_to", low=f"{each['low']:.0%}", high=f"{each['high']:.0%}") for each in facts["calibration"]]
+        calibration = table(facts["calibration"], "probability", firsts, predicted_rate="share", rate="share")
+        for row, each in zip(calibration.rows, [None, *facts["calibration"]], strict=True):
+            row.append(say.term("rows") if each is None else written(self._counts, each["rows"]))
+        yield Section("calibration", say("calibration_title", label=label), [calibration])
+
+    def _importance(self) -> Section:
+        say, columns = self._say, self._facts["importance"]
+        names = list(columns[0]["sd"])
+        rows = [[say("column"), *(say("rise_in" if name in LOSSES else "fall_in", name=say(name)) for name in names)]]
+        for each in columns[:_MOST_COLUMNS_SHOWN]:
+            name = self._display.columns.get(each["column"], each["column"])
+            rows.append([name, *(with_spread(key, each[key], each["sd"][key]) for key in names)])
+        more = [say("more_columns", n=len(columns) - _MOST_COLUMNS_SHOWN)] * (len(columns) > _MOST_COLUMNS_SHOWN)
+        return Section("importance", say("importance_title", n=self._facts["shuffles"]), [Table(rows), *more])
+
+    def _sections(self) -> list[Section]:
+        """All but the warnings."""
+        sections = [self._score()]
+        sections += [self._classes()] if "classes" in self._facts else []
+        sections += self._ranking() if "deciles" in self._facts else []
+        return sections + ([self._importance()] if "importance" in self._facts else [])
+
+    def _with_warnings(self) -> list[Section]:
+        listed = Table([[text] for text in self.warnings], is_prose=True)
+        return self._sections() + [Section("warnings", self._say("warnings"), [listed])] * bool(listed.rows)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            "\n".join(map(printed_values.printable, section.lines())) for section in self._with_warnings()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(section_html(section, "h4") for section in self._with_warnings())
+
+
+def section_html(section: Section, heading: str) -> str:
+    blocks = (
+        f"<p>{printed_values.escaped(block)}</p>" if isinstance(block, str) else block.html()
+        for block in section.blocks
+    )
+    return f"<{heading}>{printed_values.escaped(section.title)}</{heading}>{''.join(blocks)}"

@@ -1,0 +1,161 @@
+"""Rows with their answers, converted once and then taken, shuffled and fitted on many times."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data import targets
+from fasttree.data.columns import RawColumn, as_levels, as_numbers, exceeds_doubles
+from fasttree.data.copied_rows import copy_groups, folded_columns
+from fasttree.data.levels import level_numbers, used_levels
+from fasttree.data.pairing import check_row_labels
+from fasttree.data.schema import Level, places_of
+from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
+
+
+def _with_values(table: InputTable, values: Any) -> InputTable:
+    return replace(as_table(values), names=table.names, labels=table.labels)
+
+
+def _take(table: InputTable, rows: NDArray[np.intp]) -> InputTable:
+    if table.matrix is not None or table.sparse is not None:
+        return _with_values(table, (table.matrix if table.sparse is None else table.sparse)[rows])  # type: ignore[index]
+    read = cache(lambda c, name: table.read(c, name).take(rows))
+    numbers = table.numbers and {c: values[rows] for c, values in table.numbers.items()}
+    return InputTable(len(rows), table.n_columns, table.names, read, labels=table.labels, numbers=numbers)
+
+
+def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTable:
+    """The table with one column's cells in another order."""
+    if table.sparse is not None:
+        by_column = table.sparse.tocsc()
+        rows = by_column.indices[by_column.indptr[column] : by_column.indptr[column + 1]]
+        rows[:] = np.argsort(order)[rows]
+        return _with_values(table, by_column)
+    if table.matrix is not None:
+        matrix = table.matrix.copy()
+        matrix[:, column] = matrix[order, column]
+        return _with_values(table, matrix)
+
+    def read(c: int, name: str) -> RawColumn:
+        return table.read(c, name).take(order) if c == column else table.read(c, name)
+
+    return replace(table, read=read, numbers=None)
+
+
+def _name_of(values: Any) -> str | None:
+    """Of a series, or of a table's only column."""
+    names = getattr(values, "column_names", getattr(values, "columns", None))
+    name = getattr(values, "name", None) if names is None else names[0]
+    return name if isinstance(name, str) and name else None
+
+
+def _ranks(column: RawColumn) -> NDArray[np.intp]:
+    """Equal for equal values, and in their order. Each gap has a negative number of its own."""
+    values = level_numbers(column, places_of(used_levels(column))) if column.kind == "category" else column.values
+    return np.where(column.gaps(), -1 - np.arange(len(values)), np.unique(values, return_inverse=True)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    table: InputTable
+    y: NDArray[Any]  # positions in `labels`, or numbers
+    labels: NDArray[Any] | None  # the classes, as they were given
+    weights: NDArray[np.float64] | None
+    numbers: NDArray[np.intp]  # of these rows among the user's
+    target: str | None = None
+    by: str = "chance"  # how rows are held out: or by "group", or by "time"
+    key_column: RawColumn | None = None  # the groups or the times, in all of the user's rows
+    keys: NDArray[np.intp] | None = None  # their ranks, in these
+    given: "Rows | None" = None  # all of the user's rows, if some were dropped for having no weight
+    X: Any = None  # all of the user's rows, in the form that they came in
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
+    ) -> "Rows":
+        """Without the rows of weight 0."""
+        table = as_table(X)
+        table = replace(table, read=cache(table.read))
+        if table.n_rows == 0:
+            raise ValueError("X has no rows to score.")
+        check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
+        columns, dtype = targets.target_columns(y, table.n_rows)
+        if len(columns) > 1:
+            raise ValueError(f"y has {len(columns)} outputs, and only one can be assessed.")
+        labels, values = (
+            targets.encode_labels(columns[0], dtype) if classifies else (None, targets.numeric_targets(columns)[:, 0])
+        )
+        weights = targets.check_weights(sample_weight, table.n_rows)
+        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y), X=X)
+        if groups is not None and times is not None:
+            raise ValueError("Give groups or times, not both.")
+        for by, given in ("group", groups), ("time", times):
+            if given is not None:
+                if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
+                    raise ValueError(f"{by}s must be a column with a value for each of the {table.n_rows:,} rows of X.")
+                rows = rows.held_out_by(by, as_column(_name_of(given) or by, given))
+        return rows if weights is None or weights.all() else replace(rows.take(np.flatnonzero(weights)), given=rows)
+
+    def held_out_by(self, by: str, column: RawColumn) -> "Rows":
+        if by == "time" and column.kind == "category":
+            raise ValueError(f"A split by time needs dates or numbers, and {column.name!r} holds text.")
+        return replace(self, by=by, key_column=column, keys=_ranks(column)[self.numbers])
+
+    def converted(self) -> "Rows":
+        """For many fits on a wide table, where the fixed cost of converting each column would outweigh growing."""
+        table = self.table
+        if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
+            return self
+        columns = map(table.read, range(table.n_columns), self.names)
+        numbers = {
+            c: as_numbers(column)
+            for c, column in enumerate(columns)
+            if column.kind == "number" and not (column.is_merged or exceeds_doubles(column.values))
+        }
+        return replace(self, table=replace(table, numbers=numbers))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns, as a model of these rows has them."""
+        return self.table.names or list(map(made_up_name, range(self.table.n_columns)))
+
+    def _cells(self, position: int, name: str) -> NDArray[Any]:
+        column = self.table.read(position, name)
+        if column.kind == "category":
+            return level_numbers(column, places_of(used_levels(column)))
+        return as_numbers(column)
+
+    @cached_property
+    def copies(self) -> NDArray[np.intp] | None:
+        """A number for each row, which it shares with its copies; None if there are none, or groups or times rule."""
+        if self.by != "chance":
+            return None
+        if self.table.sparse is not None:
+            folded = folded_columns(self.table.sparse)
+            return copy_groups(lambda c: folded[:, c], folded.shape[1], self.y)
+        names = self.names
+        return copy_groups(lambda c: self._cells(c, names[c]), len(names), self.y)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: NDArray[np.intp]) -> "Rows":
+        weights, keys = (None if values is None else values[rows] for values in (self.weights, self.keys))
+        table, y, numbers = _take(self.table, rows), self.y[rows], self.numbers[rows]
+        return replace(self, table=table, y=y, weights=weights, numbers=numbers, keys=keys)  # type: ignore[arg-type]
+
+    def sample(self, most: int, generator: np.random.Generator) -> "Rows":
+        return self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
+
+    @property
+    def answers(self) -> NDArray[Any]:
+        """y as `fit` takes it."""
+        return self.y if self.labels is None else self.labels[self.y]
+
+    @property
+    def classes(self) -> list[Level]:
+        return [] if self.labels is None else as_levels(self.labels)

@@ -1,0 +1,88 @@
+"""What readability costs: a larger tree and boosting, scored on the rows that a small tree was scored on."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttree.assess.choosing import has_rare_class
+from fasttree.assess.metrics import LOSSES, Scorer
+from fasttree.assess.refitting import fit_copy
+from fasttree.assess.results import Evaluation
+from fasttree.assess.scored_rows import Rows
+from fasttree.estimators.boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from fasttree.estimators.parameters import cost_matrix
+
+STAGES = 100
+
+_TIMES_THE_LEAVES = 8
+_LEAST_ROWS = 100
+_MOST_CELLS = 5_000_000  # for boosting in all splits, times its trees in a stage: advice must not take long
+_MOST_COLUMNS, _MOST_CLASSES = 1000, 30
+_LEAST_GAIN = 0.02  # of accuracy or AUC; for a loss, as a share of it
+_SHARED = ("costs", "n_jobs", "random_state", "categorical_features", "derived_features")
+
+
+class Rival(NamedTuple):
+    n_leaves: int | None  # the most, or None for boosting
+    name: str  # of the figure
+    figure: float
+    own: float  # the small tree's
+
+
+def _boosting(model: Any, n_rows: int) -> Any:
+    kind = HistGradientBoostingClassifier if model._classifies else HistGradientBoostingRegressor
+    shared = {name: value for name, value in model.get_params(deep=False).items() if name in _SHARED}
+    return kind(max_iter=STAGES, early_stopping=True, min_samples_leaf=boosted_leaf_rows(n_rows), **shared)
+
+
+def boosted_leaf_rows(n_rows: int) -> int:
+    """Leaves of 20 rows, as in Python, would leave a small table few splits or none."""
+    return min(max(n_rows // 20, 1), 20)
+
+
+def _bar(evaluation: Evaluation, rows: Rows) -> tuple[str, float]:
+    """The figure that matters most, and how far from the tree's another is clearly better."""
+    facts = evaluation._facts
+    name = next(name for name in ("cost", "accuracy", "rmse") if name in facts["model"])
+    own = facts["model"][name]
+    if name == "accuracy" and has_rare_class(rows) and (auc := facts["model"]["auc"]) is not None:
+        n_rare = min(each["rows"] for each in facts["per_class"] if each["rows"])
+        return "auc", max(2 * math.sqrt(auc * (1 - auc) / n_rare), _LEAST_GAIN)
+    low, high = facts[f"{name}_interval"] or (-math.inf, math.inf)
+    return name, max((high - low) / 2, _LEAST_GAIN * (abs(own) if name in LOSSES else 1))
+
+
+def better_rivals(
+    model: Any, is_capped: bool, splits: Sequence[tuple[Rows, Rows]], evaluation: Evaluation, seed: int
+) -> Iterator[Rival]:
+    """`model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
+    if evaluation._has_training_rows:  # on those, whatever learns most by heart would win
+        return
+    rows = splits[0][0]
+    if len(rows) < _LEAST_ROWS or len(rows.classes) > _MOST_CLASSES or rows.table.n_columns > _MOST_COLUMNS:
+        return
+    name, margin = _bar(evaluation, rows)
+    own, sign = evaluation._facts["model"][name], -1 if name in LOSSES else 1
+    best_possible = 0 if name in LOSSES else 1
+    if name != "cost" and sign * (best_possible - own) <= margin:
+        return
+    costs = None if rows.labels is None else cost_matrix(model.costs, (rows.labels,))
+    scorer = Scorer(list(dict.fromkeys([*rows.classes, *splits[0][1].classes])), costs)
+    trees_in_stage = len(rows.classes) if len(rows.classes) > 2 else 1
+    n_boosted = max(_MOST_CELLS // (len(splits) * rows.table.n_columns * trees_in_stage), 1000)
+    for n_leaves in [_TIMES_THE_LEAVES * model.max_leaf_nodes] * is_capped + [None]:
+        figures = []
+        for training, held in splits:
+            with warnings.catch_warnings(action="ignore"):
+                if n_leaves is None:
+                    sample = training.sample(n_boosted, np.random.default_rng(seed))
+                    rival = fit_copy(_boosting(model, len(training)), sample, seed)
+                else:
+                    rival = fit_copy(model, training, seed, max_leaf_nodes=n_leaves)
+            figures.append(scorer.score(rival, held)[name])
+        defined = [figure for figure in figures if figure is not None]
+        if defined and sign * ((figure := float(np.mean(defined))) - own) > margin:
+            yield Rival(n_leaves, name, figure, own)

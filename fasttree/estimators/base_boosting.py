@@ -1,0 +1,262 @@
+"""What the two boosting estimators share: their parameters as settings, and raw scores."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Tags, check_random_state, column_or_1d
+
+from fasttree.data.derived import with_derived_columns
+from fasttree.data.tables import as_table
+from fasttree.estimators import held_out, parameters
+from fasttree.estimators.base import Estimator
+from fasttree.estimators.cart import DecisionTreeRegressor
+from fasttree.estimators.stage_scorer import StageScorer
+from fasttree.estimators.warm_start import like_earlier
+from fasttree.kernels.boost.losses import LOSSES, Loss, log_loss
+from fasttree.kernels.table.source import Source
+from fasttree.learn.boosting.learner import learn_boosting
+from fasttree.learn.boosting.settings import BoostingSettings, Interactions
+from fasttree.learn.boosting.stopping import EarlyStopping
+from fasttree.learn.boosting.target import TargetSummary
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.settings import MAX_TREES
+from fasttree.learn.training_rows import training_facts
+from fasttree.model.file.withheld import with_levels_from
+from fasttree.model.model import Model
+from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
+
+ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
+_LOSS_PARAMETERS = {"quantile": None}  # with their defaults
+
+
+def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns the scores of an earlier fit and of its warm start, which begins with the stage that it ended on."""
+    return np.concatenate([earlier, later[1:]]) if len(earlier) else later
+
+
+class Boosted(Estimator):
+    """Its facts hold the `seed` of its draws and of its held-out rows, which a warm start goes on with."""
+
+    _sums = True
+    loss: str
+    learning_rate: float
+    max_iter: int
+    max_leaf_nodes: int | None
+    max_depth: int | None
+    min_samples_leaf: int
+    l2_regularization: float
+    max_features: float
+    max_bins: int
+    monotonic_cst: Any
+    interaction_cst: Any
+    warm_start: bool
+    early_stopping: str | bool
+    scoring: Any
+    validation_fraction: int | float | None
+    n_iter_no_change: int
+    tol: float
+    categorical_split: str
+    _known: tuple[Any, NDArray[np.float64]] | None = None  # for a scorer: an X whose raw scores are at hand
+
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+        categorical = np.array([column.kind == "category" for column in model.schema.inputs.columns])
+        return super()._derived(model, facts) | {
+            "n_trees_per_iteration_": model.combination.n_groups,
+            "is_categorical_": categorical if categorical.any() else None,
+        }
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of stages."""
+        model = self._fitted()
+        return len(model.trees) // model.combination.n_groups
+
+    @property
+    def estimators_(self) -> list[DecisionTreeRegressor]:
+        """Each tree by itself, stage by stage. It predicts what it adds to its raw score."""
+        model = self._fitted()
+        return [DecisionTreeRegressor()._adopt(model.member(t), {}) for t in range(len(model.trees))]
+
+    def _encode(self, model: Model, X: Any) -> Source:
+        if self._known is None:
+            return super()._encode(model, X)
+        numbers = np.ascontiguousarray(X, dtype=np.float64)  # a scorer's rows are encoded already
+        return with_derived_columns(model.schema, Source(numbers))
+
+    def _raw_scores(self, X: Any) -> NDArray[np.float64]:
+        if self._known is not None and X is self._known[0]:
+            return self._known[1].copy()
+        model = self._fitted()
+        if not model.trees:  # a scorer's first call
+            return np.tile(model.combination.start, (as_table(X).n_rows, 1))
+        return model.raw_scores(self._encode(model, X), self.n_jobs)
+
+    def _staged_raw_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        model = self._fitted()
+        return model.staged_raw_scores(self._encode(model, X), self.n_jobs)
+
+    def _predictions(self, X: Any) -> NDArray[np.float64]:
+        return super()._predictions(X) if self._known is None else self._fitted().linked(self._raw_scores(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The value or the class for each row: the most probable, or with `costs` the least costly."""
+        return self._predict(X) if self._known is None else self._fitted().labels(self._predictions(X))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """What `predict` would give after each stage."""
+        model = self._fitted()
+        return (model.labels(model.linked(raw)) for raw in self._staged_raw_scores(X))
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """(rows, trees): the number of each row's leaf in each tree."""
+        return self._leaves(X)
+
+    def _checked_dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Model | None) -> Dataset:
+        table, name = as_table(X), type(self).__name__
+        dataset = self._dataset(table, y, sample_weight, groups=groups)
+        if dataset.source.is_sparse:
+            raise TypeError(f"A sparse matrix is not supported by {name}. Pass dense data, with X.toarray().")
+        if dataset.y.shape[1] > 1:
+            raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each.")
+        if len(getattr(y, "shape", ())) == 2:
+            column_or_1d(dataset.y, warn=True)
+        return dataset if earlier is None else like_earlier(dataset, table, earlier, name)
+
+    def _loss(self, dataset: Dataset) -> Loss:
+        if dataset.classes:
+            return log_loss(dataset.n_classes)
+        kind = LOSSES[self.loss]
+        for name, default in _LOSS_PARAMETERS.items():
+            if name not in kind.parameters and getattr(self, name) != default:
+                owner = next(loss for loss, other in LOSSES.items() if name in other.parameters)
+                raise ValueError(
+                    f"{name}={getattr(self, name)} has no effect with loss={self.loss!r}. Set loss={owner!r} too."
+                )
+        loss = kind(*(getattr(self, name) for name in kind.parameters))
+        loss.check(TargetSummary.of(dataset), "y")
+        return loss
+
+    def _settings(self, dataset: Dataset) -> BoostingSettings:
+        if self.max_iter * (dataset.n_classes if dataset.n_classes > 2 else 1) > MAX_TREES:
+            raise ValueError(
+                f"max_iter={self.max_iter:,} with {dataset.n_classes:,} classes asks for over {MAX_TREES:,} trees, the "
+                "limit. Lower max_iter; or if y is a quantity, use the regressor."
+            )
+        if self.interaction_cst is not None and self.derived_features:
+            raise ValueError("interaction_cst cannot be used with derived_features. Leave one of them at None.")
+        return BoostingSettings(
+            loss=self._loss(dataset),
+            learning_rate=float(self.learning_rate),
+            max_stages=int(self.max_iter),
+            max_leaves=self.max_leaf_nodes,
+            max_depth=self.max_depth,
+            min_leaf_rows=int(self.min_samples_leaf),
+            l2=float(self.l2_regularization),
+            column_share=self.max_features,
+            max_bins=int(self.max_bins),
+            guard_levels=self.categorical_split == "auto",
+            directions=parameters.monotonic_directions(self.monotonic_cst, dataset.schema, 1, dataset.n_classes),
+            interactions=Interactions(*parameters.interaction_limits(self.interaction_cst, dataset.schema)),
+            derive=self._derivations(),
+        )
+
+    def _check_warm_start(self, earlier: Model, loss: Loss) -> None:
+        if loss.link != earlier.combination.link:
+            raise ValueError(f"warm_start cannot go on with loss={self.loss!r} from the loss of the first fit.")
+        if self.max_iter < self.n_iter_:
+            raise ValueError(
+                f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} when warm_start==True"
+            )
+
+    def _stopping(self, dataset: Dataset, has_validation: bool) -> EarlyStopping | None:
+        if isinstance(self.early_stopping, str):
+            stops = has_validation or dataset.n_rows > ROWS_FOR_EARLY_STOPPING
+        else:
+            stops = bool(self.early_stopping)
+        if has_validation and not stops:
+            raise ValueError("X_val and y_val are passed to fit while early_stopping is False. Set it to True.")
+        if not stops:
+            return None
+        watches_loss = isinstance(self.scoring, str) and self.scoring == "loss"
+        return EarlyStopping(self.n_iter_no_change, self.tol, None if watches_loss else partial(StageScorer, self))
+
+    def _given_rows(self, dataset: Dataset, validation: tuple[Any, Any, Any], loss: Loss) -> Dataset:
+        rows = held_out.given_rows(dataset, *validation, type(self).__name__)
+        if dataset.classes and rows.y.min() < 0:
+            raise ValueError(f"y_val has a label that is not among those of y, {dataset.classes[0][:20].tolist()}.")
+        loss.check(TargetSummary.of(rows), "y_val")
+        return rows
+
+    def _share_set_aside(self, n_rows: int) -> float | None:
+        if self.validation_fraction is None or not parameters.is_integer(self.validation_fraction):
+            return self.validation_fraction
+        if self.validation_fraction >= n_rows:
+            raise ValueError(f"validation_fraction={self.validation_fraction} holds out all of the {n_rows} rows.")
+        return self.validation_fraction / n_rows
+
+    @documented(FITTING)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Add stages of trees until `max_iter`, or until the score stops rising.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        earlier = self._earlier()
+        if earlier is not None:
+            earlier = with_levels_from(earlier, X, self.ordered_features)
+        dataset = self._checked_dataset(X, y, sample_weight, groups, earlier)
+        settings = self._settings(dataset)
+        costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
+        if earlier is None:
+            before, seed = {}, int(check_random_state(self.random_state).randint(2**31 - 1))
+        else:
+            self._check_warm_start(earlier, settings.loss)
+            before, seed = self._facts, self._facts["seed"]
+
+        validation = X_val, y_val, sample_weight_val
+        has_validation = any(part is not None for part in validation)
+        stopping = self._stopping(dataset, has_validation)
+        training, held = dataset, None
+        if has_validation:
+            held = self._given_rows(dataset, validation, settings.loss)
+        elif stopping is not None and (share := self._share_set_aside(dataset.n_rows)):
+            training, held = held_out.set_aside(dataset, share, seed)
+
+        with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns)) as team:
+            model, training_scores, held_out_scores = learn_boosting(
+                training, settings, seed, team, stopping=stopping, held_out=held, earlier=earlier, verbose=self.verbose
+            )
+        facts = {
+            "seed": seed,
+            "do_early_stopping_": stopping is not None,
+            "train_score_": _continued(before.get("train_score_", ()), training_scores),
+            "validation_score_": _continued(before.get("validation_score_", ()), held_out_scores),
+        }
+        return self._adopt(replace(model, costs=costs), facts | training_facts(model, dataset))

@@ -1,0 +1,211 @@
+"""What every single tree shares, whatever its algorithm."""
+
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
+
+from fasttree.data.alerts import warn
+from fasttree.data.targets import SMALLEST_TARGET
+from fasttree.estimators import held_out, parameters
+from fasttree.estimators.base import Classifier
+from fasttree.estimators.editable import Steerable
+from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
+from fasttree.estimators.teachers import make_teacher
+from fasttree.estimators.tree_view import TreeView
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.training_rows import training_facts
+from fasttree.learn.tree.learner import Learner, Pruning
+from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
+from fasttree.learn.tree.teaching import FOREST_TREES
+from fasttree.model.model import Model
+from fasttree.model.threads import team_for
+from fasttree.reference import documented
+from fasttree.reference.estimators import FITTING
+
+
+class SingleTree(Steerable):
+    pruning: str | None
+    pruning_metric: str
+    ccp_alpha: float
+    cv: Any
+    validation_fraction: float
+    merge_leaves: bool = False  # regressors have none
+    teacher: Any = None  # only decision trees have one
+
+    # Groups that are routed to a splitter come here too only on request.
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
+    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    def _check_target(self, dataset: Dataset, y: Any) -> None:
+        """Refuse targets that the algorithm cannot take."""
+
+    def _check_target_unit(self, dataset: Dataset) -> None:
+        """Refuses to compare trees by squared errors that are all 0 in float64."""
+        compares = self.pruning or self.teacher is not None or self._setting("splitter") == "lookahead"
+        if compares and not dataset.classes and 0 < np.ptp(dataset.y) < SMALLEST_TARGET:
+            raise ValueError(
+                f"y varies by less than {SMALLEST_TARGET:g}, which is too little to compare the errors of trees by. "
+                "Rescale it."
+            )
+
+    def _metric(self) -> str:
+        has_costs = self._setting("costs") is not None
+        if self.pruning_metric == "cost" and not has_costs:
+            raise ValueError("pruning_metric='cost' needs costs={(actual, predicted): cost}.")
+        if self.pruning_metric != "auto" or not self._classifies:
+            return self.pruning_metric
+        return "brier" if self.pruning in BY_CROSS_VALIDATION else "cost" if has_costs else "error"
+
+    def _check_error_based(self, dataset: Dataset) -> None:
+        if dataset.y.shape[1] > 1 or self._setting("monotonic_cst") is not None:
+            raise ValueError(
+                "pruning='error_based' works for one output and no monotonic_cst. Choose another pruning method."
+            )
+        if self._setting("confidence") > 0.5:
+            warn("With a confidence above 0.5, errors are taken as they were in training, and little is pruned.")
+
+    def _plan_pruning(
+        self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], groups: Any, ccp_alpha: float
+    ) -> tuple[Dataset, Pruning]:
+        """The rows to grow on, and how to prune."""
+        method, given = self.pruning, any(part is not None for part in validation)
+        if given and method not in ON_HELD_OUT_ROWS:
+            raise ValueError(f"X_val and y_val are used by pruning='pre' and 'reduced_error' only, not by {method!r}.")
+        rows, folds = None, []
+        if given:
+            rows = held_out.given_rows(dataset, *validation, type(self).__name__)
+        elif method in ON_HELD_OUT_ROWS:
+            dataset, rows = held_out.set_aside(dataset, self.validation_fraction, self.random_state)
+        elif method in BY_CROSS_VALIDATION:
+            if ccp_alpha > 0:
+                raise ValueError(
+                    f"pruning={method!r} chooses ccp_alpha itself. Leave ccp_alpha at 0, or pruning at None."
+                )
+            folds = held_out.make_folds(dataset, self.cv, X, y, self.random_state, groups)
+        elif method == "error_based":
+            self._check_error_based(dataset)
+        confidence, raising = self._setting("confidence", 0.25), self._setting("subtree_raising", True)
+        return dataset, Pruning(method, self._metric(), confidence, bool(raising), ccp_alpha, rows, folds)
+
+    def _learn(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        validation: tuple[Any, Any, Any],
+        groups: Any,
+        *,
+        whole_path: bool = False,
+    ) -> tuple[Model, dict[str, Any]]:
+        """With `whole_path`, stop before cost-complexity pruning."""
+        self._check_parameters()
+        dataset = self._dataset(X, y, sample_weight, groups=groups)
+        self._check_target(dataset, y)
+        self._check_target_unit(dataset)
+        whole, n_columns = dataset, len(dataset.schema.columns)
+        settings = self._tree_settings(dataset, random_splits=self._setting("splitter") == "random")
+        if whole_path and self.pruning in BY_CROSS_VALIDATION:
+            plan = Pruning()
+        else:
+            dataset, plan = self._plan_pruning(dataset, X, y, validation, groups, 0 if whole_path else self.ccp_alpha)
+        seed = parameters.tree_seed(self.random_state, settings, n_columns)
+        costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
+        teacher = make_teacher(self, X, dataset)
+        with team_for(
+            self.n_jobs,
+            dataset.n_rows * n_columns * (1 if teacher is None and not settings.looks_ahead else FOREST_TREES),
+        ) as team:
+            learner = Learner(settings, seed, team, costs, self.verbose, teacher)
+            model = learner.learn(dataset, plan)
+        if self.merge_leaves and not whole_path:
+            model = with_merged_leaves(model)
+        return model, {
+            "max_features_": parameters.count_features(self._setting("max_features"), n_columns),
+            **learner.results,
+            **training_facts(model, whole),
+        }
+
+    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+        return {**super()._derived(model, facts), "tree_": TreeView(model)}
+
+    @documented(FITTING)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Grow the tree, and prune it as the parameters say.
+
+        Returns
+        -------
+        self
+        """
+        model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups)
+        return self._adopt(model, facts)
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The value or the class for each row: the most probable, or with `costs` the least costly."""
+        return self._predict(X)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The number of each row's leaf; for a row that a gap divides, the leaf with its largest share."""
+        return self._leaves(X)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
+        return self._paths(X)[0]
+
+    def _repr_html_(self) -> str | None:
+        """A picture of the tree; until there is one, scikit-learn's diagram."""
+        if get_config()["display"] != "diagram":
+            return None
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        # The one call from an estimator to the exports, which a notebook can reach through no other door.
+        return import_module("fasttree.export.plot.notebook").tree_html(self._fitted(), repr(self))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({} if html is None else {"text/html": html})
+
+    def get_depth(self) -> int:
+        return self._fitted().trees[0].max_depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, empty branches included."""
+        return self._fitted().trees[0].n_leaves
+
+    def cost_complexity_pruning_path(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Bunch:
+        """`ccp_alphas` at which the tree loses a subtree, and the total leaf `impurities` after each."""
+        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, whole_path=True)
+        path = weakest_links(model.trees[0]).path
+        return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+
+class SingleTreeClassifier(Classifier, SingleTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """(rows, classes): the class shares in each row's leaf. A list of these for several outputs."""
+        return self._by_output(self._predictions(X))

@@ -1,0 +1,1 @@
+"""A model's nodes, splits and contributions as tables of figures."""

@@ -1,0 +1,141 @@
+"""How many rows reach each node, and how well its prediction suits them."""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.alerts import did_you_mean
+from fasttree.data.columns import as_level
+from fasttree.data.spelled import LevelPlaces
+from fasttree.export.conditions import Visit
+from fasttree.export.text import printed_values
+from fasttree.export.text.node_words import Nodes, part_of
+from fasttree.export.text.wording import Wording
+from fasttree.learn.dataset import targets_like
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(correct: float, rows: float) -> tuple[float, float]:
+    centre = correct + _Z**2 / 2
+    spread = _Z * math.sqrt(max(correct * (1 - correct / rows), 0) + _Z**2 / 4)
+    low, high = (centre - spread) / (rows + _Z**2), (centre + spread) / (rows + _Z**2)
+    return 0.0 if correct == 0 else max(low, 0.0), 1.0 if correct == rows else min(high, 1.0)
+
+
+def margin(standard_error: float, n_rows: float) -> float:
+    """Half the width of the 95% interval of a mean."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(n_rows - 1, 0.975) * standard_error)
+
+
+def class_of_interest(positive: Any, classes: list[Any], totals: NDArray[Any]) -> int | None:
+    """The position of `positive`; by default of the rarer of two classes, or the second if they are as common."""
+    if positive is None:
+        return int(totals[1] <= totals[0]) if len(classes) == 2 else None
+    if not classes:
+        raise ValueError("positive names a class, and is for a classifier with one output.")
+    place = LevelPlaces(classes).get(as_level(positive))
+    if place is None:
+        hint = did_you_mean(positive, classes)
+        raise ValueError(f"positive={positive!r} is not among the classes {classes[:20]}.{hint}")
+    return int(place)
+
+
+class Figures(NamedTuple):
+    """By node."""
+
+    rows: NDArray[np.float64]
+    correct: NDArray[np.float64] | None = None
+    mean_squared_error: NDArray[np.float64] | None = None
+    distinct: NDArray[Any] | None = None  # where the others count draws, which add no evidence by repeating a row
+    rates: NDArray[np.float64] | None = None  # the share of the rows in the node's class of interest; or their mean
+    base_rates: NDArray[np.float64] | None = None  # the same, over all rows
+
+    def confidence(self, node: int) -> float | None:
+        return None if self.correct is None or not self.rows[node] else float(self.correct[node] / self.rows[node])
+
+    def interval(self, node: int) -> tuple[float, float] | None:
+        return self._around(self.confidence(node), node)
+
+    def _around(self, share: float | None, node: int) -> tuple[float, float] | None:
+        rows = float((self.rows if self.distinct is None else self.distinct)[node])
+        return wilson_interval(share * rows, rows) if share is not None and rows else None
+
+    def rate(self, node: int) -> float | None:
+        return None if self.rates is None or not self.rows[node] else float(self.rates[node])
+
+    def rate_interval(self, node: int, predicted: float) -> tuple[float, float] | None:
+        """For a quantity, the errors are about the value that is `predicted`."""
+        rate, rmse, rows = self.rate(node), self.rmse(node), self.rows[node]
+        if self.correct is not None or rate is None:
+            return self._around(rate, node)
+        if rmse is None or rows < 2:
+            return None
+        half = margin(math.sqrt(max(rmse**2 - (rate - predicted) ** 2, 0) / (rows - 1)), rows)
+        return rate - half, rate + half
+
+    def lift(self, node: int) -> float | None:
+        rate, base = self.rate(node), 0 if self.base_rates is None else self.base_rates[node]
+        return float(rate / base) if rate is not None and base > 0 else None
+
+    def rmse(self, node: int) -> float | None:
+        errors = self.mean_squared_error
+        return None if errors is None or not self.rows[node] else math.sqrt(max(errors[node], 0))
+
+    def describe(self, node: int, wording: Wording) -> str:
+        interval, rmse, say = self.interval(node), self.rmse(node), wording.say
+        if interval is None or self.correct is None:
+            rows = say("rows", n=printed_values.count(self.rows[node])) if self.rows[node] else say("no_rows")
+            return rows if rmse is None or wording.plain else say("rule_rmse", rows=rows, rmse=wording.number(rmse))
+        counts = part_of(self.correct[node], self.rows[node], self.distinct is not None, say)
+        share, low, high = map(printed_values.percent, (self.correct[node] / self.rows[node], *interval))
+        return say("plain_" * wording.plain + "rule_interval", counts=counts, share=share, low=low, high=high)
+
+
+def training_figures(nodes: Nodes, of_interest: NDArray[np.intp] | None) -> Figures:
+    """`of_interest` has a class for each node, if the model has one output of classes."""
+    tree, every = nodes.tree, np.arange(nodes.tree.n_nodes)
+    if of_interest is not None:
+        counts, rows = nodes.counts[:, 0], nodes.rows
+        rates = counts[every, of_interest] / np.where(rows > 0, rows, 1)
+        distinct = tree.rows if nodes.counts_draws else None
+        return Figures(
+            rows, counts[every, nodes.decisions[:, 0]], None, distinct, rates, counts[0, of_interest] / rows[0]
+        )
+    figures = Figures(
+        tree.rows.astype(np.float64), None, tree.impurities() if tree.criterion == "squared_error" else None
+    )
+    if tree.n_outputs > 1:
+        return figures
+    return figures._replace(rates=tree.value[:, 0], base_rates=np.full(tree.n_nodes, tree.value[0, 0]))
+
+
+def held_out_figures(
+    nodes: Nodes, of_interest: NDArray[np.intp] | None, ends: list[Visit], leaves: NDArray[np.int64], y: Any
+) -> Figures:
+    model, tree = nodes.model, nodes.tree
+    reached = tree.nearest(np.isin(np.arange(tree.n_nodes), [end.node for end in ends]))[leaves]
+    rows = np.bincount(reached, minlength=tree.n_nodes).astype(np.float64)
+    if y is None or not len(leaves):
+        return Figures(rows)
+    actual = targets_like(model, y, len(leaves))
+
+    def means(by_row: NDArray[Any]) -> NDArray[np.float64]:
+        return np.bincount(reached, by_row, tree.n_nodes) / np.maximum(rows, 1)
+
+    if not model.classes:
+        figures = Figures(rows, None, means(np.square(actual - tree.value[reached]).mean(axis=1)))
+        if tree.n_outputs > 1:
+            return figures
+        return figures._replace(rates=means(actual[:, 0]), base_rates=np.full(tree.n_nodes, actual.mean()))
+    right = np.all(actual == nodes.decisions[reached], axis=1)
+    figures = Figures(rows, np.bincount(reached[right], minlength=tree.n_nodes).astype(np.float64))
+    if of_interest is None:
+        return figures
+    shares = np.bincount(actual[:, 0] + 1, minlength=tree.n_classes + 1)[1:] / len(actual)
+    return figures._replace(rates=means(actual[:, 0] == of_interest[reached]), base_rates=shares[of_interest])

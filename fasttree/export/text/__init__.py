@@ -1,0 +1,1 @@
+"""A model in words: indented text, rules and explanations."""

@@ -1,1 +1,0 @@
-# Offers nothing to Python; memory.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; assemble.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; count.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; binary.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; gather.pxd declares what other kernels use.

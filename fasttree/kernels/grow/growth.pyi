@@ -1,1 +1,0 @@
-# Offers nothing to Python; growth.pxd declares what other kernels use.

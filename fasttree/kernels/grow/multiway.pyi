@@ -1,1 +1,0 @@
-# Offers nothing to Python; multiway.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; partition.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; random_split.pxd declares what other kernels use.

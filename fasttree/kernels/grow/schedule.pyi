@@ -1,1 +1,0 @@
-# Offers nothing to Python; schedule.pxd declares what other kernels use.

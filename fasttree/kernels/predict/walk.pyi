@@ -1,1 +1,0 @@
-# Offers nothing to Python; walk.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; absolute.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; branches.pxd declares what other kernels use.

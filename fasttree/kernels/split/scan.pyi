@@ -1,1 +1,0 @@
-# Offers nothing to Python; scan.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; subsets.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; thresholds.pxd declares what other kernels use.

@@ -1,1 +1,0 @@
-# Offers nothing to Python; sort.pxd declares what other kernels use.

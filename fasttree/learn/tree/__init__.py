@@ -1,0 +1,1 @@
+"""Learning one tree: growing, searching, teaching, pruning and editing."""

@@ -1,0 +1,158 @@
+"""`splitter="lookahead"`: the best tree of a given size that a search on bins, and perhaps a sample, can find."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.grow.lookahead import best_trees
+from fasttree.kernels.split.criteria import class_impurity
+from fasttree.learn.bins import spread_rows
+from fasttree.learn.dataset import Dataset
+from fasttree.learn.progress import progress_bar
+from fasttree.learn.settings import TreeSettings, least_rows
+from fasttree.learn.tree.finishing import finished
+from fasttree.learn.tree.grow import prepare, tree_of
+from fasttree.learn.tree.recount import recounted
+from fasttree.learn.tree.teaching import without_small_branches
+from fasttree.model.model import Model
+from fasttree.model.tree import Tree
+
+MAX_LEAVES, MAX_DEPTH = 256, 8
+# The search keeps a count for each class in every node that it has tried, and tries some for each leaf.
+MAX_LEAVES_BY_CLASSES, _FULL_LEAVES_BY_CLASSES = 2**18, 2**15
+_SAMPLE_ROWS = 100_000
+_ERROR_SHARE = 0.9  # error alone has too many ties
+_LITTLE_WORK = 1 << 18  # cells times leaves: so little that every column can be tried
+
+
+class Effort(NamedTuple):
+    """kernels/grow/lookahead.pyx describes all but the last."""
+
+    n_columns: int
+    n_medians: int
+    n_quantiles: int
+    n_nudges: int
+    n_followed: int
+    spare: float
+    n_bins: int
+
+
+def _effort(n_cells: int, leaves: int, n_classes: int) -> Effort:
+    """A small tree is quick to complete, so more can be tried for it. Tuned on the tables of the benchmarks."""
+    if leaves * n_classes > _FULL_LEAVES_BY_CLASSES:
+        return Effort(2, 1, 2, 0, 1, 0, 128)
+    if n_cells * leaves <= _LITTLE_WORK:
+        return Effort(32, 32, 8, 1, 2, 0.25, 255)
+    if leaves <= 8:
+        return Effort(8, 8, 6, 1, 3, 0.3, 255)
+    if leaves <= 16:
+        return Effort(6, 6, 4, 0, 3, 0.1, 128)
+    return Effort(4, 4, 4, 0, 3 if leaves <= 32 else 2, 0.1, 128)
+
+
+def most_leaves(settings: TreeSettings) -> int:
+    return min(settings.max_leaf_nodes or MAX_LEAVES, 1 << min(settings.max_depth or MAX_DEPTH, MAX_DEPTH))
+
+
+def check_lookahead(dataset: Dataset, settings: TreeSettings) -> None:
+    if (settings.max_leaf_nodes or math.inf) > MAX_LEAVES and (settings.max_depth or math.inf) > MAX_DEPTH:
+        raise ValueError(
+            f"splitter='lookahead' needs max_leaf_nodes of up to {MAX_LEAVES}, or max_depth of up to {MAX_DEPTH}."
+        )
+    if most_leaves(settings) * dataset.n_classes > MAX_LEAVES_BY_CLASSES:
+        raise ValueError(
+            f"splitter='lookahead' takes up to {MAX_LEAVES_BY_CLASSES:,} leaves times classes. With "
+            f"{dataset.n_classes:,} classes, give max_leaf_nodes of up to "
+            f"{MAX_LEAVES_BY_CLASSES // dataset.n_classes}; or if y is a quantity, use a regressor."
+        )
+    obstacles = {
+        "monotonic_cst": settings.directions is not None,
+        "a sparse matrix": dataset.source.is_sparse,
+        "several outputs": dataset.y.shape[1] > 1,
+        "max_features": (settings.max_features or math.inf) < dataset.source.n_columns,
+    }
+    for name, applies in obstacles.items():
+        if applies:
+            raise ValueError(f"splitter='lookahead' cannot be used with {name}. Use splitter='best'.")
+
+
+@dataclass(frozen=True, eq=False)
+class Lookahead:
+    dataset: Dataset
+    settings: TreeSettings
+    costs: NDArray[np.float64] | None
+    team: Team
+    verbose: int = 0
+
+    @property
+    def _impurity_share(self) -> float:
+        """Times what a mistake costs on average, so that the unit of `costs` plays no part."""
+        if self.costs is None or len(self.costs) < 2:
+            return 1 - _ERROR_SHARE
+        regrets = self.costs - self.costs.min(axis=1, keepdims=True)
+        return (1 - _ERROR_SHARE) * math.fsum(regrets.flat) / (self.costs.size - len(self.costs))
+
+    def _losses(self, tree: Tree) -> NDArray[np.float64]:
+        """The loss that the search lowers, and its part that is error or cost, over the leaves."""
+        if not tree.n_classes:
+            return np.full(2, math.fsum(tree.risks()[tree.is_leaf]))
+        shares = tree.value[tree.is_leaf] / tree.weights()[0]
+        errors = shares.sum(axis=1) - shares.max(axis=1)
+        if self.costs is not None:
+            errors = np.min([(shares * costs).sum(axis=1) for costs in self.costs.T], axis=0)
+        impurity = math.fsum(shares.sum(axis=1) * class_impurity(shares, tree.criterion))
+        return np.array([_ERROR_SHARE * math.fsum(errors) + self._impurity_share * impurity, math.fsum(errors)])
+
+    def _search(self, sizes: Sequence[int]) -> tuple[list[Tree], list[NDArray[np.float64] | None]]:
+        """The trees, and the upper ends of each binned column's bins."""
+        sample, settings, n_rows = self.dataset, self.settings, self.dataset.n_rows
+        if n_rows > _SAMPLE_ROWS:
+            sample = sample.take(spread_rows(n_rows, _SAMPLE_ROWS))
+        share, effort = (
+            sample.n_rows / n_rows,
+            _effort(sample.n_rows * sample.source.n_columns, sizes[-1], sample.n_classes),
+        )
+        settings = replace(
+            settings,
+            max_bins=settings.max_bins or effort.n_bins,
+            max_leaf_nodes=max(sizes[-1], 2),
+            min_samples_leaf=math.ceil(share * least_rows(settings.min_samples_leaf, n_rows)),
+            min_samples_split=math.ceil(share * least_rows(settings.min_samples_split, n_rows)),
+        )
+        prepared = prepare(sample, settings, self.team, one_tree=False)
+        grower, exponent = prepared.grower(prepared.all_rows(sample.weights), self.team, max_nodes=0)
+        costs = None if self.costs is None else np.ascontiguousarray(self.costs, dtype=np.float64)
+        with progress_bar(self.team, self.verbose, sample.n_rows * (1 + sizes[-1].bit_length()), "row"):
+            found = best_trees(grower, effort, costs, _ERROR_SHARE, self._impurity_share, sizes)
+        weighted = sample.weights is not None
+        uppers = [
+            prepared.table.values(c) if prepared.table.is_binned(c) else None for c in range(sample.source.n_columns)
+        ]
+        return [
+            tree_of(arrays, self.settings, prepared.target, exponent, weighted=weighted) for arrays in found
+        ], uppers
+
+    def of_each_size(self, sizes: Sequence[int]) -> list[Tree]:
+        """From one search, and as it left them: good enough to choose a size by."""
+        return self._search(sizes)[0]
+
+    def improve(self, greedy: Model) -> Model:
+        """The tree that the search finds, on all rows; or the greedy one, unless that is worse."""
+        (rough,), uppers = self._search([most_leaves(self.settings)])
+        best, least = greedy, self._losses(greedy.trees[0])
+        most_error = least[1] + 1e-12 * abs(least[1])
+        is_exact = all(uppers[c] is None for c in rough.feature[~rough.is_leaf])
+        for windows in [None] if self.settings.max_bins or is_exact else [None, uppers]:
+            tree = finished(rough, self.dataset, self.settings, windows, self.team)
+            model = recounted(replace(greedy, trees=(tree,)), self.dataset, self.team.size)
+            if (tree := without_small_branches(model.trees[0], self.settings)).n_nodes < model.trees[0].n_nodes:
+                model = recounted(replace(greedy, trees=(tree,)), self.dataset, self.team.size)
+            losses = self._losses(model.trees[0])
+            if losses[0] < least[0] - 1e-12 * abs(least[0]) and losses[1] <= most_error:
+                best, least = model, losses
+        return best

@@ -1,0 +1,1 @@
+"""The model file, whose contents pickles hold too."""

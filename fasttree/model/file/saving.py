@@ -1,0 +1,162 @@
+"""An estimator's fitted state as files and pickles hold it: how it is written, and checked when it comes back."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fasttree import __version__
+from fasttree.data.alerts import warn
+from fasttree.kernels.base.constants import BLEND
+from fasttree.model.file import container
+from fasttree.model.file.atomic import write_atomically
+from fasttree.model.file.container import ModelFileError, NotPlainError, require
+from fasttree.model.file.state import array_entry, entry, model_state, read_model
+from fasttree.model.model import Model
+
+# The only classes that a file can name.
+ESTIMATORS = (
+    "C45Classifier",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
+    "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+)
+_FACTS_BY_ROW = ("oob_prediction_", "oob_decision_function_")
+_PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+_FACT_NAME = re.compile(r"[a-z][a-z0-9_]*")
+
+
+def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
+    """A kernel draws `estimators_samples_` from these."""
+    seeds = array_entry(facts, "seeds", "iu", [len(model.trees)])
+    require(seeds.min() >= 0 and seeds.max() < 2**32, "a seed is out of range")
+    if entry(facts, "bagging", dict | None) is None:  # a forest from a cluster has none
+        return
+    bagging = entry(facts, "bagging", dict)
+    require(bagging.keys() <= {"n_rows", "n_draws", "weights", "kept"}, "'bagging' has an unknown entry")
+    n_rows, n_draws = entry(bagging, "n_rows", int), entry(bagging, "n_draws", int | None)
+    require(0 < n_rows < 2**31 and (n_draws is None or 0 < n_draws < 2**31), "the size of the samples is wrong")
+    if entry(bagging, "weights", np.ndarray | None) is not None:
+        weights = array_entry(bagging, "weights", "f", [n_rows])
+        require(weights.dtype == np.float64 and np.all((weights > 0) & (weights <= 1e290)), "a row's weight is wrong")
+    if entry(bagging, "kept", np.ndarray | None) is not None:
+        array_entry(bagging, "kept", "iu", [n_rows])
+
+
+def _check_tree_facts(facts: dict[str, Any]) -> None:
+    """`plot_pruning` draws these."""
+    if "cv_results_" in facts:
+        leaves = array_entry(facts["cv_results_"], "leaves", "iu", [None])
+        require(len(leaves) and leaves.min() > 0, "'leaves' is not a list of sizes")
+        for name in ("alpha", "loss", "standard_error"):
+            array_entry(facts["cv_results_"], name, "f", [len(leaves)])
+
+
+def read_fitted(
+    state: Any, learner: str, *, classifies: bool, is_forest: bool, sums: bool
+) -> tuple[Model, dict[str, Any]]:
+    model, facts = read_model(entry(state, "model", dict)), entry(state, "facts", dict)
+    divides = learner != "cart"
+    suits = all(tree.n_nodes == 1 or bool(tree.route[0] & BLEND) == divides for tree in model.trees)
+    suits &= model.combination.sums == sums
+    require(suits and bool(model.classes) == classifies, "the trees do not suit the estimator")
+    require(not divides or len(model.classes) == 1, "the outputs do not suit the estimator")
+    require(all(isinstance(name, str) and _FACT_NAME.fullmatch(name) for name in facts), "an attribute is misnamed")
+    if is_forest:
+        _check_forest_facts(facts, model)
+    elif sums:
+        require(0 <= entry(facts, "seed", int) < 2**32, "a seed is out of range")
+        for name in "train_score_", "validation_score_":
+            array_entry(facts, name, "f", [None])
+    else:
+        require(len(model.trees) == 1, "a single tree's file holds several")
+        _check_tree_facts(facts)
+    return model, facts
+
+
+def _check_subclass(kind: type, base: type) -> None:
+    """A file holds no code, so a subclass can be saved only if it predicts as its base does."""
+    for method in _PREDICTING_METHODS:
+        owner = next((each for each in kind.__mro__ if method in vars(each)), base)
+        if hasattr(base, method) and not owner.__module__.startswith("fasttree."):
+            raise TypeError(
+                f"{kind.__name__} has its own {method}, and a model file holds no code, so it would load as a "
+                f"{base.__name__} that may predict otherwise. Use pickle."
+            )
+    warn(f"A model file holds no code, so this {kind.__name__} will load as a {base.__name__}.")
+
+
+def public_class(kind: type) -> Any:
+    for base in kind.__mro__:
+        if base.__name__ in ESTIMATORS and base.__module__.startswith("fasttree.estimators."):
+            if not kind.__module__.startswith("fasttree."):
+                _check_subclass(kind, base)
+            return base
+    raise TypeError(f"{kind.__name__} does not derive from one of fasttree's estimators. Use pickle.")
+
+
+def plain(named: dict[str, Any], consequence: str) -> dict[str, Any]:
+    kept = {}
+    for name, value in named.items():
+        try:
+            container.encode(value, bytearray())
+            kept[name] = value
+        except NotPlainError as error:
+            warn(f"{name} holds {error}, which is not plain data, so {consequence}. Predictions are not affected.")
+    return kept
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A fault that is found in the block is told with the file's name."""
+    with open(os.fspath(path), "rb") as file:
+        try:
+            yield file
+        except ModelFileError as error:
+            raise ModelFileError(f"{os.fspath(path)!r} {error}.") from None
+
+
+def read_file(file: BinaryIO) -> tuple[str, Any]:
+    """The name of the estimator, and the contents, which are still to be checked."""
+    contents = container.unpack(file)
+    name = entry(contents, "estimator", str)
+    if name not in ESTIMATORS:
+        raise ModelFileError(f"holds a {name[:60]!r}, which this fasttree does not have. Upgrade fasttree")
+    return name, contents
+
+
+def _without_row_facts(facts: dict[str, Any]) -> dict[str, Any]:
+    """The facts without those that tell of single training rows: their weights and out-of-bag predictions."""
+    kept = {name: fact for name, fact in facts.items() if name not in _FACTS_BY_ROW}
+    bagging = kept.get("bagging") or {}
+    if bagging.get("weights") is not None or bagging.get("kept") is not None:
+        kept["bagging"] = None
+    return kept
+
+
+def write_file(
+    path: str | os.PathLike[str], name: str, parameters: dict[str, Any], model: Model, facts: dict[str, Any]
+) -> None:
+    contents = {
+        "estimator": name,
+        "written_by": __version__,
+        "parameters": parameters,
+        "model": model_state(model),
+        "facts": plain(_without_row_facts(facts), "the file lacks it"),
+    }
+    write_atomically(path, container.pack(contents))
+
+
+def pickled_state(model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+    return {"version": container.VERSION, "model": model_state(model), "facts": _without_row_facts(facts)}
