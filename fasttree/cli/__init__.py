@@ -10,8 +10,9 @@ from importlib import import_module
 from types import ModuleType
 
 from fasttree.cli.console import Console
-from fasttree.cli.flags import UsageError, parse, with_flags
+from fasttree.cli.flags import UsageError, as_flag, parse
 from fasttree.data.alerts import SlowFitWarning
+from fasttree.data.messages import message_of
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -22,7 +23,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return with_flags(str(error))
+        return message_of(error).spelled(as_flag)
     return f"Unexpected {type(error).__name__}: {error}. Set FASTTREE_TRACEBACK=1 to see where."
 
 
@@ -51,8 +52,12 @@ def _run(argv: Sequence[str] | None, console: Console) -> None:
     if arguments is None:
         return
 
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        (console.note_at_once if isinstance(message, SlowFitWarning) else console.note)(with_flags(str(message)))
+    def show(warning: Warning | str, *_: object, **__: object) -> None:
+        text = warning if isinstance(warning, str) else message_of(warning).spelled(as_flag)
+        if isinstance(warning, SlowFitWarning):
+            console.note_at_once(text)
+        else:
+            console.note(text)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other packages' deprecations are nothing that a user here can mend

@@ -4,10 +4,12 @@ import argparse
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 from fasttree import __version__
 from fasttree.data.alerts import did_you_mean
+from fasttree.data.messages import Parameter
 from fasttree.files.read_options import DATE_ORDERS, flag
 
 ALGORITHMS = ("auto", "cart", "id3", "c45", "forest", "extra-trees", "boosting")
@@ -38,6 +40,12 @@ _FLAGS = {
     "output": "--sql-output",
     "random_state": "--seed",
     "subtree_raising": "--no-subtree-raising",
+}
+_PHRASES = {  # for what the library's messages name, and no flag of that name sets
+    "by_class()": "--format by-class",
+    "regressor": "give --task regression",
+    "y": "DATA",
+    "y_val": "--validation",
 }
 _EXAMPLES = {
     "train": [
@@ -70,16 +78,29 @@ def flag_of(destination: str) -> str:
     return _FLAGS.get(destination, flag(destination))
 
 
-def with_flags(message: str) -> str:
-    """A message of the estimators or exports, with parameters spelled as this command takes them."""
-    message = re.sub(r"^The '(\w+)' parameter of \w+", lambda found: flag_of(found[1]), message)
-    message = re.sub(r"^(No label in )?y_val(.*?) of y,", r"\1--validation\2 of DATA,", message)
-    message = re.sub(r"use (a|the) regressor(, such as \w+ or \w+)?", "give --task regression", message)
-    if message.startswith(("splitter=", "max_iter=", "teacher ", "by_class()")):  # which quote no text of the user's
-        message = message.replace("by_class()", "--format by-class")
-        message = re.sub(r"\b(max_\w+|^teacher)(=?)", lambda found: flag_of(found[1]) + " " * len(found[2]), message)
-    setting = r"(?:^|(?<=; try )|(?<=\. Use ))(pruning|pruning_metric|output|splitter)='(\w+)'"
-    return re.sub(setting, lambda found: f"{flag_of(found[1])} {_dashed(found[2])}", message)
+def as_flag(parameter: Parameter) -> str:
+    """Return a parameter of the library as it is typed here, or as Python has it if no flag sets it."""
+    if parameter.name in _PHRASES:
+        return _PHRASES[parameter.name]
+    name = flag_of(parameter.name)
+    action = _actions_by_flag().get(name)
+    if action is None:
+        return str(parameter)
+    if parameter.value is None or action.nargs == 0:
+        return name
+    value = _dashed(parameter.value) if action.type is _dashed else parameter.value
+    return flag(name.removeprefix("--"), value)
+
+
+@cache
+def _actions_by_flag() -> dict[str, argparse.Action]:
+    actions = {}
+    for add_arguments, _ in _COMMANDS.values():
+        parser = _Parser([])
+        add_arguments(parser)
+        _add_reading(parser)
+        actions.update(parser.actions_by_flag())
+    return actions
 
 
 def refuse_given(arguments: argparse.Namespace, destinations: Iterable[str], reason: str) -> None:
@@ -99,9 +120,12 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
 
+    def actions_by_flag(self) -> dict[str, argparse.Action]:
+        return {name: action for action in self._actions for name in action.option_strings}
+
     def refuse_strangers(self, words: Sequence[str]) -> None:
         """Before parsing, which would blame a misspelt flag on the absence of the right one."""
-        known = [name for action in self._actions for name in action.option_strings]
+        known = self.actions_by_flag()
         for word in words[: words.index("--")] if "--" in words else words:
             name = word.partition("=")[0]
             if name.startswith("--") and name not in known:

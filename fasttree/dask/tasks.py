@@ -14,6 +14,8 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, Future, get_client
 
+from fasttree.data.messages import Message, message_of
+
 _FAN_IN = 4  # about
 
 Handle = Delayed | Future  # of a task, before and after it is started
@@ -124,4 +126,4 @@ def naming_partition(number: int) -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(f"In partition {number}: {error}") from None
+        raise kind(Message("In partition {number}: {said}", number=number, said=message_of(error))) from None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fasttree.data.alerts import SlowFitWarning, warn
 from fasttree.data.columns import RawColumn, as_category, readable
 from fasttree.data.levels import level_numbers, used_levels
+from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
 from fasttree.data.schema import TEMPORAL, places_of
 from fasttree.data.spelled import LevelPlaces
 from fasttree.data.tables import as_column, as_table, is_sparse
@@ -108,15 +109,27 @@ def check_class_count(classes: NDArray[Any], n_rows: int) -> None:
     n_classes = len(classes)
     if n_classes > MAX_CLASSES:
         raise ValueError(
-            f"y has {n_classes:,} different values, and a classifier takes at most {MAX_CLASSES:,} classes. "
-            "If it is a quantity, use a regressor."
+            Message(
+                "y has {n:,} different values, and a classifier takes at most {most:,} classes. "
+                "If it is a quantity, {regress}.",
+                n=n_classes,
+                most=MAX_CLASSES,
+                regress=USE_A_REGRESSOR,
+            )
         )
     # Every node holds a count for each class, so this must be said before a tree is grown.
     many_numbers = classes.dtype.kind in "iuf" and n_classes > min(max(100, n_rows / 20), 1000)
     if n_rows > 20 and (n_classes > n_rows / 2 or many_numbers):
+        regress = Parameter(
+            "regressor", words="use a regressor, such as DecisionTreeRegressor or RandomForestRegressor"
+        )
         warn(
-            f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor, such as "
-            "DecisionTreeRegressor or RandomForestRegressor.",
+            Message(
+                "y has {n:,} classes in {rows:,} rows. If it is a quantity, {regress}.",
+                n=n_classes,
+                rows=n_rows,
+                regress=regress,
+            ),
             SlowFitWarning,
         )
 

@@ -9,6 +9,7 @@ from sklearn import get_config
 from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
 
 from fasttree.data.alerts import warn
+from fasttree.data.messages import Message, Parameter
 from fasttree.data.targets import SMALLEST_TARGET
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Classifier
@@ -55,7 +56,12 @@ class SingleTree(Steerable):
     def _metric(self) -> str:
         has_costs = self._setting("costs") is not None
         if self.pruning_metric == "cost" and not has_costs:
-            raise ValueError("pruning_metric='cost' needs costs={(actual, predicted): cost}.")
+            raise ValueError(
+                Message(
+                    "`pruning_metric='cost'` needs {costs}.",
+                    costs=Parameter("costs", words="costs={(actual, predicted): cost}"),
+                )
+            )
         if self.pruning_metric != "auto" or not self._classifies:
             return self.pruning_metric
         return "brier" if self.pruning in BY_CROSS_VALIDATION else "cost" if has_costs else "error"
@@ -63,7 +69,10 @@ class SingleTree(Steerable):
     def _check_error_based(self, dataset: Dataset) -> None:
         if dataset.y.shape[1] > 1 or self._setting("monotonic_cst") is not None:
             raise ValueError(
-                "pruning='error_based' works for one output and no monotonic_cst. Choose another pruning method."
+                Message(
+                    "`pruning='error_based'` works for one output and no `monotonic_cst`. "
+                    "Choose another pruning method."
+                )
             )
         if self._setting("confidence") > 0.5:
             warn("With a confidence above 0.5, errors are taken as they were in training, and little is pruned.")

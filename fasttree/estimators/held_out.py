@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from fasttree.data import targets
 from fasttree.data.encoding import follow_schema
+from fasttree.data.messages import Message
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.tables import as_table
 from fasttree.estimators.parameters import is_integer
@@ -72,7 +73,11 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
         )
     labels = np.stack([targets.known_labels(*pair) for pair in zip(columns, dataset.classes, strict=True)], axis=1)
     if np.all(labels < 0):
-        raise ValueError(f"No label in y_val is among the classes of y, {dataset.classes[0][:20].tolist()}.")
+        raise ValueError(
+            Message(
+                "No label in `y_val` is among the classes of `y`, {classes}.", classes=dataset.classes[0][:20].tolist()
+            )
+        )
     if dataset.class_factors is not None:
         weights = targets.row_factors(dataset.class_factors, labels) * (1 if weights is None else weights)
     return replace(dataset, source=source, y=labels, weights=weights, kept=None, groups=None)

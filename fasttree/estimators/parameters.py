@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import did_you_mean
+from fasttree.data.messages import Message, Parameter
 from fasttree.data.schema import Schema
 from fasttree.kernels.boost.losses import LOSSES
 from fasttree.learn.settings import MAX_TREES, TreeSettings
@@ -150,7 +151,15 @@ def check_parameters(owner: str, parameters: Mapping[str, Any], rules: Mapping[s
         else:
             *others, last = (wording for _, wording in rules[name])
             allowed = f"{', '.join(others)} or {last}" if others else last
-            raise ParameterError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead.")
+            parameter = Parameter(name, words=f"The {name!r} parameter of {owner}")
+            raise ParameterError(
+                Message(
+                    "{parameter} must be {allowed}. Got {value!r} instead.",
+                    parameter=parameter,
+                    allowed=allowed,
+                    value=value,
+                )
+            )
 
 
 def count_or_fraction(value: Any) -> int | float:

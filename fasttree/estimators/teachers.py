@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from fasttree.data import targets
+from fasttree.data.messages import USE_A_REGRESSOR, Message
 from fasttree.data.tables import as_column, as_table, is_pandas
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.tree.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, Donors, Teacher, suits_a_forest
@@ -72,19 +73,31 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
         "monotonic_cst": student.monotonic_cst is not None,
     }
     for obstacle in filter(obstacles.get, obstacles):
-        raise ValueError(f"teacher cannot be used with {obstacle}. Leave one of them out.")
+        raise ValueError(Message("`teacher` cannot be used with {obstacle}. Leave one of them out.", obstacle=obstacle))
     if dataset.n_rows > MAX_ROWS or dataset.n_rows * dataset.schema.n_inputs > MAX_CELLS:
         raise ValueError(
-            f"teacher takes up to {MAX_ROWS:,} rows and {MAX_CELLS:,} cells, not {dataset.n_rows:,} rows by "
-            f"{dataset.schema.n_inputs:,} columns. It helps only on small tables. Use splitter='lookahead'."
+            Message(
+                "`teacher` takes up to {most_rows:,} rows and {most_cells:,} cells, not {rows:,} rows by "
+                "{columns:,} columns. It helps only on small tables. Use `splitter='lookahead'`.",
+                most_rows=MAX_ROWS,
+                most_cells=MAX_CELLS,
+                rows=dataset.n_rows,
+                columns=dataset.schema.n_inputs,
+            )
         )
     seed = int(check_random_state(0 if student.random_state is None else student.random_state).randint(2**31 - 1))
     if isinstance(teacher, str):
         if not suits_a_forest(dataset.n_rows, dataset.n_classes):
             raise ValueError(
-                f"With over {FEW_CLASSES} classes, teacher='forest' takes up to {MAX_ROWS_BY_CLASSES:,} rows times "
-                f"classes, not {dataset.n_rows:,} rows of {dataset.n_classes:,} classes. Leave teacher out; or if y "
-                "is a quantity, use a regressor."
+                Message(
+                    "With over {few} classes, `teacher='forest'` takes up to {most:,} rows times classes, not "
+                    "{rows:,} rows of {classes:,} classes. Leave `teacher` out; or if y is a quantity, {regress}.",
+                    few=FEW_CLASSES,
+                    most=MAX_ROWS_BY_CLASSES,
+                    rows=dataset.n_rows,
+                    classes=dataset.n_classes,
+                    regress=USE_A_REGRESSOR,
+                )
             )
         return Teacher(seed)
     if hasattr(teacher, "__sklearn_tags__") and (is_regressor if dataset.classes else is_classifier)(teacher):

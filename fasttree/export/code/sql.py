@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fasttree.data.messages import Message
 from fasttree.data.schema import TEMPORAL, Column
 from fasttree.export.code.decisions import cost_tolerance, spellings
 from fasttree.export.code.dialects import DIALECTS, Dialect, Speller, levels_are_moments
@@ -315,12 +316,18 @@ class _Query:
 
 def _class_position(model: Model, of_class: Any) -> int:
     if not model.classes:
-        raise ValueError("output='proba' needs a classifier. Leave output at its default, for the predicted value.")
+        raise ValueError(
+            Message("`output='proba'` needs a classifier. Leave `output` at its default, for the predicted value.")
+        )
     known = list(map(as_plain, model.classes[0]))
     if of_class is None and len(known) <= 2:
         return len(known) - 1
     if as_plain(of_class) not in known:
-        raise ValueError(f"output='proba' gives one class's probability. Set of_class to one of {known[:20]}.")
+        raise ValueError(
+            Message(
+                "`output='proba'` gives one class's probability. Set `of_class` to one of {known}.", known=known[:20]
+            )
+        )
     return known.index(as_plain(of_class))
 
 

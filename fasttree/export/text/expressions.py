@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
+from fasttree.data.messages import Message
 from fasttree.export.conditions import Condition, walk
 from fasttree.export.text.node_words import Nodes, as_plain
 from fasttree.export.text.wording import Wording
@@ -221,9 +222,15 @@ def _expression(model: Model, wording: Wording, conditions: list[list[Condition]
 def expressions(nodes: Nodes, max_depth: int | None, n_leaves: int) -> dict[Any, Expression]:
     model = nodes.model
     if len(model.classes) != 1:
-        raise ValueError("by_class() is for a classifier with one output.")
+        raise ValueError(Message("`by_class()` is for a classifier with one output."))
     if n_leaves > MAX_LEAVES:
-        raise ValueError(f"by_class() takes up to {MAX_LEAVES:,} rules, not {n_leaves:,}. Prune, or give max_depth.")
+        raise ValueError(
+            Message(
+                "`by_class()` takes up to {most:,} rules, not {n:,}. Prune, or give `max_depth`.",
+                most=MAX_LEAVES,
+                n=n_leaves,
+            )
+        )
     if model.blends and model.schema.had_gaps[model.tested_columns].any():
         warn("This tree divides a row with a gap among its branches. Such a row may meet none of the expressions.")
     cover = _Cover(nodes, max_depth)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.messages import USE_A_REGRESSOR, Message
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import LEARNERS, SUBSET
 from fasttree.kernels.base.team import Team
@@ -89,16 +90,29 @@ class Prepared:
     def _too_large(self, position: int) -> ValueError:
         n_classes, column = self.target.n_classes, self.schema.columns[position]
         limit = node_limit(self.settings, self.target.n_values)
-        mend = "limit the tree with max_depth or min_samples_leaf"
+        mend = Message("limit the tree with `max_depth` or `min_samples_leaf`")
         if self.settings.learner == "cart":
             return ValueError(
-                f"With {max(n_classes, self.target.n_outputs):,} classes or outputs, a tree of more than {limit:,} "
-                f"nodes would take too much of this machine's memory. If y is a quantity, use a regressor; or {mend}."
+                Message(
+                    "With {n:,} classes or outputs, a tree of more than {limit:,} nodes would take too much of this "
+                    "machine's memory. If y is a quantity, {regress}; or {mend}.",
+                    n=max(n_classes, self.target.n_outputs),
+                    limit=limit,
+                    regress=USE_A_REGRESSOR,
+                    mend=mend,
+                )
             )
         levels = f", which has {len(column.levels):,} levels," if column.levels else ""
         return ValueError(
-            f"Splitting column {column.name!r}{levels} would pass the limit of {limit:,} nodes, or of "
-            f"{MAX_ROW_COPIES:,} copies of rows with a gap. Drop the column, or {mend}."
+            Message(
+                "Splitting column {name!r}{levels} would pass the limit of {limit:,} nodes, or of {copies:,} copies "
+                "of rows with a gap. Drop the column, or {mend}.",
+                name=column.name,
+                levels=levels,
+                limit=limit,
+                copies=MAX_ROW_COPIES,
+                mend=mend,
+            )
         )
 
 

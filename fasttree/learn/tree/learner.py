@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.alerts import warn
 from fasttree.data.derived import with_derived_columns
+from fasttree.data.messages import Message
 from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
@@ -88,8 +89,14 @@ class Learner:
         tree = self._prune(model, dataset, plan, shared)
         if tree.n_nodes == 1 < model.trees[0].n_nodes:
             by_error = plan.metric == "error" and plan.method != "error_based"
-            hint = " Error rate does that when one class is common; try pruning_metric='brier'." if by_error else ""
-            warn(f"pruning={plan.method!r} left only the root, so every row gets the same prediction.{hint}")
+            message = Message(
+                "`pruning={method}` left only the root, so every row gets the same prediction.", method=plan.method
+            )
+            if by_error:
+                message = Message(
+                    "{said} Error rate does that when one class is common; try `pruning_metric='brier'`.", said=message
+                )
+            warn(message)
         if plan.ccp_alpha > 0:
             tree = pruning.weakest_links(tree).at(plan.ccp_alpha)
         return replace(model, trees=(tree,))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow.lookahead import best_trees
 from fasttree.kernels.split.criteria import class_impurity
@@ -62,23 +63,34 @@ def most_leaves(settings: TreeSettings) -> int:
 def check_lookahead(dataset: Dataset, settings: TreeSettings) -> None:
     if (settings.max_leaf_nodes or math.inf) > MAX_LEAVES and (settings.max_depth or math.inf) > MAX_DEPTH:
         raise ValueError(
-            f"splitter='lookahead' needs max_leaf_nodes of up to {MAX_LEAVES}, or max_depth of up to {MAX_DEPTH}."
+            Message(
+                "`splitter='lookahead'` needs `max_leaf_nodes` of up to {leaves}, or `max_depth` of up to {depth}.",
+                leaves=MAX_LEAVES,
+                depth=MAX_DEPTH,
+            )
         )
     if most_leaves(settings) * dataset.n_classes > MAX_LEAVES_BY_CLASSES:
         raise ValueError(
-            f"splitter='lookahead' takes up to {MAX_LEAVES_BY_CLASSES:,} leaves times classes. With "
-            f"{dataset.n_classes:,} classes, give max_leaf_nodes of up to "
-            f"{MAX_LEAVES_BY_CLASSES // dataset.n_classes}; or if y is a quantity, use a regressor."
+            Message(
+                "`splitter='lookahead'` takes up to {most:,} leaves times classes. With {classes:,} classes, give "
+                "`max_leaf_nodes` of up to {leaves}; or if y is a quantity, {regress}.",
+                most=MAX_LEAVES_BY_CLASSES,
+                classes=dataset.n_classes,
+                leaves=MAX_LEAVES_BY_CLASSES // dataset.n_classes,
+                regress=USE_A_REGRESSOR,
+            )
         )
     obstacles = {
-        "monotonic_cst": settings.directions is not None,
+        Parameter("monotonic_cst"): settings.directions is not None,
         "a sparse matrix": dataset.source.is_sparse,
         "several outputs": dataset.y.shape[1] > 1,
-        "max_features": (settings.max_features or math.inf) < dataset.source.n_columns,
+        Parameter("max_features"): (settings.max_features or math.inf) < dataset.source.n_columns,
     }
     for name, applies in obstacles.items():
         if applies:
-            raise ValueError(f"splitter='lookahead' cannot be used with {name}. Use splitter='best'.")
+            raise ValueError(
+                Message("`splitter='lookahead'` cannot be used with {name}. Use `splitter='best'`.", name=name)
+            )
 
 
 @dataclass(frozen=True, eq=False)
