@@ -22,7 +22,7 @@ from asv_benchmarks.timing import print_head, print_row, print_versions
 from fasttree.assess.choosing import choose_tree
 from fasttree.assess.scored_rows import Rows
 from fasttree.cli.fitting import READABLE_LEAVES
-from fasttree.learn.tree.learner import Fold
+from fasttree.learn.holdout import Fold
 
 SMALL = range(200, 5001)  # rows
 

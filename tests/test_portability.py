@@ -15,9 +15,8 @@ import pytest
 
 import fasttree
 from fasttree.cli import main
-from fasttree.estimators import held_out
 from fasttree.files.casting import as_text
-from fasttree.learn import bins, pairs
+from fasttree.learn import bins, holdout, pairs
 
 WINDOWS = sys.platform == "win32"
 # An hour before and after Berlin's clocks went forward, and a gap.
@@ -36,16 +35,16 @@ def test_samples_of_large_tables_stay_evenly_spread():
 
 
 def test_a_large_table_holds_out_its_share_of_each_class(monkeypatch):
-    held, set_aside = [], held_out.set_aside
+    held, set_aside = [], holdout.set_aside
 
     def recorded(*arguments):
         held.extend(set_aside(*arguments))
-        return held
+        return holdout.Fold(*held)
 
-    monkeypatch.setattr(held_out, "set_aside", recorded)
+    monkeypatch.setattr(holdout, "set_aside", recorded)
     X, y = np.arange(200_000)[:, None], np.arange(200_000) // 50_000
     fasttree.DecisionTreeClassifier(max_depth=1, pruning="reduced_error", validation_fraction=0.25).fit(X, y)
-    assert np.bincount(held[1].y[:, 0]).tolist() == [12_500] * 4
+    assert np.bincount(y[held[1]]).tolist() == [12_500] * 4
 
 
 @pytest.mark.parametrize(

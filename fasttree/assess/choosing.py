@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.assess.folds import FOLDS, count_units, holdout, k_folds
+from fasttree.assess.folds import FOLDS
 from fasttree.assess.metrics import LOSSES, Scorer
 from fasttree.assess.ranking import Ranking
 from fasttree.assess.refitting import fit_copy
@@ -105,11 +105,11 @@ class _Chooser(NamedTuple):
         """Quietly, and unpruned: the first fit has said all that there is to say of these rows."""
         changes = {"pruning": None, "pruning_metric": "auto"} | changes
         with warnings.catch_warnings(action="ignore"):
-            return fit_copy(self.model, rows, self.seed, **changes)
+            return fit_copy(self.model, rows, **changes)
 
     def lookahead_gains(self, n_leaves: int, n_errors: float) -> bool:
         """Whether it beats a greedy tree on held-out rows, by more than so many standard errors."""
-        training, held = map(self.rows.take, holdout(self.rows, 0.25, self.seed))
+        training, held = map(self.rows.take, self.rows.units.set_aside(0.25, self.seed))
         losses = _row_losses(self.fit(training, max_leaf_nodes=n_leaves), held)
         gains = losses - _row_losses(self.fit(training, max_leaf_nodes=n_leaves, splitter="lookahead"), held)
         gains, weights = gains / (np.abs(gains).max() or 1), _weights(held)
@@ -137,7 +137,7 @@ class _Chooser(NamedTuple):
         rows, aucs = self.rows, []
         common = np.bincount(rows.y, _weights(rows)).argmax()
         settings = {"criterion": "entropy", "min_samples_leaf": max(min(_RANKING_LEAF_ROWS, len(rows) // 25), 1)}
-        for fold in k_folds(rows, FOLDS, self.seed):
+        for fold in rows.units.folds(FOLDS, self.seed):
             training, held = map(rows.take, fold)
             if any(np.all(part.y == common) or np.all(part.y != common) for part in (training, held)):
                 continue
@@ -197,12 +197,12 @@ def _choose(model: Any, rows: Rows, seed: int, greedy: Any) -> Choice:
 
 def choose_tree(model: Any, rows: Rows, seed: int, verbose: int = 0) -> Choice:
     """`model` is a greedy CART tree with the most leaves allowed, and the pruning to fall back on."""
-    if model.pruning not in BY_CROSS_VALIDATION or count_units(rows) < FOLDS:
-        choice = Choice(fit_copy(model, rows, seed, verbose=verbose), "greedy")
+    if model.pruning not in BY_CROSS_VALIDATION or rows.units.count < FOLDS:
+        choice = Choice(fit_copy(model, rows, verbose=verbose), "greedy")
     else:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "pruning=.* left only the root")  # that is an answer here, not a mishap
-            greedy = fit_copy(model, rows, seed, pruning="cv", verbose=verbose)
+            greedy = fit_copy(model, rows, pruning="cv", verbose=verbose)
         choice = _choose(model, rows, seed, greedy)
         if choice.method == "lookahead":  # `plot_pruning` draws the curve that its size was read from
             searched = choice.estimator.set_params(pruning_metric=greedy._metric())

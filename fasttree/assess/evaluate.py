@@ -49,7 +49,7 @@ def one_split(estimator: Any, rows: Rows) -> Any:
     kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
     shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
     with warnings.catch_warnings(action="ignore"):
-        return fit_copy(kind(max_depth=1, **shared), rows, 0)
+        return fit_copy(kind(max_depth=1, **shared), rows)
 
 
 def _size_of(estimator: Any) -> list[int]:
@@ -105,7 +105,7 @@ class Evaluator:
             for train, test in plan.folds:
                 training = rows.take(train)
                 with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
-                    estimator = fit(training) if fit else fit_copy(model, training, self.seed, verbose=0)
+                    estimator = fit(training) if fit else fit_copy(model, training, verbose=0)
                 sizes.extend(_size_of(estimator))
                 lacking.update(np.setdiff1d(rows.y[test], training.y).tolist() if rows.classes else [])
                 yield Split(estimator, training, rows.take(test), None if rows.copies is None else rows.copies[test])

@@ -14,6 +14,8 @@ from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.schema import Level, places_of
 from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
+from fasttree.learn.dataset import check_groups_or_times
+from fasttree.learn.holdout import Units
 
 
 def _with_values(table: InputTable, values: Any) -> InputTable:
@@ -91,8 +93,7 @@ class Rows:
         )
         weights = targets.check_weights(sample_weight, table.n_rows)
         rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y), X=X)
-        if groups is not None and times is not None:
-            raise ValueError("Give groups or times, not both.")
+        check_groups_or_times(groups, times)
         for by, given in ("group", groups), ("time", times):
             if given is not None:
                 if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
@@ -139,6 +140,17 @@ class Rows:
             return copy_groups(lambda c: folded[:, c], folded.shape[1], self.y)
         names = self.names
         return copy_groups(lambda c: self._cells(c, names[c]), len(names), self.y)
+
+    @cached_property
+    def units(self) -> Units:
+        """What a split of these rows keeps whole. Sizes are not evened out, so that each repeat has other folds."""
+        labels = None if self.labels is None else self.y
+        if self.keys is None:
+            return Units("row", len(self), self.copies, labels, largest_first=False)
+        if self.by == "time":
+            return Units("time", len(self), self.keys)
+        groups = self.keys - min(self.keys.min(), 0)  # a row without a group is a group by itself
+        return Units("group", len(self), groups, labels, largest_first=False)
 
     def __len__(self) -> int:
         return len(self.y)

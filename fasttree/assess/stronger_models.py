@@ -79,9 +79,9 @@ def better_rivals(
             with warnings.catch_warnings(action="ignore"):
                 if n_leaves is None:
                     sample = training.sample(n_boosted, np.random.default_rng(seed))
-                    rival = fit_copy(_boosting(model, len(training)), sample, seed)
+                    rival = fit_copy(_boosting(model, len(training)), sample)
                 else:
-                    rival = fit_copy(model, training, seed, max_leaf_nodes=n_leaves)
+                    rival = fit_copy(model, training, max_leaf_nodes=n_leaves)
             figures.append(scorer.score(rival, held)[name])
         defined = [figure for figure in figures if figure is not None]
         if defined and sign * ((figure := float(np.mean(defined))) - own) > margin:

@@ -83,7 +83,7 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     def fit(training: Rows, verbose: int = 0) -> Choice:
         if chooses:
             return choose_tree(model, training, seed, verbose)
-        return Choice(fit_copy(model, training, seed, validation, verbose=verbose), "")
+        return Choice(fit_copy(model, training, validation, verbose=verbose), "")
 
     estimator, method, is_capped = fit(rows, int(console.shows_progress and len(rows) > 50_000))
     splits = []

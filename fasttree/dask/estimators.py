@@ -161,6 +161,7 @@ class TreeOnCluster(OnCluster):
         sample_weight: Any,
         validation: tuple[Any, Any, Any],
         groups: Any,
+        times: Any,
         *,
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:

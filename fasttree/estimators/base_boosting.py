@@ -18,6 +18,7 @@ from fasttree.estimators.stage_scorer import StageScorer
 from fasttree.estimators.warm_start import like_earlier
 from fasttree.kernels.boost.losses import LOSSES, Loss, log_loss
 from fasttree.kernels.table.source import Source
+from fasttree.learn import holdout
 from fasttree.learn.boosting.learner import learn_boosting
 from fasttree.learn.boosting.settings import BoostingSettings, Interactions
 from fasttree.learn.boosting.stopping import EarlyStopping
@@ -64,7 +65,7 @@ class Boosted(Estimator):
     categorical_split: str
     _known: tuple[Any, NDArray[np.float64]] | None = None  # for a scorer: an X whose raw scores are at hand
 
-    __metadata_request__fit: ClassVar = {"groups": False}
+    __metadata_request__fit: ClassVar = {"groups": False, "times": False}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -126,9 +127,11 @@ class Boosted(Estimator):
         """(rows, trees): the number of each row's leaf in each tree."""
         return self._leaves(X)
 
-    def _checked_dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Model | None) -> Dataset:
+    def _checked_dataset(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, earlier: Model | None
+    ) -> Dataset:
         table, name = as_table(X), type(self).__name__
-        dataset = self._dataset(table, y, sample_weight, groups=groups)
+        dataset = self._dataset(table, y, sample_weight, groups=groups, times=times)
         if dataset.source.is_sparse:
             raise TypeError(f"A sparse matrix is not supported by {name}. Pass dense data, with X.toarray().")
         if dataset.y.shape[1] > 1:
@@ -220,6 +223,7 @@ class Boosted(Estimator):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        times: Any = None,
     ) -> Self:
         """Add stages of trees until `max_iter`, or until the score stops rising.
 
@@ -231,7 +235,7 @@ class Boosted(Estimator):
         earlier = self._earlier()
         if earlier is not None:
             earlier = with_levels_from(earlier, X, self.ordered_features)
-        dataset = self._checked_dataset(X, y, sample_weight, groups, earlier)
+        dataset = self._checked_dataset(X, y, sample_weight, groups, times, earlier)
         settings = self._settings(dataset)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         if earlier is None:
@@ -247,7 +251,7 @@ class Boosted(Estimator):
         if has_validation:
             held = self._given_rows(dataset, validation, settings.loss)
         elif stopping is not None and (share := self._share_set_aside(dataset.n_rows)):
-            training, held = held_out.set_aside(dataset, share, seed)
+            training, held = map(dataset.take, holdout.set_aside(dataset, share, seed))
 
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns)) as team:
             model, training_scores, held_out_scores = learn_boosting(

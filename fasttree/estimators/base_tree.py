@@ -17,6 +17,7 @@ from fasttree.estimators.editable import Steerable
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
 from fasttree.estimators.teachers import make_teacher
 from fasttree.estimators.tree_view import TreeView
+from fasttree.learn import holdout
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.training_rows import training_facts
 from fasttree.learn.tree.learner import Learner, Pruning
@@ -37,8 +38,8 @@ class SingleTree(Steerable):
     merge_leaves: bool = False  # regressors have none
     teacher: Any = None  # only decision trees have one
 
-    # Groups that are routed to a splitter come here too only on request.
-    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
+    # Groups or times that are routed to a splitter come here too only on request.
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False, "times": False}
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def _check_target(self, dataset: Dataset, y: Any) -> None:
@@ -88,13 +89,14 @@ class SingleTree(Steerable):
         if given:
             rows = held_out.given_rows(dataset, *validation, type(self).__name__)
         elif method in ON_HELD_OUT_ROWS:
-            dataset, rows = held_out.set_aside(dataset, self.validation_fraction, self.random_state)
+            fold = holdout.set_aside(dataset, self.validation_fraction, held_out.holdout_seed(self.random_state))
+            dataset, rows = dataset.take(fold.train), dataset.take(fold.test)
         elif method in BY_CROSS_VALIDATION:
             if ccp_alpha > 0:
                 raise ValueError(
                     f"pruning={method!r} chooses ccp_alpha itself. Leave ccp_alpha at 0, or pruning at None."
                 )
-            folds = held_out.make_folds(dataset, self.cv, X, y, self.random_state, groups)
+            folds = held_out.folds_of_cv(dataset, self.cv, X, y, self.random_state, groups)
         elif method == "error_based":
             self._check_error_based(dataset)
         confidence, raising = self._setting("confidence", 0.25), self._setting("subtree_raising", True)
@@ -107,12 +109,13 @@ class SingleTree(Steerable):
         sample_weight: Any,
         validation: tuple[Any, Any, Any],
         groups: Any,
+        times: Any,
         *,
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
         """With `whole_path`, stop before cost-complexity pruning."""
         self._check_parameters()
-        dataset = self._dataset(X, y, sample_weight, groups=groups)
+        dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
         self._check_target(dataset, y)
         self._check_target_unit(dataset)
         whole, n_columns = dataset, len(dataset.schema.columns)
@@ -153,6 +156,7 @@ class SingleTree(Steerable):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        times: Any = None,
     ) -> Self:
         """Grow the tree, and prune it as the parameters say.
 
@@ -160,7 +164,7 @@ class SingleTree(Steerable):
         -------
         self
         """
-        model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups)
+        model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, times)
         return self._adopt(model, facts)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
@@ -205,9 +209,10 @@ class SingleTree(Steerable):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        times: Any = None,
     ) -> Bunch:
         """`ccp_alphas` at which the tree loses a subtree, and the total leaf `impurities` after each."""
-        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, whole_path=True)
+        model, _ = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, times, whole_path=True)
         path = weakest_links(model.trees[0]).path
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
 

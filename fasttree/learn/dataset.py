@@ -26,6 +26,7 @@ class Dataset:
     kept: NDArray[np.intp] | None = None  # which of the user's rows these are, unless all
     class_factors: list[NDArray[np.float64]] | None = None  # by output and class; already in `weights`
     groups: NDArray[np.intp] | None = None  # by row, a number for its group
+    times: NDArray[np.intp] | None = None  # by row, the rank of its time; never together with `groups`
 
     @property
     def n_rows(self) -> int:
@@ -53,9 +54,15 @@ class Dataset:
         return copy_groups(lambda c: folded[:, c], folded.shape[1], self.y)
 
     def take(self, rows: NDArray[np.intp]) -> "Dataset":
-        weights = None if self.weights is None else self.weights[rows]
-        groups, kept = None if self.groups is None else self.groups[rows], self.user_rows()[rows]
-        return replace(self, source=self.source.take(rows), y=self.y[rows], weights=weights, kept=kept, groups=groups)
+        return replace(
+            self,
+            source=self.source.take(rows),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            kept=self.user_rows()[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+        )
 
 
 def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]:
@@ -78,6 +85,24 @@ def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
     return labels
 
 
+def check_groups_or_times(groups: Any, times: Any) -> None:
+    """Refuses both: a group that spans a cut in time could be on neither side of it."""
+    if groups is not None and times is not None:
+        raise ValueError("Give groups or times, not both.")
+
+
+def _time_ranks(times: Any, n_rows: int, kept: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    """Returns, for each row that is `kept`, the place of its time among the different times."""
+    if isinstance(times, str):
+        raise TypeError(f"times must hold a date or number for each row, such as X[{times!r}], not a column's name.")
+    column, *others = targets.target_columns(times, n_rows, "times")[0]
+    if others:
+        raise ValueError(f"times must be one column, not {1 + len(others)}.")
+    if column.kind == "category":
+        raise ValueError("times must be dates or numbers, not text or categories.")
+    return np.unique(column.values if kept is None else column.values[kept], return_inverse=True)[1]
+
+
 def make_dataset(
     X: Any,
     y: Any,
@@ -90,12 +115,14 @@ def make_dataset(
     balance_by_weight: bool = False,
     nominal_booleans: bool = False,
     groups: Any = None,
+    times: Any = None,
     like: Model | None = None,
 ) -> Dataset:
     """Check and encode what `fit` was given, without the rows of weight 0; `like` a fitted model, if there is one."""
     table = as_table(X)
     check_size(table)
-    check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups})
+    check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
+    check_groups_or_times(groups, times)
     classes: tuple[NDArray[Any], ...] = ()
     target: NDArray[Any]
     if like is not None:
@@ -130,4 +157,5 @@ def make_dataset(
         source, schema = follow_schema(like.schema, table), like.schema
         source = source if kept is None else source.take(kept)
     numbers = None if groups is None else targets.group_numbers(groups, table.n_rows, kept)
-    return Dataset(source, schema, target, classes, weights, kept, factors, numbers)
+    ranks = None if times is None else _time_ranks(times, table.n_rows, kept)
+    return Dataset(source, schema, target, classes, weights, kept, factors, numbers, ranks)

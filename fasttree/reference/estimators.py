@@ -165,6 +165,9 @@ sample_weight_val : column or None
     Their weights.
 groups : column or None
     Rows with the same label stay on one side of every fold and hold-out.
+times : column of dates or numbers, or None
+    Rows are held out from the end of this order, and rows of one time stay together. No value may be missing.
+    Giving both `groups` and `times` is an error.
 node : int
     As `export_nodes` and `apply` number it.
 """

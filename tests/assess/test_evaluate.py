@@ -104,16 +104,19 @@ def test_costs(positive):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_folds_are_scikit_learns(n_classes):
+def test_folds_are_stratified_and_scored_as_by_scikit_learn(n_classes):
     (X, y), model = table(n_classes=n_classes), DecisionTreeClassifier(max_depth=3)
-    found, folds = evaluate(model, X, y, cv=4), model_selection.StratifiedKFold(4, shuffle=True, random_state=0)
+    found, folds = evaluate(model, X, y, cv=4), plan_folds(Rows.of(X, y, None, classifies=True), 4, 1, 0).folds
+    counts = [np.unique(y.iloc[test], return_counts=True)[1] for _, test in folds]
+    assert np.ptp(counts, axis=0).max() <= 1
     predicted = model_selection.cross_val_predict(model, X, y, cv=folds)
     assert found.confusion_matrix == metrics.confusion_matrix(y, predicted).tolist()
     for part, fitted in {"model": model, "one_split": DecisionTreeClassifier(max_depth=1)}.items():
         areas = model_selection.cross_val_score(fitted, X, y, cv=folds, scoring="roc_auc_ovr")
         summary = found.to_dict()[part]
         assert (summary["auc"], summary["spread"]["auc"]["sd"]) == approx((areas.mean(), areas.std(ddof=1)))
-    for cv in (folds, list(folds.split(X, y))):
+    splitter = model_selection.PredefinedSplit(sum(k * np.isin(range(400), folds[k].test) for k in range(4)))
+    for cv in (splitter, folds):
         assert evaluate(model, X, y, cv=cv).to_dict() | {"method": ""} == found.to_dict() | {"method": ""}
     assert (found.target, hasattr(model, "tree_")) == ("late", False)
 
@@ -127,11 +130,8 @@ def test_repeats_count_each_row_once():
 def test_regression_with_weights():
     (X, _), rng = table(), np.random.default_rng(1)
     y, weights = 10 * X["a"] + rng.normal(size=400), rng.integers(0, 3, 400)
-    model, folds, kept = (
-        DecisionTreeRegressor(max_depth=3),
-        model_selection.KFold(5, shuffle=True, random_state=0),
-        weights > 0,
-    )
+    model, kept = DecisionTreeRegressor(max_depth=3), weights > 0
+    folds = plan_folds(Rows.of(X[kept], y[kept], None, classifies=False), 5, 1, 0).folds
     found = evaluate(model, X, y, cv=5, sample_weight=weights)
     predicted = model_selection.cross_val_predict(
         model, X[kept], y[kept], cv=folds, params={"sample_weight": weights[kept]}
@@ -150,11 +150,10 @@ def test_groups_stay_together_and_widen_the_interval():
     model, again = DecisionTreeClassifier(), np.repeat(np.arange(100), 8)
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=np.arange(800)).accuracy > 0.98
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=[f"g{k}" for k in again]).accuracy < 0.8
-    rows, theirs = (
-        Rows.of(X, y, None, classifies=True, groups=again[:100]),
-        model_selection.GroupKFold(3, shuffle=True, random_state=0),
-    )
-    np.testing.assert_equal(plan_folds(rows, 3, 1, 0).folds, list(theirs.split(X, groups=again[:100])))
+    groups = np.repeat(np.arange(13), np.arange(1, 14))  # no two of one size
+    folds = plan_folds(Rows.of(X[:91], y[:91], None, classifies=True, groups=groups), 3, 2, 0).folds
+    assert all(set(groups[train]).isdisjoint(groups[test]) for train, test in folds)
+    assert len({tuple(test) for _, test in folds}) == 6
     model.fit(*table(seed=1))
     copied = evaluate(model, X.iloc[again], y.iloc[again], groups=again)
     assert copied.accuracy_interval == approx(evaluate(model, X, y).accuracy_interval, abs=1e-3)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, KFold, cross_validate
 
 from fasttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from fasttree.estimators import held_out
+from fasttree.learn import holdout
 from fasttree.learn.dataset import make_dataset
 
 
@@ -35,8 +35,8 @@ def test_no_group_is_on_both_sides(rows, seed):
     who, y, weights = np.array([*rows, (20, 0, 1), (21, 1, 1), (22, 0, 1)], dtype=int).T
     X = np.arange(len(y))[:, None]
     dataset = make_dataset(X, y, weights, classify=seed % 2, categorical_features=None, groups=who)
-    folds = [tuple(map(dataset.take, fold)) for fold in held_out.make_folds(dataset, 3, X, y, seed)]
-    for sides in (*folds, held_out.set_aside(dataset, 0.3, seed)):
+    folds = [tuple(map(dataset.take, fold)) for fold in holdout.make_folds(dataset, 3, seed)]
+    for sides in (*folds, tuple(map(dataset.take, holdout.set_aside(dataset, 0.3, seed)))):
         train, test = (side.source.column(0).astype(int) for side in sides)
         assert len(train) * len(test) > 0
         assert sorted([*train, *test]) == np.flatnonzero(weights).tolist()
@@ -47,7 +47,7 @@ def test_every_fold_gets_a_rare_class():
     who = np.repeat(np.arange(100), 3)
     y = (who < 5) & (np.arange(300) % 3 == 1)
     dataset = make_dataset(who[:, None], y, None, classify=True, categorical_features=None, groups=who)
-    assert [(len(test), y[test].sum()) for _, test in held_out.make_folds(dataset, 5, None, y, 0)] == [(60, 1)] * 5
+    assert [(len(test), y[test].sum()) for _, test in holdout.make_folds(dataset, 5, 0)] == [(60, 1)] * 5
 
 
 @pytest.mark.filterwarnings("ignore:The groups parameter is ignored")

@@ -13,6 +13,7 @@ from fasttree.data.messages import Message
 from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import with_derived
+from fasttree.learn.holdout import Fold
 from fasttree.learn.progress import progress_bar
 from fasttree.learn.settings import TreeSettings
 from fasttree.learn.storage import serves_any_rows
@@ -22,8 +23,6 @@ from fasttree.learn.tree.lookahead import Lookahead, check_lookahead, most_leave
 from fasttree.learn.tree.teaching import Teacher, on_real_rows
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
-
-Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 ROUNDING_TIE = 1e-12
 
