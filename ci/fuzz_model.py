@@ -48,7 +48,12 @@ def with_optional_entries() -> dict[str, Any]:
     tree = fasttree.DecisionTreeClassifier(derived_features=["calendar", "pairs"], max_depth=3).fit(X, y)
     model = tree.resplit(0, X, y, column="ward", levels=["x"], max_leaf_nodes=6)._fitted()
     model = replace(model, display=Display({"a": "A"}, {"ward": {"x": "X"}}, {"ill": "Ill"}))
-    return {"estimator": type(tree).__name__, "parameters": {}, "model": model_state(model), "facts": tree._facts}
+    return {
+        "estimator": type(tree).__name__,
+        "parameters": {},
+        "model": model_state(model),
+        "facts": tree.fitted_model().attributes,
+    }
 
 
 SAVED = sorted(Path(__file__).parents[1].glob("tests/saved/*/*.ftree"))
@@ -150,11 +155,11 @@ def use(model: Any) -> None:
     model.predict(X)
     with suppress(UnicodeEncodeError):  # Arrow refuses an unpaired surrogate, which a Python name or level may have
         fasttree.export_nodes(model, X=X)
-    if model._sums:
+    if model.kind.family == "boosting":
         list(model.staged_predict(X))
     pickle.dumps(model)
     compile(fasttree.export_python(model), "exported", "exec")
-    bagging = isinstance(model, Forest) and model._facts["bagging"]
+    bagging = isinstance(model, Forest) and model.fitted_model().attributes["bagging"]
     if bagging and (bagging["n_draws"] or bagging["n_rows"]) < 10**6:  # more is a fair reason to need memory
         assert len(model.estimators_samples_) == len(model)
     tree = getattr(model, "estimators_", [model])[0]

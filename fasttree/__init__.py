@@ -58,7 +58,7 @@ _HOMES = {
     "plot_pruning": "export.plot.model_charts",
     "plot_tree": "export.plot.picture",
     "rank_features": "learn.tree.textbook",
-    "rank_splits": "export.tables.ranked_splits",
+    "rank_splits": "estimators.ranked_splits",
     "read_table": "files.reader",
     "shap_values": "export.tables.shapley",
     "to_sklearn": "export.code.scikit_learn",
@@ -83,6 +83,7 @@ if TYPE_CHECKING:
     from fasttree.estimators.loading import load as load
     from fasttree.estimators.multiway import C45Classifier as C45Classifier
     from fasttree.estimators.multiway import ID3Classifier as ID3Classifier
+    from fasttree.estimators.ranked_splits import rank_splits as rank_splits
     from fasttree.export.code.onnx import export_onnx as export_onnx
     from fasttree.export.code.python import export_python as export_python
     from fasttree.export.code.scikit_learn import to_sklearn as to_sklearn
@@ -93,7 +94,6 @@ if TYPE_CHECKING:
     from fasttree.export.plot.model_charts import plot_pruning as plot_pruning
     from fasttree.export.plot.picture import plot_tree as plot_tree
     from fasttree.export.tables.node_table import export_nodes as export_nodes
-    from fasttree.export.tables.ranked_splits import rank_splits as rank_splits
     from fasttree.export.tables.shapley import shap_values as shap_values
     from fasttree.export.text.explanations import Explanation as Explanation
     from fasttree.export.text.explanations import explain as explain

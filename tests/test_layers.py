@@ -13,7 +13,7 @@ import fasttree
 
 PACKAGE = Path(__file__).parent.parent / "fasttree"  # the source: a wheel has no .pyx
 KERNELS = [f"kernels.{name}" for name in ("base", "table", "split", "grow", "boost", "tree", "predict", "cluster")]
-LAYERS = [*KERNELS, "reference", "data", "files", "model", "learn", "estimators", "export", "assess", "dask", "cli"]
+LAYERS = [*KERNELS, "reference", "data", "files", "model", "learn", "export", "estimators", "assess", "dask", "cli"]
 CYTHON_IMPORT = re.compile(r"^ *(?:from (\S+) )?c?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -56,7 +56,11 @@ def test_imports_point_one_way(imports):
         for module, names in imports.items()
         for name in names
         if (place_of(name) or 0) > (place_of(module) or 0)
-        or (name.startswith("sklearn") and (place_of(module) or 0) < LAYERS.index("estimators"))
+        or (
+            name.startswith("sklearn")
+            and (place_of(module) or 0) < LAYERS.index("estimators")
+            and not module.endswith(".scikit_learn")
+        )
         or (re.match(r"sklearn\.(tree|ensemble|.*\b_)", name) and not module.endswith(".scikit_learn"))
     ]
     assert wrong == []

@@ -63,7 +63,8 @@ def has_rare_class(rows: Rows) -> bool:
 
 
 def _cut_to(estimator: Any, tree: Tree, **facts: Any) -> Any:
-    return estimator._adopt(replace(estimator._fitted(), trees=(tree,)), estimator._facts | facts)
+    fitted = estimator.fitted_model().with_attributes(**facts)
+    return estimator.set_fitted_model(replace(fitted, model=replace(fitted.model, trees=(tree,))))
 
 
 def _within_one_error(greedy: Any) -> Any:
@@ -71,7 +72,7 @@ def _within_one_error(greedy: Any) -> Any:
     found = greedy.cv_results_
     best = found["loss"].argmin()
     alpha = float(found["alpha"][found["loss"] <= found["loss"][best] + found["standard_error"][best]].max())
-    tree = weakest_links(greedy._fitted().trees[0]).at(alpha)
+    tree = weakest_links(greedy.fitted_model().model.trees[0]).at(alpha)
     return _cut_to(greedy.set_params(pruning="cv_1se"), tree, ccp_alpha_=alpha)
 
 
@@ -82,7 +83,7 @@ def _fall_in_impurity(tree: Tree) -> float:
 
 def _merged(estimator: Any) -> Any:
     """A tree whose leaves nearly all decide alike is of use for its rates, which merging would pool."""
-    model = estimator._fitted()
+    model = estimator.fitted_model().model
     if not model.classes or (tree := with_merged_leaves(model).trees[0]).n_leaves == model.trees[0].n_leaves:
         return estimator
     if _fall_in_impurity(tree) < _LEAST_KEPT * _fall_in_impurity(model.trees[0]):
@@ -91,7 +92,7 @@ def _merged(estimator: Any) -> Any:
 
 
 def _row_losses(estimator: Any, rows: Rows) -> NDArray[np.float64]:
-    scorer = Scorer.of_model(estimator._fitted(), rows)
+    scorer = Scorer.of_model(estimator.fitted_model().model, rows)
     name, by_row = next(iter(scorer.by_row(scorer.predict(estimator, rows)).items()))
     return by_row if name in LOSSES else 1.0 - by_row
 
@@ -141,7 +142,7 @@ class _Chooser(NamedTuple):
             training, held = map(rows.take, fold)
             if any(np.all(part.y == common) or np.all(part.y != common) for part in (training, held)):
                 continue
-            model = self.fit(training, **settings)._fitted()
+            model = self.fit(training, **settings).fitted_model().model
             source, links = model.encode(held.table), weakest_links(model.trees[0])
             column = model.class_levels().index(rows.classes[common])
             n_rows = _effective_count(_weights(training))
@@ -206,5 +207,5 @@ def choose_tree(model: Any, rows: Rows, seed: int, verbose: int = 0) -> Choice:
         choice = _choose(model, rows, seed, greedy)
         if choice.method == "lookahead":  # `plot_pruning` draws the curve that its size was read from
             searched = choice.estimator.set_params(pruning_metric=greedy._metric())
-            _cut_to(searched, searched._fitted().trees[0], cv_results_=greedy.cv_results_)
+            _cut_to(searched, searched.fitted_model().model.trees[0], cv_results_=greedy.cv_results_)
     return choice if has_rare_class(rows) else choice._replace(estimator=_merged(choice.estimator))

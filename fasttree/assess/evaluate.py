@@ -24,11 +24,12 @@ from fasttree.data.pairing import check_training_keys
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.parameters import cost_matrix
-from fasttree.export.given import check_count, fitted_model
+from fasttree.export.given import check_count
 from fasttree.export.tables.node_figures import class_of_interest
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.learn.training_rows import are_training_rows, training_average
 from fasttree.model.display import NO_LABELS
+from fasttree.model.fitted import as_fitted
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
 
@@ -54,7 +55,7 @@ def one_split(estimator: Any, rows: Rows) -> Any:
 
 def _size_of(estimator: Any) -> list[int]:
     """The number of leaves, if it is one tree."""
-    model = estimator._fitted()
+    model = estimator.fitted_model().model
     return [model.trees[0].n_leaves] * model.is_one_tree
 
 
@@ -74,7 +75,7 @@ class Evaluator:
     on_shuffle: Callable[[], Any] = lambda: None
 
     def on_rows(self, estimator: Any, rows: Rows, method: Phrase, training: Rows | None = None) -> Evaluation:
-        model = fitted_model(estimator)
+        model = as_fitted(estimator).model
         if model.n_outputs > 1:
             raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
         known, scorer = model.class_levels(), Scorer.of_model(model, rows)
@@ -83,7 +84,9 @@ class Evaluator:
         if strangers := [scorer.classes[k] for k in present if k >= len(known)]:
             found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(strangers), "known": _listed(known)}))
         n_seen = 0
-        if len(strangers) == 0 and are_training_rows(model, estimator._facts, rows.table, rows.answers):
+        if len(strangers) == 0 and are_training_rows(
+            model, estimator.fitted_model().attributes, rows.table, rows.answers
+        ):
             n_seen = len(rows)
         elif training is not None:
             n_seen = count_training_rows(model, scorer, training, rows)
@@ -139,13 +142,13 @@ class Evaluator:
         folds, baselines, numbers, groups, tested = list[Predictions](), [], [], [], set()
         constants = []
         for estimator, training, held, copies in splits:
-            fitted = estimator._fitted()
+            fitted = estimator.fitted_model().model
             folds.append(scorer.predict(estimator, held))
             if training is not None:
                 baselines.append(scorer.score(one_split(estimator, training), held))
                 constants.append(scorer.constants(scorer.average(scorer.truth(training))))
             else:
-                constants.append(scorer.constants(training_average(fitted, estimator._facts)))
+                constants.append(scorer.constants(training_average(fitted, estimator.fitted_model().attributes)))
             importances.add(estimator, held, self.on_shuffle)
             numbers.append(held.numbers)
             if held.by == "group" and held.keys is not None:
@@ -182,7 +185,7 @@ class Evaluator:
             elif k is not None and n_rows[:n_known].any():
                 notes.append(("no_ranking", {"label": repr(scorer.classes[k])}))
         facts |= importances.facts() | {"columns_used": [fitted.schema.names[c] for c in sorted(tested)]}
-        display = model._fitted().display if model.__sklearn_is_fitted__() else NO_LABELS
+        display = model.fitted_model().model.display if model.__sklearn_is_fitted__() else NO_LABELS
         return Evaluation(
             facts, method, training is not None, kind_of(fitted), notes, _display=display, _language=self.language
         )
@@ -281,14 +284,14 @@ def evaluate(
     (1.0, True, 3.33)
     """
     if cv is None or not isinstance(model, Estimator):
-        fitted_model(model)
+        as_fitted(model)
     check_count("shuffles", shuffles, optional=False)
     if shuffles > MOST_SHUFFLES:
         raise ValueError(f"shuffles can be at most {MOST_SHUFFLES:,}, not {shuffles:,}.")
     check_count("random_state", random_state, optional=False)
     check_count("repeats", repeats, 1)
     say, evaluator = Phrasebook(language), Evaluator(positive, shuffles, random_state, language)
-    rows = Rows.of(X, y, sample_weight, classifies=model._classifies, groups=groups, times=times)
+    rows = Rows.of(X, y, sample_weight, classifies=model.kind.classifies, groups=groups, times=times)
     if cv is not None:
         check_training_keys(rows.table.uneven_rows)
         plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)
@@ -297,7 +300,10 @@ def evaluate(
     elif times is not None or repeats is not None:
         raise ValueError(f"{'repeats' if times is None else 'times'} is for holding rows out, and needs cv.")
     else:
-        found, schema = evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})), model._fitted().schema
+        found, schema = (
+            evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})),
+            model.fitted_model().model.schema,
+        )
         positions = dict(zip(schema.inputs.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
     for key, fields in found._warnings:
         if key != "training_rows_scored":  # which may well be meant, and which the heading says

@@ -29,7 +29,7 @@ class Importances:
     def add(self, estimator: Any, rows: Rows, on_shuffle: Callable[[], Any]) -> None:
         if not self._per_fold:
             return
-        rows, model = rows.sample(self._most_rows, self._generator), estimator._fitted()
+        rows, model = rows.sample(self._most_rows, self._generator), estimator.fitted_model().model
         self._names, positions = model.schema.inputs.names, find_columns(model.schema, rows.table, "the model")
         falls = model.importances()
         tested = sorted(model.tested_inputs, key=lambda c: -falls[c])

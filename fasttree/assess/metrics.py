@@ -83,7 +83,7 @@ class Scorer:
 
     def predict(self, estimator: Any, rows: Rows) -> Predictions:
         """Every row counts, whatever the estimator would do about unknown values."""
-        model, truth = estimator._fitted(), self.truth(rows)
+        model, truth = estimator.fitted_model().model, self.truth(rows)
         predictions = model.predictions(model.encode(rows.table, type(estimator).__name__), estimator.n_jobs)
         if not self.classes:
             return truth._replace(predicted=predictions[:, 0])

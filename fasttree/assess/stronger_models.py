@@ -33,7 +33,7 @@ class Rival(NamedTuple):
 
 
 def _boosting(model: Any, n_rows: int) -> Any:
-    kind = HistGradientBoostingClassifier if model._classifies else HistGradientBoostingRegressor
+    kind = HistGradientBoostingClassifier if model.kind.classifies else HistGradientBoostingRegressor
     shared = {name: value for name, value in model.get_params(deep=False).items() if name in _SHARED}
     return kind(max_iter=STAGES, early_stopping=True, min_samples_leaf=boosted_leaf_rows(n_rows), **shared)
 

@@ -81,7 +81,11 @@ def describe_columns(table: TrainingTable, n_rows: int, say: Phrasebook) -> list
 
 
 def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]:
-    model, shares, pruning = estimator._fitted(), estimator.feature_importances_, getattr(estimator, "pruning", None)
+    model, shares, pruning = (
+        estimator.fitted_model().model,
+        estimator.feature_importances_,
+        getattr(estimator, "pruning", None),
+    )
     sets_aside = pruning in ON_HELD_OUT_ROWS or model.combination.sums
     return {
         "trees": len(model.trees),
@@ -98,7 +102,7 @@ def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]
 def describe_model(
     estimator: Any, facts: dict[str, Any], words: dict[str, Any], target: str, algorithm: str, method: str | None
 ) -> list[str]:
-    model, say = estimator._fitted(), Phrasebook(words["language"])
+    model, say = estimator.fitted_model().model, Phrasebook(words["language"])
     rows = say("on_all_but", n=facts["rows_set_aside"]) if facts["rows_set_aside"] else say("on_all_rows")
     about = {"name": say(f"algorithm_{algorithm.replace('-', '_')}"), "target": target, "rows": rows}
     if not model.is_one_tree or not hasattr(estimator, "pruning"):

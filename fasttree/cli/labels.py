@@ -11,6 +11,7 @@ from fasttree.data.alerts import first_few
 from fasttree.data.schema import Level
 from fasttree.export.text.wording import classes_with_target
 from fasttree.model.display import Display
+from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
 
 WORDING_FLAGS = ("style", "column_label", "level_label", "class_label", "language")
@@ -84,17 +85,16 @@ def class_named(flag: str, text: str | None, classes: Sequence[Level]) -> Level 
     return found
 
 
-def adopt_labels(estimator: Any, arguments: Namespace) -> None:
-    """Add the flags' display labels to those that the model has."""
-    model = estimator._fitted()
+def with_labels(fitted: FittedModel, arguments: Namespace) -> FittedModel:
+    """Return a copy with the flags' display labels added to those that the model has."""
+    model = fitted.model
     old, levels = model.display, _level_labels(arguments.level_label, model)
     display = Display(
         {**old.columns, **_labels("--column-label", arguments.column_label, "columns", model.schema.inputs.names)},
         {**old.levels, **{name: {**old.levels.get(name, {}), **new} for name, new in levels.items()}},
         {**old.classes, **_labels("--class-label", arguments.class_label, "classes", model.class_levels())},
     )
-    if display != old:
-        estimator._adopt(replace(model, display=display), estimator._facts)
+    return fitted if display == old else replace(fitted, model=replace(model, display=display))
 
 
 def wording(arguments: Namespace, model: Model, target: str | None, default_style: str) -> dict[str, Any]:

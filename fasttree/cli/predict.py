@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,15 @@ from fasttree.cli.flags import refuse_given
 from fasttree.cli.inputs import listed_columns, open_data
 from fasttree.cli.saved import ModelInput, many_trees, origin_of
 from fasttree.data.alerts import counted
-from fasttree.estimators.saved_model import open_model
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.wording import joined
 from fasttree.files.reader import TableFile
+from fasttree.model.file.saving import open_model
+from fasttree.model.fitted import FittedModel
 
 
-def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:
-    model, columns = estimator._fitted(), {}
+def _results(fitted: FittedModel, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:
+    model, columns = fitted.model, {}
     if X.num_rows:
         predictions = model.predictions(model.encode(X), arguments.n_jobs)
     else:
@@ -38,7 +39,7 @@ def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments:
             columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
     if arguments.explain:
         say = Phrasebook(arguments.language or "en")
-        explanations = fasttree.explain(estimator, X, language=say.language) if X.num_rows else []
+        explanations = fasttree.explain(fitted, X, language=say.language) if X.num_rows else []
         columns["rule_id"] = pa.array([each.rule_id for each in explanations], pa.int64(), mask=unknown)
         reasons = [joined(each.conditions, say) for each in explanations]
         columns["explanation"] = pa.array(reasons, pa.string(), mask=unknown)
@@ -46,15 +47,15 @@ def _results(estimator: Any, X: pa.Table, unknown: NDArray[np.bool_], arguments:
 
 
 def _predicted(
-    file: TableFile, estimator: Any, policy: str, arguments: Namespace, console: Console
+    file: TableFile, fitted: FittedModel, policy: str, arguments: Namespace, console: Console
 ) -> Iterator[pa.Table]:
     kept = listed_columns(file, arguments.keep, "--keep")
-    reader, n_done, n_unknown = ModelInput(file, estimator._fitted(), origin_of(estimator), kept), 0, 0
+    reader, n_done, n_unknown = ModelInput(file, fitted.model, origin_of(fitted), kept), 0, 0
     with console.progress("Predicting", "rows") as bar:
         for batch in file.batches([*reader.wanted, *kept]):
             X = reader.features(file.convert(batch, reader.wanted, n_done), batch.num_rows, n_done)
             unknown = reader.unknown_rows(X, policy if X.num_rows else "route", arguments.n_jobs, n_done)
-            results = _results(estimator, X, unknown, arguments)
+            results = _results(fitted, X, unknown, arguments)
             for name in results.keys() & set(kept):
                 raise ValueError(f"--keep {name}: the output has a column of that name. Rename it in {file.label}.")
             yield pa.table({name: batch[name] for name in kept} | results)
@@ -71,13 +72,13 @@ def run(arguments: Namespace, console: Console) -> None:
     if not arguments.explain:
         refuse_given(arguments, ["language"], "is for --explain")
     output.check_destination(arguments.output, [arguments.data, arguments.model])
-    estimator = open_model(arguments.model)
-    if arguments.proba and not estimator._fitted().classes:
+    fitted = open_model(arguments.model)
+    if arguments.proba and not fitted.model.classes:
         raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
-    if arguments.explain and (estimator._is_forest or not estimator._fitted().is_one_tree):
-        raise ValueError(f"--explain follows a row down a single tree, and this model is {many_trees(estimator)}.")
-    policy = arguments.on_unknown or estimator.on_unknown
-    estimator.n_jobs = arguments.n_jobs
-    with open_data(arguments.data, arguments, origin_of(estimator), keep_blank_rows=True) as file:
-        tables = _predicted(file, estimator, policy, arguments, console)
+    if arguments.explain and fitted.kind.family != "tree":
+        raise ValueError(f"--explain follows a row down a single tree, and this model is {many_trees(fitted)}.")
+    policy = arguments.on_unknown or fitted.on_unknown
+    fitted = replace(fitted, on_unknown="route", n_jobs=arguments.n_jobs)  # the reader applies the policy
+    with open_data(arguments.data, arguments, origin_of(fitted), keep_blank_rows=True) as file:
+        tables = _predicted(file, fitted, policy, arguments, console)
         output.write_tables(arguments.output, tables, console)

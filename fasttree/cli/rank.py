@@ -57,14 +57,14 @@ def _at_node(arguments: Namespace, console: Console) -> None:
         rivals = [rival | {"threshold": None} if rival["threshold"] == np.inf else rival for rival in rivals]
         console.report_json({"target": rows.target, "node": node, "columns": rivals})
         return
-    figures = ["gain", "gain_ratio"][: 1 + (tree._learner == "c45")]
+    figures = ["gain", "gain_ratio"][: 1 + (tree.kind.algorithm == "c45")]
     lines = [[say("column"), say("split"), *map(say, ["fall_in_impurity", *figures[1:]]), say("branch_rows")]]
     for rival in rivals:
         sizes = list(map(printed_values.count, rival["branch_rows"] or []))
         sizes[MAX_LEVELS:] = ["..."] * (len(sizes) > MAX_LEVELS)
         gains = (printed_values.rounded(rival[name], None) for name in figures)
         lines.append([rival["column"], rival["condition"] or "-", *gains, " | ".join(sizes)])
-    title = say("rivals_title", node=node, criterion=say.term(tree._fitted().trees[0].criterion))
+    title = say("rivals_title", node=node, criterion=say.term(tree.fitted_model().model.trees[0].criterion))
     console.report([title], Table(lines, n_left=2).lines())
 
 

@@ -22,6 +22,7 @@ from fasttree.data.schema import Column
 from fasttree.files.read_options import ReadOptions, shown
 from fasttree.files.reader import TableFile
 from fasttree.files.spelling import Spelling
+from fasttree.model.fitted import as_fitted
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
 
@@ -33,7 +34,7 @@ _EXAMPLES = 3
 
 def remember_origin(estimator: Any, file: TableFile, target: str, arguments: Namespace) -> None:
     """Keep with the model how its training file was read, so that no later file is guessed at."""
-    model = estimator._fitted()
+    model = as_fitted(estimator).model
     _refuse_foreign_clocks(file, model, dict(enumerate(model.schema.inputs.names)))
     names = [column.name for column in model.schema.inputs.columns if not column.is_text]
     spellings = {name: file.spelling(name).to_plain() for name in [*names, target]}
@@ -44,12 +45,12 @@ def remember_origin(estimator: Any, file: TableFile, target: str, arguments: Nam
         "encoding": file.encoding,
         "spellings": {name: plain for name, plain in spellings.items() if plain},
     }
-    estimator._adopt(model, {**estimator._facts, _ORIGIN: origin})
+    estimator.set_fitted_model(estimator.fitted_model().with_attributes(**{_ORIGIN: origin}))
 
 
 def origin_of(estimator: Any) -> dict[str, Any]:
     """What `train` knew about its file; nothing for a model saved from Python."""
-    match estimator._facts.get(_ORIGIN):
+    match as_fitted(estimator).attributes.get(_ORIGIN):
         case None:
             return {}
         case {"target": str(), "missing": [*missing], "not_missing": [*kept]} as origin if all(
@@ -74,7 +75,7 @@ def _refuse_foreign_clocks(file: TableFile, model: Model, names: Mapping[int, st
 
 
 def many_trees(estimator: Any) -> str:
-    return "boosted" if estimator._fitted().combination.sums else "a forest"
+    return "boosted" if as_fitted(estimator).model.combination.sums else "a forest"
 
 
 class ModelInput:
@@ -190,7 +191,7 @@ def read_labelled(
     columns: Columns = "tested",
 ) -> Rows:
     """A file's rows with their known answers."""
-    model, origin = estimator._fitted(), origin_of(estimator)
+    model, origin = as_fitted(estimator).model, origin_of(estimator)
     if model.n_outputs > 1:
         raise ValueError(f"The model has {model.n_outputs} outputs, and the command line scores only one.")
     name = arguments.target or origin.get("target")

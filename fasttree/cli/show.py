@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -15,12 +16,13 @@ from fasttree.cli import output
 from fasttree.cli.console import Console, name_of
 from fasttree.cli.flags import FORMATS, UsageError, refuse_given
 from fasttree.cli.inputs import READING_FLAGS
-from fasttree.cli.labels import WORDING_FLAGS, adopt_labels, class_named, wording
+from fasttree.cli.labels import WORDING_FLAGS, class_named, with_labels, wording
 from fasttree.cli.saved import many_trees, origin_of, read_labelled
-from fasttree.estimators.saved_model import SavedModel, open_model
 from fasttree.export.given import optional_package
 from fasttree.export.text.wording import Wording
 from fasttree.files.writing import encoded
+from fasttree.model.file.saving import open_model
+from fasttree.model.fitted import FittedModel
 
 _EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning")} | {
     "txt": "text",
@@ -67,12 +69,12 @@ def _format(arguments: Namespace) -> str:
     return chosen
 
 
-def _chosen_tree(saved: SavedModel, number: int | None, needs_one: bool) -> SavedModel:
-    if saved._fitted().is_one_tree and not saved._is_forest:
+def _chosen_tree(saved: FittedModel, number: int | None, needs_one: bool) -> FittedModel:
+    if saved.kind.family == "tree":
         if number is not None:
             raise ValueError("--tree is for a forest or a boosted model, and this one is a single tree.")
         return saved
-    n_trees = len(saved._fitted().trees)
+    n_trees = len(saved.model.trees)
     if (number is None and needs_one) or (number or 1) > n_trees:
         raise ValueError(
             f"This model is {many_trees(saved)}. Choose one of its trees with --tree N, from 1 to {n_trees}."
@@ -91,17 +93,17 @@ def _picture(kind: str, draw: Callable[[], Any]) -> bytes:
     return content.getvalue()
 
 
-def _sql(estimator: Any, arguments: Namespace) -> str:
+def _sql(fitted: FittedModel, arguments: Namespace) -> str:
     settings = {"on_unknown": arguments.on_unknown}
     if arguments.dialect is not None:
         settings["dialect"] = arguments.dialect
     if arguments.sql_output is not None:
         settings["output"] = arguments.sql_output.replace("-", "_")
-    settings["of_class"] = class_named("--of-class", arguments.of_class, estimator._fitted().class_levels())
-    return fasttree.export_sql(estimator, **settings)
+    settings["of_class"] = class_named("--of-class", arguments.of_class, fitted.model.class_levels())
+    return fasttree.export_sql(fitted, **settings)
 
 
-def _nodes(shown: Any, arguments: Namespace, console: Console) -> bytes:
+def _nodes(shown: FittedModel, arguments: Namespace, console: Console) -> bytes:
     rows = None if arguments.data is None else read_labelled(arguments.data, shown, arguments, console)
     X, y = (None, None) if rows is None else (rows.table, rows.answers)
     table = fasttree.export_nodes(shown, X=X, y=y, language=arguments.language or "en")
@@ -111,15 +113,17 @@ def _nodes(shown: Any, arguments: Namespace, console: Console) -> bytes:
     return b"".join(encoded(iter([table]), arguments.output))
 
 
-def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -> str | bytes:
-    adopt_labels(estimator, arguments)
-    numbers_rules = arguments.sql_output == "rule-id" and not estimator._fitted().is_one_tree
-    shown = _chosen_tree(estimator, arguments.tree, kind in (*_FOR_READERS, "pruning") or numbers_rules)
-    if estimator._fitted().combination.sums and arguments.tree and (arguments.data or kind == "pruning"):
+def _render(fitted: FittedModel, kind: str, arguments: Namespace, console: Console) -> str | bytes:
+    fitted = with_labels(fitted, arguments)
+    if kind not in _POLICIES:  # only code follows the file's policy; rows given to the other formats are routed
+        fitted = replace(fitted, on_unknown="route")
+    numbers_rules = arguments.sql_output == "rule-id" and not fitted.model.is_one_tree
+    shown = _chosen_tree(fitted, arguments.tree, kind in (*_FOR_READERS, "pruning") or numbers_rules)
+    if fitted.model.combination.sums and arguments.tree and (arguments.data or kind == "pruning"):
         raise ValueError("One tree of a boosted model only adds to a score, so it cannot be judged on rows or pruned.")
     if kind == "pruning":
         language = arguments.language or "en"
-        tree = fasttree.load(arguments.model) if shown is estimator else shown  # its parameters name the loss
+        tree = fasttree.load(arguments.model) if shown is fitted else shown  # its parameters name the loss
         return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(tree, language=language))
     if kind == "nodes":
         return _nodes(shown, arguments, console)
@@ -128,19 +132,19 @@ def _render(estimator: Any, kind: str, arguments: Namespace, console: Console) -
     if kind not in _FOR_READERS:
         return getattr(fasttree, f"export_{kind}")(shown, on_unknown=arguments.on_unknown)
     depth = arguments.max_depth
-    settings = wording(arguments, shown._fitted(), origin_of(estimator).get("target"), "standard")
+    settings = wording(arguments, shown.model, origin_of(fitted).get("target"), "standard")
     settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches
     if arguments.data is not None:
-        rows = read_labelled(arguments.data, estimator, arguments, console)
+        rows = read_labelled(arguments.data, fitted, arguments, console)
         settings |= {"X": rows.table, "y": rows.answers, "data_name": name_of(arguments.data)}
     if kind in ("svg", "png"):
         return _picture(kind, lambda: fasttree.plot_tree(shown, filled=True, **settings)[0])
     if kind in _TABLES:
-        positive = class_named("--positive", arguments.positive, shown._fitted().class_levels())
+        positive = class_named("--positive", arguments.positive, shown.model.class_levels())
         sheet = fasttree.export_rules(shown, positive=positive, max_levels=None, **settings).to_sheet()
         return b"".join(encoded(iter([sheet]), arguments.output))
     if kind == "by-class":
-        model = shown._fitted()
+        model = shown.model
         expressions = fasttree.export_rules(shown, **settings).by_class().values()
         words = Wording(model, class_names=settings["class_names"], language=settings["language"])
         return "\n".join(

@@ -20,7 +20,7 @@ from fasttree.cli.describing import column_facts, describe_columns, describe_mod
 from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
 from fasttree.cli.flags import UsageError, flag_of, refuse_given
 from fasttree.cli.inputs import open_data
-from fasttree.cli.labels import adopt_labels, class_named, wording
+from fasttree.cli.labels import class_named, with_labels, wording
 from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
@@ -59,7 +59,7 @@ def _evaluator(arguments: Namespace, rows: Rows) -> Evaluator:
 def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
     estimator.verbose = 0
     remember_origin(estimator, table.file, table.target, arguments)
-    adopt_labels(estimator, arguments)
+    estimator.set_fitted_model(with_labels(estimator.fitted_model(), arguments))
 
 
 def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trained:
@@ -143,12 +143,14 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     if fit.scored is not None and fit.held_out is not None and fit.held_out.num_rows:
         held = replace(table, cells=fit.held_out).rows()
         evaluation = _evaluator(arguments, held).on_rows(fit.scored, held, ("by_cluster_holdout", {"n": len(held)}))
-        evaluation = replace(evaluation, _is_held_out=True, _leaves=None, _display=fit.estimator._fitted().display)
+        evaluation = replace(
+            evaluation, _is_held_out=True, _leaves=None, _display=fit.estimator.fitted_model().model.display
+        )
     return Trained(table, fit.estimator, evaluation, fit.n_rows, fit.n_without_target, [], [])
 
 
 def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
-    notes = [each.warning(say, trained.estimator._fitted().display) for each in trained.leaks]
+    notes = [each.warning(say, trained.estimator.fitted_model().model.display) for each in trained.leaks]
     notes += [say(key, **fields) for key, fields in trained.advice]
     faults = trained.table.faults
     for fault in dict.fromkeys(faults.values()):
@@ -203,7 +205,7 @@ def run(arguments: Namespace, console: Console) -> None:
         about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_facts(table, Phrasebook())}
         console.report_json({**about, "model": facts, "score": evaluation and evaluation.to_dict()})
         return
-    words = wording(arguments, estimator._fitted(), table.target, "plain")
+    words = wording(arguments, estimator.fitted_model().model, table.target, "plain")
     saved = {"saved_model": arguments.model, "saved_report": arguments.report}
     console.report(
         describe_columns(table, n_rows + n_dropped, say),

@@ -84,15 +84,15 @@ class OnCluster(Estimator):
         outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
         n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
-        plan = ReadPlan(outline, self._classifies, self.class_weight, n_bins, exact, len(partitions))
-        agreement = agree(partitions, plan, balance_by_weight=self._is_forest)
+        plan = ReadPlan(outline, self.kind.classifies, self.class_weight, n_bins, exact, len(partitions))
+        agreement = agree(partitions, plan, balance_by_weight=self.kind.family == "forest")
         settings = self._tree_settings(
             agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
         )
         costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
         with encoded_table(partitions, agreement, settings, draws, self.memory_budget) as table:
             trees = table.grow(seeds_for(settings, len(outline.columns)), self.verbose)
-        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and not self._is_forest else 0
+        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and self.kind.family != "forest" else 0
         return Model(table.schema, tuple(trees), agreement.classes, costs, tie)
 
     def _pruned(self, model: Model) -> Model:
@@ -104,7 +104,7 @@ class OnCluster(Estimator):
         """The same fitted model as an ordinary estimator, which needs no Dask to predict, save, plot or export."""
         model = self._fitted()
         settings = {name: getattr(self, name) for name in parameter_names(self._local_class)}
-        return self._local_class(**settings)._adopt(model, dict(self._facts))
+        return self._local_class(**settings)._adopt(model, dict(self.fitted_model().attributes))
 
     def _how_to_predict(self) -> Mapping[str, Any]:
         owner = type(self).__name__

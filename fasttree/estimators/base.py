@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -13,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fasttree.data import targets
-from fasttree.data.encoding import as_rows
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.tables import as_table
 from fasttree.estimators import parameters
@@ -23,8 +23,9 @@ from fasttree.learn.settings import TreeSettings
 from fasttree.model.file import saving
 from fasttree.model.file.container import ModelFileError, check_version
 from fasttree.model.file.state import entry
+from fasttree.model.fitted import FittedModel, HoldsFittedModel
+from fasttree.model.kinds import Kind
 from fasttree.model.model import Model
-from fasttree.model.unknown import refuse_unknowns
 
 _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _FITTED = "_fitted_state"
@@ -50,17 +51,13 @@ def _added_parameters(kind: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: declared[name].default for name in absent if declared[name].default is not inspect.Parameter.empty}
 
 
-class Estimator(BaseEstimator):
-    """All that `fit` learns is a Model and a few `_facts`. `_adopt` derives the rest from them, and is
+class Estimator(BaseEstimator, HoldsFittedModel):
+    """All that `fit` learns is one FittedModel. `_adopt` derives scikit-learn's attributes from it, and is
     the only place that changes an estimator, so a fit that fails leaves it as it was."""
 
+    kind: ClassVar[Kind]
     _rules: ClassVar[Mapping[str, list[parameters.Rule]]]
-    _learner: ClassVar[str] = "cart"
-    _classifies: ClassVar[bool]
-    _sums: ClassVar[bool] = False  # whether its model's trees are summed
-    _is_forest: ClassVar[bool] = False
-    _model: Model
-    _facts: dict[str, Any]
+    _fitted_model: FittedModel
 
     class_weight: Any = None  # regressors have it too, as scikit-learn's do
     n_jobs: int | None
@@ -91,10 +88,10 @@ class Estimator(BaseEstimator):
             "categorical_features": self.categorical_features,
             "ordered_features": self.ordered_features,
             "class_weight": "balanced" if isinstance(self.class_weight, str) else self.class_weight,
-            "balance_by_weight": self._is_forest,
-            "nominal_booleans": self._learner != "cart",
+            "balance_by_weight": self.kind.family == "forest",
+            "nominal_booleans": self.kind.algorithm != "cart",
         }
-        return make_dataset(X, y, sample_weight, classify=self._classifies, **own | options)
+        return make_dataset(X, y, sample_weight, classify=self.kind.classifies, **own | options)
 
     def _earlier(self) -> Model | None:
         """The model that a warm start goes on from."""
@@ -108,7 +105,7 @@ class Estimator(BaseEstimator):
         setting = self._setting
         criterion, n_columns = setting("criterion", "entropy"), len(dataset.schema.columns)
         return TreeSettings(
-            learner=self._learner,
+            learner=self.kind.algorithm,
             criterion=_CRITERION_ALIASES.get(criterion, criterion),
             random_splits=random_splits,
             looks_ahead=setting("splitter") == "lookahead",
@@ -128,10 +125,10 @@ class Estimator(BaseEstimator):
             derive=self._derivations(),
         )
 
-    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
-        """The fitted attributes. Facts whose names end in an underscore are among them."""
-        state = {name: value for name, value in facts.items() if name.endswith("_")}
-        state.update(_model=model, _facts=facts, n_features_in_=model.schema.n_inputs, n_outputs_=model.n_outputs)
+    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return scikit-learn's fitted attributes. They include the `attributes` whose names end in an underscore."""
+        state = {name: value for name, value in attributes.items() if name.endswith("_")}
+        state.update(n_features_in_=model.schema.n_inputs, n_outputs_=model.n_outputs)
         if model.schema.named:
             state["feature_names_in_"] = model.schema.inputs.name_array
         if len(model.classes) == 1:
@@ -140,37 +137,53 @@ class Estimator(BaseEstimator):
             state.update(classes_=list(model.classes), n_classes_=np.array(list(map(len, model.classes))))
         return state
 
-    def _adopt(self, model: Model, facts: dict[str, Any]) -> Self:
-        derived = self._derived(model, facts)
+    def _adopt(self, model: Model, attributes: Mapping[str, Any]) -> Self:
+        """Replace whatever an earlier fit left."""
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_") or name.startswith("_")}
-        self.__dict__ = kept | derived  # one step, so that even Ctrl-C leaves the old state or the new
+        given = {name: value for name, value in kept.items() if not name.startswith("_")}
+        fitted = FittedModel(model, self.kind, given, attributes, type(self).__name__)
+        # One step, so that even Ctrl-C leaves the old state or the new.
+        self.__dict__ = kept | self._derived(model, attributes) | {"_fitted_model": fitted}
         return self
 
+    def fitted_model(self) -> FittedModel:
+        """Return what `fit` left, for fasttree's own exports, scores and command line."""
+        fitted = self._kept()
+        if self.on_unknown != "route":
+            parameters.check_parameters(type(self).__name__, {"on_unknown": self.on_unknown}, self._rules)
+        if (fitted.on_unknown, fitted.n_jobs) == (self.on_unknown, self.n_jobs):
+            return fitted
+        return replace(fitted, on_unknown=self.on_unknown, n_jobs=self.n_jobs)  # these two may be set after a fit
+
+    def set_fitted_model(self, fitted: FittedModel) -> Self:
+        """Take over the model and the attributes of `fitted`. The parameters stay the estimator's own."""
+        return self._adopt(fitted.model, fitted.attributes)
+
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in self.__dict__
+        return "_fitted_model" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = self._learner == "cart" and not (self._setting("max_bins") or self.derived_features)
-        tags.target_tags.multi_output = self._learner == "cart" and self._setting("pruning") != "error_based"
+        tags.input_tags.sparse = self.kind.algorithm == "cart" and not (
+            self._setting("max_bins") or self.derived_features
+        )
+        tags.target_tags.multi_output = self.kind.algorithm == "cart" and self._setting("pruning") != "error_based"
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
 
-    def _fitted(self) -> Model:
+    def _kept(self) -> FittedModel:
         try:
-            return self._model
+            return self._fitted_model
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.") from None
 
+    def _fitted(self) -> Model:
+        return self._kept().model
+
     def _encode(self, model: Model, X: Any) -> Source:
-        table = as_rows(model.schema, X)
-        source = model.encode(table, type(self).__name__, self.n_jobs)
-        if self.on_unknown != "route":
-            parameters.check_parameters(type(self).__name__, {"on_unknown": self.on_unknown}, self._rules)
-            refuse_unknowns(model, table, self.n_jobs)
-        return source
+        return self.fitted_model().encode(X)
 
     def _check_row_labels(self, X: Any, y: Any, sample_weight: Any) -> None:
         labelled = as_table(X) if isinstance(X, Mapping) else X  # a dictionary's labels are those of its Series
@@ -204,26 +217,25 @@ class Estimator(BaseEstimator):
 
         A parameter that is not plain data, such as a splitter, is written as its default, with a warning.
         """
-        model = self._fitted()  # first, since it brings the facts of an edited forest up to date
+        fitted = self._kept()
         kind = saving.public_class(type(self))
         defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
         given = {name: getattr(self, name, default) for name, default in defaults.items()}
         settings = defaults | saving.plain(given, "the file has its default")
         kind(**settings)._check_parameters()  # or the file could not be loaded
-        saving.write_file(path, kind.__name__, settings, model, self._facts)
+        saving.write_file(path, kind.__name__, settings, fitted.model, fitted.attributes)
 
     def _restore(self, state: Any) -> Self:
-        """Adopt the `model` and `facts` of a file or a pickle, once they are checked."""
-        kind = {"classifies": self._classifies, "is_forest": self._is_forest, "sums": self._sums}
-        return self._adopt(*saving.read_fitted(state, self._learner, **kind))
+        """Adopt the model and the attributes of a file or a pickle, once they are checked."""
+        return self._adopt(*saving.read_fitted(state, self.kind))
 
     def __getstate__(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
             return dict(vars(self))
-        model = self._fitted()
-        derived = self._derived(model, self._facts)
+        fitted = self._kept()
+        derived = {"_fitted_model", *self._derived(fitted.model, fitted.attributes)}
         attributes = {name: value for name, value in vars(self).items() if name not in derived}
-        return attributes | {_FITTED: saving.pickled_state(model, self._facts)}
+        return attributes | {_FITTED: saving.pickled_state(fitted.model, fitted.attributes)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         attributes = {name: value for name, value in state.items() if name != _FITTED}
@@ -239,7 +251,6 @@ class Estimator(BaseEstimator):
 
 class Classifier(ClassifierMixin, Estimator):
     _rules = parameters.CLASSIFIER_RULES
-    _classifies = True
 
     def _by_output(self, predictions: NDArray[np.float64]) -> Any:
         model = self._fitted()
@@ -264,7 +275,6 @@ class Classifier(ClassifierMixin, Estimator):
 
 class Regressor(RegressorMixin, Estimator):
     _rules = parameters.REGRESSOR_RULES
-    _classifies = False
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the coefficient of determination; for several outputs, its mean."""

@@ -1,6 +1,6 @@
 """What the two boosting estimators share: their parameters as settings, and raw scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -44,7 +44,6 @@ def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
 class Boosted(Estimator):
     """Its facts hold the `seed` of its draws and of its held-out rows, which a warm start goes on with."""
 
-    _sums = True
     loss: str
     learning_rate: float
     max_iter: int
@@ -74,9 +73,9 @@ class Boosted(Estimator):
             tags.classifier_tags.multi_label = False
         return tags
 
-    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
         categorical = np.array([column.kind == "category" for column in model.schema.inputs.columns])
-        return super()._derived(model, facts) | {
+        return super()._derived(model, attributes) | {
             "n_trees_per_iteration_": model.combination.n_groups,
             "is_categorical_": categorical if categorical.any() else None,
         }
@@ -242,7 +241,7 @@ class Boosted(Estimator):
             before, seed = {}, int(check_random_state(self.random_state).randint(2**31 - 1))
         else:
             self._check_warm_start(earlier, settings.loss)
-            before, seed = self._facts, self._facts["seed"]
+            before, seed = dict(self._kept().attributes), self._kept().attributes["seed"]
 
         validation = X_val, y_val, sample_weight_val
         has_validation = any(part is not None for part in validation)

@@ -1,6 +1,7 @@
 """What every forest shares."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -22,6 +23,7 @@ from fasttree.learn.forest import Bagging, ForestLearner
 from fasttree.learn.training_rows import training_facts
 from fasttree.learn.tree.grow import prepare
 from fasttree.model.file.withheld import with_levels_from, with_shared_levels
+from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
 from fasttree.reference import documented
@@ -33,7 +35,6 @@ _NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
 class Forest(Refittable):
     """Its facts hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
 
-    _is_forest = True
     _tree_class: ClassVar[type[SingleTree]]
     n_estimators: int
     bootstrap: bool
@@ -54,25 +55,25 @@ class Forest(Refittable):
         own = parameter_names(type(self))
         return tuple(name for name in parameter_names(self._tree_class) if name in own and name not in _NOT_FOR_TREES)
 
-    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
+    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
         template = self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
         tree_facts = {"max_features_": parameters.count_features(self._setting("max_features"), model.schema.n_inputs)}
         members = []
-        for tree, seed in zip(model.trees, facts["seeds"].tolist(), strict=True):
+        for tree, seed in zip(model.trees, attributes["seeds"].tolist(), strict=True):
             member = object.__new__(self._tree_class)
             member.__dict__ = vars(template) | {"random_state": seed}
             members.append(member._adopt(replace(model, trees=(tree,)), tree_facts))
-        state = super()._derived(model, facts)
+        state = super()._derived(model, attributes)
         return {**state, "estimator_": self.estimator, "estimators_": members, "_members": copy.copy(members)}
 
-    def _fitted(self) -> Model:
-        model = super()._fitted()
-        return model if self.estimators_ == self._members else self._follow_edits(model)
+    def _kept(self) -> FittedModel:
+        fitted = super()._kept()
+        return fitted if self.estimators_ == self._members else self._follow_edits(fitted)
 
-    def _follow_edits(self, model: Model) -> Model:
+    def _follow_edits(self, fitted: FittedModel) -> FittedModel:
         """Programs thin or join forests by changing `estimators_`."""
-        models = [member._model for member in self.estimators_ if hasattr(member, "_model")]
-        model, *models = with_shared_levels([model, *models])
+        models = [member._fitted() for member in self.estimators_ if hasattr(member, "_fitted_model")]
+        model, *models = with_shared_levels([fitted.model, *models])
         if not models or len(models) < len(self.estimators_) or not all(map(model.is_alike, models)):
             raise ValueError(
                 "estimators_ must hold fasttree trees, fitted on the forest's columns, levels and classes."
@@ -80,10 +81,10 @@ class Forest(Refittable):
         seeds = [
             member.random_state if parameters.is_integer(member.random_state) else 0 for member in self.estimators_
         ]
-        self._model = replace(model, trees=tuple(member._model.trees[0] for member in self.estimators_))
-        self._facts = {**self._facts, "seeds": np.array(seeds, dtype=np.int64)}
+        model = replace(model, trees=tuple(member._fitted().trees[0] for member in self.estimators_))
+        self._fitted_model = replace(fitted, model=model).with_attributes(seeds=np.array(seeds, dtype=np.int64))
         self._members = copy.copy(self.estimators_)
-        return self._model
+        return self._fitted_model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy stays in this process, so it keeps the facts of single rows that a pickle leaves out."""
@@ -139,7 +140,7 @@ class Forest(Refittable):
         skipped = n_earlier if parameters.is_integer(self.random_state) else 0
         size = skipped + self.n_estimators - n_earlier
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=size, dtype=np.int64)[skipped:]
-        return seeds if earlier is None else np.concatenate([self._facts["seeds"], seeds])
+        return seeds if earlier is None else np.concatenate([self._kept().attributes["seeds"], seeds])
 
     @documented(FITTING)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -194,14 +195,14 @@ class Forest(Refittable):
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows that each tree drew, worked out again from its seed."""
-        self._fitted()
-        if self._facts.get("bagging") is None:
+        attributes = self._kept().attributes
+        if attributes.get("bagging") is None:
             raise AttributeError(
                 "This forest does not keep the rows that each tree drew: it is from a cluster or from refit, or it "
                 "had weights and was saved without them. Read estimators_samples_ after fit, before saving."
             )
-        bagging = Bagging(**self._facts["bagging"])
-        return [bagging.user_rows(seed) for seed in self._facts["seeds"].tolist()]
+        bagging = Bagging(**attributes["bagging"])
+        return [bagging.user_rows(seed) for seed in attributes["seeds"].tolist()]
 
     def __len__(self) -> int:
         return len(self.estimators_)

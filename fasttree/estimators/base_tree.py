@@ -1,6 +1,6 @@
 """What every single tree shares, whatever its algorithm."""
 
-from importlib import import_module
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from fasttree.estimators.base import Classifier
 from fasttree.estimators.editable import Steerable
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
 from fasttree.estimators.teachers import make_teacher
-from fasttree.estimators.tree_view import TreeView
+from fasttree.export.tree_view import TreeView
 from fasttree.learn import holdout
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.training_rows import training_facts
@@ -63,7 +63,7 @@ class SingleTree(Steerable):
                     costs=Parameter("costs", words="costs={(actual, predicted): cost}"),
                 )
             )
-        if self.pruning_metric != "auto" or not self._classifies:
+        if self.pruning_metric != "auto" or not self.kind.classifies:
             return self.pruning_metric
         return "brier" if self.pruning in BY_CROSS_VALIDATION else "cost" if has_costs else "error"
 
@@ -141,8 +141,8 @@ class SingleTree(Steerable):
             **training_facts(model, whole),
         }
 
-    def _derived(self, model: Model, facts: dict[str, Any]) -> dict[str, Any]:
-        return {**super()._derived(model, facts), "tree_": TreeView(model)}
+    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        return {**super()._derived(model, attributes), "tree_": TreeView(model)}
 
     @documented(FITTING)
     def fit(
@@ -185,8 +185,9 @@ class SingleTree(Steerable):
             return None
         if not self.__sklearn_is_fitted__():
             return estimator_html_repr(self)
-        # The one call from an estimator to the exports, which a notebook can reach through no other door.
-        return import_module("fasttree.export.plot.notebook").tree_html(self._fitted(), repr(self))
+        from fasttree.export.plot.notebook import tree_html
+
+        return tree_html(self._fitted(), repr(self))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         html = self._repr_html_()

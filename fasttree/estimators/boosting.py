@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, Regressor
 from fasttree.estimators.base_boosting import Boosted
+from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import BOOSTING, OF_BOOSTING, OF_CLASSIFIERS, TREES
 
@@ -35,6 +36,7 @@ class HistGradientBoostingClassifier(Classifier, Boosted):
     ['yes']
     """
 
+    kind = KINDS["HistGradientBoostingClassifier"]
     _rules: ClassVar = {**parameters.BOOSTING_RULES, "loss": [parameters.one_of("log_loss")]}
 
     def __init__(
@@ -107,6 +109,7 @@ class HistGradientBoostingRegressor(Regressor, Boosted):
     [50.0]
     """
 
+    kind = KINDS["HistGradientBoostingRegressor"]
     _rules = parameters.BOOSTING_RULES
 
     def __init__(

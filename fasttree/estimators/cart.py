@@ -5,6 +5,7 @@ from typing import Any
 
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.base_tree import SingleTree, SingleTreeClassifier
+from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import OF_CLASSIFIERS, OF_TREES, REGRESSION, TREES
 
@@ -24,6 +25,8 @@ class DecisionTreeClassifier(SingleTreeClassifier):
     >>> model.predict([{"age": 75, "town": "b"}]).tolist()
     ['yes']
     """
+
+    kind = KINDS["DecisionTreeClassifier"]
 
     def __init__(
         self,
@@ -77,6 +80,8 @@ class DecisionTreeRegressor(Regressor, SingleTree):
     [50.0]
     """
 
+    kind = KINDS["DecisionTreeRegressor"]
+
     def __init__(
         self,
         *,
@@ -121,6 +126,8 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     >>> model.predict([{"age": 75, "town": "b"}]).tolist()
     ['yes']
     """
+
+    kind = KINDS["ExtraTreeClassifier"]
 
     def __init__(
         self,
@@ -170,6 +177,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     >>> model.predict([{"age": 75, "town": "b"}]).round(-1).tolist()
     [50.0]
     """
+
+    kind = KINDS["ExtraTreeRegressor"]
 
     def __init__(
         self,

@@ -84,7 +84,7 @@ class Refittable(Estimator):
             )
         dataset = self._dataset(X, y, sample_weight, like=model)
         make_target(dataset, model.trees[0].criterion)  # refuses what the criterion cannot take
-        if self._learner == "c45":
+        if self.kind.algorithm == "c45":
             dataset = c45.with_weights_as_counts(dataset, max(2 * self._setting("min_samples_leaf"), 2))
         return dataset
 
@@ -93,7 +93,7 @@ class Refittable(Estimator):
             raise ValueError(f"{method} cannot keep monotonic_cst. To give it up, set that parameter to None first.")
 
     def _edited(self, model: Model, **new_facts: Any) -> Self:
-        facts = {name: fact for name, fact in self._facts.items() if name not in _OF_THE_FIT} | new_facts
+        facts = {name: fact for name, fact in self._kept().attributes.items() if name not in _OF_THE_FIT} | new_facts
         edited = object.__new__(type(self))
         edited.__dict__ = vars(self).copy()
         return edited._adopt(model, facts | {"bagging": None} if "bagging" in facts else facts)
@@ -219,7 +219,7 @@ class Steerable(Refittable):
         parameters.check_parameters("resplit", {"max_leaf_nodes": max_leaf_nodes}, self._rules)
         if threshold is not None and levels is not None:
             raise ValueError("Give a threshold or levels, not both.")
-        if levels is not None and self._learner != "cart":
+        if levels is not None and self.kind.algorithm != "cart":
             raise ValueError(f"{type(self).__name__} gives every level a branch of its own. Leave levels out.")
         position = None if column is None else _position(model.schema, column)
         if threshold is not None or levels is not None:

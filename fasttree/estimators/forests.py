@@ -6,6 +6,7 @@ from typing import Any
 from fasttree.estimators import cart
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.base_forest import Forest, ForestClassifier
+from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import FORESTS, OF_FOREST_CLASSIFIERS, OF_FOREST_REGRESSORS, REGRESSION, TREES
 
@@ -23,6 +24,7 @@ class RandomForestClassifier(ForestClassifier):
     ['yes']
     """
 
+    kind = KINDS["RandomForestClassifier"]
     _tree_class = cart.DecisionTreeClassifier
 
     def __init__(
@@ -71,6 +73,7 @@ class RandomForestRegressor(Regressor, Forest):
     [50.0]
     """
 
+    kind = KINDS["RandomForestRegressor"]
     _tree_class = cart.DecisionTreeRegressor
 
     def __init__(
@@ -117,6 +120,7 @@ class ExtraTreesClassifier(ForestClassifier):
     ['yes']
     """
 
+    kind = KINDS["ExtraTreesClassifier"]
     _tree_class = cart.ExtraTreeClassifier
 
     def __init__(
@@ -165,6 +169,7 @@ class ExtraTreesRegressor(Regressor, Forest):
     [50.0]
     """
 
+    kind = KINDS["ExtraTreesRegressor"]
     _tree_class = cart.ExtraTreeRegressor
 
     def __init__(

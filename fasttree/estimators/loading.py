@@ -13,13 +13,13 @@ from fasttree.model.file.state import entry
 
 
 def read_estimator(file: BinaryIO) -> Estimator:
-    name, contents = read_file(file)
-    estimator: Estimator = getattr(fasttree, name)()
+    kind, contents = read_file(file)
+    estimator: Estimator = getattr(fasttree, kind.name)()
     for parameter, value in entry(contents, "parameters", dict).items():
         if parameter in estimator._get_param_names():
             setattr(estimator, parameter, value)
         else:
-            warn(f"The model file sets {parameter!r}, which {name} lacks in this release. It is left out.")
+            warn(f"The model file sets {parameter!r}, which {kind.name} lacks in this release. It is left out.")
     try:
         estimator._check_parameters()
     except ParameterError as error:

@@ -8,6 +8,7 @@ from sklearn.exceptions import DataConversionWarning
 from fasttree.data.alerts import warn
 from fasttree.estimators.base_tree import SingleTreeClassifier
 from fasttree.learn.dataset import Dataset
+from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import MULTIWAY, OF_CLASSIFIERS, OF_TREES, TREES
 
@@ -38,7 +39,7 @@ class ID3Classifier(MultiwayClassifier):
     ['yes']
     """
 
-    _learner = "id3"
+    kind = KINDS["ID3Classifier"]
 
     def __init__(
         self,
@@ -85,7 +86,7 @@ class C45Classifier(MultiwayClassifier):
     ['yes']
     """
 
-    _learner = "c45"
+    kind = KINDS["C45Classifier"]
 
     def __init__(
         self,

@@ -277,7 +277,7 @@ def test_a_mistake_is_one_line(saved, line, cause):
 @pytest.mark.parametrize("origin", [5, {"target": "risk"}, {"target": "risk", "missing": [1], "not_missing": []}])
 def test_a_damaged_note_of_origin_is_named(saved, origin):
     model = fasttree.load("loans.ftree")
-    model._facts["trained_from"] = origin
+    model.fitted_model().attributes["trained_from"] = origin
     model.save("loans.ftree")
     assert "damaged: 'trained_from'" in saved.error("predict loans.ftree loans.csv")
 

@@ -19,6 +19,7 @@ from fasttree.kernels.predict import links
 from fasttree.model.combination import Combination
 from fasttree.model.file import container
 from fasttree.model.file.state import model_state, read_model
+from fasttree.model.kinds import KINDS
 from fasttree.model.model import Model
 
 RNG = np.random.default_rng(0)
@@ -34,7 +35,7 @@ every_link = pytest.mark.parametrize("link", ORACLES)
 
 
 class Summed(Estimator):
-    _sums, n_jobs, on_unknown = True, 2, "route"
+    kind, n_jobs, on_unknown = KINDS["HistGradientBoostingRegressor"], 2, "route"
 
 
 def by_hand(link, X=MIXED, scale=1.0, n_stages=4):
@@ -47,8 +48,8 @@ def by_hand(link, X=MIXED, scale=1.0, n_stages=4):
     ]
     terms = np.array([tree.predict(X) for tree in trees]).reshape(n_stages, len(start), -1).transpose(0, 2, 1)
     model = Model(
-        trees[0]._model.schema,
-        tuple(tree._model.trees[0] for tree in trees),
+        trees[0]._fitted().schema,
+        tuple(tree._fitted().trees[0] for tree in trees),
         (np.array(list("pqr")[:n_classes]),) if n_classes else (),
         combination=Combination(tuple(start.tolist()), link),
     )
@@ -140,7 +141,7 @@ def test_a_boosted_tree_is_drawn_without_an_impurity_and_cannot_be_refitted():
 
 def test_a_summed_tree_counts_by_its_gain():
     X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    first, second = (fasttree.DecisionTreeRegressor().fit(X, y)._model for y in (3 * X[:, 0], X[:, 1]))
+    first, second = (fasttree.DecisionTreeRegressor().fit(X, y)._fitted() for y in (3 * X[:, 0], X[:, 1]))
     model = Model(first.schema, first.trees + second.trees, combination=Combination((0.0,)))
     assert_allclose(model.importances(), [0.9, 0.1])
 

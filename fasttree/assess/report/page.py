@@ -11,7 +11,6 @@ import numpy as np
 from fasttree import __version__
 from fasttree.assess.report.ranking_charts import ranking_charts
 from fasttree.assess.results import Evaluation, Section, kind_of, section_html, written
-from fasttree.export.given import fitted_model
 from fasttree.export.plot import palette
 from fasttree.export.plot.model_charts import importance_caption, ranked_importances
 from fasttree.export.plot.svg import tree_svg
@@ -23,6 +22,7 @@ from fasttree.export.text.rules import Rule, Rulebook
 from fasttree.export.text.text_tables import Table
 from fasttree.export.text.wording import LevelNames, Names, Wording, classes_with_target
 from fasttree.model.display import Display
+from fasttree.model.fitted import as_fitted
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 from fasttree.reference import documented
@@ -61,7 +61,12 @@ def _depth_for_rules(tree: Tree) -> int | None:
 
 class _Report:
     def __init__(self, estimator: Any, evaluation: Evaluation | None, wording: Wording) -> None:
-        self.estimator, self.model, self.wording, self.say = estimator, estimator._fitted(), wording, wording.say
+        self.estimator, self.model, self.wording, self.say = (
+            estimator,
+            estimator.fitted_model().model,
+            wording,
+            wording.say,
+        )
         self.evaluation, self.facts = evaluation, evaluation._facts if evaluation else {}
         self.sections = {section.name: section for section in evaluation._sections()} if evaluation else {}
         self.shares = [(name, share) for name, share in ranked_importances(self.model, wording) if share > 0]
@@ -73,7 +78,9 @@ class _Report:
 
     def subject(self, target: str | None, data_name: str | None) -> Iterator[str]:
         model, say = self.model, self.say
-        n_rows = (self.estimator._facts.get("bagging") or {}).get("n_rows") or round(float(model.trees[0].rows[0]))
+        n_rows = (self.estimator.fitted_model().attributes.get("bagging") or {}).get("n_rows") or round(
+            float(model.trees[0].rows[0])
+        )
         if model.is_one_tree:
             kind = say("a_tree", leaves=say("leaves", n=model.trees[0].n_leaves))
         else:
@@ -249,9 +256,9 @@ def export_report(
     >>> "<h1>Predicting adult</h1>" in page
     True
     """
-    fitted = fitted_model(model)
+    fitted = as_fitted(model).model
     _check_evaluation(fitted, evaluation)
-    origin = model._facts.get("trained_from")
+    origin = model.fitted_model().attributes.get("trained_from")
     trained_for = origin.get("target") if isinstance(origin, dict) else None
     target = target_name or (evaluation and evaluation.target) or trained_for
     if class_names is None:

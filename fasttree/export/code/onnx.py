@@ -14,9 +14,10 @@ from fasttree.data.schema import MICROSECONDS_A_DAY, Column
 from fasttree.export.code.decisions import cost_tolerance, needed_levels, required_offset, spellings
 from fasttree.export.code.onnx_graph import ML, Graph
 from fasttree.export.code.onnx_leaves import find_leaves
-from fasttree.export.given import fitted_model, refuses_unknowns
+from fasttree.export.given import refuses_unknowns
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
 from fasttree.model.combination import Link
+from fasttree.model.fitted import as_fitted
 from fasttree.model.model import Model
 from fasttree.reference import documented
 from fasttree.reference.functions import ANY_MODEL
@@ -176,14 +177,14 @@ def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
     >>> onnxruntime.InferenceSession(fasttree.export_onnx(tree)).run(["label"], {"X": [[70.0]]})[0].tolist()
     ['yes']
     """
-    fitted = fitted_model(model)
-    if model._learner != "cart":
+    fitted = as_fitted(model).model
+    if as_fitted(model).kind.algorithm != "cart":
         raise ValueError(
             "ONNX cannot divide a row among branches, as ID3 and C4.5 do. Use export_python or export_sql."
         )
     if len(fitted.classes) > 1:
         raise ValueError("export_onnx cannot take a classifier with several outputs. Use export_python.")
-    if refuses_unknowns(model, on_unknown, ("route",)):
+    if refuses_unknowns(as_fitted(model), on_unknown, ("route",)):
         raise ValueError("ONNX cannot refuse a row, as on_unknown='error' does. Pass on_unknown='route' to export it.")
     try:
         return _build(fitted).serialised()

@@ -9,10 +9,11 @@ from fasttree.data import spelled
 from fasttree.data.schema import Schema
 from fasttree.export.code import standalone
 from fasttree.export.code.decisions import cost_tolerance, needed_levels
-from fasttree.export.given import fitted_model, refuses_unknowns
+from fasttree.export.given import refuses_unknowns
 from fasttree.export.text.node_words import as_plain
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, MULTIWAY, SUBSET
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
+from fasttree.model.fitted import as_fitted
 from fasttree.model.tree import Tree
 from fasttree.reference import documented
 from fasttree.reference.functions import ANY_MODEL
@@ -93,8 +94,8 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     >>> module["predict"]({"age": 70})
     'yes'
     """
-    fitted = fitted_model(model)
-    strict, schema = refuses_unknowns(model, on_unknown, ("route", "error")), fitted.schema
+    fitted = as_fitted(model).model
+    strict, schema = refuses_unknowns(as_fitted(model), on_unknown, ("route", "error")), fitted.schema
     lines = [_HEADING + _runtime(), "", "COLUMNS = {"]
     needed = needed_levels(fitted, strict)
     for position in sorted({*fitted.tested_inputs, *fitted.tested_columns}):

@@ -1,7 +1,7 @@
 """A tree or a forest as scikit-learn's own class, for the tools that know no other."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,15 +13,12 @@ from sklearn.tree._tree import NODE_DTYPE
 from sklearn.tree._tree import Tree as TheirTree
 
 from fasttree.data.schema import Schema
-from fasttree.estimators.base import Estimator
-from fasttree.estimators.base_forest import Forest
-from fasttree.estimators.tree_view import TreeView
-from fasttree.export.given import fitted_model
 from fasttree.export.text import printed_values
+from fasttree.export.tree_view import TreeView
 from fasttree.kernels.base.constants import BLEND, SAW_MISSING
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
-from fasttree.model.file import saving
+from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 
@@ -139,22 +136,30 @@ def _refuse_moved_rows(model: Model, source: Source, n_jobs: int | None) -> None
         )
 
 
-def _converted(estimator: Estimator) -> Any:
-    name = next(kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in saving.ESTIMATORS)
-    if isinstance(estimator, Forest):
-        theirs = getattr(ensemble, name)()
+def _their_parameters(fitted: FittedModel, names: Iterable[str]) -> dict[str, Any]:
+    """Return the parameters that scikit-learn's class has too, in the forms that it takes."""
+    shared = {name: fitted.parameters[name] for name in names if name in fitted.parameters}
+    if shared.get("splitter", "best") not in ("best", "random"):
+        shared["splitter"] = "best"
+    directions = shared.get("monotonic_cst")
+    if isinstance(directions, Mapping):
+        shared["monotonic_cst"] = [directions.get(name, 0) for name in fitted.model.schema.inputs.names]
+    return shared
+
+
+def _converted(estimator: Any) -> Any:
+    """Return scikit-learn's twin of an estimator. The fitted attributes have the same names in both libraries."""
+    fitted = as_fitted(estimator)
+    if fitted.kind.family == "forest":
+        theirs = getattr(ensemble, fitted.kind.name)()
         theirs.estimators_ = [_converted(member) for member in estimator.estimators_]
         theirs.estimator_ = theirs.estimator
     else:
-        theirs = getattr(their_trees, name, their_trees.DecisionTreeClassifier)(criterion="entropy")
-        theirs.tree_ = _their_tree(estimator._fitted())
-    shared = {key: getattr(estimator, key) for key in theirs.get_params(deep=False) if hasattr(estimator, key)}
-    if shared.get("splitter", "best") not in ("best", "random"):
-        shared["splitter"] = "best"
-    if isinstance(directions := shared.get("monotonic_cst"), Mapping):
-        shared["monotonic_cst"] = [directions.get(name, 0) for name in estimator._fitted().schema.inputs.names]
-    fitted = {key: getattr(estimator, key) for key in _FITTED if hasattr(estimator, key)}
-    vars(theirs).update(copy.deepcopy(shared | fitted))
+        name = fitted.kind.name if fitted.kind.algorithm == "cart" else "DecisionTreeClassifier"
+        theirs = getattr(their_trees, name)(criterion="entropy")
+        theirs.tree_ = _their_tree(fitted.model)
+    attributes = {name: getattr(estimator, name) for name in _FITTED if hasattr(estimator, name)}
+    vars(theirs).update(copy.deepcopy(_their_parameters(fitted, theirs.get_params(deep=False)) | attributes))
     return theirs
 
 
@@ -181,7 +186,7 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     >>> to_sklearn(tree).predict([[2], [3]]).tolist()
     [10.0, 40.0]
     """
-    fitted = fitted_model(model)
+    fitted = as_fitted(model).model
     _check_convertible(fitted)
     if X is None:
         _refuse_fine_thresholds(fitted.schema, fitted.trees)

@@ -17,9 +17,10 @@ from fasttree.data.schema import TEMPORAL, Column
 from fasttree.export.code.decisions import cost_tolerance, spellings
 from fasttree.export.code.dialects import DIALECTS, Dialect, Speller, levels_are_moments
 from fasttree.export.conditions import Condition, branch_conditions
-from fasttree.export.given import check_choice, fitted_model, fitted_tree, refuses_unknowns
+from fasttree.export.given import check_choice, refuses_unknowns
 from fasttree.export.text.node_words import as_plain
 from fasttree.kernels.predict.links import LARGEST_EXPONENT
+from fasttree.model.fitted import as_fitted, as_fitted_tree
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 from fasttree.reference import documented
@@ -365,7 +366,7 @@ def export_sql(
     """
     check_choice("dialect", dialect, list(DIALECTS))
     check_choice("output", output, ("class", "proba", "rule_id"))
-    fitted = fitted_tree(model) if output == "rule_id" else fitted_model(model)
+    fitted = as_fitted_tree(model).model if output == "rule_id" else as_fitted(model).model
     if fitted.n_outputs > 1 and output != "rule_id":
         raise ValueError(
             f"An SQL expression has one value, and the model has {fitted.n_outputs} outputs. Use export_python."
@@ -374,7 +375,7 @@ def export_sql(
         raise ValueError("of_class is used with output='proba' only.")
     column = _class_position(fitted, of_class) if output == "proba" else 0
     spelling = DIALECTS[dialect]
-    query = _Query(fitted, spelling, refuses_unknowns(model, on_unknown, ("route", "null")))
+    query = _Query(fitted, spelling, refuses_unknowns(as_fitted(model), on_unknown, ("route", "null")))
     tree = query.trees[0]
     if not fitted.is_one_tree and fitted.classes and output == "class":
         expression = query.vote([spelling.literal(as_plain(label)) for label in fitted.classes[0]])

@@ -9,13 +9,13 @@ from string import Template
 from typing import Any
 
 from fasttree.export.conditions import walk
-from fasttree.export.given import fitted_tree
 from fasttree.export.plot import palette
 from fasttree.export.plot.model_charts import importance_caption, ranked_importances
 from fasttree.export.text import printed_values
 from fasttree.export.text.node_words import Nodes
 from fasttree.export.text.rules import Rulebook, held_out_leaves, repeats_training
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
 
@@ -102,7 +102,7 @@ def export_html(
     >>> "<title>Who buys</title>" in fasttree.export_html(tree, title="Who buys")
     True
     """
-    fitted = fitted_tree(model)
+    fitted = as_fitted_tree(model).model
     wording = Wording(
         fitted, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )

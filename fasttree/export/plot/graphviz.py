@@ -3,12 +3,13 @@
 import os
 from typing import Any, TextIO
 
-from fasttree.export.given import fitted_tree, takes_decision_tree
+from fasttree.export.given import takes_decision_tree
 from fasttree.export.plot import palette
 from fasttree.export.plot.boxes import Boxes, either_rounding
 from fasttree.export.text.node_words import Nodes
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.model.file.atomic import write_atomically
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import PICTURES, WORDING
 
@@ -75,7 +76,7 @@ def export_graphviz(
     >>> fasttree.export_graphviz(tree).startswith("digraph")
     True
     """
-    fitted, decimals = fitted_tree(model), either_rounding(precision, decimals)
+    fitted, decimals = as_fitted_tree(model).model, either_rounding(precision, decimals)
     wording = Wording(
         fitted,
         style,

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.export.given import check_count, fitted_model, fitted_tree
+from fasttree.export.given import check_count
 from fasttree.export.plot import canvas, palette
 from fasttree.export.text import printed_values
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.wording import Names, Wording
 from fasttree.learn.tree.pruning import weakest_links
+from fasttree.model.fitted import as_fitted, as_fitted_tree
 from fasttree.model.model import Model
 from fasttree.reference import documented
 from fasttree.reference.functions import ANY_MODEL, PICTURES, WORDING
@@ -54,7 +55,7 @@ def plot_importances(
     >>> [label.get_text() for label in fasttree.plot_importances(tree).get_yticklabels()]
     ['age']
     """
-    fitted = fitted_model(model)
+    fitted = as_fitted(model).model
     check_count("max_columns", max_columns, 1)
     canvas.require_matplotlib()
     wording = Wording(fitted, style=style, feature_names=feature_names, line_breaks=True, language=language)
@@ -93,10 +94,11 @@ def plot_pruning(model: Any, *, ax: Any = None, language: str = "en") -> Any:
     >>> fasttree.plot_pruning(tree).get_xlabel()
     'leaves'
     """
-    tree, say = fitted_tree(model).trees[0], Phrasebook(language)
+    fitted, say = as_fitted_tree(model), Phrasebook(language)
+    tree = fitted.model.trees[0]
     canvas.require_matplotlib()
     ax = canvas.waiting_axes(ax) or canvas.new_axes(6.4, 4)
-    results = getattr(model, "cv_results_", None)
+    results = fitted.attributes.get("cv_results_")
     if results is None:
         links = weakest_links(tree)
         steps = np.unique(links.path.alphas)
@@ -105,7 +107,9 @@ def plot_pruning(model: Any, *, ax: Any = None, language: str = "en") -> Any:
         name = say("training_impurity", name=say.term(tree.criterion).replace("_", " "))
     else:
         leaves, loss, error = results["leaves"], results["loss"], results["standard_error"]
-        metric = model._metric() if tree.n_classes else tree.criterion
+        metric = fitted.parameters["pruning_metric"] if tree.n_classes else tree.criterion
+        if metric == "auto":
+            metric = "brier"
         name = say(_LOSSES[metric]) if metric in _LOSSES else say.term(metric).replace("_", " ")
         name = say("cross_validated_loss", name=name)
         ax.fill_between(

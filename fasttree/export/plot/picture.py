@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from fasttree.data.alerts import warn
-from fasttree.export.given import fitted_tree, takes_decision_tree
+from fasttree.export.given import takes_decision_tree
 from fasttree.export.plot import canvas, node_positions, palette
 from fasttree.export.plot.boxes import Box, Boxes, either_rounding
 from fasttree.export.text.node_words import Nodes
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import PICTURES, WORDING
 
@@ -220,7 +221,7 @@ def plot_tree(
     >>> fasttree.plot_tree(tree, style="plain")[0].get_text()
     '2 of 3 no'
     """
-    fitted, decimals = fitted_tree(model), either_rounding(precision, decimals)
+    fitted, decimals = as_fitted_tree(model).model, either_rounding(precision, decimals)
     canvas.require_matplotlib()
     if fontsize is not None and not (isinstance(fontsize, int | float | np.number) and fontsize > 0):
         raise ValueError(f"fontsize must be None or a number of points above 0, not {fontsize!r}.")

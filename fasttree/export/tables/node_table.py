@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from fasttree.data.columns import as_level
 from fasttree.data.pairing import check_row_labels
 from fasttree.export.conditions import Condition, branch_conditions
-from fasttree.export.given import fitted_model
 from fasttree.export.text import printed_values
 from fasttree.export.text.wording import Wording
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, SAW_MISSING, SUBSET
 from fasttree.learn.dataset import targets_like
 from fasttree.learn.tree.recount import Parts
+from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
 from fasttree.model.tree import BY_HAND, Tree, narrowed
 from fasttree.reference import documented
@@ -129,12 +129,12 @@ def _training_columns(t: int, tree: Tree, branches: _Branches) -> Columns:
     return columns | {name: getattr(tree, name) for name in ("feature", "threshold", "route", "rows")}
 
 
-def _given_columns(estimator: Any, model: Model, X: Any, y: Any) -> Columns:
+def _given_columns(fitted: FittedModel, X: Any, y: Any) -> Columns:
     check_row_labels(X, {"y": y})
-    source, trees = estimator._encode(model, X), []
+    model, source, trees = fitted.model, fitted.encode(X), []
     truth = None if y is None else targets_like(model, y, source.n_rows)
     for t, tree in enumerate(model.trees):
-        parts = Parts.of(model.member(t), source, estimator.n_jobs)
+        parts = Parts.of(model.member(t), source, fitted.n_jobs)
         columns = {"rows": parts.sums(tree), "counts": np.empty((tree.n_nodes, 0))}
         if truth is not None and model.classes:
             counts = [parts.class_sums(tree, labels, model.n_classes + 1)[:, :-1] for labels in truth.T]
@@ -204,13 +204,13 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
     >>> export_nodes(tree).select(["condition", "rows", "prediction", "count_yes"]).to_pylist()[2]
     {'condition': 'age > 45', 'rows': 1, 'prediction': 'yes', 'count_yes': 1}
     """
-    fitted = fitted_model(model)
+    fitted = as_fitted(model).model
     if X is None and y is not None:
         raise ValueError("y was given without X. Pass both, to count these rows in each node.")
     branches = _Branches(fitted, Wording(fitted, language=language))
     nodes = _end_to_end([_training_columns(t, tree, branches) for t, tree in enumerate(fitted.trees)])
     training = {} if X is None else {"training_rows": _counts(nodes["rows"])}
-    nodes |= {} if X is None else _given_columns(model, fitted, X, y)
+    nodes |= {} if X is None else _given_columns(as_fitted(model), X, y)
     is_leaf, has_levels = nodes["feature"] < 0, np.array([column.has_levels for column in fitted.schema.columns])
     return pa.table(
         {

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from fasttree.export.given import fitted_model
 from fasttree.kernels.predict import shapley
 from fasttree.kernels.table.source import Source
+from fasttree.model.fitted import as_fitted
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
 from fasttree.reference import documented
@@ -71,10 +71,10 @@ def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.flo
     >>> [part.tolist() for part in fasttree.shap_values(tree, [[2]])]
     [[[10.0]], [20.0]]
     """
-    fitted = fitted_model(model)
+    fitted = as_fitted(model).model
     if len(fitted.classes) > 1:
         raise ValueError("shap_values cannot take a classifier with several outputs. Fit one for each output.")
-    source, combination = model._encode(fitted, X), fitted.combination
+    source, combination = as_fitted(model).encode(X), fitted.combination
     by_group, expected = zip(
         *(_of_group(fitted, trees, source, model.n_jobs) for trees in fitted.groups()), strict=True
     )

@@ -9,13 +9,13 @@ import numpy as np
 from fasttree.data.encoding import as_rows
 from fasttree.data.tables import InputTable
 from fasttree.export.conditions import Condition, walk
-from fasttree.export.given import fitted_tree
 from fasttree.export.plot.notebook import table_html
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.node_words import as_plain, bracketed
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
+from fasttree.model.fitted import as_fitted, as_fitted_tree
 from fasttree.model.model import Model
 from fasttree.model.unknown import gaps_among_levels
 from fasttree.reference import documented
@@ -131,10 +131,10 @@ def explain(
     no, because age <= 45
     yes, because age > 45
     """
-    fitted = fitted_tree(model)
+    fitted = as_fitted_tree(model).model
     wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
     tree, table = fitted.trees[0], as_rows(fitted.schema, X)
-    source = model._encode(fitted, table)
+    source = as_fitted(model).encode(table)
     leaves, labels = fitted.leaves(source, model.n_jobs)[:, 0], fitted.predict(source, model.n_jobs)
     visited = np.flatnonzero(topology.subtree_sums(tree, np.bincount(leaves, minlength=tree.n_nodes)))
     paths = {visit.node: visit.path for visit in walk(tree, among=set(visited.tolist())) if visit.is_end}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.pairing import check_row_labels
 from fasttree.export.conditions import Visit, walk
-from fasttree.export.given import check_count, fitted_tree
+from fasttree.export.given import check_count
 from fasttree.export.plot.notebook import table_html
 from fasttree.export.tables.node_figures import class_of_interest, held_out_figures, training_figures
 from fasttree.export.text import printed_values
@@ -20,6 +20,7 @@ from fasttree.export.text.node_words import Nodes, as_plain
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.learn.training_rows import are_training_rows
 from fasttree.model.file.atomic import write_atomically
+from fasttree.model.fitted import as_fitted, as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
 
@@ -186,12 +187,13 @@ def held_out_leaves(estimator: Any, X: Any, y: Any) -> NDArray[np.int64] | None:
     if X is None and y is not None:
         raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
     check_row_labels(X, {"y": y})
-    return None if X is None else estimator.apply(X)
+    return None if X is None else as_fitted(estimator).apply(X)
 
 
 def repeats_training(estimator: Any, X: Any, y: Any) -> bool:
     """Whether the rows to judge the rules on are known to be those that the model was fitted on."""
-    return y is not None and are_training_rows(estimator._fitted(), estimator._facts, X, y)
+    fitted = as_fitted(estimator)
+    return y is not None and are_training_rows(fitted.model, fitted.attributes, X, y)
 
 
 class Rulebook:
@@ -296,7 +298,7 @@ def export_rules(
     >>> [(rule.conditions, rule.prediction) for rule in fasttree.export_rules(tree)]
     [(('age <= 45',), 'no'), (('age > 45',), 'yes')]
     """
-    fitted = fitted_tree(model)
+    fitted = as_fitted_tree(model).model
     wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
     leaves, repeats = held_out_leaves(model, X, y), repeats_training(model, X, y)
     return Rulebook(Nodes(fitted, wording), max_depth, leaves, y, data_name, positive, on_training_rows=repeats).rules()

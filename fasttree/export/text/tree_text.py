@@ -3,9 +3,10 @@
 from typing import Any
 
 from fasttree.export.conditions import walk
-from fasttree.export.given import check_count, fitted_tree, takes_decision_tree
+from fasttree.export.given import check_count, takes_decision_tree
 from fasttree.export.text.node_words import Nodes, bracketed
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import WORDING
 
@@ -56,7 +57,7 @@ def export_text(
     |--- age > 45
     |   |--- class: yes (1 of 1)
     """
-    fitted = fitted_tree(model)
+    fitted = as_fitted_tree(model).model
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, 1, optional=False)
     wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)

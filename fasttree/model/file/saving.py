@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
@@ -15,35 +15,22 @@ from fasttree.model.file import container
 from fasttree.model.file.atomic import write_atomically
 from fasttree.model.file.container import ModelFileError, NotPlainError, require
 from fasttree.model.file.state import array_entry, entry, model_state, read_model
+from fasttree.model.fitted import FittedModel
+from fasttree.model.kinds import KINDS, Kind
 from fasttree.model.model import Model
 
-# The only classes that a file can name.
-ESTIMATORS = (
-    "C45Classifier",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreeClassifier",
-    "ExtraTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "HistGradientBoostingClassifier",
-    "HistGradientBoostingRegressor",
-    "ID3Classifier",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-)
-_FACTS_BY_ROW = ("oob_prediction_", "oob_decision_function_")
+_ATTRIBUTES_BY_ROW = ("oob_prediction_", "oob_decision_function_")
 _PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-_FACT_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_ATTRIBUTE_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
-def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
+def _check_forest_attributes(attributes: dict[str, Any], model: Model) -> None:
     """A kernel draws `estimators_samples_` from these."""
-    seeds = array_entry(facts, "seeds", "iu", [len(model.trees)])
+    seeds = array_entry(attributes, "seeds", "iu", [len(model.trees)])
     require(seeds.min() >= 0 and seeds.max() < 2**32, "a seed is out of range")
-    if entry(facts, "bagging", dict | None) is None:  # a forest from a cluster has none
+    if entry(attributes, "bagging", dict | None) is None:  # a forest from a cluster has none
         return
-    bagging = entry(facts, "bagging", dict)
+    bagging = entry(attributes, "bagging", dict)
     require(bagging.keys() <= {"n_rows", "n_draws", "weights", "kept"}, "'bagging' has an unknown entry")
     n_rows, n_draws = entry(bagging, "n_rows", int), entry(bagging, "n_draws", int | None)
     require(0 < n_rows < 2**31 and (n_draws is None or 0 < n_draws < 2**31), "the size of the samples is wrong")
@@ -54,35 +41,40 @@ def _check_forest_facts(facts: dict[str, Any], model: Model) -> None:
         array_entry(bagging, "kept", "iu", [n_rows])
 
 
-def _check_tree_facts(facts: dict[str, Any]) -> None:
+def _check_tree_attributes(attributes: dict[str, Any]) -> None:
     """`plot_pruning` draws these."""
-    if "cv_results_" in facts:
-        leaves = array_entry(facts["cv_results_"], "leaves", "iu", [None])
+    if "cv_results_" in attributes:
+        leaves = array_entry(attributes["cv_results_"], "leaves", "iu", [None])
         require(len(leaves) and leaves.min() > 0, "'leaves' is not a list of sizes")
         for name in ("alpha", "loss", "standard_error"):
-            array_entry(facts["cv_results_"], name, "f", [len(leaves)])
+            array_entry(attributes["cv_results_"], name, "f", [len(leaves)])
 
 
-def read_fitted(
-    state: Any, learner: str, *, classifies: bool, is_forest: bool, sums: bool
-) -> tuple[Model, dict[str, Any]]:
-    model, facts = read_model(entry(state, "model", dict)), entry(state, "facts", dict)
-    divides = learner != "cart"
-    suits = all(tree.n_nodes == 1 or bool(tree.route[0] & BLEND) == divides for tree in model.trees)
-    suits &= model.combination.sums == sums
-    require(suits and bool(model.classes) == classifies, "the trees do not suit the estimator")
-    require(not divides or len(model.classes) == 1, "the outputs do not suit the estimator")
-    require(all(isinstance(name, str) and _FACT_NAME.fullmatch(name) for name in facts), "an attribute is misnamed")
-    if is_forest:
-        _check_forest_facts(facts, model)
-    elif sums:
-        require(0 <= entry(facts, "seed", int) < 2**32, "a seed is out of range")
+def read_fitted(state: Any, kind: Kind) -> tuple[Model, dict[str, Any]]:
+    """Return the model and the attributes of a file or a pickle, once they are known to suit the kind of estimator."""
+    model, attributes = read_model(entry(state, "model", dict)), entry(state, "facts", dict)
+    divides_rows = kind.algorithm != "cart"
+    suits = (
+        all(tree.n_nodes == 1 or bool(tree.route[0] & BLEND) == divides_rows for tree in model.trees)
+        and model.combination.sums == (kind.family == "boosting")
+        and bool(model.classes) == kind.classifies
+    )
+    require(suits, "the trees do not suit the estimator")
+    require(not divides_rows or len(model.classes) == 1, "the outputs do not suit the estimator")
+    require(
+        all(isinstance(name, str) and _ATTRIBUTE_NAME.fullmatch(name) for name in attributes),
+        "an attribute is misnamed",
+    )
+    if kind.family == "forest":
+        _check_forest_attributes(attributes, model)
+    elif kind.family == "boosting":
+        require(0 <= entry(attributes, "seed", int) < 2**32, "a seed is out of range")
         for name in "train_score_", "validation_score_":
-            array_entry(facts, name, "f", [None])
+            array_entry(attributes, name, "f", [None])
     else:
         require(len(model.trees) == 1, "a single tree's file holds several")
-        _check_tree_facts(facts)
-    return model, facts
+        _check_tree_attributes(attributes)
+    return model, attributes
 
 
 def _check_subclass(kind: type, base: type) -> None:
@@ -99,7 +91,7 @@ def _check_subclass(kind: type, base: type) -> None:
 
 def public_class(kind: type) -> Any:
     for base in kind.__mro__:
-        if base.__name__ in ESTIMATORS and base.__module__.startswith("fasttree.estimators."):
+        if base.__name__ in KINDS and base.__module__.startswith("fasttree.estimators."):
             if not kind.__module__.startswith("fasttree."):
                 _check_subclass(kind, base)
             return base
@@ -127,18 +119,32 @@ def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise ModelFileError(f"{os.fspath(path)!r} {error}.") from None
 
 
-def read_file(file: BinaryIO) -> tuple[str, Any]:
-    """The name of the estimator, and the contents, which are still to be checked."""
+def read_file(file: BinaryIO) -> tuple[Kind, Any]:
+    """Return the kind of estimator, and the contents, which are still to be checked."""
     contents = container.unpack(file)
     name = entry(contents, "estimator", str)
-    if name not in ESTIMATORS:
+    if name not in KINDS:
         raise ModelFileError(f"holds a {name[:60]!r}, which this fasttree does not have. Upgrade fasttree")
-    return name, contents
+    return KINDS[name], contents
 
 
-def _without_row_facts(facts: dict[str, Any]) -> dict[str, Any]:
-    """The facts without those that tell of single training rows: their weights and out-of-bag predictions."""
-    kept = {name: fact for name, fact in facts.items() if name not in _FACTS_BY_ROW}
+def open_model(path: str | os.PathLike[str]) -> FittedModel:
+    """Return a file's fitted model without scikit-learn, which takes seconds to import.
+
+    Of the parameters, only `on_unknown` is checked: the rules for the others belong to the estimators.
+    """
+    with opened(path) as file:
+        kind, contents = read_file(file)
+        model, attributes = read_fitted(contents, kind)
+        parameters = entry(contents, "parameters", dict)
+        on_unknown = parameters.get("on_unknown", "route")
+        require(isinstance(on_unknown, str) and on_unknown in ("route", "error"), "'on_unknown' is wrong")
+    return FittedModel(model, kind, parameters, attributes, kind.name, on_unknown)
+
+
+def _without_row_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the attributes that tell of single training rows: their weights and out-of-bag predictions."""
+    kept = {name: value for name, value in attributes.items() if name not in _ATTRIBUTES_BY_ROW}
     bagging = kept.get("bagging") or {}
     if bagging.get("weights") is not None or bagging.get("kept") is not None:
         kept["bagging"] = None
@@ -146,17 +152,17 @@ def _without_row_facts(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_file(
-    path: str | os.PathLike[str], name: str, parameters: dict[str, Any], model: Model, facts: dict[str, Any]
+    path: str | os.PathLike[str], name: str, parameters: dict[str, Any], model: Model, attributes: Mapping[str, Any]
 ) -> None:
     contents = {
         "estimator": name,
         "written_by": __version__,
         "parameters": parameters,
         "model": model_state(model),
-        "facts": plain(_without_row_facts(facts), "the file lacks it"),
+        "facts": plain(_without_row_attributes(attributes), "the file lacks it"),
     }
     write_atomically(path, container.pack(contents))
 
 
-def pickled_state(model: Model, facts: dict[str, Any]) -> dict[str, Any]:
-    return {"version": container.VERSION, "model": model_state(model), "facts": _without_row_facts(facts)}
+def pickled_state(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {"version": container.VERSION, "model": model_state(model), "facts": _without_row_attributes(attributes)}

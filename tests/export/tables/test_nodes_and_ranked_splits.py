@@ -121,9 +121,9 @@ def test_the_first_rival_is_the_split_that_was_made(seed, model, weighting, data
     assert first["branches"] == [child["condition"] for child in children]
     assert first["branch_rows"] == pytest.approx([child["rows"] for child in children])
     assert sorted(rival["column"] for rival in (first, *others)) == sorted(model._fitted().schema.names)
-    if model._learner == "cart":
+    if model.kind.algorithm == "cart":
         assert first["gain"] == pytest.approx(node["gain"], abs=1e-9)
-    if model._learner != "c45":
+    if model.kind.algorithm != "c45":
         assert np.all(np.diff([rival["gain"] for rival in (first, *others)]) < 1e-9)
 
 

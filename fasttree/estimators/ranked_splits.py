@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from fasttree.export.conditions import branch_conditions, walk
-from fasttree.export.given import fitted_tree
 from fasttree.export.text.wording import MAX_LEVELS, Wording
 from fasttree.kernels.base.constants import MULTIWAY
 from fasttree.kernels.tree import topology
 from fasttree.learn.tree.editing import Rival
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
 
@@ -53,7 +53,7 @@ def rank_splits(
     >>> ranked["condition"].to_pylist(), ranked["gain"].to_numpy().round(3).tolist()
     (['age <= 35', 'town = a'], [0.5, 0.167])
     """
-    tree = fitted_tree(model).trees[0]
+    tree = as_fitted_tree(model).model.trees[0]
     with model._search_at(node, X, y, sample_weight) as search:
         fitted, wording = search.model, Wording(search.model, language=language)
         rivals = search.rivals()
