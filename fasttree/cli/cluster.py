@@ -110,7 +110,7 @@ def _estimator(classify: bool, forest: bool, parameters: dict[str, Any]) -> Any:
 
     name = f"Dask{'RandomForest' if forest else 'DecisionTree'}{'Classifier' if classify else 'Regressor'}"
     estimator = getattr(fasttree.dask, name)().set_params(**parameters)
-    estimator._check_parameters()  # before a cluster is started
+    estimator.check_parameters()  # before a cluster is started
     return estimator
 
 

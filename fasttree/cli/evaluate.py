@@ -15,7 +15,7 @@ def run(arguments: Namespace, console: Console) -> None:
     output.check_report(arguments, [arguments.data, arguments.model])
     estimator, language = fasttree.load(arguments.model), arguments.language or "en"
     policy = arguments.on_unknown or estimator.on_unknown
-    estimator.set_params(n_jobs=arguments.n_jobs)._check_parameters()
+    estimator.set_params(n_jobs=arguments.n_jobs).check_parameters()
     positive = class_named("--positive", arguments.positive, estimator.fitted_model().model.class_levels())
     rows = read_labelled(arguments.data, estimator, arguments, console, policy, arguments.weight)
     evaluator = Evaluator(

@@ -63,8 +63,8 @@ class OnCluster(Estimator):
     max_bins: int | None
     ccp_alpha: float
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         owner = type(self).__name__
         parameters.check_parameters(owner, {"memory_budget": self.memory_budget}, _BUDGET_RULES)
         for name, (is_refused, reason) in _REFUSALS.items():
@@ -102,9 +102,9 @@ class OnCluster(Estimator):
 
     def to_local(self) -> Any:
         """The same fitted model as an ordinary estimator, which needs no Dask to predict, save, plot or export."""
-        model = self._fitted()
+        fitted = self.fitted_model()
         settings = {name: getattr(self, name) for name in parameter_names(self._local_class)}
-        return self._local_class(**settings)._adopt(model, dict(self.fitted_model().attributes))
+        return self._local_class(**settings).set_fitted_model(fitted)
 
     def _how_to_predict(self) -> Mapping[str, Any]:
         owner = type(self).__name__
@@ -165,7 +165,7 @@ class TreeOnCluster(OnCluster):
         *,
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
-        self._check_parameters()
+        self.check_parameters()
         if any(part is not None for part in validation):
             raise ValueError("X_val and y_val serve pruning on held-out rows, which a cluster does not offer.")
         model = self._grow(X, y, sample_weight, self._seeds, None)
@@ -182,7 +182,7 @@ class ForestOnCluster(OnCluster, Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees on the current client's cluster, each on rows from every partition."""
-        self._check_parameters()
+        self.check_parameters()
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("max_samples is only available if bootstrap=True.")
         seeds = self._draw_seeds(None)

@@ -65,8 +65,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
     on_unknown: str
     random_state: Any
     categorical_features: Any
-    ordered_features: Any = None  # for a subclass whose constructor, or pickle, is older than the parameter
-    derived_features: Any = None  # likewise
+    ordered_features: Any
 
     def _store(self, owner: type, arguments: Mapping[str, Any]) -> None:
         """Keep the arguments of `owner.__init__`, from its `locals()`, as attributes."""
@@ -80,7 +79,8 @@ class Estimator(BaseEstimator, HoldsFittedModel):
     def _setting(self, name: str, default: Any = None) -> Any:
         return getattr(self, name, default)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        """Raise if a parameter has a value that `fit` would refuse."""
         parameters.check_parameters(type(self).__name__, vars(self), self._rules)
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
@@ -98,7 +98,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         return self._fitted() if self._setting("warm_start") and self.__sklearn_is_fitted__() else None
 
     def _derivations(self) -> tuple[str, ...]:
-        kinds = self.derived_features
+        kinds = self._setting("derived_features")
         return (kinds,) if isinstance(kinds, str) else tuple(kinds or ())
 
     def _tree_settings(self, dataset: Dataset, *, random_splits: bool, n_trees: int | None = None) -> TreeSettings:
@@ -222,7 +222,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
         given = {name: getattr(self, name, default) for name, default in defaults.items()}
         settings = defaults | saving.plain(given, "the file has its default")
-        kind(**settings)._check_parameters()  # or the file could not be loaded
+        kind(**settings).check_parameters()  # or the file could not be loaded
         saving.write_file(path, kind.__name__, settings, fitted.model, fitted.attributes)
 
     def _restore(self, state: Any) -> Self:

@@ -230,7 +230,7 @@ class Boosted(Estimator):
         -------
         self
         """
-        self._check_parameters()
+        self.check_parameters()
         earlier = self._earlier()
         if earlier is not None:
             earlier = with_levels_from(earlier, X, self.ordered_features)

@@ -150,7 +150,7 @@ class Forest(Refittable):
         -------
         self
         """
-        self._check_parameters()
+        self.check_parameters()
         balance_each = self.class_weight == "balanced_subsample" and self.bootstrap
         table, earlier = as_table(X), self._earlier()
         dataset = self._dataset(table, y, sample_weight, **({"class_weight": None} if balance_each else {}))

@@ -114,7 +114,7 @@ class SingleTree(Steerable):
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
         """With `whole_path`, stop before cost-complexity pruning."""
-        self._check_parameters()
+        self.check_parameters()
         dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
         self._check_target(dataset, y)
         self._check_target_unit(dataset)

@@ -76,7 +76,7 @@ class Refittable(Estimator):
         return with_levels_from(self._fitted(), X, self.ordered_features)
 
     def _rows_like_training(self, model: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        self._check_parameters()
+        self.check_parameters()
         if any(tree.is_boosted for tree in model.trees):
             raise ValueError(
                 "This is one tree of a boosted model. It was grown on the gradients of its stage, not on y, so it "

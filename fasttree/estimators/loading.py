@@ -21,7 +21,7 @@ def read_estimator(file: BinaryIO) -> Estimator:
         else:
             warn(f"The model file sets {parameter!r}, which {kind.name} lacks in this release. It is left out.")
     try:
-        estimator._check_parameters()
+        estimator.check_parameters()
     except ParameterError as error:
         raise ModelFileError(f"is damaged, or from a later release. {str(error).removesuffix('.')}") from None
     return estimator._restore(contents)

@@ -17,8 +17,8 @@ from fasttree.data.encoding import as_rows, follow_schema
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, targets_like
-from fasttree.learn.tree.recount import Parts
 from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
 
 FACT = "training_rows"
 
@@ -77,7 +77,7 @@ def training_average(model: Model, facts: Mapping[str, Any]) -> NDArray[np.float
         return model.linked(np.array([model.combination.start]))[0]
     if not model.classes:
         return np.mean([tree.value[0] for tree in model.trees], axis=0)
-    totals = np.sum([(tree.value if tree.class_rows is None else tree.class_rows)[0] for tree in model.trees], axis=0)
+    totals = np.sum([tree.class_counts()[0] for tree in model.trees], axis=0)
     return totals / totals.sum()
 
 
@@ -92,11 +92,11 @@ def _fill_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
     tree = model.trees[0]
     if not math.isclose(tree.rows[0], len(y)):
         return False
-    parts = Parts.of(model.member(0), source, 1)
+    parts = RowEnds.of(model.member(0), source, 1)
     counts, known = parts.sums(tree), tree.rows
     if tree.n_classes and tree.n_outputs == 1:
         counts = parts.class_sums(tree, y[:, 0], tree.n_classes)
-        known = tree.value if tree.class_rows is None else tree.class_rows
+        known = tree.class_counts()
     return np.allclose(counts, known, rtol=1e-9, atol=1e-6) and _is_beyond_chance(counts[tree.is_leaf])
 
 

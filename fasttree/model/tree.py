@@ -101,6 +101,10 @@ class Tree:
         """(nodes, outputs, classes)."""
         return self.value.astype(np.float64).reshape(self.n_nodes, self.n_outputs, self.n_classes)
 
+    def class_counts(self) -> NDArray[Any]:
+        """Return each node's rows by class, whatever their weights, shaped like `value`."""
+        return self.value if self.class_rows is None else self.class_rows
+
     def weights(self) -> NDArray[np.float64]:
         if self.stored_weight is not None:
             return self.stored_weight

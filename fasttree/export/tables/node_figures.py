@@ -15,6 +15,7 @@ from fasttree.export.text import printed_values
 from fasttree.export.text.node_words import Nodes, part_of
 from fasttree.export.text.wording import Wording
 from fasttree.learn.dataset import targets_like
+from fasttree.model.row_ends import RowEnds
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -118,24 +119,29 @@ def training_figures(nodes: Nodes, of_interest: NDArray[np.intp] | None) -> Figu
 def held_out_figures(
     nodes: Nodes, of_interest: NDArray[np.intp] | None, ends: list[Visit], leaves: NDArray[np.int64], y: Any
 ) -> Figures:
+    """Return the figures of rows that reached these `leaves`. Only the nodes among `ends` get any."""
     model, tree = nodes.model, nodes.tree
-    reached = tree.nearest(np.isin(np.arange(tree.n_nodes), [end.node for end in ends]))[leaves]
-    rows = np.bincount(reached, minlength=tree.n_nodes).astype(np.float64)
+    is_end = np.isin(np.arange(tree.n_nodes), [end.node for end in ends])
+    reached = tree.nearest(is_end)[leaves]
+    row_ends = RowEnds.undivided(reached)
+    rows = row_ends.sums_at_ends(tree)
     if y is None or not len(leaves):
         return Figures(rows)
     actual = targets_like(model, y, len(leaves))
 
     def means(by_row: NDArray[Any]) -> NDArray[np.float64]:
-        return np.bincount(reached, by_row, tree.n_nodes) / np.maximum(rows, 1)
+        return row_ends.sums_at_ends(tree, by_row) / np.maximum(rows, 1)
 
     if not model.classes:
-        figures = Figures(rows, None, means(np.square(actual - tree.value[reached]).mean(axis=1)))
+        squared_errors = np.square(actual - tree.value[reached]).mean(axis=1)
+        figures = Figures(rows, mean_squared_error=means(squared_errors))
         if tree.n_outputs > 1:
             return figures
         return figures._replace(rates=means(actual[:, 0]), base_rates=np.full(tree.n_nodes, actual.mean()))
-    right = np.all(actual == nodes.decisions[reached], axis=1)
-    figures = Figures(rows, np.bincount(reached[right], minlength=tree.n_nodes).astype(np.float64))
+    is_right = np.all(actual == nodes.decisions[reached], axis=1)
+    figures = Figures(rows, correct=row_ends.sums_at_ends(tree, is_right))
     if of_interest is None:
         return figures
-    shares = np.bincount(actual[:, 0] + 1, minlength=tree.n_classes + 1)[1:] / len(actual)
-    return figures._replace(rates=means(actual[:, 0] == of_interest[reached]), base_rates=shares[of_interest])
+    labels = actual[:, 0]  # -1 for a class that the model lacks
+    shares = np.bincount(labels[labels >= 0], minlength=tree.n_classes) / len(labels)
+    return figures._replace(rates=means(labels == of_interest[reached]), base_rates=shares[of_interest])

@@ -15,9 +15,9 @@ from fasttree.export.text import printed_values
 from fasttree.export.text.wording import Wording
 from fasttree.kernels.base.constants import BLEND, MISSING_LEFT, SAW_MISSING, SUBSET
 from fasttree.learn.dataset import targets_like
-from fasttree.learn.tree.recount import Parts
 from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
 from fasttree.model.tree import BY_HAND, Tree, narrowed
 from fasttree.reference import documented
 from fasttree.reference.functions import ANY_MODEL, HELD_OUT, WORDING
@@ -124,7 +124,7 @@ def _training_columns(t: int, tree: Tree, branches: _Branches) -> Columns:
         "weight": np.where(tree.rows > 0, weights, 0),
         "impurity": tree.impurities(),
         "predictions": tree.predictions(),
-        "counts": (tree.value if tree.class_rows is None else tree.class_rows)[:, : tree.n_outputs * tree.n_classes],
+        "counts": tree.class_counts()[:, : tree.n_outputs * tree.n_classes],
     }
     return columns | {name: getattr(tree, name) for name in ("feature", "threshold", "route", "rows")}
 
@@ -134,7 +134,7 @@ def _given_columns(fitted: FittedModel, X: Any, y: Any) -> Columns:
     model, source, trees = fitted.model, fitted.encode(X), []
     truth = None if y is None else targets_like(model, y, source.n_rows)
     for t, tree in enumerate(model.trees):
-        parts = Parts.of(model.member(t), source, fitted.n_jobs)
+        parts = RowEnds.of(model.member(t), source, fitted.n_jobs)
         columns = {"rows": parts.sums(tree), "counts": np.empty((tree.n_nodes, 0))}
         if truth is not None and model.classes:
             counts = [parts.class_sums(tree, labels, model.n_classes + 1)[:, :-1] for labels in truth.T]

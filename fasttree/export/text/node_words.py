@@ -44,8 +44,7 @@ class Nodes:
     def counts(self) -> NDArray[np.float64]:
         """(nodes, outputs, classes)."""
         tree = self.tree
-        counts = tree.value if tree.class_rows is None else tree.class_rows
-        return counts.astype(np.float64).reshape(tree.n_nodes, tree.n_outputs, tree.n_classes)
+        return tree.class_counts().astype(np.float64).reshape(tree.n_nodes, tree.n_outputs, tree.n_classes)
 
     @cached_property
     def class_weights(self) -> NDArray[np.float64]:

@@ -18,8 +18,9 @@ from fasttree.learn.dataset import Dataset
 from fasttree.learn.settings import TreeSettings
 from fasttree.learn.tree.c45 import Rescaled
 from fasttree.learn.tree.grow import Sample, are_whole, tree_of
-from fasttree.learn.tree.recount import Parts, recounted
+from fasttree.learn.tree.recount import recounted
 from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
 from fasttree.model.tree import BY_HAND, Tree
 
 _TIE = 1e-11  # of the node's impurity
@@ -83,8 +84,8 @@ class NodeSearch:
     node: int
 
     @cached_property
-    def _parts(self) -> Parts:
-        return Parts.of(self.model, self.dataset.source, self.team.size)
+    def _parts(self) -> RowEnds:
+        return RowEnds.of(self.model, self.dataset.source, self.team.size)
 
     @cached_property
     def _reaching(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
@@ -158,7 +159,7 @@ class NodeSearch:
         cells = rows.source.column(position)
         on_first_column = replace(stump, feature=np.where(stump.is_leaf, -1, 0).astype(np.int32))
         alone = Model(self._schema_of(position), (on_first_column,))  # or every column would be read for each
-        parts = Parts.of(alone, Source([cells]), self.team.size)
+        parts = RowEnds.of(alone, Source([cells]), self.team.size)
         is_gap = np.isnan(cells) & bool(stump.route[0] & BLEND)  # one more branch, to C4.5
         outcomes = np.append(parts.sums(stump, weights * ~is_gap)[1:], weights[is_gap].sum())
         information = class_impurity(outcomes[None] / outcomes.sum(), "entropy")[0]
@@ -237,7 +238,7 @@ class NodeSearch:
         if room == 0 or (depth is not None and depth <= 0):
             return model
         settings = replace(settings, max_depth=depth, max_leaf_nodes=room + 1)
-        parts, branches = Parts.of(model, self.dataset.source, self.team.size), tree.children(self.node)
+        parts, branches = RowEnds.of(model, self.dataset.source, self.team.size), tree.children(self.node)
         filled = [child for child in branches if tree.rows[child] > 0]
         scions = {child: self._grow(self._all_columns, settings, *parts.under(tree, child))[0] for child in filled}
         model = self._with(_grafted(tree, scions))

@@ -12,8 +12,8 @@ from fasttree.kernels.base.logarithm import logarithms
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.tree import error_based, prune, topology
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.tree.recount import Parts
 from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
 from fasttree.model.tree import Tree, narrowed
 
 _TIE = 1e-11
@@ -71,7 +71,7 @@ def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric
 def held_out_losses(model: Model, held_out: Dataset, metric: str, n_jobs: int | None) -> NDArray[np.float64]:
     """For each node as a leaf, its loss on the held-out rows that reach it. A divided row counts in parts."""
     tree = model.trees[0]
-    parts = Parts.of(model, with_derived_columns(model.schema, held_out.source, model.tested_columns), n_jobs)
+    parts = RowEnds.of(model, with_derived_columns(model.schema, held_out.source, model.tested_columns), n_jobs)
     if not tree.n_classes:
         y, weights = held_out.y[parts.rows], held_out.row_weights()[parts.rows]
         return prune.regression_losses(tree, tree.criterion, parts.leaves, y, parts.shares * weights)

@@ -1,51 +1,20 @@
 """The counts and predictions of a tree whose splits are given, from any rows."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.constants import SAW_MISSING
 from fasttree.kernels.split.criteria import traits
-from fasttree.kernels.table.source import Source
-from fasttree.kernels.tree import prune, topology
+from fasttree.kernels.tree import prune
 from fasttree.learn.dataset import Dataset
 from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
 from fasttree.model.tree import Tree, narrowed
 
 _TOKEN = 2.0**-60  # of an ancestor's weight: it lets a node without rows predict, and shows in no sum
-
-
-class Parts(NamedTuple):
-    """Where rows end: in one leaf each, or where ID3 and C4.5 divide them, in several."""
-
-    rows: NDArray[np.int64]
-    leaves: NDArray[np.int64]
-    shares: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, model: Model, source: Source, n_jobs: int | None) -> "Parts":
-        return cls(*model.run(source, n_jobs, model.predictor.parts))
-
-    def sums(self, tree: Tree, by_row: NDArray[Any] | None = None) -> NDArray[np.float64]:
-        """For each node, the total of a figure over its rows; by default their number."""
-        amounts = self.shares if by_row is None else self.shares * by_row[self.rows]
-        return topology.subtree_sums(tree, np.bincount(self.leaves, amounts, tree.n_nodes))
-
-    def class_sums(
-        self, tree: Tree, labels: NDArray[Any], width: int, weights: NDArray[np.float64] | None = None
-    ) -> NDArray[np.float64]:
-        """(nodes, `width`) for one output. The label -1 counts in the last column."""
-        amounts = self.shares if weights is None else self.shares * weights[self.rows]
-        at_leaves = np.bincount(self.leaves * width + labels[self.rows] % width, amounts, tree.n_nodes * width)
-        return topology.subtree_sums(tree, at_leaves.reshape(-1, width))
-
-    def under(self, tree: Tree, node: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """The rows that reach a node, in order, and the share of each that does."""
-        reaches = tree.nearest(np.arange(tree.n_nodes) == node)[self.leaves] == node
-        shares = np.bincount(self.rows[reaches], self.shares[reaches]).astype(np.float64)
-        return np.flatnonzero(shares), shares[shares > 0]
 
 
 def _routing_only(model: Model, tree: Tree, weights: NDArray[np.float64]) -> Model:
@@ -53,12 +22,12 @@ def _routing_only(model: Model, tree: Tree, weights: NDArray[np.float64]) -> Mod
     return Model(model.schema, (Tree("gini", 1, 1, *routing, value=weights[:, None].copy(), rows=weights),))
 
 
-def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]], n_jobs: int | None) -> Parts:
+def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]], n_jobs: int | None) -> RowEnds:
     """ID3 and C4.5 divide a row with a gap as the known rows go, so each depth waits for the one above."""
     tree, weights = model.trees[0], np.ones(model.trees[0].n_nodes)
     depths, parents = tree.depths(), tree.parents()
     for depth in range(1, depths.max() + 1) if gaps and model.blends else ():
-        parts = Parts.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
+        parts = RowEnds.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
         branches = tree.nearest(depths == depth)[parts.leaves]
         is_known, columns = branches >= 0, tree.feature[parents[branches]]
         for column, is_gap in gaps.items():
@@ -66,10 +35,10 @@ def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]
         amounts = parts.shares * dataset.row_weights()[parts.rows]
         known = np.bincount(branches[is_known], amounts[is_known], tree.n_nodes).astype(np.float64)
         weights = np.where((depths == depth) & (tree.child_sums(known)[parents] > 0), known, weights)
-    return Parts.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
+    return RowEnds.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
 
 
-def _medians(tree: Tree, parts: Parts, y: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def _medians(tree: Tree, parts: RowEnds, y: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """By node. Where exactly half of the weight lies below a gap between two values, it is their midpoint."""
     order = np.argsort(y[parts.rows], kind="stable")
     nodes, y, weights = parts.leaves[order], y[parts.rows[order]], weights[parts.rows[order]]
@@ -94,7 +63,7 @@ def _above_zero(tree: Tree, rates: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(rates > 0, rates, rates[ancestors] / (tree.rows + 1.0))
 
 
-def _regression_statistics(tree: Tree, parts: Parts, dataset: Dataset) -> dict[str, Any]:
+def _regression_statistics(tree: Tree, parts: RowEnds, dataset: Dataset) -> dict[str, Any]:
     weights = dataset.row_weights()
     totals = parts.sums(tree, weights)
     divisors = np.where(totals > 0, totals, 1)
@@ -111,7 +80,7 @@ def _regression_statistics(tree: Tree, parts: Parts, dataset: Dataset) -> dict[s
     return {"value": value, "stored_weight": totals, "stored_impurity": np.maximum(losses, 0) / divisors}
 
 
-def _class_statistics(tree: Tree, parts: Parts, dataset: Dataset) -> dict[str, Any]:
+def _class_statistics(tree: Tree, parts: RowEnds, dataset: Dataset) -> dict[str, Any]:
     value, class_rows = (
         np.hstack([parts.class_sums(tree, labels, tree.n_classes, weights) for labels in dataset.y.T])
         for weights in (dataset.weights, None)
