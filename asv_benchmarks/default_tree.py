@@ -19,8 +19,8 @@ from sklearn import model_selection
 import fasttree
 from asv_benchmarks.benchmarks import real
 from asv_benchmarks.timing import print_head, print_row, print_versions
-from fasttree.assess.choosing import choose_tree
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.refitting import choose_tree
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.cli.fitting import READABLE_LEAVES
 from fasttree.learn.holdout import Fold
 
@@ -59,7 +59,7 @@ def measure(name: str) -> tuple[NDArray[np.float64], str]:
     folds, found, methods = folds_of(name, y), [], Counter[str]()
     for train, test in folds:
         cart = kind(max_leaf_nodes=most, pruning="cv_1se", random_state=0)
-        choice = choose_tree(cart, Rows.of(X.iloc[train], y.iloc[train], None, classifies=classifies(name)), 0)
+        choice = choose_tree(cart, LabelledRows.of(X.iloc[train], y.iloc[train], None, classifies=classifies(name)))
         trees = choice.estimator, cart.fit(X.iloc[train], y.iloc[train])
         found.append([(tree.score(X.iloc[test], y.iloc[test]), tree.get_n_leaves()) for tree in trees])
         methods[choice.method] += 1

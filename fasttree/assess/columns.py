@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fasttree.assess.metrics import Scorer
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_numbers
 from fasttree.data.levels import looks_like_identifier, used_levels
@@ -96,7 +96,7 @@ def fault_of(column: RawColumn) -> str | None:
     )
 
 
-def leaks(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator[Finding]:
+def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator[Finding]:
     """Those of the columns, given by position and name, from which a small tree predicts new rows almost exactly."""
     if len(rows) < _LEAK_LEAST_ROWS:
         return
@@ -139,7 +139,7 @@ def _alone(column: RawColumn) -> InputTable:
     return InputTable(len(column.values), 1, [column.name], lambda *_: column)
 
 
-def findings(rows: Rows, columns: Iterable[tuple[int, str]], seed: int) -> list[Finding]:
+def findings(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> list[Finding]:
     """Leaks first. A column with another fault is not tried as one."""
     faults = {(c, name): fault_of(rows.table.read(c, name)) for c, name in columns}
     sound = [column for column, fault in faults.items() if fault is None]
@@ -171,7 +171,7 @@ def check_columns(X: Any, y: Any, *, language: str = "en") -> "pa.Table":
     import pyarrow as pa
 
     say = Phrasebook(language)
-    rows = Rows.of(X, y, None, classifies=has_classes(targets.target_columns(y, None)[0][0]))
+    rows = LabelledRows.of(X, y, None, classifies=has_classes(targets.target_columns(y, None)[0][0]))
     found = findings(rows, enumerate(rows.table.labels or rows.names), seed=0)
     table = {
         "column": [each.column for each in found],

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.assess.columns import findings
-from fasttree.assess.folds import Plan, plan_folds
+from fasttree.assess.folds import FoldPlan, plan_folds
 from fasttree.assess.importance import Importances
 from fasttree.assess.metrics import Predictions, Scorer, summary
 from fasttree.assess.overlap import count_training_rows
 from fasttree.assess.ranking import Ranking
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation, Leaves, kind_of
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.alerts import first_few, warn
 from fasttree.data.encoding import find_columns
 from fasttree.data.pairing import check_training_keys
@@ -41,12 +41,12 @@ _NAMED = 10  # classes in one warning
 
 class Split(NamedTuple):
     estimator: Any
-    training: Rows | None  # what it was fitted on, if that is at hand for a baseline
-    held_out: Rows
+    training: LabelledRows | None  # what it was fitted on, if that is at hand for a baseline
+    held_out: LabelledRows
     copies: NDArray[np.intp] | None = None  # for each held-out row, a number that it shares with its copies
 
 
-def one_split(estimator: Any, rows: Rows) -> Any:
+def one_split(estimator: Any, rows: LabelledRows) -> Any:
     kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
     shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
     with warnings.catch_warnings(action="ignore"):
@@ -74,7 +74,9 @@ class Evaluator:
     on_fold: Callable[[], Any] = lambda: None  # for a progress bar
     on_shuffle: Callable[[], Any] = lambda: None
 
-    def on_rows(self, estimator: Any, rows: Rows, method: Phrase, training: Rows | None = None) -> Evaluation:
+    def on_rows(
+        self, estimator: Any, rows: LabelledRows, method: Phrase, training: LabelledRows | None = None
+    ) -> Evaluation:
         model = as_fitted(estimator).model
         if model.n_outputs > 1:
             raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
@@ -100,7 +102,9 @@ class Evaluator:
         can_judge = len(strangers) < len(present) or not known
         return replace(found, _leaves=Leaves(tree.threshold, reached, rows.answers) if can_judge else None)
 
-    def on_folds(self, model: Any, rows: Rows, plan: Plan, fit: Callable[[Rows], Any] | None = None) -> Evaluation:
+    def on_folds(
+        self, model: Any, rows: LabelledRows, plan: FoldPlan, fit: Callable[[LabelledRows], Any] | None = None
+    ) -> Evaluation:
         """`fit` makes a fold's model from its training rows; by default that is a copy of `model`."""
         rows, sizes, lacking = rows.converted(), [], Counter[int]()
 
@@ -291,7 +295,7 @@ def evaluate(
     check_count("random_state", random_state, optional=False)
     check_count("repeats", repeats, 1)
     say, evaluator = Phrasebook(language), Evaluator(positive, shuffles, random_state, language)
-    rows = Rows.of(X, y, sample_weight, classifies=model.kind.classifies, groups=groups, times=times)
+    rows = LabelledRows.of(X, y, sample_weight, classifies=model.kind.classifies, groups=groups, times=times)
     if cv is not None:
         check_training_keys(rows.table.uneven_rows)
         plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.columns import as_category
 from fasttree.estimators.held_out import folds_among
 from fasttree.estimators.parameters import is_fraction, is_integer
@@ -22,12 +22,12 @@ _REPEATS = 5
 _COLUMNS_REPEATED = 25_000  # over all repeats: a fit takes its time for each column, however few the rows
 
 
-class Plan(NamedTuple):
+class FoldPlan(NamedTuple):
     folds: list[Fold]
     method: list[Phrase]  # how the rows were split, in words
 
 
-def by_splitter(rows: Rows, splitter: Any) -> list[Fold]:
+def by_splitter(rows: LabelledRows, splitter: Any) -> list[Fold]:
     """Returns the folds that a scikit-learn splitter makes of these rows."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -48,7 +48,7 @@ def without_copies_across(folds: list[Fold], copies: NDArray[np.intp] | None) ->
     return folds
 
 
-def _check_given_fold(rows: Rows, fold: Fold) -> None:
+def _check_given_fold(rows: LabelledRows, fold: Fold) -> None:
     units = rows.numbers if rows.keys is None else rows.keys
     if rows.by == "time" and looks_into_future(fold, units):
         fault = "trains on rows that are not earlier than those it scores"
@@ -59,7 +59,7 @@ def _check_given_fold(rows: Rows, fold: Fold) -> None:
     raise ValueError(f"A split of cv {fault}, which would flatter the score. Give cv as a number of folds.")
 
 
-def _given_folds(rows: Rows, cv: Any) -> Plan:
+def _given_folds(rows: LabelledRows, cv: Any) -> FoldPlan:
     """Returns the folds of a splitter or a list of splits, which number the rows without weight too."""
     is_splitter = hasattr(cv, "split")
     if isinstance(cv, str) or not (is_splitter or isinstance(cv, Iterable)):
@@ -71,24 +71,24 @@ def _given_folds(rows: Rows, cv: Any) -> Plan:
     method: list[Phrase] = [("by_splits", {"n": len(folds), "name": type(cv).__name__ if is_splitter else "cv"})]
     if rows.copies is not None:
         method.append(("without_copies", {}))
-    return Plan(without_copies_across(folds, rows.copies), method)
+    return FoldPlan(without_copies_across(folds, rows.copies), method)
 
 
-def _key_name(rows: Rows) -> str | None:
+def _key_name(rows: LabelledRows) -> str | None:
     return None if rows.key_column is None else rows.key_column.name
 
 
-def _kept_together(rows: Rows) -> list[Phrase]:
+def _kept_together(rows: LabelledRows) -> list[Phrase]:
     """Says which rows a random split kept on one side, if any."""
     if rows.by == "group":
         return [("keeping_groups", {"name": _key_name(rows)})]
     return [] if rows.copies is None else [("keeping_copies", {})]
 
 
-def _one_holdout(rows: Rows, share: float, seed: int) -> Plan:
+def _one_holdout(rows: LabelledRows, share: float, seed: int) -> FoldPlan:
     fold = rows.units.set_aside(share, seed)
     if rows.by != "time":
-        return Plan([fold], [("by_holdout", {"n": len(fold.test)}), *_kept_together(rows)])
+        return FoldPlan([fold], [("by_holdout", {"n": len(fold.test)}), *_kept_together(rows)])
     assert rows.keys is not None
     assert rows.key_column is not None
     earliest_row = fold.test[rows.keys[fold.test].argmin()]
@@ -96,22 +96,22 @@ def _one_holdout(rows: Rows, share: float, seed: int) -> Plan:
     start = str(as_category(earliest).levels[0])
     if earliest.timezone:
         start += " UTC"
-    return Plan([fold], [("by_latest", {"n": len(fold.test), "name": _key_name(rows), "start": start})])
+    return FoldPlan([fold], [("by_latest", {"n": len(fold.test), "name": _key_name(rows), "start": start})])
 
 
-def _default_repeats(rows: Rows, n_folds: int) -> int:
+def _default_repeats(rows: LabelledRows, n_folds: int) -> int:
     if len(rows) > _SMALL or n_folds == rows.units.count:  # with one unit in each fold, a repeat is the same
         return 1
     affordable = _COLUMNS_REPEATED // max(rows.table.n_columns, 1)
     return max(min(_REPEATS, affordable), 1)
 
 
-def _cross_validation(rows: Rows, n_folds: int, repeats: int | None, seed: int) -> Plan:
+def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, seed: int) -> FoldPlan:
     if n_folds > len(rows):
         raise ValueError(f"{n_folds} folds are more than the {len(rows):,} rows.")
     if rows.by == "time":
         folds = rows.units.folds(n_folds, seed)
-        return Plan(folds, [("by_stretches", {"n": len(folds), "name": _key_name(rows)})])
+        return FoldPlan(folds, [("by_stretches", {"n": len(folds), "name": _key_name(rows)})])
     if n_folds > rows.units.count:
         units = "groups" if rows.by == "group" else "different rows"
         raise ValueError(f"{n_folds} folds are more than the {rows.units.count:,} {units}.")
@@ -121,10 +121,10 @@ def _cross_validation(rows: Rows, n_folds: int, repeats: int | None, seed: int) 
     if repeats > 1:
         method.append(("repeated", {"n": repeats}))
     folds = [fold for repeat in range(repeats) for fold in rows.units.folds(n_folds, seed + repeat)]
-    return Plan(folds, method + _kept_together(rows))
+    return FoldPlan(folds, method + _kept_together(rows))
 
 
-def plan_folds(rows: Rows, cv: Any, repeats: int | None, seed: int) -> Plan:
+def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int) -> FoldPlan:
     """Returns the folds that `evaluate` makes for `cv`. With `repeats=None`, those of a small table are repeated."""
     if repeats is not None and repeats > MOST_REPEATS:
         raise ValueError(f"repeats can be at most {MOST_REPEATS:,}, not {repeats:,}.")

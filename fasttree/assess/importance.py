@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fasttree.assess.metrics import LOSSES, Figures, Scorer, summary
-from fasttree.assess.scored_rows import Rows, shuffled
+from fasttree.assess.scored_rows import LabelledRows, shuffled
 from fasttree.data.encoding import find_columns
 
 _MOST_ROWS = 100_000  # over all folds
@@ -26,7 +26,7 @@ class Importances:
         self._names: list[str] = []
         self._skipped: set[str] = set()
 
-    def add(self, estimator: Any, rows: Rows, on_shuffle: Callable[[], Any]) -> None:
+    def add(self, estimator: Any, rows: LabelledRows, on_shuffle: Callable[[], Any]) -> None:
         if not self._per_fold:
             return
         rows, model = rows.sample(self._most_rows, self._generator), estimator.fitted_model().model

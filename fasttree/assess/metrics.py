@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.assess.ranking import Ranking
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.columns import as_levels
 from fasttree.data.schema import Level
 from fasttree.data.spelled import LevelPlaces
@@ -67,7 +67,7 @@ class Scorer:
             self.costs[: len(costs), : len(costs)] = costs
 
     @classmethod
-    def of_model(cls, model: Model, rows: Rows) -> "Scorer":
+    def of_model(cls, model: Model, rows: LabelledRows) -> "Scorer":
         """With the model's classes, and then any others of the rows."""
         known = model.class_levels()
         places = LevelPlaces(known)
@@ -76,12 +76,12 @@ class Scorer:
     def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
         return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
 
-    def truth(self, rows: Rows) -> Predictions:
+    def truth(self, rows: LabelledRows) -> Predictions:
         """As if every prediction were right."""
         actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
         return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
 
-    def predict(self, estimator: Any, rows: Rows) -> Predictions:
+    def predict(self, estimator: Any, rows: LabelledRows) -> Predictions:
         """Every row counts, whatever the estimator would do about unknown values."""
         model, truth = estimator.fitted_model().model, self.truth(rows)
         predictions = model.predictions(model.encode(rows.table, type(estimator).__name__), estimator.n_jobs)
@@ -110,7 +110,7 @@ class Scorer:
         r2 = 1 - squared / variance if np.ptp(found.actual) > 0 and variance > 0 else None
         return {"rmse": unit * math.sqrt(squared), "mae": unit * absolute, "r2": r2}
 
-    def score(self, estimator: Any, rows: Rows) -> Figures:
+    def score(self, estimator: Any, rows: LabelledRows) -> Figures:
         return self.figures(self.predict(estimator, rows))
 
     def average(self, truth: Predictions) -> NDArray[np.float64]:

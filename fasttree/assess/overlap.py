@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fasttree.assess.metrics import Scorer
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.copied_rows import row_hashes
 from fasttree.data.encoding import follow_schema
 from fasttree.model.model import Model
@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.01  # of the scored rows: fewer move no score by more than that
 _CLEARLY = 4  # standard errors
 
 
-def count_training_rows(model: Model, scorer: Scorer, training: Rows, scored: Rows) -> int:
+def count_training_rows(model: Model, scorer: Scorer, training: LabelledRows, scored: LabelledRows) -> int:
     """Returns how many scored rows equal a training row, or 0 if chance explains that many.
 
     A fresh row equals some training row about as often as a training row equals another.

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.learn.auc import area_under_roc, weights_by_score
+
 _MOST_POINTS = 1000
 _TENTHS = np.linspace(0, 1, 11)
 
@@ -20,14 +22,7 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, scores: NDArray[np.float64], is_hit: NDArray[np.bool_], weights: NDArray[np.float64]) -> "Ranking":
-        if weights.min() == weights.max():  # sorting values is several times faster than sorting rows by them
-            distinct, counts = np.unique(scores, return_counts=True)
-            found = np.bincount(np.searchsorted(distinct, np.sort(scores[is_hit])), minlength=len(distinct))
-            rows, hits = counts * weights[0], found * weights[0]
-        else:
-            distinct, places = np.unique(scores, return_inverse=True)
-            rows, hits = np.bincount(places, weights), np.bincount(places, weights * is_hit)
-        return cls(distinct[::-1], rows[::-1], hits[::-1])
+        return cls(*weights_by_score(scores, is_hit, weights))
 
     @classmethod
     def side_by_side(cls, folds: Sequence["Ranking"]) -> "Ranking":
@@ -53,8 +48,7 @@ class Ranking(NamedTuple):
         return float(np.sum(self.hits / self.hits.sum() * np.cumsum(self.hits) / np.cumsum(self.rows)))
 
     def auc(self) -> float:
-        hits, others = self.hits / self.hits.sum(), self.rows - self.hits
-        return float(np.sum(others / (others.sum() or 1) * (np.cumsum(hits) - hits / 2)))
+        return area_under_roc(self.rows, self.hits)
 
     def curves(self) -> dict[str, Any]:
         """A point for each distinct probability; of very many, some that are evenly spread along the ROC curve."""

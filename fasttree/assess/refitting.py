@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from fasttree.assess.folds import by_splitter, without_copies_across
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.estimators.base import parameter_names
+from fasttree.estimators.default_tree import Choice, fit_default_tree
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS, is_integer
 from fasttree.estimators.teachers import rows_of
 from fasttree.model.file.saving import public_class
@@ -22,7 +23,7 @@ def _local_copy(model: Any) -> Any:
     return clone(model)
 
 
-def _groups_or_times(estimator: Any, rows: Rows) -> dict[str, Any]:
+def _groups_or_times(estimator: Any, rows: LabelledRows) -> dict[str, Any]:
     """Returns the `groups` or `times` for `fit`, if it makes its own splits and the rows have two or more of them."""
     pruning = getattr(estimator, "pruning", None)
     makes_folds = pruning in BY_CROSS_VALIDATION and is_integer(estimator.cv)
@@ -35,7 +36,7 @@ def _groups_or_times(estimator: Any, rows: Rows) -> dict[str, Any]:
     return {"times": np.maximum(rows.keys, rows.keys[rows.keys >= 0].min())}
 
 
-def _cv_within(cv: Any, rows: Rows) -> Any:
+def _cv_within(cv: Any, rows: LabelledRows) -> Any:
     """Returns the model's `cv` as these rows can follow it."""
     if is_integer(cv):
         if rows.by == "chance":
@@ -46,7 +47,7 @@ def _cv_within(cv: Any, rows: Rows) -> Any:
     raise ValueError("The model's cv lists rows, which a fold does not have. Set it to a number or a splitter.")
 
 
-def _absent_classes(rows: Rows) -> set[Any]:
+def _absent_classes(rows: LabelledRows) -> set[Any]:
     """Returns the classes of the whole table that these rows lack."""
     if rows.labels is None:
         return set()
@@ -61,28 +62,43 @@ def _forget_classes(estimator: Any, absent: set[Any]) -> None:
         estimator.class_weight = {label: w for label, w in estimator.class_weight.items() if label not in absent}
 
 
-def _without_classes(rows: Rows, absent: set[Any]) -> Rows | None:
+def _without_classes(rows: LabelledRows, absent: set[Any]) -> LabelledRows | None:
     """Returns the rows of the other classes, or None if there are none."""
     assert rows.labels is not None
     is_known = np.array([label not in absent for label in rows.labels.tolist()])[rows.y]
     return rows.take(np.flatnonzero(is_known)) if is_known.any() else None
 
 
-def fit_copy(model: Any, rows: Rows, validation: Rows | None = None, **changes: Any) -> Any:
+def _copy_for(rows: LabelledRows, model: Any, changes: dict[str, Any]) -> Any:
+    """Returns an unfitted copy of the model, without the parameters that these rows cannot follow."""
+    estimator = _local_copy(model).set_params(**changes)
+    pruning = getattr(estimator, "pruning", None)
+    if len(rows) < 2 and pruning not in (None, "error_based"):
+        estimator.pruning = None
+    elif pruning in BY_CROSS_VALIDATION:
+        estimator.cv = _cv_within(estimator.cv, rows)
+    if absent := _absent_classes(rows):
+        _forget_classes(estimator, absent)
+    return estimator
+
+
+def choose_tree(model: Any, rows: LabelledRows, verbose: int = 0) -> Choice:
+    """Returns the default tree for the rows. `model` is the greedy tree that the choice begins with."""
+    estimator = _copy_for(rows, model, {"verbose": verbose})
+    choice = fit_default_tree(estimator, rows.table, rows.answers, rows.weights, **_groups_or_times(estimator, rows))
+    estimator.cv = model.cv
+    return choice
+
+
+def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any) -> Any:
     """Returns a copy of the model, with `changes` to its parameters, fitted on the rows.
 
     Pruning and early stopping follow the rows' groups or times, or they would keep what works only within a group.
     """
-    estimator = _local_copy(model).set_params(**changes)
-    pruning, cv = getattr(estimator, "pruning", None), getattr(estimator, "cv", None)
-    if len(rows) < 2 and pruning not in (None, "error_based"):
-        estimator.pruning = None
-    elif pruning in BY_CROSS_VALIDATION:
-        estimator.cv = _cv_within(cv, rows)
-    if absent := _absent_classes(rows):
-        _forget_classes(estimator, absent)
-        if validation is not None and hasattr(estimator, "early_stopping"):  # boosting cannot score an unseen class
-            validation = _without_classes(validation, absent)
+    estimator = _copy_for(rows, model, changes)
+    stops_early = hasattr(estimator, "early_stopping")
+    if validation is not None and stops_early and (absent := _absent_classes(rows)):
+        validation = _without_classes(validation, absent)  # boosting cannot score a class that it has not seen
     if validation is None:
         held_out = _groups_or_times(estimator, rows)
     else:
@@ -90,6 +106,6 @@ def fit_copy(model: Any, rows: Rows, validation: Rows | None = None, **changes: 
     has_outside_teacher = hasattr(getattr(estimator, "teacher", None), "fit") and rows.table.sparse is None
     X = rows_of(rows.X, rows.numbers) if has_outside_teacher else rows.table
     estimator.fit(X, rows.answers, rows.weights, **held_out)
-    if cv is not None:
-        estimator.cv = cv  # row numbers have no place in a saved model
+    if hasattr(model, "cv"):
+        estimator.cv = model.cv  # row numbers have no place in a saved model
     return estimator

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -259,6 +259,16 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return "".join(section_html(section, "h4") for section in self._with_warnings())
+
+
+def sections_of(evaluation: Evaluation) -> list[Section]:
+    """Returns all that an evaluation shows, but its warnings."""
+    return evaluation._sections()
+
+
+def of_sibling_model(evaluation: Evaluation, display: Display) -> Evaluation:
+    """Returns the evaluation of a model that was fitted without the scored rows, to stand for one fitted on all."""
+    return replace(evaluation, _is_held_out=True, _leaves=None, _display=display)
 
 
 def section_html(section: Section, heading: str) -> str:

@@ -62,7 +62,7 @@ def _ranks(column: RawColumn) -> NDArray[np.intp]:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelledRows:
     table: InputTable
     y: NDArray[Any]  # positions in `labels`, or numbers
     labels: NDArray[Any] | None  # the classes, as they were given
@@ -72,13 +72,13 @@ class Rows:
     by: str = "chance"  # how rows are held out: or by "group", or by "time"
     key_column: RawColumn | None = None  # the groups or the times, in all of the user's rows
     keys: NDArray[np.intp] | None = None  # their ranks, in these
-    given: "Rows | None" = None  # all of the user's rows, if some were dropped for having no weight
+    given: "LabelledRows | None" = None  # all of the user's rows, if some were dropped for having no weight
     X: Any = None  # all of the user's rows, in the form that they came in
 
     @classmethod
     def of(
         cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
-    ) -> "Rows":
+    ) -> "LabelledRows":
         """Without the rows of weight 0."""
         table = as_table(X)
         table = replace(table, read=cache(table.read))
@@ -101,12 +101,12 @@ class Rows:
                 rows = rows.held_out_by(by, as_column(_name_of(given) or by, given))
         return rows if weights is None or weights.all() else replace(rows.take(np.flatnonzero(weights)), given=rows)
 
-    def held_out_by(self, by: str, column: RawColumn) -> "Rows":
+    def held_out_by(self, by: str, column: RawColumn) -> "LabelledRows":
         if by == "time" and column.kind == "category":
             raise ValueError(f"A split by time needs dates or numbers, and {column.name!r} holds text.")
         return replace(self, by=by, key_column=column, keys=_ranks(column)[self.numbers])
 
-    def converted(self) -> "Rows":
+    def converted(self) -> "LabelledRows":
         """For many fits on a wide table, where the fixed cost of converting each column would outweigh growing."""
         table = self.table
         if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
@@ -155,12 +155,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: NDArray[np.intp]) -> "Rows":
+    def take(self, rows: NDArray[np.intp]) -> "LabelledRows":
         weights, keys = (None if values is None else values[rows] for values in (self.weights, self.keys))
         table, y, numbers = _take(self.table, rows), self.y[rows], self.numbers[rows]
         return replace(self, table=table, y=y, weights=weights, numbers=numbers, keys=keys)  # type: ignore[arg-type]
 
-    def sample(self, most: int, generator: np.random.Generator) -> "Rows":
+    def sample(self, most: int, generator: np.random.Generator) -> "LabelledRows":
         return self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
 
     @property

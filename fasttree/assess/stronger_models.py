@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree.assess.choosing import has_rare_class
 from fasttree.assess.metrics import LOSSES, Scorer
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.estimators.boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from fasttree.estimators.parameters import cost_matrix
+from fasttree.learn.tree.auto import has_rare_class
 
 STAGES = 100
 
@@ -25,7 +25,7 @@ _LEAST_GAIN = 0.02  # of accuracy or AUC; for a loss, as a share of it
 _SHARED = ("costs", "n_jobs", "random_state", "categorical_features", "derived_features")
 
 
-class Rival(NamedTuple):
+class StrongerModel(NamedTuple):
     n_leaves: int | None  # the most, or None for boosting
     name: str  # of the figure
     figure: float
@@ -43,21 +43,21 @@ def boosted_leaf_rows(n_rows: int) -> int:
     return min(max(n_rows // 20, 1), 20)
 
 
-def _bar(evaluation: Evaluation, rows: Rows) -> tuple[str, float]:
+def _bar(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
     """The figure that matters most, and how far from the tree's another is clearly better."""
     facts = evaluation._facts
     name = next(name for name in ("cost", "accuracy", "rmse") if name in facts["model"])
     own = facts["model"][name]
-    if name == "accuracy" and has_rare_class(rows) and (auc := facts["model"]["auc"]) is not None:
+    if name == "accuracy" and has_rare_class(rows.y, rows.weights) and (auc := facts["model"]["auc"]) is not None:
         n_rare = min(each["rows"] for each in facts["per_class"] if each["rows"])
         return "auc", max(2 * math.sqrt(auc * (1 - auc) / n_rare), _LEAST_GAIN)
     low, high = facts[f"{name}_interval"] or (-math.inf, math.inf)
     return name, max((high - low) / 2, _LEAST_GAIN * (abs(own) if name in LOSSES else 1))
 
 
-def better_rivals(
-    model: Any, is_capped: bool, splits: Sequence[tuple[Rows, Rows]], evaluation: Evaluation, seed: int
-) -> Iterator[Rival]:
+def stronger_models(
+    model: Any, is_capped: bool, splits: Sequence[tuple[LabelledRows, LabelledRows]], evaluation: Evaluation, seed: int
+) -> Iterator[StrongerModel]:
     """`model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
     if evaluation._has_training_rows:  # on those, whatever learns most by heart would win
         return
@@ -85,4 +85,4 @@ def better_rivals(
             figures.append(scorer.score(rival, held)[name])
         defined = [figure for figure in figures if figure is not None]
         if defined and sign * ((figure := float(np.mean(defined))) - own) > margin:
-            yield Rival(n_leaves, name, figure, own)
+            yield StrongerModel(n_leaves, name, figure, own)

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from fasttree.assess.columns import Finding, leaks
 from fasttree.assess.results import written
-from fasttree.assess.scored_rows import Rows
-from fasttree.assess.stronger_models import STAGES, Rival
+from fasttree.assess.scored_rows import LabelledRows
+from fasttree.assess.stronger_models import STAGES, StrongerModel
 from fasttree.cli.console import Console
 from fasttree.cli.training_table import TrainingTable
 from fasttree.export.text.languages import Phrase, Phrasebook
@@ -31,7 +31,7 @@ def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namesp
     return advice
 
 
-def point_to(rival: Rival, console: Console) -> None:
+def point_to(rival: StrongerModel, console: Console) -> None:
     name, own = rival.name, rival.own
     if rival.n_leaves is None:
         what, how = f"Boosting, in at most {STAGES} stages,", "--algorithm boosting"
@@ -45,7 +45,7 @@ def _english(phrase: Phrase) -> str:
     return Phrasebook()(phrase[0], **phrase[1])
 
 
-def find_leaks(table: TrainingTable, rows: Rows, seed: int, console: Console) -> list[Finding]:
+def find_leaks(table: TrainingTable, rows: LabelledRows, seed: int, console: Console) -> list[Finding]:
     found = list(leaks(rows, enumerate(table.features), seed)) if len(table.features) > 1 else []
     for name, kind, figure in found:
         gets = f"{figure:.0%} of held-out rows right" if kind == "leak" else f"an R² of {figure:.3f} on held-out rows"

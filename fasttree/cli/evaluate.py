@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import fasttree
 from fasttree.assess.evaluate import SHUFFLES, Evaluator
+from fasttree.assess.results import sections_of
 from fasttree.cli import output
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.labels import class_named
@@ -31,4 +32,4 @@ def run(arguments: Namespace, console: Console) -> None:
     if arguments.json:
         console.report_json(evaluation.to_dict())
     else:
-        console.report(*(section.lines() for section in evaluation._sections()))
+        console.report(*(section.lines() for section in sections_of(evaluation)))

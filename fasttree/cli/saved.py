@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.cli.console import Console
 from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
 from fasttree.data.alerts import counted, did_you_mean, first_few
@@ -189,7 +189,7 @@ def read_labelled(
     policy: str = "route",
     weight: str | None = None,
     columns: Columns = "tested",
-) -> Rows:
+) -> LabelledRows:
     """A file's rows with their known answers."""
     model, origin = as_fitted(estimator).model, origin_of(estimator)
     if model.n_outputs > 1:
@@ -213,5 +213,5 @@ def read_labelled(
         console.note(*reader.notes(policy), *notes)
     if len(usable) < table.num_rows:
         X, table = X.take(usable), table.take(usable)
-    rows = Rows.of(X, table[target], as_doubles(table[weight]) if weight else None, classifies=bool(classes))
+    rows = LabelledRows.of(X, table[target], as_doubles(table[weight]) if weight else None, classifies=bool(classes))
     return replace(rows, target=target)

@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import fasttree
-from fasttree.assess.choosing import Choice, choose_tree
 from fasttree.assess.columns import Finding
 from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
 from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
-from fasttree.assess.refitting import fit_copy
-from fasttree.assess.results import Evaluation
-from fasttree.assess.scored_rows import Rows
-from fasttree.assess.stronger_models import better_rivals
+from fasttree.assess.refitting import choose_tree, fit_copy
+from fasttree.assess.results import Evaluation, of_sibling_model, sections_of
+from fasttree.assess.scored_rows import LabelledRows
+from fasttree.assess.stronger_models import stronger_models
 from fasttree.cli import output
 from fasttree.cli.advice import advise, find_leaks, point_to
 from fasttree.cli.console import Console, name_of
@@ -24,6 +23,7 @@ from fasttree.cli.labels import class_named, with_labels, wording
 from fasttree.cli.saved import read_labelled, remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
+from fasttree.estimators.default_tree import Choice
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
 from fasttree.files.reader import TableFile
@@ -51,7 +51,7 @@ class Trained(NamedTuple):
     method: str | None = None  # of growing, if it was chosen here
 
 
-def _evaluator(arguments: Namespace, rows: Rows) -> Evaluator:
+def _evaluator(arguments: Namespace, rows: LabelledRows) -> Evaluator:
     positive = class_named("--positive", arguments.positive, rows.classes)
     return Evaluator(positive, SHUFFLES * bool(arguments.report), arguments.random_state, arguments.language or "en")
 
@@ -71,7 +71,7 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     if not (arguments.no_score or arguments.test):
         plan = plan_folds(rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed)
 
-    def read_like(estimator: Any, path: str, columns: Any) -> Rows:
+    def read_like(estimator: Any, path: str, columns: Any) -> LabelledRows:
         return read_labelled(path, estimator, arguments, console, weight=table.parts.get("weight"), columns=columns)
 
     if arguments.validation:  # any model of these rows knows how their columns were read
@@ -80,9 +80,9 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         validation = read_like(stump, arguments.validation, "all")
     chooses = arguments.algorithm == "auto"
 
-    def fit(training: Rows, verbose: int = 0) -> Choice:
+    def fit(training: LabelledRows, verbose: int = 0) -> Choice:
         if chooses:
-            return choose_tree(model, training, seed, verbose)
+            return choose_tree(model, training, verbose)
         return Choice(fit_copy(model, training, validation, verbose=verbose), "")
 
     estimator, method, is_capped = fit(rows, int(console.shows_progress and len(rows) > 50_000))
@@ -103,7 +103,7 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         capped = is_capped and evaluation is None  # or else a larger tree is tried
     advice = advise(table, estimator, capped, arguments, console)
     if chooses and evaluation is not None:
-        for rival in better_rivals(model, is_capped, splits, evaluation, seed):
+        for rival in stronger_models(model, is_capped, splits, evaluation, seed):
             advice += [("held_to_leaves", {"n": model.max_leaf_nodes})] * (rival.n_leaves is not None)
             point_to(rival, console)
     return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice, method or None)
@@ -143,9 +143,7 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     if fit.scored is not None and fit.held_out is not None and fit.held_out.num_rows:
         held = replace(table, cells=fit.held_out).rows()
         evaluation = _evaluator(arguments, held).on_rows(fit.scored, held, ("by_cluster_holdout", {"n": len(held)}))
-        evaluation = replace(
-            evaluation, _is_held_out=True, _leaves=None, _display=fit.estimator.fitted_model().model.display
-        )
+        evaluation = of_sibling_model(evaluation, fit.estimator.fitted_model().model.display)
     return Trained(table, fit.estimator, evaluation, fit.n_rows, fit.n_without_target, [], [])
 
 
@@ -210,6 +208,6 @@ def run(arguments: Namespace, console: Console) -> None:
     console.report(
         describe_columns(table, n_rows + n_dropped, say),
         describe_model(estimator, facts, words, table.target, algorithm, trained.method),
-        *(section.lines() for section in (evaluation._sections() if evaluation else ())),
+        *(section.lines() for section in (sections_of(evaluation) if evaluation else ())),
         [say(key, path=path) for key, path in saved.items() if path],
     )

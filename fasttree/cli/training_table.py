@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fasttree.assess.columns import fault_of, has_classes
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.suspects import predicts
 from fasttree.cli.console import Console
 from fasttree.cli.flags import UsageError
@@ -37,10 +37,10 @@ class TrainingTable:
     faults: dict[str, str]  # by column: why it is left out
     n_dropped: int
 
-    def rows(self) -> Rows:
+    def rows(self) -> LabelledRows:
         cells, parts = self.cells, self.parts
         weights = as_doubles(cells[parts["weight"]]) if "weight" in parts else None
-        rows = Rows.of(cells.select(self.features), cells[self.target], weights, classifies=self.classifies)
+        rows = LabelledRows.of(cells.select(self.features), cells[self.target], weights, classifies=self.classifies)
         for by, part in ("group", "group"), ("time", "split_by_time"):
             if part in parts:
                 rows = rows.held_out_by(by, from_arrow(parts[part], cells[parts[part]]))

@@ -18,10 +18,8 @@ from fasttree.estimators.editable import Refittable
 from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.warm_start import like_earlier
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.deriving import with_derived
-from fasttree.learn.forest import Bagging, ForestLearner
+from fasttree.learn.forest import Bagging, learn_forest
 from fasttree.learn.training_rows import training_facts
-from fasttree.learn.tree.grow import prepare
 from fasttree.model.file.withheld import with_levels_from, with_shared_levels
 from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
@@ -157,7 +155,6 @@ class Forest(Refittable):
         if earlier is not None:
             earlier = with_levels_from(earlier, table, self.ordered_features)
             dataset = like_earlier(dataset, table, earlier, type(self).__name__)
-        trees = [] if earlier is None else list(earlier.trees)
         settings = self._tree_settings(
             dataset, random_splits=self.estimator._setting("splitter") == "random", n_trees=self.n_estimators
         )
@@ -166,16 +163,21 @@ class Forest(Refittable):
         seeds = self._draw_seeds(earlier)
         facts = {"seeds": seeds, "bagging": bagging.fields()}
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns) * self.n_estimators) as team:
-            dataset, settings = with_derived(dataset, settings, team, earlier.schema if earlier else None)
-            prepared = prepare(dataset, settings, team, one_tree=False)
-            learner = ForestLearner(dataset, prepared, bagging, balance_each, self.ccp_alpha)
-            trees += learner.grow(seeds[len(trees) :].tolist(), team, self.verbose)
-            model = Model(
-                prepared.schema.with_facts_of(earlier.schema if earlier else None), tuple(trees), dataset.classes, costs
+            model, learner = learn_forest(
+                dataset,
+                settings,
+                bagging,
+                seeds.tolist(),
+                team,
+                balance_each=balance_each,
+                ccp_alpha=self.ccp_alpha,
+                costs=costs,
+                earlier=earlier,
+                verbose=self.verbose,
             )
             if self.oob_score:
                 facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
-        return self._adopt(model, facts | training_facts(model, dataset))
+        return self._adopt(model, facts | training_facts(model, learner.dataset))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The trees' mean value; or by their mean probabilities, the most probable or least costly class."""

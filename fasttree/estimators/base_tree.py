@@ -20,11 +20,9 @@ from fasttree.export.tree_view import TreeView
 from fasttree.learn import holdout
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.training_rows import training_facts
-from fasttree.learn.tree.learner import Learner, Pruning
+from fasttree.learn.tree.learner import Pruning, learn_tree
 from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
-from fasttree.learn.tree.teaching import FOREST_TREES
 from fasttree.model.model import Model
-from fasttree.model.threads import team_for
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
@@ -54,6 +52,13 @@ class SingleTree(Steerable):
                 "Rescale it."
             )
 
+    def _checked_dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any) -> Dataset:
+        self.check_parameters()
+        dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
+        self._check_target(dataset, y)
+        self._check_target_unit(dataset)
+        return dataset
+
     def _metric(self) -> str:
         has_costs = self._setting("costs") is not None
         if self.pruning_metric == "cost" and not has_costs:
@@ -65,7 +70,9 @@ class SingleTree(Steerable):
             )
         if self.pruning_metric != "auto" or not self.kind.classifies:
             return self.pruning_metric
-        return "brier" if self.pruning in BY_CROSS_VALIDATION else "cost" if has_costs else "error"
+        if self.pruning in BY_CROSS_VALIDATION:
+            return "brier"
+        return "cost" if has_costs else "error"
 
     def _check_error_based(self, dataset: Dataset) -> None:
         if dataset.y.shape[1] > 1 or self._setting("monotonic_cst") is not None:
@@ -81,7 +88,7 @@ class SingleTree(Steerable):
     def _plan_pruning(
         self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], groups: Any, ccp_alpha: float
     ) -> tuple[Dataset, Pruning]:
-        """The rows to grow on, and how to prune."""
+        """Returns the rows to grow on, and how to prune."""
         method, given = self.pruning, any(part is not None for part in validation)
         if given and method not in ON_HELD_OUT_ROWS:
             raise ValueError(f"X_val and y_val are used by pruning='pre' and 'reduced_error' only, not by {method!r}.")
@@ -113,11 +120,8 @@ class SingleTree(Steerable):
         *,
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
-        """With `whole_path`, stop before cost-complexity pruning."""
-        self.check_parameters()
-        dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
-        self._check_target(dataset, y)
-        self._check_target_unit(dataset)
+        """Returns the model and its attributes. With `whole_path`, it stops before cost-complexity pruning."""
+        dataset = self._checked_dataset(X, y, sample_weight, groups, times)
         whole, n_columns = dataset, len(dataset.schema.columns)
         settings = self._tree_settings(dataset, random_splits=self._setting("splitter") == "random")
         if whole_path and self.pruning in BY_CROSS_VALIDATION:
@@ -127,19 +131,20 @@ class SingleTree(Steerable):
         seed = parameters.tree_seed(self.random_state, settings, n_columns)
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         teacher = make_teacher(self, X, dataset)
-        with team_for(
-            self.n_jobs,
-            dataset.n_rows * n_columns * (1 if teacher is None and not settings.looks_ahead else FOREST_TREES),
-        ) as team:
-            learner = Learner(settings, seed, team, costs, self.verbose, teacher)
-            model = learner.learn(dataset, plan)
+        model, found = learn_tree(
+            dataset, settings, plan, seed=seed, costs=costs, teacher=teacher, n_jobs=self.n_jobs, verbose=self.verbose
+        )
         if self.merge_leaves and not whole_path:
             model = with_merged_leaves(model)
-        return model, {
-            "max_features_": parameters.count_features(self._setting("max_features"), n_columns),
-            **learner.results,
-            **training_facts(model, whole),
-        }
+        attributes = self._learned_attributes(model, whole)
+        if found is not None:
+            attributes |= {"ccp_alpha_": found.alpha, "cv_results_": found.as_table()}
+        return model, attributes
+
+    def _learned_attributes(self, model: Model, dataset: Dataset) -> dict[str, Any]:
+        """Returns what every tree keeps beside its model. `dataset` has the held-out rows too."""
+        max_features = parameters.count_features(self._setting("max_features"), len(dataset.schema.columns))
+        return {"max_features_": max_features, **training_facts(model, dataset)}
 
     def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
         return {**super()._derived(model, attributes), "tree_": TreeView(model)}

@@ -9,7 +9,7 @@ from fasttree.export.conditions import branch_conditions, walk
 from fasttree.export.text.wording import MAX_LEVELS, Wording
 from fasttree.kernels.base.constants import MULTIWAY
 from fasttree.kernels.tree import topology
-from fasttree.learn.tree.editing import Rival
+from fasttree.learn.tree.editing import ColumnSplit
 from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
@@ -56,11 +56,11 @@ def rank_splits(
     tree = as_fitted_tree(model).model.trees[0]
     with model._search_at(node, X, y, sample_weight) as search:
         fitted, wording = search.model, Wording(search.model, language=language)
-        rivals = search.rivals()
+        rivals = search.ranked_splits()
     ancestry = set(topology.paths(tree, np.array([node]))[1].tolist())
     *_, visit = walk(tree, among=ancestry)
 
-    def row(rival: Rival) -> dict[str, Any]:
+    def row(rival: ColumnSplit) -> dict[str, Any]:
         column, stump = fitted.schema.columns[rival.column], rival.stump
         figures = {"column": column.name, "gain": rival.gain, "gain_ratio": rival.gain_ratio}
         if stump is None:

@@ -14,46 +14,47 @@ from fasttree.data import targets
 from fasttree.data.messages import USE_A_REGRESSOR, Message
 from fasttree.data.tables import as_column, as_table, is_pandas
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.tree.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, Donors, Teacher, suits_a_forest
+from fasttree.learn.tree.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, CellOrigins, Teacher, suits_a_forest
 
 # As many rows are made up as there are real ones, or more, and the forest grows its trees in full.
 MAX_ROWS, MAX_CELLS = 1_000_000, 100_000_000
 
 
-def _cells(X: Any, donors: Donors) -> Any:
-    """A table like X, in which each column has the cells of some rows."""
+def _cells(X: Any, origins: CellOrigins) -> Any:
+    """Returns a table of X's type, in which each column has its cells from the rows that `origins` lists."""
     import narwhals
 
     if is_pandas(X, "DataFrame"):  # whose labels need not be text
-        table = X.iloc[donors[0]].reset_index(drop=True)
-        for c, rows in enumerate(donors):
+        table = X.iloc[origins[0]].reset_index(drop=True)
+        for c, rows in enumerate(origins):
             table.isetitem(c, X.iloc[rows, c].reset_index(drop=True))
         return table
     if isinstance(frame := narwhals.from_native(X, pass_through=True), narwhals.DataFrame):
-        columns = [frame.get_column(name)[rows.tolist()] for name, rows in zip(frame.columns, donors, strict=True)]
-        return frame[donors[0]].with_columns(*columns).to_native()
+        columns = [frame.get_column(name)[rows.tolist()] for name, rows in zip(frame.columns, origins, strict=True)]
+        return frame[origins[0]].with_columns(*columns).to_native()
     if isinstance(X, Mapping):
-        return {name: np.asarray(X[name], dtype=object)[rows] for name, rows in zip(X, donors, strict=True)}
+        return {name: np.asarray(X[name], dtype=object)[rows] for name, rows in zip(X, origins, strict=True)}
     if (names := as_table(X).names) is not None:
-        return _cells(
-            {name: [row.get(name) if hasattr(row, "get") else row[name] for row in X] for name in names}, donors
-        )
+        by_name = {name: [row.get(name) if hasattr(row, "get") else row[name] for row in X] for name in names}
+        return _cells(by_name, origins)
     matrix = as_table(X).matrix
-    return np.take_along_axis(np.asarray(X, dtype=object) if matrix is None else matrix, donors.T, axis=0)
+    return np.take_along_axis(np.asarray(X, dtype=object) if matrix is None else matrix, origins.T, axis=0)
 
 
 def rows_of(X: Any, rows: NDArray[np.intp]) -> Any:
+    """Returns some rows of X, in a table of its type."""
     return _cells(X, np.tile(rows, (as_table(X).n_columns, 1)))
 
 
-def _answers(teacher: Any, X: Any, dataset: Dataset, donors: Donors) -> NDArray[Any]:
+def _answers(teacher: Any, X: Any, dataset: Dataset, origins: CellOrigins) -> NDArray[Any]:
+    """Fits a copy of the teacher on the real rows, and returns its predictions for the made-up ones."""
     rows, y = dataset.user_rows(), dataset.y[:, 0]
     weights = {} if dataset.weights is None else {"sample_weight": dataset.weights}
     try:
         fitted = clone(teacher).fit(rows_of(X, rows), dataset.classes[0][y] if dataset.classes else y, **weights)
     except ValueError as error:
         raise ValueError(f"The teacher, a {type(teacher).__name__}, could not be fitted on X: {error}") from error
-    answers = as_column("The teacher's prediction", np.ravel(fitted.predict(_cells(X, rows[donors]))))
+    answers = as_column("The teacher's prediction", np.ravel(fitted.predict(_cells(X, rows[origins]))))
     if answers.gaps().any():
         raise ValueError(f"The teacher, a {type(teacher).__name__}, predicted a missing value.")
     if not dataset.classes:
@@ -63,7 +64,12 @@ def _answers(teacher: Any, X: Any, dataset: Dataset, donors: Donors) -> NDArray[
     return labels
 
 
+def teacher_seed(random_state: Any) -> int:
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
+
+
 def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
+    """Returns the teacher that the student's parameter asks for, once it is known to suit these rows."""
     teacher = student.teacher
     if teacher is None:
         return None
@@ -72,8 +78,11 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
         "several outputs": dataset.y.shape[1] > 1,
         "monotonic_cst": student.monotonic_cst is not None,
     }
-    for obstacle in filter(obstacles.get, obstacles):
-        raise ValueError(Message("`teacher` cannot be used with {obstacle}. Leave one of them out.", obstacle=obstacle))
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise ValueError(
+                Message("`teacher` cannot be used with {obstacle}. Leave one of them out.", obstacle=obstacle)
+            )
     if dataset.n_rows > MAX_ROWS or dataset.n_rows * dataset.schema.n_inputs > MAX_CELLS:
         raise ValueError(
             Message(
@@ -85,7 +94,7 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
                 columns=dataset.schema.n_inputs,
             )
         )
-    seed = int(check_random_state(0 if student.random_state is None else student.random_state).randint(2**31 - 1))
+    seed = teacher_seed(student.random_state)
     if isinstance(teacher, str):
         if not suits_a_forest(dataset.n_rows, dataset.n_classes):
             raise ValueError(
@@ -100,7 +109,8 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
                 )
             )
         return Teacher(seed)
-    if hasattr(teacher, "__sklearn_tags__") and (is_regressor if dataset.classes else is_classifier)(teacher):
+    is_wrong_kind = is_regressor if dataset.classes else is_classifier
+    if hasattr(teacher, "__sklearn_tags__") and is_wrong_kind(teacher):
         wanted = "classifier" if dataset.classes else "regressor"
         raise ValueError(f"The teacher of a {type(student).__name__} must be a {wanted}, not {type(teacher).__name__}.")
     if dataset.weights is not None and not has_fit_parameter(teacher, "sample_weight"):

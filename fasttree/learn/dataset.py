@@ -39,6 +39,12 @@ class Dataset:
     def row_weights(self) -> NDArray[np.float64]:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
+    def user_weights(self) -> NDArray[np.float64] | None:
+        """Returns the weights without those of the classes; None if all are 1."""
+        if self.class_factors is None:
+            return self.weights
+        return self.row_weights() / targets.row_factors(self.class_factors, self.y)
+
     def user_rows(self) -> NDArray[np.intp]:
         return np.arange(self.n_rows) if self.kept is None else self.kept
 

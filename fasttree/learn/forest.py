@@ -12,8 +12,10 @@ from fasttree.data.targets import balancing_factors, row_factors
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.grow import bootstrap
 from fasttree.learn.dataset import Dataset
+from fasttree.learn.deriving import with_derived
 from fasttree.learn.progress import progress_bar
-from fasttree.learn.tree.grow import Prepared, Sample
+from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.grow import Prepared, Sample, prepare
 from fasttree.learn.tree.pruning import weakest_links
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree
@@ -47,6 +49,8 @@ class Bagging:
 
 @dataclass(frozen=True, eq=False)
 class ForestLearner:
+    """Grows the tree of any seed, on a table that is prepared once."""
+
     dataset: Dataset
     prepared: Prepared
     bagging: Bagging
@@ -73,10 +77,36 @@ class ForestLearner:
             return team.map(lambda t, solo: self._grow_tree(seeds[t], solo), len(seeds))
 
 
+def learn_forest(
+    dataset: Dataset,
+    settings: TreeSettings,
+    bagging: Bagging,
+    seeds: Sequence[int],
+    team: Team,
+    *,
+    balance_each: bool = False,
+    ccp_alpha: float = 0.0,
+    costs: NDArray[np.float64] | None = None,
+    earlier: Model | None = None,
+    verbose: int = 0,
+) -> tuple[Model, ForestLearner]:
+    """Returns a forest with a tree for each seed, and the learner, from which out-of-bag scores grow more.
+
+    The trees of an `earlier` forest are kept, and stand for the first seeds.
+    """
+    trees = () if earlier is None else earlier.trees
+    earlier_schema = None if earlier is None else earlier.schema
+    dataset, settings = with_derived(dataset, settings, team, earlier_schema)
+    prepared = prepare(dataset, settings, team, one_tree=False)
+    learner = ForestLearner(dataset, prepared, bagging, balance_each, ccp_alpha)
+    new_trees = learner.grow(seeds[len(trees) :], team, verbose)
+    return Model(prepared.schema.with_facts_of(earlier_schema), (*trees, *new_trees), dataset.classes, costs), learner
+
+
 def out_of_bag(
     model: Model, dataset: Dataset, bagging: Bagging, seeds: Sequence[int], team: Team
 ) -> NDArray[np.float64]:
-    """Each row's mean prediction by the trees that did not draw it; NaN if all did."""
+    """Returns each row's mean prediction by the trees that did not draw it; NaN if all did."""
     totals = np.zeros((dataset.n_rows, model.trees[0].value.shape[1]))
     votes = np.zeros(dataset.n_rows)
     for tree, seed in zip(model.trees, seeds, strict=True):

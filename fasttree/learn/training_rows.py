@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data import targets
 from fasttree.data.copied_rows import row_hashes
 from fasttree.data.encoding import as_rows, follow_schema
 from fasttree.data.tables import InputTable
@@ -42,9 +41,7 @@ def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
         c for c, column in enumerate(model.schema.inputs.columns) if not column.has_levels
     ]
     columns = columns[:n_columns]
-    y, weights = dataset.y[:, 0], dataset.weights
-    if dataset.class_factors is not None:
-        weights = dataset.row_weights() / targets.row_factors(dataset.class_factors, dataset.y)
+    y, weights = dataset.y[:, 0], dataset.user_weights()
     if weights is not None:
         weights = weights / weights.max()
     if dataset.classes:

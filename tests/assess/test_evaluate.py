@@ -20,7 +20,7 @@ from sklearn.inspection import permutation_importance
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, evaluate
 from fasttree.assess.folds import plan_folds
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 
 approx = pytest.approx
 
@@ -106,7 +106,7 @@ def test_costs(positive):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_folds_are_stratified_and_scored_as_by_scikit_learn(n_classes):
     (X, y), model = table(n_classes=n_classes), DecisionTreeClassifier(max_depth=3)
-    found, folds = evaluate(model, X, y, cv=4), plan_folds(Rows.of(X, y, None, classifies=True), 4, 1, 0).folds
+    found, folds = evaluate(model, X, y, cv=4), plan_folds(LabelledRows.of(X, y, None, classifies=True), 4, 1, 0).folds
     counts = [np.unique(y.iloc[test], return_counts=True)[1] for _, test in folds]
     assert np.ptp(counts, axis=0).max() <= 1
     predicted = model_selection.cross_val_predict(model, X, y, cv=folds)
@@ -131,7 +131,7 @@ def test_regression_with_weights():
     (X, _), rng = table(), np.random.default_rng(1)
     y, weights = 10 * X["a"] + rng.normal(size=400), rng.integers(0, 3, 400)
     model, kept = DecisionTreeRegressor(max_depth=3), weights > 0
-    folds = plan_folds(Rows.of(X[kept], y[kept], None, classifies=False), 5, 1, 0).folds
+    folds = plan_folds(LabelledRows.of(X[kept], y[kept], None, classifies=False), 5, 1, 0).folds
     found = evaluate(model, X, y, cv=5, sample_weight=weights)
     predicted = model_selection.cross_val_predict(
         model, X[kept], y[kept], cv=folds, params={"sample_weight": weights[kept]}
@@ -151,7 +151,7 @@ def test_groups_stay_together_and_widen_the_interval():
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=np.arange(800)).accuracy > 0.98
     assert evaluate(model, X.iloc[again], y.iloc[again], cv=5, groups=[f"g{k}" for k in again]).accuracy < 0.8
     groups = np.repeat(np.arange(13), np.arange(1, 14))  # no two of one size
-    folds = plan_folds(Rows.of(X[:91], y[:91], None, classifies=True, groups=groups), 3, 2, 0).folds
+    folds = plan_folds(LabelledRows.of(X[:91], y[:91], None, classifies=True, groups=groups), 3, 2, 0).folds
     assert all(set(groups[train]).isdisjoint(groups[test]) for train, test in folds)
     assert len({tuple(test) for _, test in folds}) == 6
     model.fit(*table(seed=1))
@@ -162,7 +162,7 @@ def test_groups_stay_together_and_widen_the_interval():
 def test_folds_in_time_never_train_on_the_future():
     days = np.random.default_rng(0).integers(-1, 30, 400)
     times = pd.Series(pd.to_datetime(np.where(days < 0, np.nan, days), unit="D"), name="day")
-    folds = plan_folds(Rows.of(*table(), None, classifies=True, times=times), 4, 1, 0).folds
+    folds = plan_folds(LabelledRows.of(*table(), None, classifies=True, times=times), 4, 1, 0).folds
     assert len(folds) == 4
     assert all(days[kept].min() >= 0 and days[kept].max() < days[held].min() for kept, held in folds)
     with pytest.warns(UserWarning, match=f"{sum(days < 0)} rows with no day"):

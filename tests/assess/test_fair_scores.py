@@ -10,7 +10,7 @@ from sklearn import model_selection
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, evaluate
 from fasttree.assess.evaluate import Evaluator
-from fasttree.assess.scored_rows import Rows
+from fasttree.assess.scored_rows import LabelledRows
 
 approx = pytest.approx
 
@@ -85,7 +85,7 @@ def test_copies_of_a_row_stay_on_one_side(cv, form):
 def test_copies_are_found_in_one_column_and_in_one_class():
     X, y = coin_tosses(n_columns=1)
     rows = np.r_[np.arange(240), np.flatnonzero(y)[:40].repeat(4)]
-    copies = Rows.of(X[rows], y[rows], None, classifies=True).copies
+    copies = LabelledRows.of(X[rows], y[rows], None, classifies=True).copies
     assert copies.tolist() == rows.tolist()
 
 
@@ -101,15 +101,15 @@ def test_rows_that_are_alike_by_chance_are_no_copies():
     few = rng.integers(0, 4, (2000, 4))
     shops = rng.random((300, 5))[rng.integers(0, 300, 900)]
     for X, y in (few, few.sum(axis=1) > 6), (shops, rng.integers(0, 2, 900)):
-        assert Rows.of(X, y, None, classifies=True).copies is None
+        assert LabelledRows.of(X, y, None, classifies=True).copies is None
 
 
 @pytest.mark.parametrize("reveals_the_target", [False, True])
 def test_passengers_are_different_people_until_the_list_is_doubled(reveals_the_target):
     X, y = public_table("titanic")
     X = X.assign(rescued=y) if reveals_the_target else X
-    assert Rows.of(X, y, None, classifies=True).copies is None
-    assert Rows.of(pd.concat([X] * 2), np.tile(y, 2), None, classifies=True).copies is not None
+    assert LabelledRows.of(X, y, None, classifies=True).copies is None
+    assert LabelledRows.of(pd.concat([X] * 2), np.tile(y, 2), None, classifies=True).copies is not None
 
 
 MODELS = [
@@ -145,7 +145,7 @@ def test_training_rows_are_named_in_any_order_and_after_saving(model, tmp_path):
     ],
 )
 def test_a_test_file_that_shares_rows_with_training_is_not_held_out(start, heading):
-    rows = Rows.of(*coin_tosses(), None, classifies=True)
+    rows = LabelledRows.of(*coin_tosses(), None, classifies=True)
     training, scored = rows.take(np.arange(140)), rows.take(np.arange(start, start + 100))
     model = RandomForestClassifier(5).fit(training.table, training.answers)
     found = Evaluator().on_rows(model, scored, ("by_file", {"n": 100, "name": "new.csv"}), training)
@@ -153,7 +153,7 @@ def test_a_test_file_that_shares_rows_with_training_is_not_held_out(start, headi
 
 
 def test_the_report_names_a_file_without_its_folders():
-    rows = Rows.of(*coin_tosses(), None, classifies=True)
+    rows = LabelledRows.of(*coin_tosses(), None, classifies=True)
     model = DecisionTreeClassifier().fit(*coin_tosses(seed=1))
     found = Evaluator().on_rows(model, rows, ("by_file", {"n": 240, "name": "home/merger/new.csv"}))
     page = fasttree.export_report(model, found)

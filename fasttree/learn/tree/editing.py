@@ -26,7 +26,7 @@ from fasttree.model.tree import BY_HAND, Tree
 _TIE = 1e-11  # of the node's impurity
 
 
-class Rival(NamedTuple):
+class ColumnSplit(NamedTuple):
     column: int
     stump: Tree | None = None  # None if the column offers no split
     gain: float = 0.0  # the fall in impurity on which columns compete
@@ -151,10 +151,10 @@ class NodeSearch:
             stump = replace(stump, feature=np.where(stump.is_leaf, -1, position).astype(np.int32))
         return stump, gained * float(stump.impurities()[0])
 
-    def _rival(self, position: int) -> Rival:
+    def _rival(self, position: int) -> ColumnSplit:
         stump, gain = self._search(position)
         if stump is None:
-            return Rival(position)
+            return ColumnSplit(position)
         rows, weights = self._own_rows, self._own_rows.row_weights()
         cells = rows.source.column(position)
         on_first_column = replace(stump, feature=np.where(stump.is_leaf, -1, 0).astype(np.int32))
@@ -164,15 +164,15 @@ class NodeSearch:
         outcomes = np.append(parts.sums(stump, weights * ~is_gap)[1:], weights[is_gap].sum())
         information = class_impurity(outcomes[None] / outcomes.sum(), "entropy")[0]
         sizes = tuple(parts.sums(stump, self._reaching[1])[1:].tolist())
-        return Rival(position, stump, gain, float(information and gain / information), sizes)
+        return ColumnSplit(position, stump, gain, float(information and gain / information), sizes)
 
-    def rivals(self) -> list[Rival]:
+    def ranked_splits(self) -> list[ColumnSplit]:
         """The split that growing would choose, and then the others from best to worst."""
         chosen, _ = self._search(None)
         winner = -1 if chosen is None else chosen.feature[0]
         unit = 1.0 if chosen is None else _TIE * (chosen.impurities()[0] or 1)
 
-        def standing(rival: Rival) -> tuple[bool, bool, float]:
+        def standing(rival: ColumnSplit) -> tuple[bool, bool, float]:
             merit = rival.gain_ratio if self.settings.learner == "c45" else rival.gain
             return rival.column != winner, rival.stump is None, -np.rint(merit / unit)
 
