@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from fasttree.cli.console import Console
-from fasttree.cli.flags import UsageError, as_flag, parse
+from fasttree.cli.flags import UsageError, parse
 from fasttree.data.alerts import SlowFitWarning
 from fasttree.data.messages import message_of
 
@@ -23,7 +23,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return message_of(error).spelled(as_flag)
+        return message_of(error)
     return f"Unexpected {type(error).__name__}: {error}. Set FASTTREE_TRACEBACK=1 to see where."
 
 
@@ -53,7 +53,7 @@ def _run(argv: Sequence[str] | None, console: Console) -> None:
         return
 
     def show(warning: Warning | str, *_: object, **__: object) -> None:
-        text = warning if isinstance(warning, str) else message_of(warning).spelled(as_flag)
+        text = warning if isinstance(warning, str) else message_of(warning)
         if isinstance(warning, SlowFitWarning):
             console.note_at_once(text)
         else:

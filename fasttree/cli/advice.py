@@ -10,9 +10,9 @@ from fasttree.assess.results import written
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.stronger_models import STAGES, StrongerModel
 from fasttree.cli.console import Console
+from fasttree.cli.flags import flag
 from fasttree.cli.training_table import TrainingTable
 from fasttree.export.text.languages import Phrase, Phrasebook
-from fasttree.files.read_options import flag
 
 
 def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:

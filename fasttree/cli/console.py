@@ -8,6 +8,9 @@ from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
+from fasttree.cli.flags import as_flag
+from fasttree.data.messages import Message
+
 
 def _printable(text: str) -> str:
     if text.isprintable():
@@ -15,6 +18,10 @@ def _printable(text: str) -> str:
     from fasttree.export.text.printed_values import printable  # it needs NumPy, which a usage error should not wait for
 
     return printable(text)
+
+
+def _in_flags(message: str) -> str:
+    return message.spelled(as_flag) if isinstance(message, Message) else message
 
 
 def label_of(path: str) -> str:
@@ -35,9 +42,12 @@ class Console:
         self.shows_progress = sys.stderr is not None and sys.stderr.isatty()
 
     def note(self, *messages: str) -> None:
-        self.notes += [message for message in dict.fromkeys(messages) if message not in self.notes]
+        for message in map(_in_flags, messages):
+            if message not in self.notes:
+                self.notes.append(message)
 
     def note_at_once(self, message: str) -> None:
+        message = _in_flags(message)
         if message not in self.notes:
             self._tell("note", message)
             self._told.add(message)
@@ -80,4 +90,4 @@ class Console:
                 self._tell("note", message)
 
     def fail(self, message: str) -> None:
-        self._tell("error", message)
+        self._tell("error", _in_flags(message))

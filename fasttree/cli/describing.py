@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fasttree.cli.flags import flag
 from fasttree.cli.inputs import gaps, levels_of
 from fasttree.cli.training_table import TrainingTable, kind_of
 from fasttree.estimators.parameters import ON_HELD_OUT_ROWS
@@ -14,7 +15,6 @@ from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.text_tables import Table
 from fasttree.export.text.tree_text import export_text
 from fasttree.files.casting import as_text
-from fasttree.files.read_options import flag
 
 _MOST_COLUMNS_LISTED = 60
 _ROOM_FOR_LEVELS = 50

@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ from typing import Any, NoReturn
 from fasttree import __version__
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.messages import Parameter
-from fasttree.files.read_options import DATE_ORDERS, flag
+from fasttree.files.read_options import DATE_ORDERS
 
 ALGORITHMS = ("auto", "cart", "id3", "c45", "forest", "extra-trees", "boosting")
 FORMATS = (
@@ -74,7 +75,17 @@ class UsageError(ValueError):
     """The arguments are wrong, whatever the files hold."""
 
 
+def flag(option: str, value: str | int | None = None) -> str:
+    """Return an option, and its value if one is given, as they are typed in a shell."""
+    name = "--" + option.replace("_", "-")
+    if value is None:
+        return name
+    text = str(value)
+    return f"{name}{'=' if text.startswith('-') else ' '}{text if text.isalnum() else shlex.quote(text)}"
+
+
 def flag_of(destination: str) -> str:
+    """Return the flag that sets a parameter of the library, or an attribute of the parsed arguments."""
     return _FLAGS.get(destination, flag(destination))
 
 
@@ -88,7 +99,11 @@ def as_flag(parameter: Parameter) -> str:
         return str(parameter)
     if parameter.value is None or action.nargs == 0:
         return name
-    value = _dashed(parameter.value) if action.type is _dashed else parameter.value
+    value = parameter.value
+    if isinstance(value, list):
+        value = ",".join(map(str, value)) or "none"
+    elif action.type is _dashed:
+        value = _dashed(value)
     return flag(name.removeprefix("--"), value)
 
 

@@ -11,14 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fasttree.cli.flags import flag
 from fasttree.data.alerts import counted
 from fasttree.data.columns import as_category, from_arrow
 from fasttree.data.levels import used_levels
 from fasttree.data.schema import Level
-from fasttree.files.read_options import ReadOptions, flag
-from fasttree.files.reader import TableFile, open_table
+from fasttree.files.casting import is_numeric
+from fasttree.files.read_options import ReadOptions
+from fasttree.files.reader import open_table
+from fasttree.files.table_file import TableFile
 
-READING_FLAGS = tuple(field.name for field in fields(ReadOptions) if field.name != "as_flags")
+READING_FLAGS = tuple(field.name for field in fields(ReadOptions))
 
 
 def open_data(
@@ -30,19 +33,14 @@ def open_data(
         given[name] = (*(remembered or {}).get(name, ()), *given[name])
     if given["skip_lines"] is not None:
         given["skip_lines"] = tuple(given["skip_lines"])
-    options, encoding = ReadOptions(**given, as_flags=True), (remembered or {}).get("encoding")
+    options, encoding = ReadOptions(**given), (remembered or {}).get("encoding")
     return open_table(path, options, keep_blank_rows=keep_blank_rows, trained_encoding=encoding)
 
 
 def listed_columns(file: TableFile, given: Sequence[str], flag: str) -> list[str]:
     """Commas separate names, unless the whole is a name."""
     names = [name for text in given for name in ([text] if file.match(text) else filter(None, text.split(",")))]
-    unread = file.unreadable if flag == "--ignore" else []
-    return list(dict.fromkeys(name if name in unread else file.find(name, f" for {flag}") for name in names))
-
-
-def is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return list(dict.fromkeys(file.find(name, f" for {flag}") for name in names))
 
 
 def gaps(values: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -17,7 +17,7 @@ from fasttree.cli.saved import ModelInput, many_trees, origin_of
 from fasttree.data.alerts import counted
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.wording import joined
-from fasttree.files.reader import TableFile
+from fasttree.files.table_file import TableFile
 from fasttree.model.file.saving import open_model
 from fasttree.model.fitted import FittedModel
 

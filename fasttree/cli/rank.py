@@ -9,7 +9,7 @@ import pyarrow as pa
 import fasttree
 from fasttree.cli.console import Console
 from fasttree.cli.describing import why_unused
-from fasttree.cli.flags import UsageError, refuse_given
+from fasttree.cli.flags import UsageError, flag, refuse_given
 from fasttree.cli.inputs import open_data
 from fasttree.cli.saved import read_labelled
 from fasttree.cli.training_table import TrainingTable, read_training_table
@@ -19,7 +19,6 @@ from fasttree.export.text import printed_values
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.text_tables import Table
 from fasttree.export.text.wording import MAX_LEVELS
-from fasttree.files.read_options import flag
 from fasttree.learn.tree.textbook import entropy, gini, rank_features
 
 

@@ -20,8 +20,8 @@ from fasttree.data.columns import as_level
 from fasttree.data.derived import CALENDAR
 from fasttree.data.schema import Column
 from fasttree.files.read_options import ReadOptions, shown
-from fasttree.files.reader import TableFile
 from fasttree.files.spelling import Spelling
+from fasttree.files.table_file import TableFile
 from fasttree.model.fitted import as_fitted
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns

@@ -26,7 +26,7 @@ from fasttree.data.alerts import counted
 from fasttree.estimators.default_tree import Choice
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
-from fasttree.files.reader import TableFile
+from fasttree.files.table_file import TableFile
 
 _MOST_NAMED = 20
 _CLUSTER_DEPTHS = {"cart": 5, "forest": 12}

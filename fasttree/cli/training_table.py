@@ -10,16 +10,15 @@ from fasttree.assess.columns import fault_of, has_classes
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.suspects import predicts
 from fasttree.cli.console import Console
-from fasttree.cli.flags import UsageError
-from fasttree.cli.inputs import as_doubles, is_numeric, listed_columns, refuse_infinity, usable_rows
+from fasttree.cli.flags import UsageError, flag
+from fasttree.cli.inputs import as_doubles, listed_columns, refuse_infinity, usable_rows
 from fasttree.data.columns import from_arrow
 from fasttree.data.levels import spelled_kind, used_levels
 from fasttree.data.schema import Column
 from fasttree.data.targets import check_class_count
 from fasttree.export.text.languages import Phrasebook
-from fasttree.files.casting import as_text
-from fasttree.files.read_options import flag
-from fasttree.files.reader import TableFile, is_text
+from fasttree.files.casting import as_text, is_numeric, is_text
+from fasttree.files.table_file import TableFile
 
 _PARTS = ("weight", "group", "split_by_time")
 

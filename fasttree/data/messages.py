@@ -1,7 +1,7 @@
 """Messages that know which parameters they name, so that the command line can name its flags in their place."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any
@@ -46,17 +46,23 @@ class Message(str):
                 parts.append(_marked_parameter(piece, values))
             else:
                 parts.extend(_filled(piece, values))
-        return _joined(tuple(parts))
+        return _from_parts(tuple(parts))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _joined, (self.parts,)
+        return _from_parts, (self.parts,)
+
+    @staticmethod
+    def joined(separator: str, messages: Iterable["Message"]) -> "Message":
+        """Join as `str.join` does, but keep the parameters."""
+        parts = [part for message in messages for part in (separator, *message.parts)]
+        return _from_parts(tuple(parts[1:]))
 
     def spelled(self, spell: Callable[[Parameter], str]) -> str:
         """Return the text with each parameter as `spell` writes it."""
         return "".join(spell(part) if isinstance(part, Parameter) else part for part in self.parts)
 
 
-def _joined(parts: tuple[str | Parameter, ...]) -> Message:
+def _from_parts(parts: tuple[str | Parameter, ...]) -> Message:
     message = str.__new__(Message, "".join(map(str, parts)))
     message.parts = parts
     return message
@@ -91,4 +97,4 @@ def message_of(error: BaseException) -> Message:
     """Return what an error or warning says, with the parameters that it carries, if any."""
     if len(error.args) == 1 and isinstance(error.args[0], Message):
         return error.args[0]
-    return _joined((str(error),))
+    return _from_parts((str(error),))

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +36,7 @@ def _text(token: str) -> str:
 
 
 def _moment(cell: str, form: str) -> datetime.datetime:
-    """As Java reads it, a year of two digits is from 80 years ago to 20 ahead."""
+    """Parse a date. As in Java, a year of two digits is from 80 years ago to 20 ahead."""
     moment = datetime.datetime.strptime(cell, form)
     if "%y" not in form:
         return moment
@@ -53,12 +53,18 @@ def _in_own_zone(moments: list[Any]) -> pa.DataType:
     return pa.timestamp("us", zone_with(seconds, offsets))
 
 
-def _declared(tokens: list[str]) -> tuple[pa.DataType, Callable[[str], object], object]:
-    """A column's type, what reads one of its cells, and the value of a cell that a sparse row leaves out."""
+class _Attribute(NamedTuple):
+    kind: pa.DataType
+    parse: Callable[[str], object]  # reads one of its cells
+    zero: object  # the value of a cell that a sparse row leaves out
+
+
+def _declared(tokens: list[str]) -> _Attribute:
+    """Read the type in an @attribute line. Raise LookupError if it is none that is known."""
     kind = tokens[0].lower()
     if kind == "{" and tokens[-1] == "}":
         levels = {level: level for level in map(_text, tokens[1:-1])}
-        return pa.string(), levels.__getitem__, next(iter(levels), None)
+        return _Attribute(pa.string(), levels.__getitem__, next(iter(levels), None))
     if kind == "date":
         form = re.sub(
             r"'([^']*)'|([A-Za-z])\2*",
@@ -66,9 +72,12 @@ def _declared(tokens: list[str]) -> tuple[pa.DataType, Callable[[str], object], 
             _text(tokens[1]) if tokens[1:] else "yyyy-MM-dd'T'HH:mm:ss",
         )
         stored = pa.timestamp("us", "UTC" if "%z" in form else None) if re.search("%[HIMSf]", form) else pa.date32()
-        return stored, lambda cell: _moment(cell, form), datetime.datetime(1970, 1, 1)
-    number = (pa.float64(), float, 0.0)
-    return {"string": (pa.string(), str, ""), "numeric": number, "real": number, "integer": number}[kind]
+        return _Attribute(stored, lambda cell: _moment(cell, form), datetime.datetime(1970, 1, 1))
+    if kind == "string":
+        return _Attribute(pa.string(), str, "")
+    if kind in ("numeric", "real", "integer"):
+        return _Attribute(pa.float64(), float, 0.0)
+    raise LookupError(kind)
 
 
 class Arff(HeldTable):
@@ -79,9 +88,11 @@ class Arff(HeldTable):
             if keyword.lower() == "@data":
                 break
             try:
-                if keyword.lower() != "@relation":
-                    columns.append({"@attribute": _declared}[keyword.lower()](tokens[1:]))
+                if keyword.lower() == "@attribute":
+                    columns.append(_declared(tokens[1:]))
                     self.names.append(_text(tokens[0]))
+                elif keyword.lower() != "@relation":
+                    raise LookupError(keyword)
             except LookupError:
                 raise ValueError(
                     f"{label}, line {number:,}: expected @data, or an @attribute that is numeric, nominal, string or "
@@ -106,7 +117,7 @@ class Arff(HeldTable):
                 raise ValueError(f"{label}, line {number:,}: the row {cause}: {shown(' '.join(tokens))}.")
             for c, cell in zip(places, cells, strict=True):
                 try:
-                    values[c].append(None if cell == "?" or cell in options.missing else columns[c][1](_text(cell)))
+                    values[c].append(None if cell == "?" or cell in options.missing else columns[c].parse(_text(cell)))
                 except (KeyError, ValueError, re.error):
                     raise ValueError(
                         f"{label}, line {number:,}: column {self.names[c]!r} holds {shown(_text(cell))}, which its "

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from fasttree.data.tables import repeated
-from fasttree.files.parquet import stored_type
+from fasttree.files.parquet import refuse_repeated_names, stored_type
 from fasttree.files.read_options import ReadOptions
 from fasttree.files.unpacking import unpacking_limit
 
@@ -28,7 +27,8 @@ class HeldTable:
 
 
 def read_arrow(path: str, label: str, options: ReadOptions) -> HeldTable:
-    (limit, too_large), batches, size = unpacking_limit(path, label, options), [], 0
+    limit, too_large = unpacking_limit(path, label, options)
+    batches, size = [], 0
     try:
         with pa.OSFile(path) as file:
             if file.read_at(6, 0) == b"ARROW1":
@@ -47,8 +47,7 @@ def read_arrow(path: str, label: str, options: ReadOptions) -> HeldTable:
         table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{label} is not a whole Arrow file: {error}") from None
-    if twice := repeated(table.column_names):
-        raise ValueError(f"{label} has more than one column named {twice[0]!r}.")
+    refuse_repeated_names(label, table.column_names)
     columns = {
         name: _without_views(table[name]) for name in table.column_names if not name.startswith("__index_level_")
     }
@@ -56,7 +55,7 @@ def read_arrow(path: str, label: str, options: ReadOptions) -> HeldTable:
 
 
 def _without_views(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """polars writes text as views, which few of Arrow's functions take."""
+    """Cast the views in which polars writes text, which few of Arrow's functions take."""
     kind = stored_type(values.type)
     if pa.types.is_dictionary(values.type):
         kind = pa.dictionary(values.type.index_type, kind, values.type.ordered)

@@ -1,11 +1,9 @@
 """Columns of text cells as numbers, dates, booleans or levels: guessing the kind, or following a model."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +12,10 @@ import pyarrow.compute as pc
 
 from fasttree.data.alerts import counted
 from fasttree.data.derived import utc_offsets
+from fasttree.data.messages import Message, Parameter
 from fasttree.data.schema import Column
 from fasttree.files.casting import as_text
+from fasttree.files.cell_column import CellColumn, unless, without_words
 from fasttree.files.read_options import DATE_ORDERS, ReadOptions, shown
 from fasttree.files.spelled_dates import (
     date_readings,
@@ -25,22 +25,17 @@ from fasttree.files.spelled_dates import (
     plain_date_type,
     time_readings,
 )
-from fasttree.files.spelled_numbers import number_readings, plain_number_type, units_of, where, without_mark
+from fasttree.files.spelled_levels import BOOLEAN_WORDS, TRUE_AND_FALSE, as_known_levels, as_levels
+from fasttree.files.spelled_numbers import number_readings, plain_number_type, units_of, without_mark
 from fasttree.files.spelling import Spelling
-from fasttree.files.table_bounds import PADDING, offsets_and_bytes
+from fasttree.files.text_rows import PADDING
 from fasttree.files.zones import written_offsets, zone_with
-from fasttree.kernels.table.spellings import few_spellings
 
-_SAMPLE, _RUN = 500, 20  # cells, taken in runs
 _FEW_VALUES = 10  # a column with no more loses little by being categorical
 _STRAY_SHARE = 0.05
-_MOST_LEVELS_COMPARED = 2000
-_TRUE_AND_FALSE = {"true": True, "false": False}
-_TRUTHS = _TRUE_AND_FALSE | {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
 _SHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)$"
 _GAPS_AMONG_FIGURES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none")
 _DATE_NAME = re.compile(r"(?i:(\b|_)(date|day|datum|timestamp)(\b|_))|[a-z]Date$|日期")
-_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _FIGURE_START = re.compile(r"\W*\d|(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|ju|aug|sep|oct|nov|dec).*\d", re.I)
 _CONVENTIONS = {
     ".": "decimal points",
@@ -51,7 +46,7 @@ _CONVENTIONS = {
 }
 
 
-class _Figures(NamedTuple):
+class _ValueKind(NamedTuple):
     """A kind of cell that has a value, and perhaps two ways to read it, between which `option` chooses."""
 
     noun: str
@@ -59,35 +54,15 @@ class _Figures(NamedTuple):
     option: str = ""
 
 
-_NUMBERS = _Figures("number", number_readings, "decimal")
-_DATES = _Figures("date", date_readings, "date_order")
-_TIMES = _Figures("time", time_readings)
-_DURATIONS = _Figures("duration", duration_readings)
+_NUMBERS = _ValueKind("number", number_readings, "decimal")
+_DATES = _ValueKind("date", date_readings, "date_order")
+_TIMES = _ValueKind("time", time_readings)
+_DURATIONS = _ValueKind("duration", duration_readings)
 _BY_KIND = {"duration": _DURATIONS, "number": _NUMBERS, "date": _DATES, "datetime": _DATES, "time": _TIMES}
 
 
 class _UndecidedError(Exception):
     """The column can be read in two ways, and other columns may tell which is right."""
-
-
-def _without(cells: pa.Array, words: list[str]) -> pa.Array:
-    return _unless(pc.is_in(cells, pa.array(words, pa.string())), cells)
-
-
-def _unless(unwanted: pa.Array, cells: pa.Array) -> pa.Array:
-    return where(pc.invert(unwanted), cells) if pc.any(unwanted).as_py() else cells
-
-
-def _composed(text: str) -> str:
-    """One spelling for texts that look the same."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
-
-
-def _tidied(cells: pa.Array, gap_words: list[str]) -> pa.Array:
-    cells = pc.utf8_trim(cells, PADDING)
-    if pc.all(pc.string_is_ascii(cells)).as_py() is False:
-        cells = pa.array([cell and _composed(cell) for cell in cells.to_pylist()], pa.string())
-    return _without(cells, gap_words)
 
 
 def _first(marked: pa.Array) -> int:
@@ -115,71 +90,10 @@ def _first_code(cells: pa.Array) -> str | None:
     return None if are_amounts else cells[padded].as_py()
 
 
-def _loosely(level: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", level).casefold().translate(_STRAIGHT).rstrip(".。").split())
-
-
 def _holds_serial_dates(name: str, values: pa.ChunkedArray) -> bool:
     if values.type not in (pa.int64(), pa.float64()) or not _DATE_NAME.search(name):
         return False
     return all(20_000 <= (end.as_py() or 0) <= 60_000 for end in pc.min_max(values).values())  # 1954 to 2064
-
-
-class _once:
-    """`functools.cached_property`, without the lock by which Python 3.11 has all columns wait for one."""
-
-    def __init__(self, compute: Callable[[Any], Any]) -> None:
-        self._compute = compute
-
-    def __get__(self, cells: Any, owner: type) -> Any:
-        value = vars(cells)[self._compute.__name__] = self._compute(cells)
-        return value
-
-
-@dataclass
-class _Cells:
-    """One column of one batch. Work is done on its distinct spellings, and then spread over the rows."""
-
-    name: str
-    raw: pa.ChunkedArray
-    gap_words: list[str]
-    first_row: int
-    notices: list[str] = field(default_factory=list)
-
-    @_once
-    def spellings(self) -> pa.Array:
-        """In the order of their first rows."""
-        chunks = [
-            (*offsets_and_bytes(cells), cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None)
-            for cells in filter(len, self.raw.chunks)
-        ]
-        few = few_spellings(chunks)
-        return pc.unique(self.raw) if few is None else pa.array(few, pa.string())
-
-    @_once
-    def tidy(self) -> pa.Array:
-        return _tidied(self.spellings, self.gap_words)
-
-    @_once
-    def _places(self) -> pa.ChunkedArray:
-        return pc.index_in(self.raw, self.spellings, skip_nulls=False)
-
-    @_once
-    def sample(self) -> pa.Array:
-        """Filled cells from all parts of the column."""
-        step = max(_RUN, len(self.raw) * _RUN // _SAMPLE)
-        runs = [run for start in range(0, len(self.raw), step) for run in self.raw[start : start + _RUN].chunks]
-        cells = _tidied(pa.chunked_array(runs, self.raw.type).combine_chunks(), self.gap_words).drop_null()
-        return cells if step == _RUN or len(cells) > _SAMPLE // 10 else self.tidy.drop_null()[:_SAMPLE]
-
-    def spread(self, by_spelling: pa.Array) -> pa.ChunkedArray:
-        return self.raw if by_spelling.equals(self.spellings) else by_spelling.take(self._places)
-
-    def count(self, marked: pa.Array) -> int:
-        return pc.sum(self.spread(marked)).as_py() or 0
-
-    def row_of(self, spelling: int) -> int:
-        return self.first_row + pc.index(self._places, spelling).as_py()
 
 
 class CellReader:
@@ -234,25 +148,27 @@ class CellReader:
         self._record(name, units=units)
 
     def plain_type(self, cells: list[str]) -> pa.DataType | None:
-        """The type of filled cells that pyarrow's own conversion reads rightly."""
-        if all(cell.lower() in _TRUE_AND_FALSE for cell in cells):
+        """Return the type of filled cells that pyarrow's own conversion reads rightly."""
+        if all(cell.lower() in TRUE_AND_FALSE for cell in cells):
             return pa.bool_() if cells else None
         kind = plain_number_type(cells) or plain_date_type(cells)
         return None if kind == pa.float64() and self._options.decimal == "," else kind
 
     def read(self, table: pa.Table, wanted: Mapping[str, Column | None], first_row: int = 0) -> pa.Table:
-        """Each wanted column as its Column says; where that is None, as its cells suggest."""
-        columns = [_Cells(name, table[name], self._options.gap_words, first_row) for name in wanted]
+        """Convert each wanted column as its Column says; where that is None, as its cells suggest."""
+        columns = [CellColumn(name, table[name], self._options.gap_words, first_row) for name in wanted]
 
-        def attempt(cells: _Cells, last: bool = False) -> Any:
+        def attempt(cells: CellColumn, must_decide: bool = False) -> Any:
             with suppress(_UndecidedError):
-                return self._in_own_zone(cells, self._convert(cells, wanted[cells.name], last))
+                return self._in_own_zone(cells, self._convert(cells, wanted[cells.name], must_decide))
             return None
 
+        # A column that has two readings waits for a second turn, when the others have proven what they can.
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             arrays = list(pool.map(attempt, columns))
         arrays = [
-            attempt(cells, True) if array is None else array for cells, array in zip(columns, arrays, strict=True)
+            attempt(cells, must_decide=True) if array is None else array
+            for cells, array in zip(columns, arrays, strict=True)
         ]
         self._refuse_other_spelling()
         for cells, array in zip(columns, arrays, strict=True):
@@ -268,24 +184,33 @@ class CellReader:
         return pa.table(arrays, names=list(wanted))
 
     def _may_be_level(self, word: str | None, kind: pa.DataType) -> bool:
-        """NA may be North America, and None the lowest grade. Signs such as ? and \\N name nothing."""
+        """Tell whether a gap could be a level: NA may be North America, and None the lowest grade."""
         if not word or word in self._options.missing:
             return False
         return word.lower() in (("na", "n/a", "null") if kind == pa.string() else ("none",))
 
     def _refuse_other_spelling(self) -> None:
-        """Training's spelling cannot settle a cell in a file that is shown to have another."""
+        """Refuse a cell that only training's spelling settles, in a file that is shown to have another."""
         for option in sorted(self._departures.keys() & self._reliances.keys()):
             row, name, cell = self._reliances[option]
             departed = self._departures[option]
             trained, found = getattr(self.trained[departed], option), getattr(self._settled[departed], option)
             raise ValueError(
-                f"{self._locate(row)}: {shown(cell)} in column {name!r} is ambiguous. The model was trained on "
-                f"{_CONVENTIONS[trained]}, but some cells of {departed!r} have {_CONVENTIONS[found]}. Mend those, or "
-                f"give {self._options.hint(option, found)} if the whole file does."
+                Message(
+                    "{place}: {cell} in column {name!r} is ambiguous. The model was trained on {trained}, but "
+                    "some cells "
+                    "of {departed!r} have {found}. Mend those, or give {setting} if the whole file does.",
+                    place=self._locate(row),
+                    cell=shown(cell),
+                    name=name,
+                    trained=_CONVENTIONS[trained],
+                    departed=departed,
+                    found=_CONVENTIONS[found],
+                    setting=Parameter(option, found),
+                )
             )
 
-    def _in_own_zone(self, cells: _Cells, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    def _in_own_zone(self, cells: CellColumn, values: pa.ChunkedArray) -> pa.ChunkedArray:
         """Give times with offsets the zone that has those offsets. The instants stay the same."""
         if getattr(values.type, "tz", None) is None or values.null_count == len(values):
             return values
@@ -300,32 +225,32 @@ class CellReader:
                 self.foreign_clocks.setdefault(cells.name, cells.first_row + int(foreign[0]))
         return values.cast(pa.timestamp("us", zone))
 
-    def _convert(self, cells: _Cells, column: Column | None, last: bool) -> pa.ChunkedArray:
+    def _convert(self, cells: CellColumn, column: Column | None, must_decide: bool) -> pa.ChunkedArray:
         if not pa.types.is_string(cells.raw.type):
             if pa.types.is_floating(cells.raw.type):
                 self._proven[cells.name] = "."
                 self._record(cells.name, decimal=".", units=("",))
             return cells.raw
         if column is None:
-            return self._guess(cells, last)
+            return self._guess(cells, must_decide)
         levels = column.levels
         if column.kind == "boolean" or (levels and all(isinstance(level, bool) for level in levels)):
-            return self._truths(cells)
+            return self._booleans(cells)
         if column.is_text:
-            return self._known_levels(cells, column) if levels else self._levels(cells)
+            return as_known_levels(cells, column) if levels else as_levels(cells)
         figures = _BY_KIND.get(column.kind, _NUMBERS)
         plain = self._plain(cells, figures)
         if plain is not None:
             return plain
-        values, strays, remarks = self._figures(cells, figures, last)
+        values, strays, remarks = self._figures(cells, figures, must_decide)
         needed, units = f"a {figures.noun}", self._known(cells.name, "units")
         if strays.true_count and units and set(units_of(cells.tidy.filter(strays)[:1])) - set(units):
             needed += f" with the unit {units[-1]!r}" if units[-1] else " with no unit"
         self._refuse_strays(cells, strays, needed)
         return self._accept(cells, figures, values, remarks)
 
-    def _plain(self, cells: _Cells, figures: _Figures | None) -> pa.ChunkedArray | None:
-        """The short way, for a column as programs write it."""
+    def _plain(self, cells: CellColumn, figures: _ValueKind | None) -> pa.ChunkedArray | None:
+        """Convert a column that is spelled as programs write it, by one cast. Return None for any other."""
         kind = self.plain_type(cells.sample.to_pylist())
         if kind in (None, pa.bool_()) or figures not in (None, _DATES if pa.types.is_temporal(kind) else _NUMBERS):
             return None
@@ -340,7 +265,7 @@ class CellReader:
             if len(longer) and not pc.all(pc.starts_with(longer, "0.")).as_py():
                 return None
         try:
-            values = _without(cells.raw, cells.gap_words).cast(kind)
+            values = without_words(cells.raw, cells.gap_words).cast(kind)
         except pa.ArrowInvalid:
             return None
         if is_number:
@@ -350,7 +275,7 @@ class CellReader:
             self._record(cells.name, decimal=".")
         return None if has_year_zero(values) else values
 
-    def _guess(self, cells: _Cells, last: bool) -> pa.ChunkedArray:
+    def _guess(self, cells: CellColumn, must_decide: bool) -> pa.ChunkedArray:
         if len(cells.sample) == 0:
             return pa.chunked_array([pa.nulls(len(cells.raw), pa.float64())])
         plain = self._plain(cells, None)
@@ -359,22 +284,22 @@ class CellReader:
         figures = self._likeliest(cells.sample)
         if figures is None:
             words = pc.ascii_lower(cells.sample[:1]).to_pylist()
-            if words[0] in _TRUE_AND_FALSE and set(pc.ascii_lower(cells.tidy).to_pylist()) <= {None, *_TRUE_AND_FALSE}:
-                return self._truths(cells)
-            return self._levels(cells)
+            if words[0] in TRUE_AND_FALSE and set(pc.ascii_lower(cells.tidy).to_pylist()) <= {None, *TRUE_AND_FALSE}:
+                return self._booleans(cells)
+            return as_levels(cells)
         if figures is _NUMBERS and (code := _first_code(cells.tidy)):
             self.remarks[cells.name] = [f"codes such as {shown(code)}"]
-            return self._levels(cells)
-        values, strays, remarks = self._figures(cells, figures, last)
+            return as_levels(cells)
+        values, strays, remarks = self._figures(cells, figures, must_decide)
         if strays.true_count:
             return self._mixed(cells, figures, values, strays)
         if figures is _NUMBERS and values.type != pa.int64() and pc.all(pc.ascii_is_decimal(cells.tidy)).as_py():
             cells.notices.append(f"Column {cells.name!r} has more digits than a number holds, so it is read as text.")
-            return self._levels(cells)
+            return as_levels(cells)
         return self._accept(cells, figures, values, remarks)
 
-    def _likeliest(self, sample: pa.Array) -> _Figures | None:
-        """The kind that half of the cells have, or that many different ones have beside a few words."""
+    def _likeliest(self, sample: pa.Array) -> _ValueKind | None:
+        """Return the kind that half of the cells have, or that many different ones have beside a few words."""
         if not any(_FIGURE_START.match(cell) for cell in sample.to_pylist()):
             return None
         sample = self._without_gaps(sample)
@@ -389,15 +314,17 @@ class CellReader:
         return None
 
     def _without_gaps(self, cells: pa.Array) -> pa.Array:
-        """Among numbers and dates, more spellings can only mean a gap than among words."""
+        """Blank out the further words, such as "none", that can only mean a gap among numbers and dates."""
         kept = {word.lower() for word in self._options.not_missing}
         words = pa.array([word for word in _GAPS_AMONG_FIGURES if word not in kept], pa.string())
-        return _unless(
+        return unless(
             pc.or_(pc.is_in(pc.ascii_lower(cells), words), pc.match_substring_regex(cells, _SHEET_ERROR)), cells
         )
 
-    def _figures(self, cells: _Cells, figures: _Figures, last: bool) -> tuple[pa.Array, pa.Array, list[str]]:
-        """By spelling, the values and which are strays; and remarks on how they were read."""
+    def _figures(
+        self, cells: CellColumn, figures: _ValueKind, must_decide: bool
+    ) -> tuple[pa.Array, pa.Array, list[str]]:
+        """Return each spelling's value, the mask of the strays that have none, and remarks on how they were read."""
         filled = self._without_gaps(cells.tidy)
         if typed := self._typed_fractions.get(cells.name):
             texts = [without_mark(cell) if cell in typed else cell for cell in filled.to_pylist()]
@@ -410,13 +337,18 @@ class CellReader:
         trained = None if given else getattr(self.trained.get(cells.name), figures.option, None)
         if trained and trained not in readings:
             readings |= figures.readings(filled, trained)[0]
-        values = readings[self._way(cells, figures, readings, trained, last)]
+        values = readings[self._convention(cells, figures, readings, trained, must_decide)]
         if figures is _NUMBERS and values.null_count < len(values) and not self._known(cells.name, "units"):
             self._record(cells.name, units=units_of(filled.filter(values.is_valid())) if remarks else ("",))
         return values, pc.and_(filled.is_valid(), values.is_null()), remarks
 
-    def _way(
-        self, cells: _Cells, figures: _Figures, readings: dict[str, pa.Array], trained: str | None, last: bool
+    def _convention(
+        self,
+        cells: CellColumn,
+        figures: _ValueKind,
+        readings: dict[str, pa.Array],
+        trained: str | None,
+        must_decide: bool,
     ) -> str:
         """Return the mark or order to read by: training's, that of earlier batches, or the one that fits."""
         if len(readings) == 1:
@@ -430,7 +362,7 @@ class CellReader:
                 self._proven[cells.name] = way
             elif all(best[rival].equals(best[way]) for rival in rivals):
                 return way  # which settles nothing
-            elif last:
+            elif must_decide:
                 way = self._settle(cells, figures, best)
             else:
                 raise _UndecidedError
@@ -446,7 +378,7 @@ class CellReader:
                 self._reliances.setdefault(figures.option, (cells.row_of(at), cells.name, cells.tidy[at].as_py()))
         return way
 
-    def _settle(self, cells: _Cells, figures: _Figures, readings: dict[str, pa.Array]) -> str:
+    def _settle(self, cells: CellColumn, figures: _ValueKind, readings: dict[str, pa.Array]) -> str:
         """Choose among readings that all fit: by the file's other columns, or by firm custom."""
         first, *others = readings.values()
         at = max(0, *(_first_difference(first, other) for other in others))
@@ -459,26 +391,48 @@ class CellReader:
             (way,) = proven
             if way != "." or not has_point:
                 cells.notices.append(
-                    f"Column {cells.name!r} could be read in two ways, and follows the file's other columns "
-                    f"({_CONVENTIONS[way]}). {self._options.hint(figures.option)} settles it."
+                    Message(
+                        "Column {name!r} could be read in two ways, and follows the file's other columns ({way}). "
+                        "{option} settles it.",
+                        name=cells.name,
+                        way=_CONVENTIONS[way],
+                        option=Parameter(figures.option),
+                    )
                 )
             return way
         if figures is _DATES and re.match(r"\d+\.\d+\.\d{4}", cell):
             return "dmy"
-        choices = ", or ".join(
-            f"{self._options.hint(figures.option, way)} if it is {as_text(values[at : at + 1])[0]}"
+        choices = [
+            Message(
+                "{setting} if it is {value}",
+                setting=Parameter(figures.option, way),
+                value=as_text(values[at : at + 1])[0],
+            )
             for way, values in readings.items()
-        )
+        ]
         raise ValueError(
-            f"{self._locate(cells.row_of(at))}: {shown(cell)} in column {cells.name!r} is ambiguous. Give {choices}."
+            Message(
+                "{place}: {cell} in column {name!r} is ambiguous. Give {choices}.",
+                place=self._locate(cells.row_of(at)),
+                cell=shown(cell),
+                name=cells.name,
+                choices=Message.joined(", or ", choices),
+            )
         )
 
-    def _accept(self, cells: _Cells, figures: _Figures, values: pa.Array, remarks: list[str]) -> pa.ChunkedArray:
+    def _accept(self, cells: CellColumn, figures: _ValueKind, values: pa.Array, remarks: list[str]) -> pa.ChunkedArray:
         if figures is _DATES and (doubtful := of_doubtful_century(cells.tidy, values)).true_count:
             place, cell = self._first_stray(cells, doubtful)
             raise ValueError(
-                f"{place}: the year of {shown(cell)} in column {cells.name!r} may be in either century. Write it with "
-                f"four digits, or give {self._options.hint('categorical', cells.name)} to read the column as text."
+                Message(
+                    "{place}: the year of {cell} in column {name!r} may be in either century. Write it with "
+                    "four digits, "
+                    "or give `categorical={names}` to read the column as text.",
+                    place=place,
+                    cell=shown(cell),
+                    name=cells.name,
+                    names=[cells.name],
+                )
             )
         if remarks:
             cells.notices.append(f"Column {cells.name!r} is read as {figures.noun}s: {'; '.join(remarks)}.")
@@ -490,85 +444,61 @@ class CellReader:
         if figures is _NUMBERS and self._options.numbers_mark_gaps:
             marks = next(iter(number_readings(pa.array(self._options.missing), self._options.decimal)[0].values()))
             doubles = values.cast(pa.float64(), safe=False)
-            values = _unless(pc.is_in(doubles, marks.drop_null().cast(pa.float64(), safe=False)), values)
+            values = unless(pc.is_in(doubles, marks.drop_null().cast(pa.float64(), safe=False)), values)
         return cells.spread(values)
 
-    def _first_stray(self, cells: _Cells, strays: pa.Array) -> tuple[str, str]:
+    def _first_stray(self, cells: CellColumn, strays: pa.Array) -> tuple[str, str]:
         at = _first(strays)
         return self._locate(cells.row_of(at)), cells.tidy[at].as_py()
 
-    def _refuse_strays(self, cells: _Cells, strays: pa.Array, needed: str) -> None:
+    def _refuse_strays(self, cells: CellColumn, strays: pa.Array, needed: str) -> None:
         if strays.true_count:
             place, word = self._first_stray(cells, strays)
             raise ValueError(
-                f"{place}: column {cells.name!r} holds {shown(word)}, but the model needs {needed} there. "
-                f"Mend the cell, or if it marks a gap, give {self._options.hint('missing', word)}."
+                Message(
+                    "{place}: column {name!r} holds {word}, but the model needs {needed} there. Mend the cell, "
+                    "or if it "
+                    "marks a gap, give `missing={words}`.",
+                    place=place,
+                    name=cells.name,
+                    word=shown(word),
+                    needed=needed,
+                    words=[word],
+                )
             )
 
-    def _mixed(self, cells: _Cells, figures: _Figures, values: pa.Array, strays: pa.Array) -> pa.ChunkedArray:
-        """A few words among many values are a fault, to be settled. Many words make a column of text."""
+    def _mixed(self, cells: CellColumn, figures: _ValueKind, values: pa.Array, strays: pa.Array) -> pa.ChunkedArray:
+        """Refuse a column with a few words among many values. Return one with many words as text."""
         place, word = self._first_stray(cells, strays)
-        n_strays, n_values, hint = cells.count(strays), cells.count(values.is_valid()), self._options.hint
+        n_strays, n_values = cells.count(strays), cells.count(values.is_valid())
         found = f"{place}: column {cells.name!r} holds {shown(word)} among {counted(n_values, figures.noun)}"
         if n_strays > 1:
             found += f" (with {counted(n_strays - 1, 'more such cell')})"
-        as_gap = hint("missing", word) if len(word) <= 40 else hint("missing")
+        as_gap = Parameter("missing", [word] if len(word) <= 40 else None)
         n_different = pc.count_distinct(values).as_py()
         if n_strays <= max(1, _STRAY_SHARE * n_values) and n_different > _FEW_VALUES:
             raise ValueError(
-                f"{found}. Mend it, give {as_gap} if it marks a gap, {hint('skip_lines')} if its line is not a row, or "
-                f"{hint('categorical', cells.name)} to read the column as text."
+                Message(
+                    "{found}. Mend it, give {as_gap} if it marks a gap, `skip_lines` if its line is not a row, or "
+                    "`categorical={names}` to read the column as text.",
+                    found=found,
+                    as_gap=as_gap,
+                    names=[cells.name],
+                )
             )
         if n_strays <= max(2, n_values / 5) or n_different > _FEW_VALUES / 2:  # not such as 2, 3, 4 and "more"
-            cells.notices.append(f"{found}, so the column is read as text. If that marks a gap, give {as_gap}.")
+            cells.notices.append(
+                Message(
+                    "{found}, so the column is read as text. If that marks a gap, give {as_gap}.",
+                    found=found,
+                    as_gap=as_gap,
+                )
+            )
         self.remarks.pop(cells.name, None)
-        return self._levels(cells)
+        return as_levels(cells)
 
-    def _truths(self, cells: _Cells) -> pa.ChunkedArray:
-        words = _TRUTHS | {"1": True, "0": False, "1.0": True, "0.0": False}
+    def _booleans(self, cells: CellColumn) -> pa.ChunkedArray:
+        words = BOOLEAN_WORDS | {"1": True, "0": False, "1.0": True, "0.0": False}
         values = pa.array(words.values()).take(pc.index_in(pc.ascii_lower(cells.tidy), pa.array(list(words))))
         self._refuse_strays(cells, pc.and_(cells.tidy.is_valid(), values.is_null()), "true or false")
         return cells.spread(values)
-
-    def _levels(self, cells: _Cells) -> pa.ChunkedArray:
-        if len(cells.sample) > _SAMPLE // 2 and pc.count_distinct(cells.sample).as_py() > 0.95 * len(cells.sample):
-            # Names or free text: finding the distinct cells would cost more than it saves.
-            return pa.chunked_array([_tidied(chunk, cells.gap_words) for chunk in cells.raw.chunks], pa.string())
-        if len(cells.tidy) > _MOST_LEVELS_COMPARED:
-            return cells.spread(cells.tidy)
-        levels = cells.tidy.to_pylist()
-        alike: dict[str, list[str]] = {}
-        for level in dict.fromkeys(filter(None, levels)):
-            alike.setdefault(_loosely(level), []).append(level)
-        twins = next((group for group in alike.values() if len(group) > 1), None)
-        if twins and set(alike) in ({"yes", "no"}, {"y", "n"}):
-            usual = {
-                key: max(group, key=lambda level: cells.count(pc.equal(cells.tidy, level)))
-                for key, group in alike.items()
-            }
-            return cells.spread(pa.array([level and usual[_loosely(level)] for level in levels], pa.string()))
-        if twins:
-            cells.notices.append(
-                f"Column {cells.name!r} has both {shown(twins[0])} and {shown(twins[1])}, which count as different "
-                "levels. If they mean the same, spell them alike."
-            )
-        return cells.spread(cells.tidy)
-
-    def _known_levels(self, cells: _Cells, column: Column) -> pa.ChunkedArray:
-        """A model's level is never a gap, and is found despite spaces, a whole number's ".0" or a boolean's case."""
-        known = {level for level in column.levels if isinstance(level, str)}
-        spellings = cells.spellings.to_pylist()
-        if known.issuperset(spellings):
-            return cells.raw
-        truths = all(level.lower() in _TRUTHS for level in known)
-
-        def key(level: str) -> str:
-            level = _composed(level.strip(PADDING))
-            return level.lower() if truths else re.sub(r"^(-?\d+)\.0+$", r"\1", level)
-
-        by_key = {key(level): level for level in sorted(known, reverse=True)}
-        levels = [
-            cell if cell is None or cell in known else tidy if tidy in known else by_key.get(key(cell), tidy)
-            for cell, tidy in zip(spellings, cells.tidy.to_pylist(), strict=True)
-        ]
-        return cells.spread(pa.array(levels, pa.string()))

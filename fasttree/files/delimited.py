@@ -12,29 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from fasttree.data.messages import Message
 from fasttree.files.read_options import SEPARATORS, WHITESPACE, ReadOptions, shown
 from fasttree.files.splitting import find_separator, records, split
-from fasttree.files.table_bounds import (
-    HEAD_ROWS,
-    PADDING,
-    Block,
-    count_notes,
-    find_layout,
-    is_blank,
-    notes_notice,
-    offsets_and_bytes,
-    text_table,
-)
+from fasttree.files.table_bounds import HEAD_ROWS, MOST_NOTES, count_notes, find_layout, notes_notice
+from fasttree.files.text_rows import PADDING, Block, is_blank, offsets_and_bytes, text_table
 
 _HEAD_CHARACTERS, _BLOCK_CHARACTERS, _LONGEST_ROW = 2**18, 2**21, 2**26
-_TAIL_BYTES, _MOST_NOTES = 2**15, 60
+_TAIL_BYTES = 2**15
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t -!#-~])"?[\r\n]*', re.IGNORECASE)  # Excel's
 _OTHER_FORMAT = re.compile(r'\s*(\{\s*"|\[\s*\{|<(!doctype|html|table|\?xml)|%PDF)', re.IGNORECASE)
 _LIBSVM = re.compile(r"(#.*|[-+\d.,e]*([ \t]+(qid|\d+):[-+.\deE]+)*([ \t]+#.*)?)\s*")
 
 
 def _has_row_names(rows: list[list[str]], any_names: bool) -> bool:
-    """R's write.table gives each row a name, and that column no heading."""
+    """Tell whether each row starts with a name that has no heading, as R's write.table gives it."""
     header, *body = rows or [[]]
     return (
         len(body) > 1
@@ -46,7 +38,7 @@ def _has_row_names(rows: list[list[str]], any_names: bool) -> bool:
 
 
 def _may_be_misquoted(column: pa.ChunkedArray) -> bool:
-    """A line break may come of a quote that is not closed, and a quote after spaces was not seen as one."""
+    """Tell whether a cell has a line break, as after an unclosed quote, or a quote that spaces hid from pyarrow."""
     if not pa.types.is_string(column.type):
         return False
     texts = (offsets_and_bytes(cells)[1] for cells in column.chunks if len(cells))
@@ -54,34 +46,49 @@ def _may_be_misquoted(column: pa.ChunkedArray) -> bool:
     return is_suspect and bool(pc.any(pc.match_substring_regex(column, '[\r\n]|^ +"')).as_py())
 
 
+def _refuse_other_format(lines: list[str], label: str) -> None:
+    if _OTHER_FORMAT.match("".join(lines[:3])):
+        raise ValueError(f"{label} is not a table of separated values: it starts with {shown(lines[0].strip())}.")
+
+
+def _separator_of(lines: list[str], given: str | None, label: str) -> str:
+    """Return the separator that was given or declared, or else find it."""
+    if given == " " and any(re.search("^ |  ", line) for line in lines):  # either gaps or alignment
+        header, *rows = [record.cells for record in records(lines, " ") if not is_blank(record.cells)] or [[]]
+        return " " if all(header[1:]) and all(len(row) == len(header) for row in rows) else WHITESPACE
+    if given:
+        return given
+    if all(map(_LIBSVM.fullmatch, lines)) and any(re.match(r"[^#]*:", line) for line in lines):
+        raise ValueError(
+            f"{label} is in LIBSVM's format, not a table. Read it with sklearn.datasets.load_svmlight_file."
+        )
+    separator, in_doubt = find_separator(lines)
+    if in_doubt:
+        raise ValueError(
+            Message(
+                "{label} may hold one column, or several separated by spaces. Give `separator='comma'` for one, or "
+                "`separator='whitespace'` for several.",
+                label=label,
+            )
+        )
+    return separator
+
+
 class Delimited:
+    """A file of separated values in valid UTF-8, whose first and last lines have been read for its layout."""
+
     def __init__(self, path: str, label: str, options: ReadOptions) -> None:
-        """The file is valid UTF-8."""
         self._path, self._label, self._options = path, label, options
-        first_line, hint = options.header_line or 1, options.hint
         self._skipped: set[int] = set()
         if options.skip_lines:
             self._skipped = options.skipped(self._count_lines(), label)
+        first_line = options.header_line or 1
         lines = self._head_lines(first_line)
-        if _OTHER_FORMAT.match("".join(lines[:3])):
-            raise ValueError(f"{label} is not a table of separated values: it starts with {shown(lines[0].strip())}.")
-        declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
-        if declared:
-            lines, first_line = lines[1:], first_line + 1
-        given = options.separator_mark or (declared and declared[1])
-        if not given and all(map(_LIBSVM.fullmatch, lines)) and any(re.match(r"[^#]*:", line) for line in lines):
-            raise ValueError(
-                f"{label} is in LIBSVM's format, not a table. Read it with sklearn.datasets.load_svmlight_file."
-            )
-        self.separator, in_doubt = (given, False) if given else find_separator(lines)
-        if in_doubt:
-            raise ValueError(
-                f"{label} may hold one column, or several separated by spaces. Give {hint('separator', 'comma')} for "
-                f"one, or {hint('separator', WHITESPACE)} for several."
-            )
-        if given == " " and any(re.search("^ |  ", line) for line in lines):  # either gaps or alignment
-            header, *rows = [r.cells for r in records(lines, " ") if not is_blank(r.cells)] or [[]]
-            self.separator = " " if all(header[1:]) and all(len(row) == len(header) for row in rows) else WHITESPACE
+        _refuse_other_format(lines, label)
+        given = options.separator_mark
+        if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
+            lines, first_line, given = lines[1:], first_line + 1, given or declared[1]
+        self.separator = _separator_of(lines, given, label)
         head = [record for record in records(lines, self.separator, first_line) if not is_blank(record.cells)]
         if not head and not is_blank(lines) and any(line.count('"') % 2 for line in lines):
             raise self._unclosed(first_line + next(n for n, line in enumerate(lines) if line.count('"') % 2))
@@ -99,10 +106,12 @@ class Delimited:
                 f"{label} has one heading fewer than cells. Left out the first cells, as R's row names."
             )
         words = {mark: word + "s" for word, mark in SEPARATORS.items()} | {WHITESPACE: WHITESPACE}
-        self.details = [f"separated by {words.get(self.separator, repr(self.separator))}"] * (self.separator != ",")
+        self.details: list[str] = []
+        if self.separator != ",":
+            self.details.append(f"separated by {words.get(self.separator, repr(self.separator))}")
 
     def _lines(self, first_line: int) -> Iterator[str]:
-        """A line that is skipped comes as an empty one, so that the others keep their numbers."""
+        """Yield the lines. One that is skipped comes as an empty one, so that the others keep their numbers."""
         with open(self._path, encoding="utf-8-sig", newline="") as file:
             lines = islice(iter(partial(file.readline, _LONGEST_ROW), ""), min(first_line - 1, 2**62), None)
             for number, line in enumerate(lines, first_line):
@@ -122,7 +131,7 @@ class Delimited:
         with open(self._path, "rb") as file:
             file.seek(max(os.path.getsize(self._path) - _TAIL_BYTES, 0))
             text = file.read().decode(errors="replace").rstrip(PADDING.replace("\t", ""))
-        lines = re.split(r"\r\n?|\n", text)[1:][-_MOST_NOTES:]
+        lines = re.split(r"\r\n?|\n", text)[1:][-MOST_NOTES:]
         while lines and not lines[-1].strip(PADDING):
             lines.pop()
         if self._skipped:
@@ -169,8 +178,8 @@ class Delimited:
         )
 
     def _evened(self, cells: list[str], line: int) -> list[str] | None:
-        """A row that differs from the header only by empty cells at its end, at the header's width; None for no row."""
-        named, hint = [True] * self._n_left_out + self.layout.named, self._options.hint
+        """Return a row at the header's width, if only empty cells at its end differ; None if the line is no row."""
+        named = [True] * self._n_left_out + self.layout.named
         count, width = len(cells), len(named)
         if count == 1 and (is_blank(cells) or cells[0].startswith(("#", "```"))):  # a comment, or a copied fence
             return None
@@ -178,22 +187,32 @@ class Delimited:
             return (cells + [""] * width)[:width]
         mark = " " if self.separator == WHITESPACE else self.separator
         mend = f"Put a cell that holds {mark!r} in quotes" if count > width else "Fill in the row"
-        mend += f", or give {self._options.skip_hint([line])} if it is not a row"
+        mend = Message("{mend}, or give {skip} if it is not a row", mend=mend, skip=self._options.also_skipping([line]))
         if line <= self.layout.last_header_line + 2:
-            mend += f"; or if the layout was misjudged, give {hint('separator')} or {hint('header_line')}"
+            mend = Message("{mend}; or if the layout was misjudged, give `separator` or `header_line`", mend=mend)
+        found = f"the row has {count} {'cell' if count == 1 else 'cells'}, but the header has {width}"
         raise ValueError(
-            f"{self._label}, line {line:,}: the row has {count} cell{'s' * (count != 1)}, but the header has "
-            f"{width}: {shown(mark.join(cells))}. {mend}."
+            Message(
+                "{label}, line {line:,}: {found}: {row}. {mend}.",
+                label=self._label,
+                line=line,
+                found=found,
+                row=shown(mark.join(cells)),
+                mend=mend,
+            )
         )
 
     def blocks(self) -> Iterator[Block]:
-        first_line, held = self.layout.last_header_line + 1, list[str]()
-        source, n_lines = self._lines(first_line), min(max(16, _BLOCK_CHARACTERS // self._longest_line), 2**16)
+        """Yield the rows below the header, a bounded number at a time."""
+        first_line = self.layout.last_header_line + 1
+        source = self._lines(first_line)
+        n_lines = min(max(16, _BLOCK_CHARACTERS // self._longest_line), 2**16)
+        held: list[str] = []  # the lines of the last row, which may go on in the next block
         while True:
             lines = held + list(islice(source, max(n_lines, len(held))))
             is_last = len(lines) == len(held) or len(lines) < n_lines
             table, odd, starts, n_sound = split(lines, self.separator, self._n_left_out + len(self.names))
-            n_rows = max(len(starts) - (not is_last), 0)  # the last row may go on in the next lines
+            n_rows = len(starts) if is_last else max(len(starts) - 1, 0)
             numbers, places = first_line + starts, np.delete(np.arange(len(starts)), list(odd))
             evened = {
                 r: row for r in sorted(odd) if r < min(n_rows, n_sound) and (row := self._evened(odd[r], numbers[r]))
@@ -217,7 +236,7 @@ class Delimited:
                 return
 
     def table(self, types: Mapping[str, pa.DataType]) -> pa.Table | None:
-        """The whole file at pyarrow's full speed, as text but for these types; None if it needs a closer look."""
+        """Read the whole file at pyarrow's full speed, as text but for these types; None if it needs a closer look."""
         skips_rows = max(self._skipped, default=0) > self.layout.last_header_line
         if self.separator == WHITESPACE or self._n_left_out or skips_rows:
             return None

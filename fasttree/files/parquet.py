@@ -13,24 +13,24 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fasttree.data.tables import repeated
+from fasttree.files import int128
 from fasttree.files.spelled_dates import plain_date_type
 from fasttree.files.spelled_numbers import plain_number_type
 
 _CELLS_A_BATCH = 2**20
+_INTERVAL_BYTES = 12
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _WITHOUT_VIEWS = {"string_view": pa.string(), "binary_view": pa.binary()}
 _FROM_BYTES = {"UUID": pa.string(), "INTERVAL": pa.duration("ms")}
 
 
-def _plain_footer(source: pa.NativeFile) -> pq.FileMetaData:
-    """Without the writer's Arrow schema, which pyarrow refuses whole if it has a type such as polars' Int128."""
-    size = int.from_bytes(source.read_at(4, source.size() - 8), "little") + 8
-    footer = source.read_at(size, source.size() - size).replace(b"ARROW:schema", b"ARROW:unused")
-    return pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+def refuse_repeated_names(label: str, names: Sequence[str]) -> None:
+    if twice := repeated(names):
+        raise ValueError(f"{label} has more than one column named {twice[0]!r}.")
 
 
 def _durations(name: str, values: pa.ChunkedArray) -> pa.Array:
-    """Parquet's INTERVAL is months, days and milliseconds."""
+    """Convert Parquet's INTERVAL, which is months, days and milliseconds."""
     content = b"".join(values.fill_null(bytes(12)).to_pylist())
     months, days, milliseconds = np.frombuffer(content, "<u4").reshape(-1, 3).astype(np.int64).T
     if months.any():
@@ -39,13 +39,15 @@ def _durations(name: str, values: pa.ChunkedArray) -> pa.Array:
 
 
 def stored_type(kind: pa.DataType) -> pa.DataType:
-    """The type of a dictionary's levels, or of any other column, in a form that Arrow can compute with."""
+    """Return the type of a dictionary's levels, or of any other column, in a form that Arrow can compute with."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     kind = kind.storage_type if str(kind) == "extension<arrow.json>" else kind
     return _WITHOUT_VIEWS.get(str(kind), kind)
 
 
 class Part(NamedTuple):
+    """One file of a table. Its columns are read in the types that all parts share."""
+
     path: str
     label: str
     keys: dict[str, str | None]  # the columns that its folders give, as in year=2024/
@@ -59,7 +61,7 @@ class Part(NamedTuple):
                 try:
                     file = pq.ParquetFile(source, **settings)
                 except pa.ArrowNotImplementedError:
-                    file = pq.ParquetFile(source, metadata=_plain_footer(source), **settings)
+                    file = pq.ParquetFile(source, metadata=int128.footer_with_hidden_schema(source), **settings)
                 yield file
             except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise ValueError(f"{self.label} is not a whole Parquet file: {error}") from None
@@ -77,10 +79,9 @@ class Part(NamedTuple):
         values = table[name]
         if values.type == kind:
             return values
-        if kind in _FROM_BYTES.values() and pa.types.is_fixed_size_binary(
-            getattr(values.type, "storage_type", values.type)
-        ):
-            values = values.cast(getattr(values.type, "storage_type", values.type))
+        storage = getattr(values.type, "storage_type", values.type)
+        if kind in _FROM_BYTES.values() and pa.types.is_fixed_size_binary(storage):
+            values = values.cast(storage)
             if kind != pa.string():
                 return _durations(name, values)
             return pa.array([cell and str(uuid.UUID(bytes=cell)) for cell in values.to_pylist()], kind)
@@ -96,18 +97,33 @@ class Part(NamedTuple):
             f"The parts differ in their types: column {name!r} is {values.type} in {self.label}, not {kind}."
         )
 
-    def _conformed(self, table: pa.Table, schema: pa.Schema) -> pa.Table:
+    def _conformed(self, table: pa.Table, schema: pa.Schema, int128_signs: dict[str, bool]) -> pa.Table:
+        for c, name in enumerate(table.column_names):
+            if name in int128_signs:
+                table = table.set_column(c, name, int128.as_decimals(table[name], int128_signs[name]))
         return pa.table([self._column(table, field) for field in schema], schema=schema)
 
     def read(self, schema: pa.Schema, row_groups: list[int] | None = None) -> pa.Table:
         with self.opened() as file:
             groups = range(file.num_row_groups) if row_groups is None else row_groups
-            return self._conformed(file.read_row_groups(groups, schema.names, use_threads=row_groups is None), schema)
+            table = file.read_row_groups(groups, schema.names, use_threads=row_groups is None)
+            return self._conformed(table, schema, int128.int128_columns(file))
 
     def batches(self, schema: pa.Schema, n_rows: int) -> Iterator[pa.Table]:
         with self.opened() as file:
+            int128_signs = int128.int128_columns(file)
             for batch in file.iter_batches(n_rows, columns=schema.names):
-                yield self._conformed(pa.Table.from_batches([batch]), schema)
+                yield self._conformed(pa.Table.from_batches([batch]), schema, int128_signs)
+
+
+def _types_in(file: pq.ParquetFile) -> dict[str, pa.DataType]:
+    """Return the type in which each column is read. That is pyarrow's, except where pyarrow gives only bytes."""
+    types = {field.name: field.type for field in file.schema_arrow}
+    for column in file.schema:
+        annotation = column.converted_type if column.length == _INTERVAL_BYTES else column.logical_type.type
+        if annotation in _FROM_BYTES and column.path in types:
+            types[column.path] = _FROM_BYTES[annotation]
+    return types | dict.fromkeys(int128.int128_columns(file), int128.AS_DECIMAL)
 
 
 def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
@@ -117,7 +133,7 @@ def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
 
 
 def _type_for_all(kinds: list[pa.DataType], n_row_groups: int) -> pa.DataType:
-    """pandas writes a part's column of nothing but gaps as floats, whatever the other parts hold."""
+    """Return a type that holds every part's values. pandas writes nothing but gaps as floats, so those may yield."""
     stored = list(map(stored_type, kinds))
     others = [kind for kind in stored if not pa.types.is_floating(kind) and not pa.types.is_null(kind)]
     common = stored[0] if len(stored) == 1 else _common_type(stored) or _common_type(others) or others[0]
@@ -138,6 +154,8 @@ def _folder_keys(path: str, root: str) -> dict[str, str | None]:
 
 
 class Parquet:
+    """A table in one or more files, of which only the footers have been read."""
+
     def __init__(self, paths: list[str], label: str, root: str | None = None) -> None:
         """Folders below `root` may give columns."""
         keys = [{} if root is None else _folder_keys(path, root) for path in paths]
@@ -146,26 +164,22 @@ class Parquet:
             Part(os.path.abspath(path), path if len(paths) > 1 else label, no_keys | found)
             for path, found in zip(paths, keys, strict=True)
         ]
-        self.details, self.notices = [f"{len(paths)} parts"] * (len(paths) > 1), list[str]()
-        kinds: dict[str, dict[pa.DataType, None]] = {}
-        n_row_groups, unreadable = 0, []
+        self.details = [f"{len(paths)} parts"] if len(paths) > 1 else []
+        self.notices: list[str] = []
+        kinds: dict[str, dict[pa.DataType, None]] = {}  # by column: the types that it has, in order
+        n_row_groups = 0
         for part in self.parts:
             with part.opened() as file:
-                schema, n_row_groups = file.schema_arrow, n_row_groups + file.num_row_groups
-                marks = {c.path: c.converted_type if c.length == 12 else c.logical_type.type for c in file.schema}
-                if b"ARROW:unused" in (file.metadata.metadata or ()):
-                    unreadable += [f.name for f in schema if f.type == pa.binary(16) and marks[f.name] != "UUID"]
-            if twice := repeated(schema.names):
-                raise ValueError(f"{part.label} has more than one column named {twice[0]!r}.")
-            for field in schema:
-                kinds.setdefault(field.name, {})[_FROM_BYTES.get(marks.get(field.name, ""), field.type)] = None
+                refuse_repeated_names(part.label, file.schema_arrow.names)
+                n_row_groups += file.num_row_groups
+                for name, kind in _types_in(file).items():
+                    kinds.setdefault(name, {})[kind] = None
         self._types = {name: _type_for_all(list(found), n_row_groups) for name, found in kinds.items()}
         for name in self.parts[0].keys:
             cells = [cell for part in self.parts if (cell := part.keys.get(name)) is not None]
             self._types.setdefault(name, plain_number_type(cells) or plain_date_type(cells) or pa.string())
-        self.unreadable = list(dict.fromkeys(unreadable))  # 128-bit integers
         self.index_names = list(filter(_UNNAMED_INDEX.fullmatch, self._types))
-        self.names = [name for name in self._types if name not in self.index_names and name not in unreadable]
+        self.names = [name for name in self._types if name not in self.index_names]
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         return pa.schema({name: self._types[name] for name in names})
@@ -174,7 +188,7 @@ class Parquet:
         return pa.concat_tables(part.read(self.schema(names)) for part in self.parts)
 
     def sample(self, n_parts: int, n_rows: int) -> pa.Table:
-        """The first rows of some parts, from the first to the last."""
+        """Return the first rows of some parts, from the first to the last."""
         schema = self.schema(self.names)
         places = sorted({round(k * (len(self.parts) - 1) / (n_parts - 1)) for k in range(n_parts)})
         return pa.concat_tables(next(self.parts[p].batches(schema, n_rows), schema.empty_table()) for p in places)

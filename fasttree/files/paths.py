@@ -38,8 +38,13 @@ def _refuse_logged_table(path: str, parts: list[str]) -> None:
             )
 
 
+def _in_numeric_order(path: str) -> tuple[str, str]:
+    """Return a key by which part 2 comes before part 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path), path
+
+
 def paths_of(path: str) -> tuple[list[str], str | None]:
-    """A folder or a pattern stands for the parts of a Parquet table. Also the folder that they are all below."""
+    """Return the files, and for a folder or a pattern of Parquet parts, the folder that they are all below."""
     if os.path.isdir(path):
         parts, root = _in_folder(path), path
         if not parts:
@@ -53,8 +58,7 @@ def paths_of(path: str) -> tuple[list[str], str | None]:
         parts = [part for found in parts for part in (_in_folder(found) if os.path.isdir(found) else [found])]
     if parts:
         _refuse_logged_table(path, parts)
-        # Part 2 comes before part 10.
-        return sorted(set(parts), key=lambda part: (re.sub(r"\d+", lambda run: run[0].zfill(20), part), part)), root
+        return sorted(set(parts), key=_in_numeric_order), root
     folder, name = os.path.split(path)
     beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
     raise FileNotFoundError(f"There is no file {path}.{did_you_mean(name, beside)}")

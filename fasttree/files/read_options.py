@@ -1,10 +1,11 @@
 """What a user can settle about a file that does not speak for itself."""
 
 import codecs
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+
+from fasttree.data.messages import Message, Parameter
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
 WHITESPACE = "whitespace"  # as a separator, any run of spaces and tabs
@@ -14,7 +15,7 @@ GAP_WORDS = ("NA", "N/A", "n/a", "?", "null", "NULL", "Null", "NaN", "nan", "#N/
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`read_table` describes the fields."""
+    """The options of `read_table`, which describes them."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -26,13 +27,11 @@ class ReadOptions:
     not_missing: tuple[str, ...] = ()
     max_unpacked_mb: int | None = None
     skip_lines: tuple[int, ...] | None = None
-    as_flags: bool = False  # messages name options as the command line spells them
 
     def __post_init__(self) -> None:
         mark = self.separator_mark
-        if mark not in (None, WHITESPACE) and not (
-            mark and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
-        ):
+        is_one_character = mark is not None and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+        if mark not in (None, WHITESPACE) and not is_one_character:
             raise self._refusal("separator", f"{', '.join(SEPARATORS)}, {WHITESPACE} or one ASCII character")
         if self.decimal not in (None, ".", ","):
             raise self._refusal("decimal", "'.' or ','")
@@ -43,7 +42,7 @@ class ReadOptions:
         if not all(type(line) is int and line != 0 for line in self.skip_lines or ()):
             raise self._refusal("skip_lines", "line numbers, counted from 1, or from the end if negative")
         if self.header_line in (self.skip_lines or ()):
-            raise ValueError(f"{self.hint('skip_lines')} leaves out the line that {self.hint('header_line')} names.")
+            raise ValueError(Message("`skip_lines` leaves out the line that `header_line` names."))
         if self.max_unpacked_mb is not None and not (
             isinstance(self.max_unpacked_mb, int) and self.max_unpacked_mb > 0
         ):
@@ -55,7 +54,14 @@ class ReadOptions:
                 raise self._refusal("encoding", "the name of a text encoding, such as utf-8 or shift_jis") from None
 
     def _refusal(self, option: str, allowed: str) -> ValueError:
-        return ValueError(f"{self.hint(option)} must be {allowed}, not {getattr(self, option)!r}.")
+        return ValueError(
+            Message(
+                "{option} must be {allowed}, not {given!r}.",
+                option=Parameter(option),
+                allowed=allowed,
+                given=getattr(self, option),
+            )
+        )
 
     @property
     def separator_mark(self) -> str | None:
@@ -67,38 +73,28 @@ class ReadOptions:
 
     @property
     def numbers_mark_gaps(self) -> bool:
-        """Such as -999, which does so however it is spelt."""
+        """Whether a mark for gaps is a number, such as -999. That marks a gap however it is spelled."""
         return any(mark[-1:].isdigit() for mark in self.missing)
 
     def skipped(self, n_lines: int, label: str) -> set[int]:
         """Return the lines to leave out, all counted from 1. `n_lines` is the last line that is not blank."""
         for line in self.skip_lines or ():
             if abs(line) > n_lines:
-                raise ValueError(f"{self.hint('skip_lines')} names line {line}, but {label} ends at line {n_lines:,}.")
+                raise ValueError(
+                    Message(
+                        "`skip_lines` names line {line}, but {label} ends at line {last:,}.",
+                        line=line,
+                        label=label,
+                        last=n_lines,
+                    )
+                )
         return {line if line > 0 else n_lines + 1 + line for line in self.skip_lines or ()}
 
-    def skip_hint(self, lines: Sequence[int]) -> str:
-        """Return `skip_lines` as the user would type it, with these lines besides those that it has."""
-        listed = [*(self.skip_lines or ()), *map(int, lines)]
-        if self.as_flags:
-            return flag("skip_lines", ",".join(map(str, listed)) or "none")
-        return f"skip_lines={listed}"
-
-    def hint(self, option: str, value: str | int | None = None) -> str:
-        """An option as the user would type it."""
-        if self.as_flags:
-            return flag(option, value)
-        listed = option in ("missing", "not_missing", "categorical")
-        return option if value is None else f"{option}={[value] if listed else value!r}"
+    def also_skipping(self, lines: Iterable[int]) -> Parameter:
+        """Return `skip_lines` for a message, with these lines besides those that it has."""
+        return Parameter("skip_lines", [*(self.skip_lines or ()), *map(int, lines)])
 
 
 def shown(text: str) -> str:
+    """Quote a cell for a message, cut short if it is long."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def flag(option: str, value: str | int | None = None) -> str:
-    name = "--" + option.replace("_", "-")
-    if value is None:
-        return name
-    text = str(value)
-    return f"{name}{'=' if text.startswith('-') else ' '}{text if text.isalnum() else shlex.quote(text)}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.schema import MICROSECONDS_A_DAY
 from fasttree.files.casting import as_text
-from fasttree.files.spelled_numbers import in_ascii
+from fasttree.files.spelled_numbers import in_ascii, named_groups
 
 _MONTHS = (  # not the calendar module's, which follow the locale
     *("january", "february", "march", "april", "may", "june"),
@@ -23,8 +23,8 @@ _CLOCK = (
 )
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/. 年]|\. )"
-    r"(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<second_gap>[-/. 月]|[,.] )"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. 年]|\. )"
+    r"(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<second_mark>[-/. 月]|[,.] )"
     rf"(?P<last>\d{{1,4}})日?(?:(?:t|,? +){_CLOCK})?$"
 )
 _WHOLE_MONTHS = {  # and the same with a day
@@ -35,14 +35,13 @@ _WHOLE_MONTHS = {  # and the same with a day
 }
 # Two-digit years that POSIX puts in this century and Excel in the last. They agree on the others.
 DOUBTFUL_YEARS = range(30, 69)
-_CENTURY_PIVOT = DOUBTFUL_YEARS.stop
 
 Parts = dict[str, pa.Array]
 
 
 def _parts(cells: pa.Array, pattern: str) -> tuple[Parts, NDArray[np.bool_]]:
     found = pc.extract_regex(pc.ascii_lower(in_ascii(cells)), pattern)
-    parts = {field.name: part.fill_null("") for field, part in zip(found.type, found.flatten(), strict=True)}
+    parts = {name: part.fill_null("") for name, part in named_groups(found).items()}
     return parts, _numpy(found.is_valid())
 
 
@@ -65,11 +64,11 @@ def _named_months(part: pa.Array) -> NDArray[np.int64]:
 
 
 def _clock(parts: Parts) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """Microseconds since midnight (in UTC, where a zone is given), which are valid, and which have a zone."""
+    """Return microseconds since midnight (in UTC, where a zone is given), which are valid, and which have a zone."""
     hour, minute, second = (_integers(parts[name]) for name in ("hour", "minute", "second"))
-    halved = _lengths(parts["half"]) > 0
-    valid = (hour <= np.where(halved, 12, 23)) & (minute < 60) & (second < 60)
-    hour = np.where(halved, hour % 12 + 12 * _numpy(pc.equal(parts["half"], "pm")), hour)
+    has_am_or_pm = _lengths(parts["half"]) > 0
+    valid = (hour <= np.where(has_am_or_pm, 12, 23)) & (minute < 60) & (second < 60)
+    hour = np.where(has_am_or_pm, hour % 12 + np.where(_numpy(pc.equal(parts["half"], "pm")), 12, 0), hour)
     offset = 60 * _integers(parts["zone_hour"]) + _integers(parts["zone_minute"])
     minutes = 60 * hour + minute - np.where(_numpy(pc.equal(parts["ahead"], "-")), -offset, offset)
     fraction = _integers(pc.utf8_slice_codeunits(pc.utf8_rpad(parts["fraction"], 6, "0"), 0, 6))
@@ -84,7 +83,7 @@ def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> tuple[N
 
 
 def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Array], list[str]]:
-    """The values under each possible order of day and month, null where a cell is no date; and remarks for the user.
+    """Return the values under each possible order of day and month, null where a cell is no date; and remarks.
 
     A year of four digits in front, or a month's name, settles a cell whatever the order.
     """
@@ -97,11 +96,13 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
     first_length, last_length = _lengths(parts["first"]), _lengths(parts["last"])
     named = (name_first > 0) | (name_middle > 0)
     long_year_first = (first_length == 4) & (first > 0)
-    dotted, spaced = (_numpy(pc.equal(parts["gap"], gap)) for gap in ". ")
-    even = _numpy(pc.or_(pc.equal(parts["gap"], parts["second_gap"]), pc.equal(parts["gap"], "年")))
+    dotted, spaced = (_numpy(pc.equal(parts["mark"], mark)) for mark in ". ")
+    marks_agree = _numpy(pc.or_(pc.equal(parts["mark"], parts["second_mark"]), pc.equal(parts["mark"], "年")))
     short_year = ~long_year_first & (last_length == 2)
     version = dotted & short_year & ((first_length < 2) | (_lengths(parts["middle"]) < 2))  # such as 1.2.10
-    matched = matched & (named | (even & ~spaced & ~version)) & (long_year_first | short_year | (last_length == 4))
+    matched = (
+        matched & (named | (marks_agree & ~spaced & ~version)) & (long_year_first | short_year | (last_length == 4))
+    )
     clock, valid_clock, zoned = _clock(parts)
     has_zone = 2 * np.count_nonzero(zoned[matched]) > np.count_nonzero(matched)  # the fewer kind are strays
     matched &= valid_clock & (zoned == has_zone)
@@ -112,7 +113,8 @@ def date_readings(cells: pa.Array, order: str | None) -> tuple[dict[str, pa.Arra
         year_first = long_year_first | (short_year & (candidate == "ymd") & (first_length == 2))
         month_first = (name_first > 0) | (~year_first & ~named & (candidate == "mdy"))
         year = np.where(year_first, first, last)
-        year = year + short_year * np.where(year < _CENTURY_PIVOT, 2000, 1900)
+        century = np.where(year < DOUBTFUL_YEARS.stop, 2000, 1900)
+        year = np.where(short_year, century + year, year)
         month = np.where(month_first, first + name_first, middle + name_middle)
         days, valid = _days(year, month, np.where(year_first, last, np.where(month_first, middle, first)))
         valid &= matched & (year_first | named | (candidate != "ymd"))
@@ -144,7 +146,7 @@ def time_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.A
 
 
 def duration_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, pa.Array], list[str]]:
-    """As pandas writes them: 1 days 06:00:00, or -1 days +21:00:00."""
+    """Read durations as pandas writes them: 1 days 06:00:00, or -1 days +21:00:00."""
     parts, matched = _parts(cells, rf"^(?P<minus>-?)(?P<days>\d{{1,7}}) days \+?{_CLOCK}$")
     clock, valid, zoned = _clock(parts)
     days = np.where(_lengths(parts["minus"]) > 0, -1, 1) * _integers(parts["days"])
@@ -152,12 +154,15 @@ def duration_readings(cells: pa.Array, _: str | None = None) -> tuple[dict[str, 
 
 
 def has_year_zero(values: pa.ChunkedArray) -> bool:
-    """pyarrow's own conversion takes 0000-01-01, which exports write for "no date", for a date."""
-    return pa.types.is_temporal(values.type) and str(as_text(pa.repeat(pc.min(values), 1))[0]).startswith(("0000", "-"))
+    """Tell whether pyarrow has taken 0000-01-01, which exports write for "no date", for a date."""
+    if not pa.types.is_temporal(values.type):
+        return False
+    earliest = as_text(pa.repeat(pc.min(values), 1))[0]
+    return str(earliest).startswith(("0000", "-"))
 
 
 def plain_date_type(cells: list[str]) -> pa.DataType | None:
-    """The type, if these are all in ISO 8601's form."""
+    """Return the type, if these are all in ISO 8601's form."""
     day, clock = r"[12]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
     for pattern, kind in (
         (day, pa.date32()),

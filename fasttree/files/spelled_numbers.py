@@ -13,7 +13,7 @@ _LETTERS = "a-zA-Zµ-ӿ一-鿿"  # the class of all letters takes milliseconds t
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _BARE = rf"^[+-]?[\d.,]+{_EXPONENT}$"
 _INFINITY = r"(?i:inf(?:inity)?)"
-_DRESSED = (
+_WITH_UNIT = (  # a number with its sign, brackets, currency or unit
     rf"^(?P<open>\(?)(?P<sign>[+-]?)(?P<prefix>[{_CURRENCIES}]?) ?(?P<late_sign>[+-]?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?{_EXPONENT}|{_INFINITY})(?P<minus>-?)"
     rf"(?P<unit> ?(?:[%{_CURRENCIES}]|[°{_LETTERS}][{_LETTERS}/²³]{{0,7}}))?(?P<close>\)?)$"
@@ -33,14 +33,14 @@ _FEW = 10
 
 
 def in_ascii(cells: pa.Array) -> pa.Array:
-    """With full-width digits, typographic minus signs and the like as their plain forms."""
+    """Return the cells with full-width digits, typographic minus signs and the like as their plain forms."""
     if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
         return cells
     return pa.array([cell and cell.translate(_TO_ASCII) for cell in cells.to_pylist()], pa.string())
 
 
 def where(condition: pa.Array, values: pa.Array) -> pa.Array:
-    """The values, with null where the condition does not hold."""
+    """Return the values, with null where the condition does not hold."""
     if not pa.types.is_string(values.type):
         return pc.if_else(condition, values, pa.scalar(None, values.type))
     # Not if_else, which in pyarrow 16 gives other memory for the text of a sliced array.
@@ -54,7 +54,7 @@ def _stem(unit: str) -> str:
 
 
 def _accepted_units(units: Counter[str]) -> set[str]:
-    """Cells are comparable only under one unit. A currency sign may be left off."""
+    """Return the commonest unit, since cells are comparable only under one. A currency sign may be left off."""
     (unit, count), *_ = units.most_common()
     if unit.strip() in _CURRENCIES:  # which holds for no unit, too
         sign = next((other.strip() for other, _ in units.most_common() if other and other.strip() in _CURRENCIES), "")
@@ -64,16 +64,20 @@ def _accepted_units(units: Counter[str]) -> set[str]:
     return {_stem(unit)}
 
 
-def _dressed_parts(cells: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
+def named_groups(found: pa.StructArray) -> dict[str, pa.Array]:
+    """Return what `extract_regex` found, by the name of each group."""
+    return {field.name: group for field, group in zip(found.type, found.flatten(), strict=True)}
+
+
+def _number_parts(cells: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
     """Return the parts of each number by name, and its unit, whether that is before or after the digits."""
-    found = pc.extract_regex(cells, _DRESSED)
-    part = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+    part = named_groups(pc.extract_regex(cells, _WITH_UNIT))
     return part, pc.binary_join_element_wise(part["prefix"], part["unit"], "")
 
 
 def units_of(numbers: pa.Array) -> tuple[str, ...]:
     """Return the units that these cells have, with "" for none."""
-    units = pc.unique(_dressed_parts(in_ascii(numbers))[1]).drop_null()
+    units = pc.unique(_number_parts(in_ascii(numbers))[1]).drop_null()
     return tuple(sorted({_stem(unit) for unit in units.to_pylist()}))
 
 
@@ -83,9 +87,9 @@ def without_mark(number: str) -> str:
     return f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}"
 
 
-def _undress(cells: pa.Array, stems: Collection[str] | None) -> tuple[pa.Array, str, list[str]]:
-    """Signed digits, their unit, and remarks on what was taken off."""
-    part, units = _dressed_parts(cells)
+def _without_units(cells: pa.Array, stems: Collection[str] | None) -> tuple[pa.Array, str, list[str]]:
+    """Return the signed digits, their unit, and remarks on what was taken off."""
+    part, units = _number_parts(cells)
     if units.null_count == len(units):
         return pa.nulls(len(cells), pa.string()), "", []
     counts = Counter(units.drop_null().to_pylist())
@@ -96,7 +100,9 @@ def _undress(cells: pa.Array, stems: Collection[str] | None) -> tuple[pa.Array, 
     negative = pc.is_in(signs, pa.array(["-", "()"]))
     digits = where(valid, pc.binary_join_element_wise(pc.if_else(negative, "-", ""), part["digits"], ""))
     unit = next((unit.strip() for unit, _ in counts.most_common() if unit and unit in accepted), "")
-    remarks = ["per cent, so 50% is 0.5"] if unit == "%" else [f"the unit {unit!r} is left off"] if unit else []
+    remarks = []
+    if unit:
+        remarks.append("per cent, so 50% is 0.5" if unit == "%" else f"the unit {unit!r} is left off")
     unusual = cells.filter(pc.and_(valid, pc.or_(pc.equal(part["open"], "("), pc.equal(part["minus"], "-"))))
     if len(unusual):
         remarks.append("a number in brackets or with a minus after it is negative")
@@ -124,18 +130,18 @@ def _values(digits: pa.Array, mark: str, percent: bool) -> pa.Array:
 def number_readings(
     cells: pa.Array, decimal: str | None, units: Collection[str] | None = None
 ) -> tuple[dict[str, pa.Array], list[str]]:
-    """The values under each possible decimal mark, null where a cell is no number; and remarks for the user.
+    """Return the values under each possible decimal mark, null where a cell is no number; and remarks for the user.
 
     A number must have one of the `units`, or by default the commonest.
     """
     digits, unit, remarks = in_ascii(cells), "", list[str]()
     if (units and "" not in units) or pc.all(pc.match_substring_regex(digits, _BARE)).as_py() is False:
-        digits, unit, remarks = _undress(digits, units)
+        digits, unit, remarks = _without_units(digits, units)
     return {mark: _values(digits, mark, unit == "%") for mark in decimal or ".,"}, remarks
 
 
 def plain_number_type(cells: list[str]) -> pa.DataType | None:
-    """The type, if these are numbers as programs write them and a point in them cannot be between thousands."""
+    """Return the type, if these are numbers as programs write them and a point in them cannot be between thousands."""
     if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", cell) for cell in cells):
         return pa.int64()
     if not all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][+-]?[0-9]+)?", cell) for cell in cells):

@@ -13,13 +13,14 @@ from pyarrow import csv
 from fasttree.files.read_options import SEPARATORS, WHITESPACE
 from fasttree.files.spelled_dates import date_readings, time_readings
 from fasttree.files.spelled_numbers import number_readings
-from fasttree.files.table_bounds import Record, is_blank, is_figure
+from fasttree.files.table_bounds import is_figure
+from fasttree.files.text_rows import Record, is_blank
 
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"?'
 _WORD = re.compile(rf"^#(?: [^\t\r\n]*|(?=\s))|{_QUOTED}|[^ \t\r\n]+")  # or a whole comment
 
 
-class Rows(NamedTuple):
+class SplitLines(NamedTuple):
     even: pa.Table  # those with the expected number of cells
     odd: dict[int, list[str]]  # the others, by their place among all rows
     starts: NDArray[np.intp]  # each row's first line, from 0
@@ -45,8 +46,8 @@ def _parse(text: str, mark: str, width: int) -> tuple[pa.Table, list[csv.Invalid
     return table, odd
 
 
-def split(lines: list[str], separator: str, width: int) -> Rows:
-    """An empty line is a row only if `width` is 1."""
+def split(lines: list[str], separator: str, width: int) -> SplitLines:
+    """Cut lines into rows that should have `width` cells. An empty line is a row only if that is 1."""
     if separator == WHITESPACE:  # R writes a quote within a cell as \"
         lines, separator = ["\t".join(_WORD.findall(line.replace('\\"', '""').rstrip())) + "\n" for line in lines], "\t"
     text, mark = "".join(lines), re.escape(separator)
@@ -63,7 +64,7 @@ def split(lines: list[str], separator: str, width: int) -> Rows:
     if n_rows < len(lines) and width > 1:
         numbers = np.flatnonzero([line[0] not in "\r\n" for line in lines])
     if n_rows == len(numbers):
-        return Rows(even, odd, numbers, n_rows)
+        return SplitLines(even, odd, numbers, n_rows)
 
     line_end, spans = r"[\r\n]+" if width > 1 else r"\r\n?|\n", np.ones(n_rows, np.intp)
     spans[np.delete(np.arange(n_rows), list(odd))] += sum(
@@ -75,45 +76,38 @@ def split(lines: list[str], separator: str, width: int) -> Rows:
     sound = re.compile(rf'(?:(?: *+"(?:[^"]|"")*+" *?|(?! *")[^{mark}\r\n]*+)(?:{mark}|[\r\n]*\Z))*+')
     ends = np.append(starts[1:], len(lines))
     unsound = (r for r in np.flatnonzero(spans > 1) if not sound.fullmatch("".join(lines[starts[r] : ends[r]])))
-    return Rows(even, odd, starts, int(next(unsound, n_rows)))
+    return SplitLines(even, odd, starts, int(next(unsound, n_rows)))
 
 
 def records(lines: list[str], separator: str, first_line: int = 1) -> list[Record]:
-    """Rows of any width, up to where the lines end within quotes."""
+    """Return rows of any width, up to where the lines end within quotes."""
     rows = split(lines, separator, 1)
-    singles, starts = (
-        iter(rows.even[0].to_pylist()),
-        [first_line + start for start in (*rows.starts.tolist(), len(lines))],
-    )
-    return [Record(starts[r], starts[r + 1] - 1, rows.odd.get(r) or [next(singles)]) for r in range(rows.n_sound)]
+    starts = [first_line + start for start in (*rows.starts.tolist(), len(lines))]
+    single_cells = iter(rows.even[0].to_pylist())
+    return [Record(starts[r], starts[r + 1] - 1, rows.odd.get(r) or [next(single_cells)]) for r in range(rows.n_sound)]
 
 
 def _widths(lines: list[str], mark: str) -> Counter[int]:
-    """How many rows have each number of cells over 1."""
+    """Count the rows that have each number of cells over 1."""
     return Counter(map(len, split(lines, mark, 1).odd.values())) if any(mark in line for line in lines) else Counter()
 
 
 def _find_mark(lines: list[str]) -> str | None:
-    """The one that cuts most lines into the same number of cells.
+    """Return the separator that cuts most lines into the same number of cells.
 
     Decimal commas can do that too, but not to the header; and where all else is equal, a comma is the
     likeliest to be part of a cell.
     """
-    count, _, _, best = max(
-        (
-            (count, width, mark != ",", mark)
-            for mark in SEPARATORS.values()
-            for width, count in _widths(lines, mark).items()
-        ),
-        key=lambda merit: merit[:3],
-        default=(0, 0, False, None),
-    )
-    is_rare = best is not None and best not in next((line for line in lines if line.strip()), "")
+    candidates = [(count, width, mark) for mark in SEPARATORS.values() for width, count in _widths(lines, mark).items()]
+    if not candidates:
+        return None
+    count, _, best = max(candidates, key=lambda candidate: (*candidate[:2], candidate[2] != ","))
+    is_rare = best not in next((line for line in lines if line.strip()), "")
     return None if is_rare and 4 * count < sum(not is_blank(r.cells) for r in records(lines, ",")) else best
 
 
 def find_separator(lines: list[str]) -> tuple[str, bool]:
-    """Also whether it is in doubt if the file has one column, or several between spaces."""
+    """Return the separator, and whether it is in doubt: the file may have one column, or several between spaces."""
     mark = _find_mark(lines)
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
     if mark == "\t":  # runs of tabs make the rows uneven, and tabs among spaces leave figures in one cell

@@ -3,41 +3,25 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-
+from fasttree.data.messages import Message
 from fasttree.data.tables import repeated
 from fasttree.files.read_options import ReadOptions, shown
+from fasttree.files.text_rows import PADDING, Record, is_blank
 
-# Besides white space: a byte-order mark, a zero-width space, and what pads or ends old exports.
-PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\ufeff\u200b\0\x1a"
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # by which the layout is judged
+MOST_NOTES = 60  # lines below the table
 
-_SIGN_STARTS = ~np.isin(np.arange(256), [sign.encode()[0] for sign in PADDING])
 _MOST_TITLE_ROWS = 50
 _FIGURES = re.compile(r"[-+−(]?[$€£¥]?[-+]?[.,]?\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[)%]?")
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\+$")
 _NOTE_MARK = re.compile(r"\D[:：]|^[*†©※]")
 _WORD = re.compile(r"[^\W\d_].*[^\W\d_]")
-
-
-class Record(NamedTuple):
-    line: int  # the first that it is on, counting from 1
-    last_line: int
-    cells: list[str]
-
-
-class Block(NamedTuple):
-    cells: pa.Table
-    lines: NDArray[np.intp]  # where each row starts
 
 
 @dataclass(frozen=True)
@@ -49,10 +33,6 @@ class Layout:
     may_be_data: bool = False  # the row that was taken for the header
 
 
-def is_blank(cells: Iterable[str]) -> bool:
-    return not any(cell.strip(PADDING) for cell in cells)
-
-
 def is_figure(cell: str) -> bool:
     return len(cell) < 40 and _FIGURES.fullmatch(cell) is not None
 
@@ -62,6 +42,7 @@ def _cell(row: Sequence[str], column: int) -> str:
 
 
 def _data_like_cells(row: Sequence[str], below: Sequence[Sequence[str]]) -> Iterator[bool]:
+    """Yield, for each cell, whether it is a figure or comes again in its column."""
     return (
         bool(cell) and (is_figure(cell) or any(cell == _cell(other, c) for other in below))
         for c, cell in enumerate(row)
@@ -77,7 +58,7 @@ def _heads_figures(row: Sequence[str], above: Sequence[Sequence[str]], below: Se
 
 
 def _header_position(rows: list[list[str]], lines: list[int]) -> int:
-    """The first row that names every column in use, or failing that most of them."""
+    """Return the first row that names every column in use, or failing that most of them."""
     filled = Counter(c for row in rows[len(rows) // 2 :] for c, cell in enumerate(row) if cell)
     used = sorted(filled)
     top = range(min(len(rows), _MOST_TITLE_ROWS))
@@ -103,7 +84,7 @@ def _filled_below(rows: Sequence[Sequence[str]], column: int, options: ReadOptio
 
 
 def _are_figures(cells: Sequence[str]) -> bool:
-    """A further heading or two may be among them."""
+    """Tell whether four in five of the first cells are figures. A further heading or two may be among them."""
     return bool(cells) and 5 * sum(map(is_figure, cells[:20])) >= 4 * len(cells[:20])
 
 
@@ -120,14 +101,17 @@ def _second_heading(rows: list[list[str]], options: ReadOptions) -> Literal["uni
         counts, has_gaps = Counter(below), len(below) < len(rows) - 1
         is_tick_box = len(counts) == 1 and has_gaps  # a survey repeats its heading wherever it is ticked
         if cell in options.gap_words:
-            n_unlike += cell == "" and _are_figures(below) and not has_gaps
+            if cell == "" and _are_figures(below) and not has_gaps:
+                n_unlike += 1
         elif is_figure(cell) or (cell in counts and not is_tick_box):
             return None
         elif len(below) > 2 and _are_figures(below):
             units.append(cell)
         elif cell != "-":
             others.append(cell)
-            n_unlike += len(below) >= 10 and 4 * len(counts) <= len(below) and cell not in counts
+            has_few_levels = len(below) >= 10 and 4 * len(counts) <= len(below)
+            if has_few_levels and cell not in counts:
+                n_unlike += 1
     are_short_words = all(len(unit) <= 12 and not re.match(r"[<>≤≥~=\s]*[.,]?\d(?!/)", unit) for unit in units)
     if units and not others and are_short_words and (len(set(units)) > 1 or len(units) < len(row)):
         return "units"
@@ -135,7 +119,10 @@ def _second_heading(rows: list[list[str]], options: ReadOptions) -> Literal["uni
 
 
 def _looks_like_data(header: list[str], rows: list[list[str]], options: ReadOptions) -> bool:
-    """A word, date or range above a column of plain figures proves a header. So do years and positions."""
+    """Tell whether the row that was taken for the header seems to be data.
+
+    A word, date or range above a column of plain figures proves a header. So do years and positions.
+    """
     rows = [row for row in rows if row != header]
     over_figures = {
         cell: below
@@ -166,8 +153,10 @@ def count_notes(tail: Sequence[list[str]], body: Sequence[list[str]], width: int
     A note fills one cell only, or is short of cells, and its words are unlike any that the table has in that column.
     """
     full = [row for row in (*body, *tail) if len(row) >= width and _fills_several(row)]
+    if not full:
+        return 0
     count = 0
-    for at in reversed(range(len(tail)) if full else ()):
+    for at in reversed(range(len(tail))):
         filled = [c for c, cell in enumerate(tail[at]) if not is_blank([cell])]
         if not filled:
             continue
@@ -194,14 +183,15 @@ def notes_notice(label: str, unit: str, line: int, text: str) -> str:
 
 
 def _is_numbered_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Years or positions, and no word that the rows below have too."""
+    """Tell whether a row counts years or positions, and has no word that the rows below have too."""
     figures = [cell for cell in row if is_figure(cell)]
-    whole = 1 < len(figures) == sum(_data_like_cells(row, below)) and all(cell.isdecimal() for cell in figures)
-    return whole and len({int(b) - int(a) for a, b in pairwise(figures)} - {1, 5, 10}) == 0
+    if len(figures) < 2 or len(figures) != sum(_data_like_cells(row, below)) or not all(map(str.isdecimal, figures)):
+        return False
+    return all(int(later) - int(earlier) in (1, 5, 10) for earlier, later in pairwise(figures))
 
 
 def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOptions) -> Layout:
-    """`head` is the first records, from the header on if the options say where that is."""
+    """Find the column names among the first records, which start at the header if the options say where that is."""
     records = [record for record in head if not is_blank(record.cells)]
     if not records:
         after = f" from {unit} {options.header_line} on" if options.header_line else ""
@@ -212,76 +202,69 @@ def find_layout(head: Sequence[Record], label: str, unit: str, options: ReadOpti
         return Layout([f"column_{c + 1}" for c in range(width)], [False] * width, records[0].line - 1, [])
     at = 0 if options.header_line else _header_position(rows, [record.line for record in records])
     header, line = [unicodedata.normalize("NFC", cell).replace("\0", "") for cell in rows[at]], records[at].line
+    place = f"{label}, {unit} {line}"
     twice = repeated([name for name in header if name])
     if twice:
         first, second = [c + 1 for c, name in enumerate(header) if name == twice[0]][:2]
         raise ValueError(
-            f"{label}, {unit} {line}: columns {first} and {second} have the same name, {shown(twice[0])}. Rename the "
-            f"duplicate; or give {options.hint('header_line')} if the names are elsewhere, and "
-            f"{options.hint('header_line', 0)} if there are none."
+            Message(
+                "{place}: columns {first} and {second} have the same name, {name}. Rename the duplicate; or give "
+                "`header_line` if the names are elsewhere, and `header_line=0` if there are none.",
+                place=place,
+                first=first,
+                second=second,
+                name=shown(twice[0]),
+            )
         )
-    notices = []
+    notices: list[str] = []
     may_be_data = options.header_line is None and any(_data_like_cells(header, rows[at + 1 :]))
     if at:
         notices.append(
-            f"{label}: took {unit} {line} for the column names, and skipped what is above it, from "
-            f"{shown(next(filter(None, rows[0])))} on. {options.hint('header_line')} chooses another."
+            Message(
+                "{label}: took {unit} {line} for the column names, and skipped what is above it, from {title} on. "
+                "`header_line` chooses another.",
+                label=label,
+                unit=unit,
+                line=line,
+                title=shown(next(filter(None, rows[0]))),
+            )
         )
     if options.header_line is None and _looks_like_data(header, rows[at + 1 :], options):
         raise ValueError(
-            f"{label}, {unit} {line} looks like data, not like names: {shown(', '.join(header))}. Give "
-            f"{options.hint('header_line', 0)} if the file has no names, or {options.hint('header_line', line)} if "
-            "these are its names."
+            Message(
+                "{place} looks like data, not like names: {cells}. Give `header_line=0` if the file has no names, or "
+                "`header_line={line}` if these are its names.",
+                place=place,
+                cells=shown(", ".join(header)),
+                line=line,
+            )
         )
     heading = _second_heading(rows[at + 1 :], options)
     if heading == "doubtful":
         below = records[at + 1]
         raise ValueError(
-            f"{label}, {unit} {below.line} is unlike the rows below it: {shown(', '.join(rows[at + 1]))}. Give "
-            f"{options.skip_hint(range(below.line, below.last_line + 1))} if it is a second heading, "
-            f"{options.hint('header_line', below.line)} if it has the names, or {options.hint('header_line', line)} "
-            "if it is data."
+            Message(
+                "{place} is unlike the rows below it: {cells}. Give {skip} if it is a second heading, "
+                "`header_line={below}` if it has the names, or `header_line={line}` if it is data.",
+                place=f"{label}, {unit} {below.line}",
+                cells=shown(", ".join(rows[at + 1])),
+                skip=options.also_skipping(range(below.line, below.last_line + 1)),
+                below=below.line,
+                line=line,
+            )
         )
     if heading == "units":
         at += 1
         notices.append(f"{label}: skipped {unit} {records[at].line}, which looks like a row of units, not of data.")
-    taken = set(header)
-    names = []
-    for c, name in enumerate(header):
-        while not name or (not header[c] and name in taken):
-            name = f"{name}_" if name else f"column_{c + 1}"
-        names.append(name)
-    return Layout(names, list(map(bool, header)), records[at].last_line, notices, may_be_data)
+    return Layout(_column_names(header), list(map(bool, header)), records[at].last_line, notices, may_be_data)
 
 
-def text_table(rows: Iterable[list[str]], names: list[str]) -> pa.Table:
-    return pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names=names)
-
-
-def offsets_and_bytes(cells: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """Arrow's own memory, not a copy. The array must have a cell."""
-    _, offsets, text = cells.buffers()
-    return np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset), np.frombuffer(text or b"", np.uint8)
-
-
-def _all_start_with_signs(column: pa.ChunkedArray) -> bool:
-    """A quick proof that no cell of text is blank: none starts with a byte that padding starts with."""
-    for cells in filter(len, column.chunks):
-        starts, text = offsets_and_bytes(cells)
-        if cells.null_count or np.any(starts[1:] == starts[:-1]) or not _SIGN_STARTS.take(text.take(starts[:-1])).all():
-            return False
-    return True
-
-
-def blank_rows(table: pa.Table) -> NDArray[np.intp]:
-    """The rows with nothing in any cell."""
-    rows = None
-    for column in sorted(table.columns, key=lambda column: (column.null_count, pa.types.is_string(column.type))):
-        cells = column if rows is None else column.take(rows)
-        is_text = pa.types.is_string(cells.type)
-        if _all_start_with_signs(cells) if is_text else cells.null_count == 0:
-            return np.empty(0, np.intp)
-        empty = pc.equal(pc.utf8_trim(cells, PADDING), "").fill_null(True) if is_text else cells.is_null()
-        found = np.flatnonzero(empty.to_numpy())
-        rows = found if rows is None else rows[found]
-    return np.empty(0, np.intp) if rows is None else rows
+def _column_names(header: list[str]) -> list[str]:
+    """Return the headings, with a name that no other column has for each that is empty."""
+    names, taken = list(header), set(header)
+    for c, heading in enumerate(header):
+        if not heading:
+            names[c] = f"column_{c + 1}"
+            while names[c] in taken:
+                names[c] += "_"
+    return names

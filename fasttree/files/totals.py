@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from fasttree.files.read_options import ReadOptions
 from fasttree.files.spelled_numbers import number_readings
-from fasttree.files.table_bounds import HEAD_ROWS, PADDING
+from fasttree.files.table_bounds import HEAD_ROWS
+from fasttree.files.text_rows import PADDING
 
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計", re.IGNORECASE)
 _ROUNDING = 1e-3  # by which a sum of rounded figures may miss, as a share of it
@@ -42,7 +43,7 @@ class _Matches(NamedTuple):
 
 
 def _matches(figures: dict[str, float], batches: Iterable[pa.Table], mark: str) -> _Matches:
-    """The `batches` include the last row."""
+    """Compare the last row's figures with the sums and means of their columns. The `batches` include that row."""
     tallies = {name: np.zeros(3) for name in figures}
     for batch in batches:
         for name, tally in tallies.items():
@@ -63,7 +64,10 @@ def _matches(figures: dict[str, float], batches: Iterable[pa.Table], mark: str) 
 def judge_last_row(
     last: pa.Table, above: pa.Table, all_rows: Callable[[], Iterable[pa.Table]], options: ReadOptions
 ) -> Literal["totals", "doubtful", "data"]:
-    """`above` is the rows just before the last. `all_rows` gives the whole table, where those leave a doubt."""
+    """Tell whether the last row holds the totals of the others, may do so, or is data.
+
+    `above` is the rows just before it. `all_rows` gives the whole table, where those leave a doubt.
+    """
     near = above[-HEAD_ROWS:]
     cells = {name: str(cell).strip(PADDING) for name, cell in last.to_pylist()[0].items() if cell is not None}
     filled = {name: cell for name, cell in cells.items() if cell not in options.gap_words}
@@ -90,7 +94,8 @@ def judge_last_row(
         are_most = 2 * (len(additions) + len(means)) >= len(figures)
         if (additions and is_labelled) or (are_many and are_most and are_exact and stands_out):
             return "totals"
-        are_all_sums = len(additions) == len(figures) and sum(additions) >= _ADDITIONS_THAT_SUGGEST + (not stands_out)
+        fewest_additions = _ADDITIONS_THAT_SUGGEST if stands_out else _ADDITIONS_THAT_SUGGEST + 1
+        are_all_sums = len(additions) == len(figures) and sum(additions) >= fewest_additions
         are_all_means = bool(words) and len(means) == len(figures) > 1 and any(mean % 1 for mean in means)
         if are_all_sums or are_all_means or (is_beyond and (is_labelled or (are_many and (stands_out or are_most)))):
             verdict = "doubtful"
@@ -129,7 +134,7 @@ def _amounts(column: pa.ChunkedArray) -> NDArray[np.float64]:
 
 
 def _are_telling(amounts: NDArray[np.float64]) -> bool:
-    """Few values, many zeros and mixed signs all add up by chance."""
+    """Tell whether a sum would mean something. Few values, many zeros and mixed signs all add up by chance."""
     are_mostly_positive = amounts.min() >= 0 and 3 * np.count_nonzero(amounts) >= 2 * len(amounts)
     return bool(are_mostly_positive) and len(np.unique(amounts)) >= _FEW_VALUES
 

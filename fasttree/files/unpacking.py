@@ -13,6 +13,7 @@ from typing import IO, Literal
 
 import pyarrow as pa
 
+from fasttree.data.messages import Message
 from fasttree.files.read_options import ReadOptions
 
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd", rb"\xfd7zXZ\0": "xz"}
@@ -37,16 +38,21 @@ def _start(path: str) -> bytes:
 
 
 def unpacking_limit(path: str, label: str, options: ReadOptions) -> tuple[int, ValueError]:
-    """The bytes that a file may grow to, and the refusal of more."""
+    """Return the bytes that a file may grow to, and the error to raise if it grows further."""
     limit = options.max_unpacked_mb or max(_LEAST_LIMIT_MB, _MOST_GROWTH * os.path.getsize(path) // 10**6)
     return limit * 10**6, ValueError(
-        f"{label} unpacks to over {limit:,} MB. If that is expected, raise the limit with "
-        f"{options.hint('max_unpacked_mb')}."
+        Message(
+            "{label} unpacks to over {limit:,} MB. If that is expected, raise the limit with `max_unpacked_mb`.",
+            label=label,
+            limit=limit,
+        )
     )
 
 
 def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -> str:
-    (limit, too_large), start = unpacking_limit(path, label, options), _start(path)
+    """Return the path of a decompressed copy, or of the file itself if it is not compressed."""
+    limit, too_large = unpacking_limit(path, label, options)
+    start = _start(path)
     stream: IO[bytes]
     if codec := next((codec for magic, codec in _CODECS.items() if re.match(magic, start)), None):
         stream = lzma.open(path) if codec == "xz" else pa.CompressedInputStream(pa.OSFile(path), codec)  # noqa: SIM115
@@ -74,7 +80,7 @@ def _unpacked(path: str, label: str, options: ReadOptions, cleanup: ExitStack) -
 def unpack(
     path: str, label: str, options: ReadOptions, cleanup: ExitStack
 ) -> tuple[str, Literal["text", "parquet", "arrow", "workbook"]]:
-    """A plain file with the table, and its format. Content decides, since extensions are often wrong."""
+    """Return a plain file with the table, and its format. Content decides, since extensions are often wrong."""
     if path == "-" or not os.path.isfile(path):
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe,

@@ -13,17 +13,10 @@ from xml.etree import ElementTree
 import numpy as np
 
 from fasttree.data.alerts import did_you_mean
+from fasttree.data.messages import Message
 from fasttree.files.read_options import ReadOptions
-from fasttree.files.table_bounds import (
-    HEAD_ROWS,
-    Block,
-    Record,
-    count_notes,
-    find_layout,
-    is_blank,
-    notes_notice,
-    text_table,
-)
+from fasttree.files.table_bounds import HEAD_ROWS, MOST_NOTES, count_notes, find_layout, notes_notice
+from fasttree.files.text_rows import Block, Record, is_blank, text_table
 from fasttree.files.unpacking import DAMAGE
 
 _CELLS_A_BLOCK, _MOST_CELLS_IF_SPARSE, _LEAST_SHARE_FILLED = 2**19, 2**22, 0.01
@@ -33,8 +26,8 @@ _COVER = re.compile(
 _CELL = rb'<(?:\w+:)?c (?=[^<>]*?\br="([A-Z]{1,3})(\d{1,7})")'
 _VALUE = rb"(?:<(?:\w+:)?f\b[^<>]*>(?:[^<]*</[\w:]+>)?)?<(?:\w+:)?v>"  # after any formula
 _NEGATIVE = _CELL + rb"[^<>]*>" + _VALUE + rb"(-[\d.]+(?:[eE][-+]?\d+)?)<"
+_ERROR = _CELL + rb'[^<>]*?\bt="e"[^<>]*>' + _VALUE + rb"(#(?!N/A)[^<]*)"
 _FORMULA = _CELL + rb"([^<>]*)><(?:\w+:)?f\b[^<>]*?(?:/>|>[^<]*</[\w:]+>)(?:<(?:\w+:)?v>([^<]*))?"
-_MOST_NOTES = 60
 
 
 class Sheet(NamedTuple):
@@ -63,7 +56,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _sheet_xml(path: str, name: str) -> bytes:
-    """For what calamine does not tell. Empty unless the workbook is .xlsx."""
+    """Return a sheet's XML, for what calamine does not tell; empty unless the workbook is .xlsx."""
     try:
         with zipfile.ZipFile(path) as archive:
             book, links = (
@@ -95,7 +88,7 @@ def _heading(sheet: Any, letters: bytes) -> str:
 
 
 def _read_sheet(book: Any, name: str, xml: bytes, where: str) -> Sheet:
-    """calamine takes memory for the whole rectangle around a sheet's cells, so that is measured first."""
+    """Load a sheet. calamine takes memory for the whole rectangle around its cells, so that is measured first."""
     filled = re.findall(_CELL + rb"[^<>]*+(?<!/)>(?!</)", xml)
     if filled:
         width = max(map(_column_number, {letters for letters, _ in filled}))
@@ -119,14 +112,14 @@ def _read_sheet(book: Any, name: str, xml: bytes, where: str) -> Sheet:
 
 
 def _holds_table(name: str, rows: list[list[Any]]) -> bool:
-    """A cover is named so, or is a few lines of words."""
+    """Tell a table from a cover, which is named so, or is a few lines of words."""
     filled = [cells for row in rows[:HEAD_ROWS] if (cells := [cell for cell in row if cell != ""])]
     n_data = sum(len(cells) > 1 or not isinstance(cells[0], str) for cells in filled)
     return not _COVER.fullmatch(name.strip()) and (len(filled) > 50 or 2 * n_data >= len(filled) > 1)
 
 
 def _load(path: str, label: str, wanted: str | None) -> tuple[Sheet, list[str]]:
-    """The sheet that is read, and the other sheets that could be meant."""
+    """Return the sheet that is read, and the other sheets that could be meant."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -141,15 +134,18 @@ def _load(path: str, label: str, wanted: str | None) -> tuple[Sheet, list[str]]:
             hint = did_you_mean(wanted, book.sheet_names) or f" It has {', '.join(map(repr, book.sheet_names))}."
             raise ValueError(f"{label} has no sheet named {wanted!r}.{hint}")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
-        unseen, seen, chosen = visible if wanted is None else [wanted], [], None
+        unseen = visible if wanted is None else [wanted]
+        seen, chosen = [], None
         while unseen:
             name = unseen.pop(0)
             sheet = _read_sheet(book, name, _sheet_xml(path, name), f"{label}, sheet {name!r}")
-            if sheet.rows:
-                seen.append(name)
-                chosen = sheet if chosen is None or _holds_table(name, sheet.rows) else chosen
-                if _holds_table(name, sheet.rows):
-                    break
+            if not sheet.rows:
+                continue
+            seen.append(name)
+            if _holds_table(name, sheet.rows):
+                chosen = sheet
+                break
+            chosen = chosen or sheet  # a cover, unless a table follows
     except calamine.CalamineError as error:
         raise ValueError(f"{label} is a damaged or locked workbook: {error}") from None
     if chosen is None:
@@ -158,6 +154,8 @@ def _load(path: str, label: str, wanted: str | None) -> tuple[Sheet, list[str]]:
 
 
 class Workbook:
+    """One sheet, held whole, whose layout has been found."""
+
     def __init__(self, path: str, label: str, options: ReadOptions) -> None:
         (name, self._rows, merged, xml), others = _load(path, label, options.sheet)
         self._skipped = options.skipped(len(self._rows), label)
@@ -178,10 +176,21 @@ class Workbook:
             if row > self.layout.last_header_line and row not in self._skipped and c < len(self.names):
                 self.faults.setdefault(self.names[c], f"{label}, row {row:,}: column {self.names[c]!r} holds {fault}.")
         if others:
-            rest = f" It also has {', '.join(map(repr, others[1:]))}." * (len(others) > 1)
-            hint = options.hint("sheet", others[0])
-            self.notices.append(f"{label}: read the sheet {name!r}. For another, give {hint}.{rest}")
-        errors = re.findall(_CELL + rb'[^<>]*?\bt="e"[^<>]*>' + _VALUE + rb"(#(?!N/A)[^<]*)", xml * (b't="e"' in xml))
+            rest = f" It also has {', '.join(map(repr, others[1:]))}." if len(others) > 1 else ""
+            self.notices.append(
+                Message(
+                    "{label}: read the sheet {name!r}. For another, give `sheet={other}`.{rest}",
+                    label=label,
+                    name=name,
+                    other=others[0],
+                    rest=rest,
+                )
+            )
+        self._note_errors(label, xml)
+
+    def _note_errors(self, label: str, xml: bytes) -> None:
+        """Tell of cells such as #DIV/0!, which calamine gives as empty ones."""
+        errors = re.findall(_ERROR, xml) if b't="e"' in xml else []
         by_column = {_column_number(c): word for c, row, word in errors if int(row) > self.layout.last_header_line}
         self.notices += (
             f"Column {column!r} holds the spreadsheet error {by_column[c].decode(errors='replace')}, read as a gap."
@@ -194,7 +203,7 @@ class Workbook:
     def _skip_notes(self, label: str, options: ReadOptions) -> None:
         first_row = self.layout.last_header_line + 1
         body = [record.cells for record in islice(self._records(first_row), HEAD_ROWS)]
-        tail = list(self._records(max(first_row, len(self._rows) - _MOST_NOTES)))
+        tail = list(self._records(max(first_row, len(self._rows) - MOST_NOTES)))
         if n_notes := count_notes([record.cells for record in tail], body, len(self.names), options):
             self._skipped.update(record.line for record in tail[-n_notes:])
             self.notices.append(notes_notice(label, "row", tail[-n_notes].line, "".join(tail[-n_notes].cells)))
@@ -209,7 +218,8 @@ class Workbook:
 
     def _lost_cells(self, path: str, xml: bytes) -> Iterator[tuple[bytes, bytes, str]]:
         """Yield the column, the row and the fault of each cell whose value calamine would give wrongly."""
-        for letters, row, _ in re.findall(_NEGATIVE, xml) if b"v>-" in xml else ():
+        negatives = re.findall(_NEGATIVE, xml) if b"v>-" in xml else []
+        for letters, row, _ in negatives:
             with suppress(IndexError):
                 if isinstance(self._rows[int(row) - 1][_column_number(letters) - 1], datetime.time | datetime.date):
                     yield letters, row, "a date before the workbook's calendar starts. Write it as text: 1880-06-01"

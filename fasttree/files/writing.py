@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 import os
 import tempfile
 import zlib
@@ -12,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fasttree.files.casting import as_text
-from fasttree.files.reader import is_text
+from fasttree.files.casting import as_text, is_text
 
 _PIECE = 2**20
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _EXACT_DIGITS = 2**20, 2**14, 2**15 - 1, 15  # Excel's limits
@@ -29,7 +29,10 @@ def _as_text(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _csv_cells(name: str, values: pa.ChunkedArray, alone: bool) -> pa.ChunkedArray:
-    """Text that a spreadsheet would run gets an apostrophe in front, which makes it text there."""
+    """Return the cells as they stand in a line. `alone` says that the table has no other column.
+
+    Text that a spreadsheet would run gets an apostrophe in front, which makes it text there.
+    """
     cells = _as_text(name, values).fill_null("")
     if is_text(values.type) or "binary" in str(values.type):
         formulas = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _HARMLESS))
@@ -75,7 +78,7 @@ def _parquet(tables: Iterator[pa.Table]) -> Iterator[bytes]:
     yield drained()
 
 
-def _marked(pieces: Iterator[bytes], folder: str) -> Iterator[bytes]:
+def _with_byte_order_mark(pieces: Iterator[bytes], folder: str) -> Iterator[bytes]:
     """Excel reads UTF-8 only after a byte order mark, which other programs stumble on, so plain ASCII gets none."""
     with tempfile.SpooledTemporaryFile(_PIECE, dir=folder) as held:
         for piece in pieces:
@@ -88,13 +91,19 @@ def _marked(pieces: Iterator[bytes], folder: str) -> Iterator[bytes]:
     yield from pieces
 
 
+def _sheet_float(number: float | None) -> float | str | None:
+    if number is None or math.isnan(number):
+        return None
+    return str(number) if math.isinf(number) else number
+
+
 def _sheet_cells(name: str, values: pa.ChunkedArray) -> list[Any]:
-    """Numbers and truths as they are; the rest, and whole numbers that Excel would round, as text."""
+    """Return numbers and booleans as they are; the rest, and whole numbers that Excel would round, as text."""
     kind = values.type
     if pa.types.is_boolean(kind):
         return values.to_pylist()
     if pa.types.is_floating(kind):
-        return [None if x != x else str(x) if x in (float("inf"), -float("inf")) else x for x in values.to_pylist()]
+        return list(map(_sheet_float, values.to_pylist()))
     if pa.types.is_integer(kind):
         return [x if x is None or abs(x) < 10**_EXACT_DIGITS else str(x) for x in values.to_pylist()]
     return _as_text(name, values).to_pylist()
@@ -118,7 +127,7 @@ def _check_texts(name: str, values: pa.ChunkedArray) -> None:
 
 
 def _checked_for_sheet(tables: Iterable[pa.Table]) -> list[pa.Table]:
-    """All tables, once it is known that one sheet holds them. Writing is far slower than making them."""
+    """Return all tables, once it is known that one sheet holds them. Writing is far slower than making them."""
     held, n_rows = [], 1
     for table in tables:
         n_rows += table.num_rows
@@ -161,7 +170,7 @@ def _workbook(tables: Iterable[pa.Table]) -> Iterator[bytes]:
 
 
 def encoded(tables: Iterator[pa.Table], path: str | None) -> Iterator[bytes]:
-    """In the format that the file's extension names, or else as CSV. There must be at least one table."""
+    """Encode the tables in the format that the file's extension names, or else as CSV. There must be at least one."""
     name = (path or "").lower()
     if name.endswith((".xls", ".xlsm", ".ods", ".json", ".zip", ".bz2", ".xz")):
         raise ValueError(f"Cannot write {path}: the output can be .csv, .tsv, either with .gz, .xlsx or .parquet.")
@@ -171,5 +180,5 @@ def encoded(tables: Iterator[pa.Table], path: str | None) -> Iterator[bytes]:
         return _workbook(tables)
     pieces = _csv(tables, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
     if path and name.endswith((".csv", ".tsv")):
-        return _marked(pieces, os.path.dirname(os.path.realpath(path)))
+        return _with_byte_order_mark(pieces, os.path.dirname(os.path.realpath(path)))
     return _gzipped(pieces) if name.endswith(".gz") else pieces

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fasttree.data.derived import utc_offsets
-from fasttree.files.table_bounds import PADDING
+from fasttree.files.casting import offset_text
+from fasttree.files.text_rows import PADDING
 
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
 _MOST_OFFSETS_IN_A_ZONE = 4
@@ -40,8 +41,7 @@ def zone_with(seconds: NDArray[np.int64], offsets: NDArray[np.int64]) -> str:
     if not distinct.any() or len(distinct) > _MOST_OFFSETS_IN_A_ZONE or np.abs(distinct).max() >= 86_400:
         return "UTC"
     if len(distinct) == 1:
-        hours, minutes = divmod(abs(int(distinct[0])) // 60, 60)
-        return f"{'-' if distinct[0] < 0 else '+'}{hours:02}:{minutes:02}"
+        return offset_text(int(distinct[0]), ":")
     few = np.append(first_rows, np.linspace(0, len(seconds) - 1, _ROWS_TRIED_FIRST, dtype=np.intp))
     for zone in sorted(name for name in zoneinfo.available_timezones() if "/" in name):
         if all(np.array_equal(utc_offsets(seconds[rows], zone), offsets[rows]) for rows in (few, slice(None))):

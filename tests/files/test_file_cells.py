@@ -12,7 +12,7 @@ from saving import as_csv, read_quietly, read_with_notices, saved
 
 from fasttree import read_table
 from fasttree.cli import main
-from fasttree.files.cells import _Cells
+from fasttree.files.cell_column import CellColumn
 from fasttree.files.spelled_numbers import where
 
 
@@ -214,13 +214,13 @@ ALIKE = st.builds(str.__add__, st.sampled_from(["", "a" * 7, "a" * 15, "é" * 12
 @given(st.lists(st.lists(st.none() | ALIKE, max_size=30), min_size=1, max_size=3), st.integers(0, 3))
 def test_the_spellings_of_a_column_are_its_distinct_cells_in_order(chunks, skipped):
     cells = pa.chunked_array(chunks, pa.string())[skipped:]
-    assert _Cells("v", cells, [], 0).spellings.to_pylist() == list(dict.fromkeys(cells.to_pylist()))
+    assert CellColumn("v", cells, [], 0).spellings.to_pylist() == list(dict.fromkeys(cells.to_pylist()))
 
 
 @pytest.mark.parametrize("count", [2048, 2049])
 def test_spellings_at_the_kernels_limit(count):
     words = [f"a long common beginning {k}" for k in range(count)]
-    assert _Cells("v", pa.chunked_array([words, words]), [], 0).spellings.to_pylist() == words
+    assert CellColumn("v", pa.chunked_array([words, words]), [], 0).spellings.to_pylist() == words
 
 
 def test_blanking_cells_of_a_slice_keeps_the_others():

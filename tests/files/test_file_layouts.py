@@ -122,6 +122,16 @@ def test_a_legacy_encoding_is_found_and_said(text, encoding, said, tmp_path):
     assert f"is read as {said}" in notices
 
 
+@pytest.mark.parametrize("cells", ["Genève", "Théâtre\nChâteau", "Simões\nBelém", "Tromsø\nÅrhus", "Lunedì\nCaffè"])
+def test_a_few_accents_are_read_rightly_or_refused(cells, tmp_path):
+    content = f"name\n{cells}\n".encode("cp1252")
+    try:
+        outcome = read_with_notices(tmp_path, content)[0]["name"]
+    except ValueError as error:
+        outcome = "encoding='cp1252'" in str(error) and "refused"
+    assert outcome in (cells.split(), "refused")
+
+
 def test_an_encoding_that_the_cells_do_not_tell_is_refused(tmp_path):
     content = ("price\n" + "".join(f"£{k}.25\n" for k in range(60))).encode("cp1252")
     with pytest.raises(ValueError, match=r"do not tell its encoding.*encoding='cp1252'"):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from saving import read_with_notices
 
-from fasttree.files.reader import TableFile
+from fasttree.files.table_file import TableFile
 
 PIECES = [
     *("1", "-2", "007", "1.5", "1,5", "1.234", '"1,234"', "1e5", "1e999", "inf", "9" * 19, "5%", "$3", "(4)"),

@@ -6,7 +6,7 @@ import pytest
 from saving import as_csv, read_quietly, read_with_notices
 
 from fasttree.files import delimited
-from fasttree.files.reader import TableFile
+from fasttree.files.table_file import TableFile
 
 NAMES = ["shop", "kind", "sold", "weight"]
 ROWS = [[f"shop {k}", "ab"[k % 2], 3 + k * 7 % 11, 1.25 + k] for k in range(24)]

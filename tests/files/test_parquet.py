@@ -130,11 +130,12 @@ def test_the_types_that_duckdb_writes(tmp_path):
         read_table(path)
 
 
-def test_128_bit_integers_are_left_out(tmp_path):
+def test_128_bit_integers_are_read_exactly(tmp_path):
     pl = pytest.importorskip("polars")
-    pl.DataFrame({"big": pl.Series([1, -2], dtype=pl.Int128), "b": ["x", "y"]}).write_parquet(tmp_path / "t.parquet")
-    with pytest.warns(UserWarning, match="left out 'big'"):
-        assert read_table(tmp_path).to_pydict() == {"b": ["x", "y"]}
+    signed, unsigned = [1, -2, None, 2**127 - 1, -(2**127)], [0, 2**64, 2**127, None, 2**128 - 1]
+    columns = {"i": pl.Series(signed, dtype=pl.Int128), "b": list("vwxyz"), "u": pl.Series(unsigned, dtype=pl.UInt128)}
+    pl.DataFrame(columns).write_parquet(tmp_path / "t.parquet", row_group_size=2)
+    assert read_table(tmp_path).to_pydict() == {"i": signed, "b": list("vwxyz"), "u": unsigned}
 
 
 def test_training_on_string_views(tmp_path, capsys):
@@ -156,5 +157,13 @@ def test_a_column_that_cannot_be_read_can_be_ignored(tmp_path, capsys):
     assert not main(["train", str(tmp_path), "--target", "y", "--ignore", "big,list", "--no-score"])
     printed = capsys.readouterr()
     assert ("2 leaves" in printed.out, printed.err) == (True, "")
-    assert main(["train", str(tmp_path), "--target", "big"])
-    assert "cannot read 'big' for --target: it holds 128-bit integers" in capsys.readouterr().err
+
+
+def test_a_model_learns_from_128_bit_integers(tmp_path, capsys):
+    pl = pytest.importorskip("polars")
+    data, model = str(tmp_path / "t.parquet"), str(tmp_path / "m")
+    pl.DataFrame({"big": pl.Series([-5, 7] * 10, dtype=pl.Int128), "y": ["p", "q"] * 10}).write_parquet(data)
+    assert not main(["train", data, "--target", "y", "--no-score", "--model", model])
+    capsys.readouterr()
+    assert not main(["predict", model, data, "--keep", "big"])
+    assert capsys.readouterr().out.splitlines()[:3] == ["big,prediction", "-5,p", "7,q"]
