@@ -44,11 +44,18 @@ def parameter_names(estimator_class: Any) -> tuple[str, ...]:
     return _argument_names(estimator_class.__init__)
 
 
-def _added_parameters(kind: Any, attributes: dict[str, Any]) -> dict[str, Any]:
-    """The defaults of parameters that did not exist when a pickle was made."""
-    absent = [name for name in kind._get_param_names() if name not in attributes and not hasattr(kind, name)]
-    declared = inspect.signature(kind.__init__).parameters if absent else {}
-    return {name: declared[name].default for name in absent if declared[name].default is not inspect.Parameter.empty}
+def _added_parameters(estimator_class: type, pickled: dict[str, Any]) -> dict[str, Any]:
+    """Return the defaults of the parameters that did not exist when a pickle was made."""
+    added: dict[str, Any] = {}
+    for owner in estimator_class.__mro__:  # a subclass's constructor may not list them
+        if "__init__" not in vars(owner) or not issubclass(owner, Estimator):
+            continue
+        for name in parameter_names(owner):
+            if name not in pickled and not hasattr(estimator_class, name):
+                default = inspect.signature(owner.__init__).parameters[name].default
+                if default is not inspect.Parameter.empty:
+                    added.setdefault(name, default)
+    return added
 
 
 class Estimator(BaseEstimator, HoldsFittedModel):
@@ -165,10 +172,9 @@ class Estimator(BaseEstimator, HoldsFittedModel):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = self.kind.algorithm == "cart" and not (
-            self._setting("max_bins") or self.derived_features
-        )
-        tags.target_tags.multi_output = self.kind.algorithm == "cart" and self._setting("pruning") != "error_based"
+        is_cart = self.kind.algorithm == "cart"
+        tags.input_tags.sparse = is_cart and not self._setting("max_bins") and not self._setting("derived_features")
+        tags.target_tags.multi_output = is_cart and self._setting("pruning") != "error_based"
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags

@@ -18,7 +18,10 @@ Points = tuple[Sequence[float], Sequence[float]]
 def _chart(
     title: str, axes: tuple[str, str], curve: Points, chance: Points, top: float = 1, dots: Sequence[float] = ()
 ) -> str:
-    """Both axes are shares, from 0 to `top`. With `dots`, their areas, the points are not joined."""
+    """Return one chart, whose axes are both shares from 0 to `top`.
+
+    The curve is a line, unless `dots` gives an area for each of its points. `chance` is a dashed line.
+    """
 
     def placed(points: Points) -> list[tuple[float, float]]:
         return [(_LEFT + _WIDTH * x / top, _TOP + _HEIGHT * (1 - y / top)) for x, y in zip(*points, strict=True)]
@@ -35,7 +38,8 @@ def _chart(
     for (x, y), area in zip(placed(curve), dots, strict=False):
         radius = 1.5 + 6 * math.sqrt(area / max(dots))
         parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{palette.MAIN}"/>')
-    parts += [] if dots else [line(curve, f'stroke="{palette.MAIN}" stroke-width="2" stroke-linejoin="round"')]
+    if not dots:
+        parts.append(line(curve, f'stroke="{palette.MAIN}" stroke-width="2" stroke-linejoin="round"'))
     across, up = map(printed_values.escaped, axes)
     parts.append(f'<text x="{_LEFT + _WIDTH / 2}" y="{_TOP + _HEIGHT + 32}">{across}</text>')
     parts.append(f'<text transform="translate(11 {_TOP + _HEIGHT / 2}) rotate(-90)">{up}</text>')
@@ -47,18 +51,23 @@ def _chart(
 
 
 def _through_ties(recall: list[float], shares: list[float], rate: float) -> Points:
-    """Among tied rows, hits and rows grow in step, so precision does not follow a straight line."""
+    """Return the curve of precision by recall, with points added between the thresholds.
+
+    Among tied rows, hits and rows grow in step, so precision does not follow a straight line.
+    """
     taken = np.union1d(shares, np.linspace(0, 1, 101)[1:])
     found = np.interp(taken, [0, *shares], [0, *recall])
     precision = (found * rate / taken).tolist()
     return [0, *found.tolist()], [precision[0], *precision]
 
 
-def ranking_charts(facts: dict[str, Any], say: Phrasebook) -> str:
-    curves, rate, diagonal = facts["curves"], facts["positive_rate"], ([0, 1], [0, 1])
+def ranking_charts(figures: dict[str, Any], say: Phrasebook) -> str:
+    """Return the charts of gains, ROC, precision and calibration, as HTML."""
+    curves, rate, diagonal = figures["curves"], figures["positive_rate"], ([0, 1], [0, 1])
     recall, shares, false_rate = ([0, *curves[name]] for name in ("recall", "share_of_rows", "false_positive_rate"))
-    predicted, actual = ([each[name] for each in facts["calibration"]] for name in ("predicted_rate", "rate"))
-    top = min(math.ceil(25 * max(*predicted, *actual)) / 25, 1) if max(*predicted, *actual) < 0.4 else 1
+    predicted, actual = ([each[name] for each in figures["calibration"]] for name in ("predicted_rate", "rate"))
+    highest = max(*predicted, *actual)
+    top = math.ceil(25 * highest) / 25 if highest < 0.4 else 1  # a multiple of 4%, so that the ticks are whole
     charts = [
         _chart(say("gains_chart"), (say("rows_flagged"), say("recall")), (shares, recall), diagonal),
         _chart(say("roc_chart"), (say("false_positive_rate"), say("recall")), (false_rate, recall), diagonal),
@@ -74,7 +83,7 @@ def ranking_charts(facts: dict[str, Any], say: Phrasebook) -> str:
             (predicted, actual),
             ([0, top], [0, top]),
             top,
-            dots=[each["rows"] for each in facts["calibration"]],
+            dots=[each["rows"] for each in figures["calibration"]],
         ),
     ]
-    return f'<div class="charts">{"".join(charts)}</div><p class="note">{say("charts_note")}</p>'
+    return "".join(charts)

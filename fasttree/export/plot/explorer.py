@@ -2,37 +2,29 @@
 
 import base64
 import hashlib
-import html
 import json
-from importlib import resources
-from string import Template
 from typing import Any
 
 from fasttree.export.conditions import walk
+from fasttree.export.pages import package_text, render
 from fasttree.export.plot import palette
 from fasttree.export.plot.model_charts import importance_caption, ranked_importances
 from fasttree.export.text import printed_values
 from fasttree.export.text.node_words import Nodes
-from fasttree.export.text.rules import Rulebook, held_out_leaves, repeats_training
+from fasttree.export.text.rules import Rulebook, rows_to_judge_on
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording, grouped
 from fasttree.model.fitted import as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
 
-_FIXED_WORDS = ("tree", "rules", "importance", "needs_script", "expand", "collapse", "filter", "show_more")
 
-
-def _part(name: str) -> str:
-    return resources.files("fasttree.export.plot").joinpath(name).read_text(encoding="utf-8")
-
-
-def _allowed(source: str) -> str:
-    """For the page's security policy, under which nothing else may run or load."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def _hash(source: str) -> str:
+    """Return the digest by which the page's security policy allows this script or style, and no other."""
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
-    """In reading order: id, depth, condition, summary, and [class, rows] for each class that has any."""
+    """Return a row for each node, in reading order: id, depth, condition, summary and [class, rows] pairs."""
     wording, impurities, rows = nodes.wording, nodes.tree.impurities(), []
     for visit in walk(nodes.tree, max_depth):
         node, summary = visit.node, nodes.summary(visit.node)
@@ -48,12 +40,17 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
 
 
 def _rule_table(book: Rulebook) -> dict[str, Any]:
-    """Conditions are numbers in `phrases`, since each recurs in many rules. A cell is (text, sort key)."""
+    """Return the table of rules. A cell is (text, sort key).
+
+    A condition is its position in `phrases`, since each recurs in many rules.
+    """
     nodes, wording, say = book.nodes, book.nodes.wording, book.nodes.say
     sets = {say("training_heading"): book.training}
     if book.held_out is not None:
         heading = say("training_heading" if book.on_training_rows else "held_out_heading")
-        sets[say("file_heading", name=book.data_name) if book.data_name else heading] = book.held_out
+        if book.data_name:
+            heading = say("file_heading", name=book.data_name)
+        sets[heading] = book.held_out
     phrases: dict[str, int] = {}
     rows = []
     for end in book.ends:
@@ -64,6 +61,18 @@ def _rule_table(book: Rulebook) -> dict[str, Any]:
         rows.append([end.node, conditions, cells])
     headings = [*map(say, ("rule_heading", "if_heading", "then_heading")), *sets]
     return {"headings": headings, "phrases": list(phrases), "rows": rows}
+
+
+def _summary(nodes: Nodes, cut_at: int | None) -> list[str]:
+    """Return the phrases below the title. `cut_at` is the depth below which some nodes are not shown."""
+    tree, say = nodes.tree, nodes.say
+    depth = say("depth", n=tree.max_depth)
+    if cut_at is not None:
+        depth += say("shown_to_depth", n=cut_at)
+    phrases = [say("training_rows", n=printed_values.count(tree.rows[0])), say("leaves", n=tree.n_leaves), depth]
+    if nodes.model.costs is not None:
+        phrases.append(say("by_least_cost"))
+    return phrases
 
 
 @documented(WORDING, HELD_OUT)
@@ -102,15 +111,15 @@ def export_html(
     >>> "<title>Who buys</title>" in fasttree.export_html(tree, title="Who buys")
     True
     """
-    fitted = as_fitted_tree(model).model
+    fitted = as_fitted_tree(model)
     wording = Wording(
-        fitted, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
+        fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
-    nodes, tree, say = Nodes(fitted, wording), fitted.trees[0], wording.say
-    leaves, repeats = held_out_leaves(model, X, y), repeats_training(model, X, y)
-    rules = _rule_table(Rulebook(nodes, max_depth, leaves, y, data_name, None, on_training_rows=repeats))
-    classes = wording.classes[0] if len(fitted.classes) == 1 else []
-    ranked = ranked_importances(fitted, wording)
+    nodes, say = Nodes(fitted.model, wording), wording.say
+    rules = _rule_table(Rulebook(nodes, max_depth, rows_to_judge_on(fitted, X, y, data_name)))
+    classes = wording.classes[0] if len(wording.classes) == 1 else []
+    ranked = ranked_importances(fitted.model, wording)
+    importances = [[name, share, printed_values.percent(share)] for name, share in ranked if share > 0]
     data = {
         "classes": [[name, palette.class_colour(position)] for position, name in enumerate(classes)],
         "nodes": _tree_rows(nodes, max_depth),
@@ -121,27 +130,23 @@ def export_html(
             "rule": say.term("rule"),
             "showing": say("showing", shown="{shown}", all="{all}"),
         },
-        "importances": [[name, share, printed_values.percent(share)] for name, share in ranked if share > 0],
+        "importances": importances,
     }
-    facts = [
-        say("training_rows", n=printed_values.count(tree.rows[0])),
-        say("leaves", n=tree.n_leaves),
-        say("depth", n=tree.max_depth)
-        + (say("shown_to_depth", n=max_depth) if len(rules["rows"]) < tree.n_leaves else ""),
-    ]
-    if fitted.costs is not None:
-        facts.append(say("by_least_cost"))
-    unused = len(ranked) - len(data["importances"])
-    left_out = say("unused_columns", n=unused) if unused else ""
-    script, sheet = _part("explorer.js"), _part("explorer.css")
-    return Template(_part("explorer.html")).substitute(
-        {key: say(key) for key in _FIXED_WORDS},
-        language=language,
-        title=html.escape(printed_values.printable(say("decision_tree") if title is None else str(title))),
-        facts=" · ".join(facts),
-        importance_note=say("importance_note", caption=importance_caption(wording)) + left_out,
-        policy=f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(sheet)}",
-        sheet=sheet,
+    importance_note = say("importance_note", caption=importance_caption(wording))
+    if len(importances) < len(ranked):
+        importance_note += say("unused_columns", n=len(ranked) - len(importances))
+    is_cut = len(rules["rows"]) < nodes.tree.n_leaves
+    script, style_sheet = package_text("export/plot/explorer.js"), package_text("export/plot/explorer.css")
+    return render(
+        "export/plot/explorer.html",
+        say=say,
+        title=say("decision_tree") if title is None else str(title),
+        summary=_summary(nodes, max_depth if is_cut else None),
+        importance_note=importance_note,
+        style_sheet=style_sheet,
+        style_hash=_hash(style_sheet),
         script=script,
-        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        script_hash=_hash(script),
+        # Without "<", no text in the data can end its script element.
+        data_json=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
     )

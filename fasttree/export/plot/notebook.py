@@ -15,16 +15,17 @@ _MOST_ROWS = 30
 
 
 class _NumberedNodes(Nodes):
-    """With the numbers that `rank_splits` and `resplit` take."""
+    """Nodes that show the numbers that `rank_splits` and `resplit` take."""
 
     def prediction(self, node: int) -> str:
         return f"#{node} {super().prediction(node)}"
 
 
 def _block(content: str, note: str) -> str:
-    """Its classes keep a notebook from typesetting users' text between dollar signs."""
+    """Wrap some HTML and a note. The classes keep a notebook from typesetting users' text between dollar signs."""
     style = "<style>.fasttree table .words { text-align: left }</style>"
-    return f'<div class="fasttree tex2jax_ignore mathjax_ignore">{style}{content}<p>{printed_values.escaped(note)}</p></div>'
+    paragraph = f"<p>{printed_values.escaped(note)}</p>"
+    return f'<div class="fasttree tex2jax_ignore mathjax_ignore">{style}{content}{paragraph}</div>'
 
 
 def tree_html(model: Model, heading: str) -> str:
@@ -34,12 +35,11 @@ def tree_html(model: Model, heading: str) -> str:
         [say("leaves", n=nodes.tree.n_leaves), say("training_rows", n=printed_values.count(nodes.tree.rows[0]))]
     )
     paper = f'<div style="background:white;overflow-x:auto">{picture.svg}</div>'  # for a dark theme
-    return _block(
-        f"<pre>{printed_values.escaped(heading)}</pre>{paper}",
-        f"{size}." + say("only_the_top") * (not picture.is_whole),
-    )
+    note = f"{size}." if picture.is_whole else f"{size}.{say('only_the_top')}"
+    return _block(f"<pre>{printed_values.escaped(heading)}</pre>{paper}", note)
 
 
 def table_html(headings: list[str], rows: Iterable[list[str]], n_rows: int, say: Phrasebook) -> str:
     table = Table([list(map(say, headings)), *islice(rows, _MOST_ROWS)], n_left=len(headings))
-    return _block(table.html(), say("first_of", shown=_MOST_ROWS, n=n_rows) * (n_rows > _MOST_ROWS))
+    note = say("first_of", shown=_MOST_ROWS, n=n_rows) if n_rows > _MOST_ROWS else ""
+    return _block(table.html(), note)

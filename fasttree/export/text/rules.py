@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from fasttree.export.text.node_words import Nodes, as_plain
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording
 from fasttree.learn.training_rows import are_training_rows
 from fasttree.model.file.atomic import write_atomically
-from fasttree.model.fitted import as_fitted, as_fitted_tree
+from fasttree.model.fitted import FittedModel, as_fitted_tree
 from fasttree.reference import documented
 from fasttree.reference.functions import HELD_OUT, WORDING
 
@@ -183,37 +183,35 @@ def _whole_if_so(number: float) -> float:
     return int(number) if float(number).is_integer() else float(number)
 
 
-def held_out_leaves(estimator: Any, X: Any, y: Any) -> NDArray[np.int64] | None:
-    if X is None and y is not None:
-        raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
+class JudgingRows(NamedTuple):
+    """Rows that the user gave to judge the rules on."""
+
+    leaves: NDArray[np.int64]
+    y: Any
+    name: str | None = None
+    are_training_rows: bool = False  # known to be those that the model was fitted on
+
+
+def rows_to_judge_on(fitted: FittedModel, X: Any, y: Any, data_name: str | None) -> JudgingRows | None:
+    """Send X down the tree; return None if there is no X."""
+    if X is None:
+        if y is not None:
+            raise ValueError("y was given without X. Pass both, to judge the rules on held-out rows.")
+        return None
     check_row_labels(X, {"y": y})
-    return None if X is None else as_fitted(estimator).apply(X)
-
-
-def repeats_training(estimator: Any, X: Any, y: Any) -> bool:
-    """Whether the rows to judge the rules on are known to be those that the model was fitted on."""
-    fitted = as_fitted(estimator)
-    return y is not None and are_training_rows(fitted.model, fitted.attributes, X, y)
+    leaves = fitted.apply(X)
+    name = None if data_name is None else printed_values.printable(str(data_name))
+    return JudgingRows(leaves, y, name, y is not None and are_training_rows(fitted.model, fitted.attributes, X, y))
 
 
 class Rulebook:
-    """The rules of a tree that ends at `max_depth`, with their figures; also on rows that reached `leaves`."""
+    """The rules of a tree that ends at `max_depth`, with their figures in training and on any `rows`."""
 
-    def __init__(
-        self,
-        nodes: Nodes,
-        max_depth: int | None,
-        leaves: NDArray[np.int64] | None,
-        y: Any,
-        data_name: str | None,
-        positive: Any,
-        *,
-        on_training_rows: bool = False,
-    ) -> None:
+    def __init__(self, nodes: Nodes, max_depth: int | None, rows: JudgingRows | None, positive: Any = None) -> None:
         check_count("max_depth", max_depth)
         self.nodes, self.max_depth = nodes, max_depth
-        self.data_name = None if data_name is None else printed_values.printable(str(data_name))
-        self.on_training_rows = on_training_rows
+        self.data_name = None if rows is None else rows.name
+        self.on_training_rows = rows is not None and rows.are_training_rows
         self.ends = [visit for visit in walk(nodes.tree, max_depth) if visit.is_end]
         classes = nodes.model.class_levels() if len(nodes.model.classes) == 1 else []
         self.positive = class_of_interest(positive, classes, nodes.counts[0, 0] if classes else np.empty(0))
@@ -221,7 +219,9 @@ class Rulebook:
         if self.positive is not None:
             self.of_interest = np.full(nodes.tree.n_nodes, self.positive)
         self.training = training_figures(nodes, self.of_interest)
-        self.held_out = None if leaves is None else held_out_figures(nodes, self.of_interest, self.ends, leaves, y)
+        self.held_out = None
+        if rows is not None:
+            self.held_out = held_out_figures(nodes, self.of_interest, self.ends, rows.leaves, rows.y)
 
     def rules(self) -> Rules:
         return Rules(map(self.rule, self.ends), self)
@@ -298,7 +298,7 @@ def export_rules(
     >>> [(rule.conditions, rule.prediction) for rule in fasttree.export_rules(tree)]
     [(('age <= 45',), 'no'), (('age > 45',), 'yes')]
     """
-    fitted = as_fitted_tree(model).model
-    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
-    leaves, repeats = held_out_leaves(model, X, y), repeats_training(model, X, y)
-    return Rulebook(Nodes(fitted, wording), max_depth, leaves, y, data_name, positive, on_training_rows=repeats).rules()
+    fitted = as_fitted_tree(model)
+    wording = Wording(fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language)
+    rows = rows_to_judge_on(fitted, X, y, data_name)
+    return Rulebook(Nodes(fitted.model, wording), max_depth, rows, positive).rules()

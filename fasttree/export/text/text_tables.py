@@ -17,8 +17,8 @@ class Table(NamedTuple):
         widths = [max(map(printed_values.width, column)) for column in zip(*rows, strict=True)]
         lines = []
         for row in rows:
-            gaps = [" " * (width - printed_values.width(cell)) for cell, width in zip(row, widths, strict=True)]
-            cells = [cell + gaps[c] if c < self.n_left else gaps[c] + cell for c, cell in enumerate(row)]
+            padding = [" " * (width - printed_values.width(cell)) for cell, width in zip(row, widths, strict=True)]
+            cells = [cell + padding[c] if c < self.n_left else padding[c] + cell for c, cell in enumerate(row)]
             lines.append(("  " + "   ".join(cells)).rstrip())
         return lines
 
@@ -27,14 +27,18 @@ class Table(NamedTuple):
             return "<ul>" + "".join(f"<li>{printed_values.escaped(text)}</li>" for (text,) in self.rows) + "</ul>"
 
         def line(row: list[str], tag: str, shades: list[float]) -> str:
-            tints = (f' style="background:{palette.tint(palette.MAIN, shade)}"' * (shade > 0) for shade in shades)
-            starts = [f'<{tag} class="words">'] * self.n_left + [f"<{tag}{tint}>" for tint in tints]
-            cells = (f"{start}{printed_values.escaped(cell)}</{tag}>" for start, cell in zip(starts, row, strict=False))
+            cells = []
+            for position, text in enumerate(row):
+                attribute = ""
+                if position < self.n_left:
+                    attribute = ' class="words"'
+                elif shades and (shade := shades[position - self.n_left]) > 0:
+                    attribute = f' style="background:{palette.tint(palette.MAIN, shade)}"'
+                cells.append(f"<{tag}{attribute}>{printed_values.escaped(text)}</{tag}>")
             return f"<tr>{''.join(cells)}</tr>"
 
-        plain = [0.0] * len(self.rows[0])
-        shades = self.shades or [plain] * (len(self.rows) - 1)
-        head = line(self.rows[0], "th", plain)
-        body = "\n".join(line(row, "td", each) for row, each in zip(self.rows[1:], shades, strict=True))
-        kind = "scrolls dense" if len(self.rows[0]) > 9 else "scrolls"
-        return f'<div class="{kind}"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+        headings, *rows = self.rows
+        head = line(headings, "th", [])
+        body = "\n".join(line(row, "td", self.shades[k] if self.shades else []) for k, row in enumerate(rows))
+        classes = "scrolls dense" if len(headings) > 9 else "scrolls"
+        return f'<div class="{classes}"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
