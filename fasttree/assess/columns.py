@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_NUMERIC_CLASSES = 10
 _TEXT_SAMPLE = 2000
+_WORDS_IN_FREE_TEXT = 6  # in a cell, on average
 _LEAK_SAMPLE, _LEAK_LEAST_ROWS = 4000, 40
 _LEAK_ERROR_LEFT = {True: 0.1, False: 0.03}  # of a constant's error, in classification and in regression
 _ID_NAME = re.compile(
@@ -47,7 +48,7 @@ class Finding(NamedTuple):
 
 
 def has_classes(target: RawColumn) -> bool:
-    """Numbers name classes if they are whole, few and repeated."""
+    """Tells whether a target holds classes. Numbers do if they are whole, few and repeated."""
     if target.kind != "number":
         return True
     distinct = np.unique(target.values)
@@ -63,9 +64,9 @@ def _is_row_number(column: RawColumn) -> bool:
     values = column.values
     if has_identifier_name(column.name) and len(values) >= 4:
         return bool(np.all(values == np.rint(values))) and len(np.unique(values)) >= 0.95 * len(values)
-    return (
-        len(values) >= 10 and values[0] in (0, 1) and values[1] == values[0] + 1 and bool(np.all(np.diff(values) == 1))
-    )
+    if len(values) < 10 or values[0] not in (0, 1) or values[1] != values[0] + 1:
+        return False
+    return bool(np.all(np.diff(values) == 1))
 
 
 def _text_fault(column: RawColumn, n_filled: int) -> str | None:
@@ -75,7 +76,8 @@ def _text_fault(column: RawColumn, n_filled: int) -> str | None:
     if len(levels) >= 10 and len(levels) > n_filled / 5:
         texts = list(map(str, levels[:: 1 + len(levels) // _TEXT_SAMPLE]))
         # Chinese has no spaces, and about two characters to a word.
-        if sum(len(text.split()) + len(re.findall(r"[\u4e00-\u9fff]", text)) / 2 for text in texts) >= 6 * len(texts):
+        n_words = sum(len(text.split()) + len(re.findall(r"[\u4e00-\u9fff]", text)) / 2 for text in texts)
+        if n_words >= _WORDS_IN_FREE_TEXT * len(texts):
             return "free_text"
     if len(levels) == len(column.values) >= 10 or looks_like_identifier(levels, n_filled):
         return "identifier"
@@ -83,7 +85,7 @@ def _text_fault(column: RawColumn, n_filled: int) -> str | None:
 
 
 def fault_of(column: RawColumn) -> str | None:
-    """What is wrong with a column whatever the target."""
+    """Returns what is wrong with a column whatever the target, or None."""
     n_filled = len(column.values) - int(np.count_nonzero(column.gaps()))
     if n_filled == 0:
         return "empty"
@@ -91,13 +93,13 @@ def fault_of(column: RawColumn) -> str | None:
         return "constant"
     if column.kind == "category":
         return _text_fault(column, n_filled)
-    return (
-        "identifier" if column.kind == "number" and n_filled == len(column.values) and _is_row_number(column) else None
-    )
+    if column.kind == "number" and n_filled == len(column.values) and _is_row_number(column):
+        return "identifier"
+    return None
 
 
 def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator[Finding]:
-    """Those of the columns, given by position and name, from which a small tree predicts new rows almost exactly."""
+    """Yields the columns, given by position and name, from which a small tree predicts new rows almost exactly."""
     if len(rows) < _LEAK_LEAST_ROWS:
         return
     rows = rows.take(np.random.default_rng(seed).permutation(len(rows))[:_LEAK_SAMPLE])
@@ -113,7 +115,8 @@ def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> 
     constant = scorer.constants(scorer.average(truth))[-1]
     if np.count_nonzero(truth.actual != constant) < 5:  # too few to tell a leak from luck
         return
-    blind, by_chance = truth.mean(errors(truth.actual, constant)), errors(rows.y[1:], rows.y[:-1]).sum()
+    constant_error = truth.mean(errors(truth.actual, constant))
+    by_chance = errors(rows.y[1:], rows.y[:-1]).sum()  # between neighbours, in the shuffled rows
     kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     tree = kind(max_leaf_nodes=max(32, 2 * len(scorer.classes)), min_samples_leaf=3)
     for position, name in columns:
@@ -127,12 +130,16 @@ def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> 
         else:
             column = RawColumn(name, "number", as_numbers(column).astype(np.float64))
         alone = replace(rows, table=_alone(column))
-        taught = alone.take(training)
+        own_rows = alone.take(training)
         with warnings.catch_warnings(action="ignore"):
-            tree.fit(taught.table, taught.answers, taught.weights)
-            error = truth.mean(errors(truth.actual, scorer.predict(tree, alone.take(held)).predicted))
-        if error <= _LEAK_ERROR_LEFT[classifies] * blind:
-            yield Finding(name, "leak", 1 - error) if classifies else Finding(name, "numeric_leak", 1 - error / blind)
+            tree.fit(own_rows.table, own_rows.answers, own_rows.weights)
+            error = truth.mean(errors(truth.actual, scorer.predict(tree.fitted_model(), alone.take(held)).predicted))
+        if error <= _LEAK_ERROR_LEFT[classifies] * constant_error:
+            yield (
+                Finding(name, "leak", 1 - error)
+                if classifies
+                else Finding(name, "numeric_leak", 1 - error / constant_error)
+            )
 
 
 def _alone(column: RawColumn) -> InputTable:
@@ -140,7 +147,7 @@ def _alone(column: RawColumn) -> InputTable:
 
 
 def findings(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> list[Finding]:
-    """Leaks first. A column with another fault is not tried as one."""
+    """Returns the leaks, and then the other faults. A column with another fault is not tried as one."""
     faults = {(c, name): fault_of(rows.table.read(c, name)) for c, name in columns}
     sound = [column for column, fault in faults.items() if fault is None]
     return [*leaks(rows, sound, seed), *(Finding(name, fault) for (_, name), fault in faults.items() if fault)]

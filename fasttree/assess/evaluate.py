@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from fasttree.assess.columns import findings
 from fasttree.assess.folds import FoldPlan, plan_folds
 from fasttree.assess.importance import Importances
-from fasttree.assess.metrics import Predictions, Scorer, summary
+from fasttree.assess.metrics import Figures, Predictions, Scorer, summary
 from fasttree.assess.overlap import count_training_rows
 from fasttree.assess.ranking import Ranking
 from fasttree.assess.refitting import fit_copy
@@ -29,17 +30,20 @@ from fasttree.export.tables.node_figures import class_of_interest
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.learn.training_rows import are_training_rows, training_average
 from fasttree.model.display import NO_LABELS
-from fasttree.model.fitted import as_fitted
+from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
 
 SHUFFLES, MOST_SHUFFLES = 5, 1000
 
 _SHARED_WITH_BASELINE = ("costs", "n_jobs", "categorical_features", "ordered_features")
+_LEAST_ROWS_FOR_FINDINGS = 100  # among fewer rows to score, any column may be constant, or differ in each
 _NAMED = 10  # classes in one warning
 
 
 class Split(NamedTuple):
+    """A fitted estimator, and the rows to score it on."""
+
     estimator: Any
     training: LabelledRows | None  # what it was fitted on, if that is at hand for a baseline
     held_out: LabelledRows
@@ -47,16 +51,28 @@ class Split(NamedTuple):
 
 
 def one_split(estimator: Any, rows: LabelledRows) -> Any:
+    """Returns the baseline: a tree of one split, which reads columns and costs as the estimator does."""
     kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
     shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
     with warnings.catch_warnings(action="ignore"):
         return fit_copy(kind(max_depth=1, **shared), rows)
 
 
-def _size_of(estimator: Any) -> list[int]:
-    """The number of leaves, if it is one tree."""
-    model = estimator.fitted_model().model
-    return [model.trees[0].n_leaves] * model.is_one_tree
+def _leaf_count(fitted: FittedModel) -> int | None:
+    """Returns the number of leaves of a single tree, and None for an ensemble."""
+    return fitted.model.trees[0].n_leaves if fitted.kind.family == "tree" else None
+
+
+def _size_warnings(sizes: list[int], own_size: int | None) -> list[Phrase]:
+    """Warns if some of the folds' trees and the model's own are a single leaf, and others are not."""
+    all_sizes = sizes if own_size is None else [*sizes, own_size]
+    if not min(all_sizes) == 1 < max(all_sizes):
+        return []
+    fields = {"min": min(sizes), "max": max(sizes)}
+    if own_size is None:
+        return [("unsteady_size", fields)]
+    key = "unsteady_size_beside_own" if min(sizes) < max(sizes) else "other_size_than_own"
+    return [(key, fields | {"n": own_size})]
 
 
 def _listed(labels: list[Any]) -> str:
@@ -65,7 +81,7 @@ def _listed(labels: list[Any]) -> str:
 
 @dataclass(frozen=True)
 class Evaluator:
-    """The options are those of `evaluate`, which is `on_rows` or `on_folds` and then the checks on columns."""
+    """Scores models, with the options of `evaluate` and without its checks on columns."""
 
     positive: Any = None
     shuffles: int = 0
@@ -77,18 +93,19 @@ class Evaluator:
     def on_rows(
         self, estimator: Any, rows: LabelledRows, method: Phrase, training: LabelledRows | None = None
     ) -> Evaluation:
-        model = as_fitted(estimator).model
+        """Scores a fitted model on the rows. Its `training` rows, if they are at hand, give a better baseline."""
+        fitted = as_fitted(estimator)
+        model = fitted.model
         if model.n_outputs > 1:
             raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
         known, scorer = model.class_levels(), Scorer.of_model(model, rows)
-        found = self._score(estimator, scorer, len(known), [Split(estimator, training, rows)], 1, [method])
+        found = self._score(fitted, scorer, len(known), [Split(estimator, training, rows)], 1, [method])
         present = np.unique(scorer.truth(rows).actual).tolist() if known else []
-        if strangers := [scorer.classes[k] for k in present if k >= len(known)]:
-            found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(strangers), "known": _listed(known)}))
+        unseen = [scorer.classes[k] for k in present if k >= len(known)]
+        if unseen:
+            found._warnings.insert(0, ("unseen_classes", {"unseen": _listed(unseen), "known": _listed(known)}))
         n_seen = 0
-        if len(strangers) == 0 and are_training_rows(
-            model, estimator.fitted_model().attributes, rows.table, rows.answers
-        ):
+        if not unseen and are_training_rows(model, fitted.attributes, rows.table, rows.answers):
             n_seen = len(rows)
         elif training is not None:
             n_seen = count_training_rows(model, scorer, training, rows)
@@ -96,106 +113,158 @@ class Evaluator:
             which: Phrase = ("all_trained_on", {}) if n_seen == len(rows) else ("some_trained_on", {"n": n_seen})
             found._warnings.append(("training_rows_scored", {}))
             found = replace(found, _method=[method, which], _is_held_out=False, _has_training_rows=True)
-        if not model.is_one_tree:
+        has_only_unseen_classes = bool(known) and len(unseen) == len(present)
+        if fitted.kind.family != "tree" or has_only_unseen_classes:
             return found
-        tree, reached = model.trees[0], model.leaves(model.encode(rows.table), estimator.n_jobs)[:, 0]
-        can_judge = len(strangers) < len(present) or not known
-        return replace(found, _leaves=Leaves(tree.threshold, reached, rows.answers) if can_judge else None)
+        reached = model.leaves(model.encode(rows.table), fitted.n_jobs)[:, 0]
+        return replace(found, _leaves=Leaves(model.trees[0].threshold, reached, rows.answers))
 
     def on_folds(
         self, model: Any, rows: LabelledRows, plan: FoldPlan, fit: Callable[[LabelledRows], Any] | None = None
     ) -> Evaluation:
-        """`fit` makes a fold's model from its training rows; by default that is a copy of `model`."""
-        rows, sizes, lacking = rows.converted(), [], Counter[int]()
+        """Scores a model for each fold. `fit` makes it from the training rows; by default it is a copy of `model`."""
+        rows = rows.converted()
+        own = as_fitted(model) if model.__sklearn_is_fitted__() else None
+        sizes: list[int] = []
+        absent_classes: set[int] = set()
 
-        def splits() -> Iterator[Split]:
+        def splits() -> Iterator[Split]:  # one at a time, so that only one fold's rows and model are in memory
             for train, test in plan.folds:
                 training = rows.take(train)
                 with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
                     estimator = fit(training) if fit else fit_copy(model, training, verbose=0)
-                sizes.extend(_size_of(estimator))
-                lacking.update(np.setdiff1d(rows.y[test], training.y).tolist() if rows.classes else [])
+                if (size := _leaf_count(as_fitted(estimator))) is not None:
+                    sizes.append(size)
+                if rows.labels is not None:
+                    absent_classes.update(np.setdiff1d(rows.y[test], training.y).tolist())
                 yield Split(estimator, training, rows.take(test), None if rows.copies is None else rows.copies[test])
                 self.on_fold()
 
         costs = None if rows.labels is None else cost_matrix(getattr(model, "costs", None), (rows.labels,))
-        found = self._score(
-            model, Scorer(rows.classes, costs), len(rows.classes), splits(), len(plan.folds), plan.method
-        )
-        if lacking:
-            found._warnings.append(
-                ("class_absent_from_fold", {"labels": _listed([rows.classes[k] for k in sorted(lacking)])})
-            )
-        if rows.by == "time" and rows.keys is not None and rows.key_column and (n := int(np.sum(rows.keys < 0))):
-            found._warnings.append(("undated_rows", {"n": n, "name": rows.key_column.name}))
+        found = self._score(own, Scorer(rows.classes, costs), len(rows.classes), splits(), len(plan.folds), plan.method)
+        if absent_classes:
+            labels = [rows.classes[k] for k in sorted(absent_classes)]
+            found._warnings.append(("class_absent_from_fold", {"labels": _listed(labels)}))
+        if n_undated := rows.count_undated():
+            found._warnings.append(("undated_rows", {"n": n_undated, "name": rows.key_name}))
         if sizes:
             found._facts["leaves"] = {"min": min(sizes), "max": max(sizes)}
-            own = _size_of(model) if model.__sklearn_is_fitted__() else []
-            if min(sizes + own) == 1 < max(sizes + own):
-                fields = {"n": own[0]} if own else {}
-                key = "unsteady_size" + "_beside_own" * len(own) if min(sizes) < max(sizes) else "other_size_than_own"
-                found._warnings.append((key, found._facts["leaves"] | fields))
+            found._warnings.extend(_size_warnings(sizes, None if own is None else _leaf_count(own)))
         return replace(found, _is_held_out=True)
 
     def _score(
-        self, model: Any, scorer: Scorer, n_known: int, splits: Iterable[Split], n_splits: int, method: list[Phrase]
+        self,
+        own: FittedModel | None,
+        scorer: Scorer,
+        n_known: int,
+        splits: Iterable[Split],
+        n_splits: int,
+        method: list[Phrase],
     ) -> Evaluation:
+        """`own` is the user's model, if it is fitted. The first `n_known` classes of the scorer were trained on."""
         if self.positive is not None:  # a misspelt one should not wait for the fits
             class_of_interest(self.positive, scorer.classes, np.empty(0))
         importances = Importances(scorer, self.shuffles, n_splits, self.seed)
-        folds, baselines, numbers, groups, tested = list[Predictions](), [], [], [], set()
-        constants = []
-        for estimator, training, held, copies in splits:
-            fitted = estimator.fitted_model().model
-            folds.append(scorer.predict(estimator, held))
-            if training is not None:
-                baselines.append(scorer.score(one_split(estimator, training), held))
-                constants.append(scorer.constants(scorer.average(scorer.truth(training))))
-            else:
-                constants.append(scorer.constants(training_average(fitted, estimator.fitted_model().attributes)))
-            importances.add(estimator, held, self.on_shuffle)
-            numbers.append(held.numbers)
-            if held.by == "group" and held.keys is not None:
-                groups.append(held.keys)
-            elif copies is not None:
-                groups.append(copies)
-            tested.update(fitted.tested_inputs)
+        tally = _Tally(scorer)
+        for split in splits:
+            tally.add(split)
+            importances.add(as_fitted(split.estimator), split.held_out, self.on_shuffle)
+        last_model = as_fitted(split.estimator).model
 
-        # Pooled, a row counts once, however many repeats held it out.
-        number = np.concatenate(numbers)
-        times = np.bincount(number)[number]
-        pooled = folds[0]
-        if n_splits > 1:
-            parts = (None if each[0] is None else np.concatenate(each, axis=-1) for each in zip(*folds, strict=True))
-            pooled = Predictions(*parts)  # type: ignore[arg-type]
-            pooled = pooled._replace(weights=pooled.weights / times)
-        by_fold = list(map(scorer.figures, folds))
-        facts: dict[str, Any] = {"task": "classification" if scorer.classes else "regression", "target": held.target}
-        facts |= {"rows": round(float(np.sum(1 / times))), "predictions": len(number), "splits": n_splits}
-        facts["weighted"] = held.weights is not None
-        facts |= scorer.figures(pooled._replace(probabilities=None)) if n_splits > 1 else by_fold[0]
-        facts |= scorer.intervals(pooled, np.concatenate(groups) if groups else number, bool(groups))
-        facts |= {"model": summary(by_fold)} | ({"one_split": summary(baselines)} if baselines else {})
-        if scorer.classes:  # rows are ranked only against those of their own fold
-            facts["auc"] = facts["model"]["auc"]
-        facts["constants"] = _constant_facts(scorer, folds, constants)
+        figures: dict[str, Any] = {"task": "classification" if scorer.classes else "regression"}
+        figures["target"] = split.held_out.target
+        figures |= tally.figures(is_weighted=split.held_out.weights is not None)
         notes: list[Phrase] = []
         if scorer.classes:
-            n_rows = np.rint(np.bincount(pooled.actual, 1 / times, len(scorer.classes))).astype(np.intp)
-            facts |= scorer.by_class(pooled, n_rows)
-            k = class_of_interest(self.positive, scorer.classes[: n_known if self.positive is None else None], n_rows)
-            if k is not None and any(_has_both(fold, k) for fold in folds):
-                facts |= _ranking_facts(folds, pooled, scorer, k)
+            n_rows = tally.rows_by_class()
+            figures |= scorer.by_class(tally.pooled, n_rows)
+            candidates = scorer.classes[:n_known] if self.positive is None else scorer.classes
+            k = class_of_interest(self.positive, candidates, n_rows)
+            if k is not None and any(_has_both(fold, k) for fold in tally.folds):
+                figures |= _ranking_figures(tally.folds, tally.pooled, scorer, k)
             elif k is not None and n_rows[:n_known].any():
                 notes.append(("no_ranking", {"label": repr(scorer.classes[k])}))
-        facts |= importances.facts() | {"columns_used": [fitted.schema.names[c] for c in sorted(tested)]}
-        display = model.fitted_model().model.display if model.__sklearn_is_fitted__() else NO_LABELS
+        figures |= importances.figures()
+        figures["columns_used"] = [last_model.schema.names[c] for c in sorted(tally.tested_columns)]
+        display = NO_LABELS if own is None else own.model.display
+        is_held_out = split.training is not None
         return Evaluation(
-            facts, method, training is not None, kind_of(fitted), notes, _display=display, _language=self.language
+            figures, method, is_held_out, kind_of(last_model), notes, _display=display, _language=self.language
         )
 
 
-def _constant_facts(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:
+class _Tally:
+    """Gathers the predictions and baselines of the splits. All are added before any figure is read."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+        self.folds: list[Predictions] = []
+        self.tested_columns: set[int] = set()
+        self._one_split: list[Figures] = []
+        self._constants: list[list[Any]] = []
+        self._row_numbers: list[NDArray[np.intp]] = []
+        self._groups: list[NDArray[np.intp]] = []  # or the numbers that copies share
+
+    def add(self, split: Split) -> None:
+        scorer, fitted, held = self.scorer, as_fitted(split.estimator), split.held_out
+        self.folds.append(scorer.predict(fitted, held))
+        self.tested_columns.update(fitted.model.tested_inputs)
+        if split.training is None:
+            average = training_average(fitted.model, fitted.attributes)
+        else:
+            average = scorer.average(scorer.truth(split.training))
+            self._one_split.append(scorer.score(as_fitted(one_split(split.estimator, split.training)), held))
+        self._constants.append(scorer.constants(average))
+        self._row_numbers.append(held.numbers)
+        if held.by == "group" and held.keys is not None:
+            self._groups.append(held.keys)
+        elif split.copies is not None:
+            self._groups.append(split.copies)
+
+    @cached_property
+    def _repeats(self) -> NDArray[np.intp]:
+        """For each prediction, how often its row was held out."""
+        numbers = np.concatenate(self._row_numbers)
+        return np.bincount(numbers)[numbers]
+
+    @cached_property
+    def pooled(self) -> Predictions:
+        """The predictions of all splits, weighted so that a row counts once however often it was held out."""
+        if len(self.folds) == 1:
+            return self.folds[0]
+        actual, predicted, weights, probabilities = zip(*self.folds, strict=True)
+        return Predictions(
+            np.concatenate(actual),
+            np.concatenate(predicted),
+            np.concatenate(weights) / self._repeats,
+            np.concatenate(probabilities, axis=1) if self.scorer.classes else None,
+        )
+
+    def rows_by_class(self) -> NDArray[np.intp]:
+        return np.rint(np.bincount(self.pooled.actual, 1 / self._repeats, len(self.scorer.classes))).astype(np.intp)
+
+    def figures(self, is_weighted: bool) -> dict[str, Any]:
+        """Returns the counts, the model's figures with their intervals, and those of the baselines."""
+        scorer, by_fold = self.scorer, list(map(self.scorer.figures, self.folds))
+        figures: dict[str, Any] = {
+            "rows": round(float(np.sum(1 / self._repeats))),
+            "predictions": len(self._repeats),
+            "splits": len(self.folds),
+            "weighted": is_weighted,
+        }
+        figures |= by_fold[0] if len(by_fold) == 1 else scorer.figures(self.pooled._replace(probabilities=None))
+        units = np.concatenate(self._groups or self._row_numbers)
+        figures |= scorer.intervals(self.pooled, units, grouped=bool(self._groups))
+        figures["model"] = summary(by_fold)
+        if self._one_split:
+            figures["one_split"] = summary(self._one_split)
+        if scorer.classes:  # rows are ranked only against those of their own fold
+            figures["auc"] = figures["model"]["auc"]
+        figures["constants"] = _constant_figures(scorer, self.folds, self._constants)
+        return figures
+
+
+def _constant_figures(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:
     """Returns the figures of the constant baselines. Each fold has the `constants` of its own training rows."""
     found = []
     for answers in dict.fromkeys(zip(*constants, strict=True)):
@@ -213,7 +282,7 @@ def _has_both(fold: Predictions, k: int) -> bool:
     return 0 < int(np.count_nonzero(fold.actual == k)) < len(fold.actual)
 
 
-def _ranking_facts(folds: list[Predictions], pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
+def _ranking_figures(folds: list[Predictions], pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
     """Returns ranks within each fold. Calibration and thresholds are about the probabilities, and pool the folds."""
     by_fold = [fold.ranking(k) for fold in folds]
     of_both = [own for own, fold in zip(by_fold, folds, strict=True) if _has_both(fold, k)]
@@ -298,7 +367,9 @@ def evaluate(
     rows = LabelledRows.of(X, y, sample_weight, classifies=model.kind.classifies, groups=groups, times=times)
     if cv is not None:
         check_training_keys(rows.table.uneven_rows)
-        plan = plan_folds(rows, cv, repeats or (None if isinstance(cv, str) else 1), random_state)
+        if repeats is None and not isinstance(cv, str):  # only "auto" repeats unasked
+            repeats = 1
+        plan = plan_folds(rows, cv, repeats, random_state)
         found = evaluator.on_folds(model, rows, plan)
         positions = {name: c for c, name in enumerate(rows.names)}
     elif times is not None or repeats is not None:
@@ -313,5 +384,6 @@ def evaluate(
         if key != "training_rows_scored":  # which may well be meant, and which the heading says
             warn(say(key, **fields))
     used = [(positions[name], name) for name in found.columns_used]
-    # Among a few rows to score, any column may be constant, or differ in each.
-    return replace(found, _findings=findings(rows, used, random_state) if cv is not None or len(rows) >= 100 else [])
+    if cv is None and len(rows) < _LEAST_ROWS_FOR_FINDINGS:
+        return found
+    return replace(found, _findings=findings(rows, used, random_state))

@@ -74,14 +74,10 @@ def _given_folds(rows: LabelledRows, cv: Any) -> FoldPlan:
     return FoldPlan(without_copies_across(folds, rows.copies), method)
 
 
-def _key_name(rows: LabelledRows) -> str | None:
-    return None if rows.key_column is None else rows.key_column.name
-
-
 def _kept_together(rows: LabelledRows) -> list[Phrase]:
     """Says which rows a random split kept on one side, if any."""
     if rows.by == "group":
-        return [("keeping_groups", {"name": _key_name(rows)})]
+        return [("keeping_groups", {"name": rows.key_name})]
     return [] if rows.copies is None else [("keeping_copies", {})]
 
 
@@ -96,7 +92,7 @@ def _one_holdout(rows: LabelledRows, share: float, seed: int) -> FoldPlan:
     start = str(as_category(earliest).levels[0])
     if earliest.timezone:
         start += " UTC"
-    return FoldPlan([fold], [("by_latest", {"n": len(fold.test), "name": _key_name(rows), "start": start})])
+    return FoldPlan([fold], [("by_latest", {"n": len(fold.test), "name": rows.key_name, "start": start})])
 
 
 def _default_repeats(rows: LabelledRows, n_folds: int) -> int:
@@ -111,7 +107,7 @@ def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, see
         raise ValueError(f"{n_folds} folds are more than the {len(rows):,} rows.")
     if rows.by == "time":
         folds = rows.units.folds(n_folds, seed)
-        return FoldPlan(folds, [("by_stretches", {"n": len(folds), "name": _key_name(rows)})])
+        return FoldPlan(folds, [("by_stretches", {"n": len(folds), "name": rows.key_name})])
     if n_folds > rows.units.count:
         units = "groups" if rows.by == "group" else "different rows"
         raise ValueError(f"{n_folds} folds are more than the {rows.units.count:,} {units}.")
@@ -129,7 +125,7 @@ def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int) -> F
     if repeats is not None and repeats > MOST_REPEATS:
         raise ValueError(f"repeats can be at most {MOST_REPEATS:,}, not {repeats:,}.")
     if rows.units.count < 2:
-        name = _key_name(rows)
+        name = rows.key_name
         cause = f"Column {name!r} has fewer than two different values" if name else "There is only one row"
         raise ValueError(f"{cause}, so nothing can be held out.")
     if isinstance(cv, str) and cv == "auto":

@@ -14,18 +14,20 @@ from fasttree.data.schema import Level
 from fasttree.data.spelled import LevelPlaces
 from fasttree.data.targets import unit_of
 from fasttree.export.tables.node_figures import margin, wilson_interval
+from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
 
 Figures = dict[str, float | None]  # None where the rows do not define one
 
 LOSSES = ("cost", "rmse", "mae")  # for the other figures, higher is better
 
+_BLOCK_ROWS = 4096
 _MOST_CLASSES_FOR_AUC = 100
 _MOST_CLASSES_IN_MATRIX = 1000
 
 
 class Predictions(NamedTuple):
-    """Classes are positions among the Scorer's."""
+    """What a model said of some rows, beside the truth. A class is its position among the Scorer's classes."""
 
     actual: NDArray[Any]
     predicted: NDArray[Any]
@@ -47,13 +49,15 @@ class Predictions(NamedTuple):
         return Ranking.of(self.probabilities[k], self.actual == k, self.weights)
 
     def auc(self) -> float | None:
-        """With more than two classes, the mean of each against the rest. A constant answer ranks nothing."""
+        """Returns the AUC: for over two classes, the mean of each against the rest; for a constant answer, 0.5."""
         present = np.flatnonzero(np.bincount(self.actual))
         if not 2 <= len(present) <= _MOST_CLASSES_FOR_AUC:
             return None
         if self.probabilities is None:
             return 0.5
-        return float(np.mean([self.ranking(k).auc() for k in present[len(self.probabilities) == 2 :]]))
+        if len(self.probabilities) == 2:  # either class has the other's AUC
+            return self.ranking(1).auc()
+        return float(np.mean([self.ranking(k).auc() for k in present.tolist()]))
 
 
 class Scorer:
@@ -61,39 +65,44 @@ class Scorer:
 
     def __init__(self, classes: Sequence[Level], costs: NDArray[np.float64] | None) -> None:
         """`costs` is for the first classes. A mistake on any other costs 1."""
-        self.classes, self._places, self.costs = list(classes), LevelPlaces(classes), costs
+        self.classes = list(classes)
+        self._places = LevelPlaces(classes)
+        self.costs = costs
         if costs is not None:
             self.costs = 1 - np.eye(len(classes))
             self.costs[: len(costs), : len(costs)] = costs
 
     @classmethod
     def of_model(cls, model: Model, rows: LabelledRows) -> "Scorer":
-        """With the model's classes, and then any others of the rows."""
+        """Returns a scorer with the model's classes, and then any others of the rows."""
         known = model.class_levels()
         places = LevelPlaces(known)
         return cls([*known, *(label for label in rows.classes if label not in places)], model.costs)
 
     def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        """Returns each label's position among the scorer's classes."""
         return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
 
     def truth(self, rows: LabelledRows) -> Predictions:
-        """As if every prediction were right."""
+        """Returns predictions that are all right, for their `actual` values and weights."""
         actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
         return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
 
-    def predict(self, estimator: Any, rows: LabelledRows) -> Predictions:
-        """Every row counts, whatever the estimator would do about unknown values."""
-        model, truth = estimator.fitted_model().model, self.truth(rows)
-        predictions = model.predictions(model.encode(rows.table, type(estimator).__name__), estimator.n_jobs)
+    def predict(self, fitted: FittedModel, rows: LabelledRows) -> Predictions:
+        """Predicts every row, even one with an unknown value that the model is set to refuse."""
+        model, truth = fitted.model, self.truth(rows)
+        predictions = model.predictions(model.encode(rows.table, fitted.name), fitted.n_jobs)
         if not self.classes:
             return truth._replace(predicted=predictions[:, 0])
         places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))
-        for start in range(0, len(predictions), 4096):  # in blocks, which stay in cache while they are transposed
-            probabilities[places, start : start + 4096] = predictions[start : start + 4096].T
+        for start in range(
+            0, len(predictions), _BLOCK_ROWS
+        ):  # in blocks, which stay in cache while they are transposed
+            probabilities[places, start : start + _BLOCK_ROWS] = predictions[start : start + _BLOCK_ROWS].T
         return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
 
     def by_row(self, found: Predictions) -> dict[str, NDArray[Any]]:
-        """What each figure is the mean of. The one that matters most is first."""
+        """Returns, for each figure, the values that it is the mean of. The figure that matters most is first."""
         actual, predicted = found.actual, found.predicted
         if not self.classes:
             return {"rmse": (actual - predicted) ** 2, "mae": abs(actual - predicted)}
@@ -110,8 +119,8 @@ class Scorer:
         r2 = 1 - squared / variance if np.ptp(found.actual) > 0 and variance > 0 else None
         return {"rmse": unit * math.sqrt(squared), "mae": unit * absolute, "r2": r2}
 
-    def score(self, estimator: Any, rows: LabelledRows) -> Figures:
-        return self.figures(self.predict(estimator, rows))
+    def score(self, fitted: FittedModel, rows: LabelledRows) -> Figures:
+        return self.figures(self.predict(fitted, rows))
 
     def average(self, truth: Predictions) -> NDArray[np.float64]:
         """Returns the mean of a quantity, or the total weight of each class."""
@@ -131,18 +140,21 @@ class Scorer:
         return self.figures(Predictions(truth.actual, np.full(len(truth.actual), constant), truth.weights))
 
     def intervals(self, found: Predictions, units: NDArray[np.intp], grouped: bool) -> dict[str, list[float] | None]:
-        """At 95%. The predictions of one unit, a row or a group, count as one draw."""
-        unit = 1.0 if self.classes else found.unit()
-        found = found if self.classes else found.in_unit(unit)
+        """Returns each figure's 95% interval. The predictions of one unit, a row or a group, count as one draw."""
+        y_unit = 1.0
+        if not self.classes:
+            y_unit = found.unit()
+            found = found.in_unit(y_unit)
         units, shares = units - units.min(), found.weights / found.weights.sum()
         by_unit = np.bincount(units, shares)
-        n_units, intervals = int(np.count_nonzero(by_unit)), dict[str, list[float] | None]()
+        n_units = int(np.count_nonzero(by_unit))
+        intervals: dict[str, list[float] | None] = {}
         for name, losses in self.by_row(found).items():
             mean, scale = found.mean(losses), float(np.abs(losses).max()) or 1.0
             deviations = np.bincount(units, shares * (losses - mean) / scale)
             error = scale * math.sqrt(np.sum(deviations**2) * n_units / max(n_units - 1, 1))
             if name == "accuracy":
-                n_rows = 1 / float(np.sum(by_unit**2))  # Kish's: unequal weights tell less than their number
+                n_rows = 1 / float(np.sum(by_unit**2))  # Kish's effective number of units
                 # a group tells more than one row, unless its rows are alike
                 if grouped and n_units > 1 and error > 1e-12:
                     n_rows = min(mean * (1 - mean) / error**2, 1 / float(np.sum(shares**2)))
@@ -150,12 +162,15 @@ class Scorer:
             else:
                 half = margin(error, n_units) if n_units > 1 else math.nan
                 interval = [max(mean - half, min(float(losses.min()), 0)), mean + half]
-                interval = list(map(math.sqrt, interval)) if name == "rmse" else interval
-            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else [unit * end for end in interval]
+                if name == "rmse":
+                    interval = list(map(math.sqrt, interval))
+            intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else [y_unit * end for end in interval]
         return intervals
 
     def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
-        size, (actual, predicted, weights, _) = len(self.classes), found
+        """Returns the confusion matrix, and each class's precision and recall."""
+        size = len(self.classes)
+        actual, predicted, weights, _ = found
         right = np.bincount(actual, weights * (actual == predicted), size).tolist()
         totals = (np.bincount(side, weights, size).tolist() for side in (predicted, actual))
         matrix = None
@@ -166,11 +181,11 @@ class Scorer:
         per_class = [
             {
                 "class": label,
-                "precision": hits / said if said else None,
-                "recall": hits / were if were else None,
+                "precision": hits / n_predicted if n_predicted else None,
+                "recall": hits / n_actual if n_actual else None,
                 "rows": n,
             }
-            for label, n, hits, said, were in zip(self.classes, n_rows.tolist(), right, *totals, strict=True)
+            for label, n, hits, n_predicted, n_actual in zip(self.classes, n_rows.tolist(), right, *totals, strict=True)
         ]
         return {"classes": self.classes, "confusion_matrix": matrix, "per_class": per_class}
 
@@ -181,7 +196,7 @@ def _deviation(values: NDArray[np.float64]) -> float:
 
 
 def summary(by_fold: list[Figures]) -> dict[str, Any]:
-    """Each figure's mean over the folds that define it, and its spread."""
+    """Returns each figure's mean over the folds that define it, and its spread."""
     defined = {name: [f for figures in by_fold if (f := figures[name]) is not None] for name in by_fold[0]}
     found: dict[str, Any] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
     if len(by_fold) > 1:

@@ -14,7 +14,7 @@ _TENTHS = np.linspace(0, 1, 11)
 
 
 class Ranking(NamedTuple):
-    """Rows of equal probability count together, so nothing depends on their order."""
+    """Rows by falling probability of one class. Tied rows count together, so nothing depends on their order."""
 
     scores: NDArray[np.float64]  # the distinct probabilities, highest first
     rows: NDArray[np.float64]  # the weight of the rows that have each
@@ -51,7 +51,7 @@ class Ranking(NamedTuple):
         return area_under_roc(self.rows, self.hits)
 
     def curves(self) -> dict[str, Any]:
-        """A point for each distinct probability; of very many, some that are evenly spread along the ROC curve."""
+        """Returns a point for each distinct probability; of very many, some evenly spread along the ROC curve."""
         hits, rows, others = np.cumsum(self.hits), np.cumsum(self.rows), np.cumsum(self.rows - self.hits)
         recall, precision, false_rate = hits / hits[-1], hits / rows, others / (others[-1] or 1)
         shown = np.arange(len(rows))
@@ -63,7 +63,7 @@ class Ranking(NamedTuple):
         return {name: values[shown].tolist() for name, values in columns.items()}
 
     def deciles(self) -> list[dict[str, float]]:
-        """A decile that ends among tied rows takes its share of their hits."""
+        """Returns the rate, lift and gain of each tenth. One that ends among tied rows takes its share of them."""
         rows = np.append(0, np.cumsum(self.rows))
         hits, expected = (
             np.interp(_TENTHS, rows / rows[-1], np.append(0, np.cumsum(amounts)) / rows[-1])
@@ -76,7 +76,7 @@ class Ranking(NamedTuple):
         )
 
     def calibration(self) -> list[dict[str, float]]:
-        """In ten bins of equal width, without the empty ones."""
+        """Returns the predicted and the actual rate in ten bins of equal width, without the empty ones."""
         bins = np.searchsorted(_TENTHS[1:-1], self.scores)
         rows, hits, expected = (
             np.bincount(bins, amounts, 10) for amounts in (self.rows, self.hits, self.rows * self.scores)
@@ -86,7 +86,7 @@ class Ranking(NamedTuple):
         return _records(columns | {"predicted_rate": expected[used] / rows[used], "rate": hits[used] / rows[used]})
 
     def thresholds(self, costs: NDArray[np.float64] | None) -> list[dict[str, float]]:
-        """At one half, and at round figures that catch each further tenth of the class, and 95% of it.
+        """Returns the counts at 0.5, and at round thresholds that catch each further tenth of the class, and 95%.
 
         `costs` is by [actual, predicted], with the class second.
         """
@@ -112,7 +112,7 @@ class Ranking(NamedTuple):
 
 
 def _rounded_down(score: float) -> float:
-    """To two significant digits."""
+    """Returns the score, rounded down to two significant digits."""
     if score < 1e-100:
         return 0.0
     rounded = float(f"{score:.2g}")

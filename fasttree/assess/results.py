@@ -29,8 +29,11 @@ class Section(NamedTuple):
     blocks: list[Table | str]
 
     def lines(self) -> list[str]:
-        blocks = ([f"  {block}"] if isinstance(block, str) else block.lines() for block in self.blocks)
-        return [self.title, *(line for block in blocks for line in ("", *block))]
+        lines = [self.title]
+        for block in self.blocks:
+            lines.append("")
+            lines.extend([f"  {block}"] if isinstance(block, str) else block.lines())
+        return lines
 
 
 class Leaves(NamedTuple):
@@ -42,11 +45,14 @@ class Leaves(NamedTuple):
 
 
 def kind_of(model: Model) -> str:
-    return "tree" if model.is_one_tree else "model" if model.combination.sums else "forest"
+    """Returns the word for a model in a table of scores, where boosting is just a "model"."""
+    if model.is_one_tree:
+        return "tree"
+    return "model" if model.combination.sums else "forest"
 
 
 def written(name: str, figure: float | None, beside: float | None = None) -> str:
-    """A loss, being in the user's units, gets about four digits; a spread, the places of the figure `beside` it."""
+    """Returns a figure as text. A loss gets about four digits, and a spread the decimals of the figure `beside` it."""
     if figure is None:
         return "-"
     if name == "lift":
@@ -60,7 +66,10 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
     size = abs(figure if beside is None else beside)
     if name not in LOSSES or not 0 < size < math.inf or 0.1 <= size < 1:
         return f"{figure:z.3f}"
-    return f"{figure:z,.{max(3 - math.floor(math.log10(size)), 0)}f}" if 1e-6 < size < 1e15 else f"{figure:z.4g}"
+    if not 1e-6 < size < 1e15:
+        return f"{figure:z.4g}"
+    decimals = max(3 - math.floor(math.log10(size)), 0)
+    return f"{figure:z,.{decimals}f}"
 
 
 def with_spread(name: str, figure: float | None, spread: float | None) -> str:
@@ -132,29 +141,30 @@ class Evaluation:
 
     @property
     def _positive(self) -> str:
-        """A class that is a mere number says little in a sentence."""
+        """The class of interest as a sentence names it: one that is a mere number gets the target's name."""
         label, target = self._facts["positive"], self._facts["target"]
-        speaks = isinstance(label, str) or label in self._display.classes or target is None
-        return self._label(label) if speaks else f"{target} = {label}"
+        is_telling = isinstance(label, str) or label in self._display.classes or target is None
+        return self._label(label) if is_telling else f"{target} = {label}"
 
     @property
-    def _counts(self) -> str:
-        """How to write them. Means over repeats are rounded, unless they may be small."""
+    def _count_format(self) -> str:
+        """The format of counts of rows, for `written`. Means over repeats are rounded, unless they may be small."""
         return "count" if self._facts["weighted"] or self._facts["rows"] < 200 else "whole"
 
     def _score(self) -> Section:
-        facts, say = self._facts, self._say
-        names = [name for name in FIGURES if name in facts]
+        figures, say = self._facts, self._say
+        names = [name for name in FIGURES if name in figures]
 
         def cells(title: str, found: dict[str, Any]) -> list[str]:
             spread = found.get("spread", {})
             return [title, *(with_spread(name, found[name], spread.get(name, {}).get("sd")) for name in names)]
 
-        rows = [["", *map(say, names)], cells(say(f"this_{self._kind}"), facts["model"])]
-        rows += [cells(say("baseline_split"), facts["one_split"])] if "one_split" in facts else []
-        for constant in facts["constants"]:
+        rows = [["", *map(say, names)], cells(say(f"this_{self._kind}"), figures["model"])]
+        if "one_split" in figures:
+            rows.append(cells(say("baseline_split"), figures["one_split"]))
+        for constant in figures["constants"]:
             answer = constant["answer"]
-            if "classes" not in facts:
+            if "classes" not in figures:
                 title = say("baseline_mean", mean=written("rmse", answer))
             elif constant["varies"]:
                 title = say("baseline_class_by_split")
@@ -163,72 +173,78 @@ class Evaluation:
             rows.append(cells(title, constant))
         blocks: list[Table | str] = [Table(rows)]
         first, notes = names[0], []
-        if spread := facts["model"].get("spread", {}).get(first):
+        if spread := figures["model"].get("spread", {}).get(first):
             low, high = (written(first, spread[end]) for end in ("min", "max"))
-            notes.append(say("spread_note", n=facts["splits"], name=say(first), low=low, high=high))
+            notes.append(say("spread_note", n=figures["splits"], name=say(first), low=low, high=high))
         for name in names:
-            if interval := facts.get(f"{name}_interval"):
+            if interval := figures.get(f"{name}_interval"):
                 low, high = (written(name, end) for end in interval)
-                key = "pooled_interval_note" if facts["splits"] > 1 else "interval_note"
-                notes.append(say(key, name=say(name), figure=written(name, facts[name]), low=low, high=high))
-        if sizes := facts.get("leaves"):
+                key = "pooled_interval_note" if figures["splits"] > 1 else "interval_note"
+                notes.append(say(key, name=say(name), figure=written(name, figures[name]), low=low, high=high))
+        if sizes := figures.get("leaves"):
             size = say("leaves", n=sizes["min"]) if sizes["min"] == sizes["max"] else say("leaves_from_to", **sizes)
-            notes.append(say("sizes_note", n=facts["splits"], leaves=size))
-        blocks += [Table([[note] for note in notes], is_prose=True)] if notes else []
+            notes.append(say("sizes_note", n=figures["splits"], leaves=size))
+        if notes:
+            blocks.append(Table([[note] for note in notes], is_prose=True))
         return Section("score", say("held_out_score" if self._is_held_out else "score_on", method=self.method), blocks)
 
     def _classes(self) -> Section:
-        facts, say = self._facts, self._say
-        labels, blocks = list(map(self._label, facts["classes"])), list[Table | str]()
+        figures, say = self._facts, self._say
+        labels, blocks = list(map(self._label, figures["classes"])), list[Table | str]()
         if len(labels) <= _MOST_CLASSES_SHOWN:
             rows = [
-                [label, *(written(self._counts, n) for n in row)]
-                for label, row in zip(labels, facts["confusion_matrix"], strict=True)
+                [label, *(written(self._count_format, n) for n in row)]
+                for label, row in zip(labels, figures["confusion_matrix"], strict=True)
             ]
-            shades = [[n / (sum(row) or 1) for n in row] for row in facts["confusion_matrix"]]
+            shades = [[n / (sum(row) or 1) for n in row] for row in figures["confusion_matrix"]]
             blocks.append(Table([[say("actual_by_predicted"), *labels], *rows], shades=shades))
-        shown = sorted(sorted(range(len(labels)), key=lambda k: -facts["per_class"][k]["rows"])[:_MOST_CLASSES_SHOWN])
+        commonest_first = sorted(range(len(labels)), key=lambda k: -figures["per_class"][k]["rows"])
+        shown = sorted(commonest_first[:_MOST_CLASSES_SHOWN])
         rows = [[say.term("class"), say("precision"), say("recall"), say.term("rows")]]
-        for label, each in ((labels[k], facts["per_class"][k]) for k in shown):
+        for label, each in ((labels[k], figures["per_class"][k]) for k in shown):
             rows.append(
                 [label, written("share", each["precision"]), written("share", each["recall"]), f"{each['rows']:,}"]
             )
         blocks.append(Table(rows))
-        blocks += [say("many_classes", n=len(shown), all=len(labels))] * (len(shown) < len(labels))
-        blocks += [say("repeats_note")] * (facts["predictions"] > facts["rows"])
+        if len(shown) < len(labels):
+            blocks.append(say("many_classes", n=len(shown), all=len(labels)))
+        if figures["predictions"] > figures["rows"]:
+            blocks.append(say("repeats_note"))
         return Section("classes", say("confusion_matrix"), blocks)
 
     def _ranking(self) -> Iterator[Section]:
-        facts, say, label = self._facts, self._say, self._positive
+        figures, say, label = self._facts, self._say, self._positive
 
-        def table(records: list[dict[str, float]], first: str, firsts: list[str], **kinds: str) -> Table:
+        def table(records: list[dict[str, float]], first: str, row_names: list[str], **kinds: str) -> Table:
             kinds = {name: kind for name, kind in kinds.items() if name in records[0]}
             rows = [[say(first), *map(say, kinds)]]
-            for text, each in zip(firsts, records, strict=True):
+            for text, each in zip(row_names, records, strict=True):
                 rows.append([text, *(written(kind, each[name], records[-1][name]) for name, kind in kinds.items())])
             return Table(rows)
 
-        firsts = [str(k + 1) for k in range(10)]
+        row_names = [str(k + 1) for k in range(10)]
         deciles = table(
-            facts["deciles"], "decile", firsts, rate="share", lift="lift", gain="share", cumulative_lift="lift"
+            figures["deciles"], "decile", row_names, rate="share", lift="lift", gain="share", cumulative_lift="lift"
         )
         note = say(
             "lift_note",
             label=label,
-            rate=written("share", facts["positive_rate"]),
-            precision=written("auc", facts["average_precision"]),
+            rate=written("share", figures["positive_rate"]),
+            precision=written("auc", figures["average_precision"]),
         )
         yield Section("lift", say("lift_title", label=label), [deciles, note])
-        counts = dict.fromkeys(("flagged", "caught", "missed", "false_alarms"), self._counts)
-        firsts = [f"{each['threshold']:g}" for each in facts["thresholds"]]
+        counts = dict.fromkeys(("flagged", "caught", "missed", "false_alarms"), self._count_format)
+        row_names = [f"{each['threshold']:g}" for each in figures["thresholds"]]
         thresholds = table(
-            facts["thresholds"], "threshold", firsts, **counts, precision="share", recall="share", cost="cost"
+            figures["thresholds"], "threshold", row_names, **counts, precision="share", recall="share", cost="cost"
         )
         yield Section("thresholds", say("thresholds_title", label=label), [thresholds])
-        firsts = [say("from_to", low=f"{each['low']:.0%}", high=f"{each['high']:.0%}") for each in facts["calibration"]]
-        calibration = table(facts["calibration"], "probability", firsts, predicted_rate="share", rate="share")
-        for row, each in zip(calibration.rows, [None, *facts["calibration"]], strict=True):
-            row.append(say.term("rows") if each is None else written(self._counts, each["rows"]))
+        row_names = [
+            say("from_to", low=f"{each['low']:.0%}", high=f"{each['high']:.0%}") for each in figures["calibration"]
+        ]
+        calibration = table(figures["calibration"], "probability", row_names, predicted_rate="share", rate="share")
+        for row, each in zip(calibration.rows, [None, *figures["calibration"]], strict=True):
+            row.append(say.term("rows") if each is None else written(self._count_format, each["rows"]))
         yield Section("calibration", say("calibration_title", label=label), [calibration])
 
     def _importance(self) -> Section:
@@ -238,19 +254,28 @@ class Evaluation:
         for each in columns[:_MOST_COLUMNS_SHOWN]:
             name = self._display.columns.get(each["column"], each["column"])
             rows.append([name, *(with_spread(key, each[key], each["sd"][key]) for key in names)])
-        more = [say("more_columns", n=len(columns) - _MOST_COLUMNS_SHOWN)] * (len(columns) > _MOST_COLUMNS_SHOWN)
-        return Section("importance", say("importance_title", n=self._facts["shuffles"]), [Table(rows), *more])
+        blocks: list[Table | str] = [Table(rows)]
+        if len(columns) > _MOST_COLUMNS_SHOWN:
+            blocks.append(say("more_columns", n=len(columns) - _MOST_COLUMNS_SHOWN))
+        return Section("importance", say("importance_title", n=self._facts["shuffles"]), blocks)
 
     def _sections(self) -> list[Section]:
-        """All but the warnings."""
+        """Returns every section but the warnings."""
         sections = [self._score()]
-        sections += [self._classes()] if "classes" in self._facts else []
-        sections += self._ranking() if "deciles" in self._facts else []
-        return sections + ([self._importance()] if "importance" in self._facts else [])
+        if "classes" in self._facts:
+            sections.append(self._classes())
+        if "deciles" in self._facts:
+            sections.extend(self._ranking())
+        if "importance" in self._facts:
+            sections.append(self._importance())
+        return sections
 
     def _with_warnings(self) -> list[Section]:
-        listed = Table([[text] for text in self.warnings], is_prose=True)
-        return self._sections() + [Section("warnings", self._say("warnings"), [listed])] * bool(listed.rows)
+        sections = self._sections()
+        if warnings := self.warnings:
+            listed = Table([[text] for text in warnings], is_prose=True)
+            sections.append(Section("warnings", self._say("warnings"), [listed]))
+        return sections
 
     def __repr__(self) -> str:
         return "\n\n".join(

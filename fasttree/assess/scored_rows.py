@@ -23,15 +23,17 @@ def _with_values(table: InputTable, values: Any) -> InputTable:
 
 
 def _take(table: InputTable, rows: NDArray[np.intp]) -> InputTable:
-    if table.matrix is not None or table.sparse is not None:
-        return _with_values(table, (table.matrix if table.sparse is None else table.sparse)[rows])  # type: ignore[index]
+    if table.sparse is not None:
+        return _with_values(table, table.sparse[rows])
+    if table.matrix is not None:
+        return _with_values(table, table.matrix[rows])
     read = cache(lambda c, name: table.read(c, name).take(rows))
     numbers = table.numbers and {c: values[rows] for c, values in table.numbers.items()}
     return InputTable(len(rows), table.n_columns, table.names, read, labels=table.labels, numbers=numbers)
 
 
 def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTable:
-    """The table with one column's cells in another order."""
+    """Returns the table with one column's cells in another order."""
     if table.sparse is not None:
         by_column = table.sparse.tocsc()
         rows = by_column.indices[by_column.indptr[column] : by_column.indptr[column + 1]]
@@ -49,20 +51,22 @@ def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTa
 
 
 def _name_of(values: Any) -> str | None:
-    """Of a series, or of a table's only column."""
+    """Returns the name of a series, or of a table's only column."""
     names = getattr(values, "column_names", getattr(values, "columns", None))
     name = getattr(values, "name", None) if names is None else names[0]
     return name if isinstance(name, str) and name else None
 
 
 def _ranks(column: RawColumn) -> NDArray[np.intp]:
-    """Equal for equal values, and in their order. Each gap has a negative number of its own."""
+    """Returns each value's place among the sorted distinct ones. Each gap has a negative number of its own."""
     values = level_numbers(column, places_of(used_levels(column))) if column.kind == "category" else column.values
     return np.where(column.gaps(), -1 - np.arange(len(values)), np.unique(values, return_inverse=True)[1])
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
+    """Rows with their targets and weights, in the user's own values, so that any model can read them."""
+
     table: InputTable
     y: NDArray[Any]  # positions in `labels`, or numbers
     labels: NDArray[Any] | None  # the classes, as they were given
@@ -79,7 +83,7 @@ class LabelledRows:
     def of(
         cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
     ) -> "LabelledRows":
-        """Without the rows of weight 0."""
+        """Checks what the user gave, and returns the rows whose weight is not 0."""
         table = as_table(X)
         table = replace(table, read=cache(table.read))
         if table.n_rows == 0:
@@ -88,9 +92,11 @@ class LabelledRows:
         columns, dtype = targets.target_columns(y, table.n_rows)
         if len(columns) > 1:
             raise ValueError(f"y has {len(columns)} outputs, and only one can be assessed.")
-        labels, values = (
-            targets.encode_labels(columns[0], dtype) if classifies else (None, targets.numeric_targets(columns)[:, 0])
-        )
+        values: NDArray[Any]
+        if classifies:
+            labels, values = targets.encode_labels(columns[0], dtype)
+        else:
+            labels, values = None, targets.numeric_targets(columns)[:, 0]
         weights = targets.check_weights(sample_weight, table.n_rows)
         rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y), X=X)
         check_groups_or_times(groups, times)
@@ -99,15 +105,18 @@ class LabelledRows:
                 if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
                     raise ValueError(f"{by}s must be a column with a value for each of the {table.n_rows:,} rows of X.")
                 rows = rows.held_out_by(by, as_column(_name_of(given) or by, given))
-        return rows if weights is None or weights.all() else replace(rows.take(np.flatnonzero(weights)), given=rows)
+        if weights is None or weights.all():
+            return rows
+        return replace(rows.take(np.flatnonzero(weights)), given=rows)
 
     def held_out_by(self, by: str, column: RawColumn) -> "LabelledRows":
+        """Returns the rows, to be split by "group" or by "time" as this column gives them."""
         if by == "time" and column.kind == "category":
             raise ValueError(f"A split by time needs dates or numbers, and {column.name!r} holds text.")
         return replace(self, by=by, key_column=column, keys=_ranks(column)[self.numbers])
 
     def converted(self) -> "LabelledRows":
-        """For many fits on a wide table, where the fixed cost of converting each column would outweigh growing."""
+        """Returns the rows with a wide table's numbers converted once; doing so in each fit would outweigh growing."""
         table = self.table
         if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
             return self
@@ -121,7 +130,7 @@ class LabelledRows:
 
     @property
     def names(self) -> list[str]:
-        """Of the columns, as a model of these rows has them."""
+        """The names of the columns, as a model of these rows has them."""
         return self.table.names or list(map(made_up_name, range(self.table.n_columns)))
 
     def _cells(self, position: int, name: str) -> NDArray[Any]:
@@ -141,6 +150,17 @@ class LabelledRows:
         names = self.names
         return copy_groups(lambda c: self._cells(c, names[c]), len(names), self.y)
 
+    @property
+    def key_name(self) -> str | None:
+        """The name of the column of groups or times."""
+        return None if self.key_column is None else self.key_column.name
+
+    def count_undated(self) -> int:
+        """Returns how many rows a split by time leaves out, for having no time."""
+        if self.by != "time" or self.keys is None:
+            return 0
+        return int(np.count_nonzero(self.keys < 0))
+
     @cached_property
     def units(self) -> Units:
         """What a split of these rows keeps whole. Sizes are not evened out, so that each repeat has other folds."""
@@ -156,11 +176,17 @@ class LabelledRows:
         return len(self.y)
 
     def take(self, rows: NDArray[np.intp]) -> "LabelledRows":
-        weights, keys = (None if values is None else values[rows] for values in (self.weights, self.keys))
-        table, y, numbers = _take(self.table, rows), self.y[rows], self.numbers[rows]
-        return replace(self, table=table, y=y, weights=weights, numbers=numbers, keys=keys)  # type: ignore[arg-type]
+        return replace(
+            self,
+            table=_take(self.table, rows),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            numbers=self.numbers[rows],
+            keys=None if self.keys is None else self.keys[rows],
+        )
 
     def sample(self, most: int, generator: np.random.Generator) -> "LabelledRows":
+        """Returns the rows, or `most` of them at random and in their order."""
         return self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
 
     @property

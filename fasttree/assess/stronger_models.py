@@ -39,32 +39,34 @@ def _boosting(model: Any, n_rows: int) -> Any:
 
 
 def boosted_leaf_rows(n_rows: int) -> int:
-    """Leaves of 20 rows, as in Python, would leave a small table few splits or none."""
+    """Returns the least rows in a leaf of boosting. The default of 20 would leave a small table few splits or none."""
     return min(max(n_rows // 20, 1), 20)
 
 
-def _bar(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
-    """The figure that matters most, and how far from the tree's another is clearly better."""
-    facts = evaluation._facts
-    name = next(name for name in ("cost", "accuracy", "rmse") if name in facts["model"])
-    own = facts["model"][name]
-    if name == "accuracy" and has_rare_class(rows.y, rows.weights) and (auc := facts["model"]["auc"]) is not None:
-        n_rare = min(each["rows"] for each in facts["per_class"] if each["rows"])
+def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
+    """Returns the name of the figure that matters most, and the margin by which another model is clearly better."""
+    figures = evaluation._facts
+    name = next(name for name in ("cost", "accuracy", "rmse") if name in figures["model"])
+    own = figures["model"][name]
+    if name == "accuracy" and has_rare_class(rows.y, rows.weights) and (auc := figures["model"]["auc"]) is not None:
+        n_rare = min(each["rows"] for each in figures["per_class"] if each["rows"])
         return "auc", max(2 * math.sqrt(auc * (1 - auc) / n_rare), _LEAST_GAIN)
-    low, high = facts[f"{name}_interval"] or (-math.inf, math.inf)
+    low, high = figures[f"{name}_interval"] or (-math.inf, math.inf)
     return name, max((high - low) / 2, _LEAST_GAIN * (abs(own) if name in LOSSES else 1))
 
 
 def stronger_models(
     model: Any, is_capped: bool, splits: Sequence[tuple[LabelledRows, LabelledRows]], evaluation: Evaluation, seed: int
 ) -> Iterator[StrongerModel]:
-    """`model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
+    """Yields the larger tree and boosting, each if it scores clearly better than the small tree.
+
+    `model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
     if evaluation._has_training_rows:  # on those, whatever learns most by heart would win
         return
     rows = splits[0][0]
     if len(rows) < _LEAST_ROWS or len(rows.classes) > _MOST_CLASSES or rows.table.n_columns > _MOST_COLUMNS:
         return
-    name, margin = _bar(evaluation, rows)
+    name, margin = _figure_and_margin(evaluation, rows)
     own, sign = evaluation._facts["model"][name], -1 if name in LOSSES else 1
     best_possible = 0 if name in LOSSES else 1
     if name != "cost" and sign * (best_possible - own) <= margin:
@@ -73,16 +75,22 @@ def stronger_models(
     scorer = Scorer(list(dict.fromkeys([*rows.classes, *splits[0][1].classes])), costs)
     trees_in_stage = len(rows.classes) if len(rows.classes) > 2 else 1
     n_boosted = max(_MOST_CELLS // (len(splits) * rows.table.n_columns * trees_in_stage), 1000)
-    for n_leaves in [_TIMES_THE_LEAVES * model.max_leaf_nodes] * is_capped + [None]:
+    candidates: list[int | None] = [None]  # boosting
+    if is_capped:
+        candidates.insert(0, _TIMES_THE_LEAVES * model.max_leaf_nodes)
+    for n_leaves in candidates:
         figures = []
         for training, held in splits:
             with warnings.catch_warnings(action="ignore"):
                 if n_leaves is None:
                     sample = training.sample(n_boosted, np.random.default_rng(seed))
-                    rival = fit_copy(_boosting(model, len(training)), sample)
+                    stronger = fit_copy(_boosting(model, len(training)), sample)
                 else:
-                    rival = fit_copy(model, training, max_leaf_nodes=n_leaves)
-            figures.append(scorer.score(rival, held)[name])
+                    stronger = fit_copy(model, training, max_leaf_nodes=n_leaves)
+            figures.append(scorer.score(stronger.fitted_model(), held)[name])
         defined = [figure for figure in figures if figure is not None]
-        if defined and sign * ((figure := float(np.mean(defined))) - own) > margin:
+        if not defined:
+            continue
+        figure = float(np.mean(defined))
+        if sign * (figure - own) > margin:
             yield StrongerModel(n_leaves, name, figure, own)

@@ -46,6 +46,7 @@ class Dataset:
         return self.row_weights() / targets.row_factors(self.class_factors, self.y)
 
     def user_rows(self) -> NDArray[np.intp]:
+        """Returns the number of each row among those that the user gave."""
         return np.arange(self.n_rows) if self.kept is None else self.kept
 
     def copies(self) -> NDArray[np.intp] | None:
@@ -72,6 +73,7 @@ class Dataset:
 
 
 def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]:
+    """Returns the classes of each output, and y as (rows, outputs) of positions among them."""
     columns, dtype = targets.target_columns(y, n_rows)
     if len(columns[0].values) == 0:
         raise ValueError("y has no rows.")
@@ -80,7 +82,7 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...]
 
 
 def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
-    """(rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
+    """Returns y as (rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
     columns, _ = targets.target_columns(y, n_rows)
     targets.check_output_count(len(columns), model.n_outputs)
     if not model.classes:
@@ -124,7 +126,10 @@ def make_dataset(
     times: Any = None,
     like: Model | None = None,
 ) -> Dataset:
-    """Check and encode what `fit` was given, without the rows of weight 0; `like` a fitted model, if there is one."""
+    """Checks and encodes what `fit` was given, without the rows of weight 0.
+
+    With `like`, the columns and classes are those of that fitted model.
+    """
     table = as_table(X)
     check_size(table)
     check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
@@ -145,7 +150,8 @@ def make_dataset(
     weights = targets.check_weights(sample_weight, table.n_rows)
     factors = None
     if class_weight == "balanced":
-        factors = targets.balancing_factors(target, weights if balance_by_weight or weights is None else weights > 0)
+        counted = weights if balance_by_weight or weights is None else weights > 0
+        factors = targets.balancing_factors(target, counted)
     elif class_weight is not None:
         factors = targets.listed_factors(class_weight, classes)
     if factors is not None:

@@ -10,12 +10,12 @@ from fasttree.learn.dataset import Dataset
 
 
 def safe_exponent(largest: float) -> int:
-    """The power of two to divide by so that products of four such numbers stay in range; mostly 0."""
+    """Returns the power of two to divide by so that products of four such numbers stay in range; mostly 0."""
     return 0 if 2.0**-64 < largest < 2.0**64 else int(np.frexp(largest)[1])
 
 
 def scaled_weights(weights: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
-    """Divided by 2 to this power, but not so far that a product of two could reach 0."""
+    """Returns the weights divided by 2 to this power, but not so far that a product of two could reach 0."""
     return np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
 
 
@@ -67,6 +67,7 @@ def make_target(dataset: Dataset, criterion: str) -> Target:
         y = np.ldexp(y, -exponent) if exponent else y
         return Target(criterion, n_outputs, 0, tags, y=y, y_ranks=ranks, y_exponent=exponent)
 
+    # Where both fit in 32 bits, a row's class rides above its number, which spares the kernels a look-up.
     shift = 32 - max(1, (n_classes - 1).bit_length())
     if n_outputs > 1 or n_rows > 1 << shift:
         return Target(criterion, n_outputs, n_classes, tags, label_table=y, labels=y)

@@ -39,7 +39,7 @@ class TreeSettings:
 
 
 class Limits(NamedTuple):
-    """A settings' stopping rules for one tree, in the kernels' units."""
+    """The stopping rules for one tree, in the kernels' units."""
 
     max_depth: int
     min_rows_split: float
@@ -69,7 +69,7 @@ def _memory_size() -> int:
 
 
 def node_limit(settings: TreeSettings, n_values: int) -> int:
-    """The most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
+    """Returns the most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
     affordable = _memory_size() // 2 // (n_values * (32 + 4 * (settings.n_trees or 1)))
     if settings.learner != "cart":
         return min(affordable, MAX_MULTIWAY_NODES)
@@ -77,16 +77,20 @@ def node_limit(settings: TreeSettings, n_values: int) -> int:
 
 
 def least_rows(minimum: int | float, n_rows: int) -> int:
+    """Returns a minimum as a number of rows. A float is a share of `n_rows`."""
     return math.ceil(minimum * n_rows) if isinstance(minimum, float) else minimum
 
 
 def limits_for(settings: TreeSettings, n_rows: int, target: Target, total_weight: float) -> Limits:
+    min_gain = 0.0
+    if settings.min_impurity_decrease:
+        min_gain = settings.min_impurity_decrease * total_weight * target.loss_unit
     return Limits(
         max_depth=min(settings.max_depth or _UNLIMITED, _UNLIMITED),
         min_rows_split=max(2, least_rows(settings.min_samples_split, n_rows)),
         min_rows_leaf=least_rows(settings.min_samples_leaf, n_rows),
         min_weight_leaf=settings.min_weight_fraction_leaf * total_weight * (1 - 1e-12),
-        min_gain=settings.min_impurity_decrease and settings.min_impurity_decrease * total_weight * target.loss_unit,
+        min_gain=min_gain,
         max_leaves=min(settings.max_leaf_nodes or 0, _UNLIMITED),
         max_nodes=node_limit(settings, target.n_values),
         max_copies=MAX_ROW_COPIES,

@@ -19,7 +19,7 @@ from fasttree.learn.dataset import Dataset, targets_like
 from fasttree.model.model import Model
 from fasttree.model.row_ends import RowEnds
 
-FACT = "training_rows"
+ATTRIBUTE = "training_rows"
 
 _MOST_COLUMNS, _MOST_CELLS = 8, 2**20  # in the checksum, which must cost a fit next to nothing
 _MOST_CHANCE = 1e-3  # that other rows would pass for the training rows
@@ -34,12 +34,12 @@ def _checksum(hashes: NDArray[np.uint64]) -> int:
 
 
 def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
-    """Returns the fact to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
+    """Returns the attribute to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
     n_columns = min(max(_MOST_CELLS // dataset.n_rows, 1), _MOST_COLUMNS)
     # A saved model has no levels for a column that it does not test, so a single leaf is known by its numbers.
-    columns = model.tested_inputs or [
-        c for c, column in enumerate(model.schema.inputs.columns) if not column.has_levels
-    ]
+    columns = model.tested_inputs
+    if not columns:
+        columns = [c for c, column in enumerate(model.schema.inputs.columns) if not column.has_levels]
     columns = columns[:n_columns]
     y, weights = dataset.y[:, 0], dataset.user_weights()
     if weights is not None:
@@ -50,26 +50,26 @@ def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
     else:
         average = np.array([np.average(y, weights=weights)])
     checksum = _checksum(_hashes(dataset.source, columns, dataset.y))
-    return {FACT: {"columns": columns, "checksum": checksum, "average": average}}
+    return {ATTRIBUTE: {"columns": columns, "checksum": checksum, "average": average}}
 
 
-def _kept(model: Model, facts: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Returns the fact, which a model from a cluster or from an earlier release lacks."""
-    match facts.get(FACT):
+def _summary(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns the summary of the training rows, which a model from a cluster or from an earlier release lacks."""
+    match attributes.get(ATTRIBUTE):
         case None:
             return None
-        case {"columns": [*columns], "checksum": int(), "average": np.ndarray() as average} as fact:
+        case {"columns": [*columns], "checksum": int(), "average": np.ndarray() as average} as summary:
             size = len(model.classes[0]) if model.classes else 1
             are_columns = all(type(c) is int and 0 <= c < model.schema.n_inputs for c in columns)
             if are_columns and average.shape == (size,) and average.dtype.kind == "f":
-                return fact
-    raise ValueError(f"The model file is damaged: {FACT!r} is not as `fit` writes it.")
+                return summary
+    raise ValueError(f"The model file is damaged: {ATTRIBUTE!r} is not as `fit` writes it.")
 
 
-def training_average(model: Model, facts: Mapping[str, Any]) -> NDArray[np.float64]:
+def training_average(model: Model, attributes: Mapping[str, Any]) -> NDArray[np.float64]:
     """Returns the target's mean in the training rows, or the share of each class."""
-    if fact := _kept(model, facts):
-        return fact["average"]
+    if summary := _summary(model, attributes):
+        return summary["average"]
     if model.combination.sums:
         return model.linked(np.array([model.combination.start]))[0]
     if not model.classes:
@@ -84,7 +84,7 @@ def _is_beyond_chance(counts: NDArray[Any]) -> bool:
     return bool(log_chance < math.log(_MOST_CHANCE))
 
 
-def _fill_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
+def _match_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
     """Tells whether the rows give the first tree's leaves the counts that training gave them."""
     tree = model.trees[0]
     if not math.isclose(tree.rows[0], len(y)):
@@ -97,21 +97,21 @@ def _fill_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
     return np.allclose(counts, known, rtol=1e-9, atol=1e-6) and _is_beyond_chance(counts[tree.is_leaf])
 
 
-def _have_the_checksum(model: Model, fact: dict[str, Any], table: InputTable, y: NDArray[Any]) -> bool:
+def _have_the_checksum(model: Model, summary: dict[str, Any], table: InputTable, y: NDArray[Any]) -> bool:
     try:
-        source = follow_schema(model.schema.inputs, table, only=fact["columns"])
+        source = follow_schema(model.schema.inputs, table, only=summary["columns"])
     except (TypeError, ValueError):  # a column that no split reads may now hold anything
         return False
-    hashes = _hashes(source, fact["columns"], y)
-    return _checksum(hashes) == fact["checksum"] and _is_beyond_chance(np.unique(hashes, return_counts=True)[1])
+    hashes = _hashes(source, summary["columns"], y)
+    return _checksum(hashes) == summary["checksum"] and _is_beyond_chance(np.unique(hashes, return_counts=True)[1])
 
 
-def are_training_rows(model: Model, facts: Mapping[str, Any], X: Any, y: Any) -> bool:
+def are_training_rows(model: Model, attributes: Mapping[str, Any], X: Any, y: Any) -> bool:
     """Tells whether these are the rows that the model was fitted on, in any order. A part of them is not known."""
     table = as_rows(model.schema, X)
     if table.n_rows == 0:
         return False
-    answers, fact = targets_like(model, y, table.n_rows), _kept(model, facts)
-    if fact and _have_the_checksum(model, fact, table, answers):
+    answers, summary = targets_like(model, y, table.n_rows), _summary(model, attributes)
+    if summary and _have_the_checksum(model, summary, table, answers):
         return True
-    return _fill_the_leaves(model, model.encode(table), answers)
+    return _match_the_leaves(model, model.encode(table), answers)

@@ -121,7 +121,7 @@ def test_leaves_that_differ_only_in_their_rates_are_kept_if_that_is_all_the_tree
 
 
 def test_a_clean_table_gets_a_searched_tree_and_a_pointer_to_better_models(cli):
-    write(lambda x, _: x[0] + x[1] + x[2] > 0, 8000)
+    write(lambda x, _: x[0] + x[1] + x[2] > 0, 8000, seed=1)
     facts = cli.json(TRAIN)
     assert (facts["chosen"], facts["model"]["leaves"] <= 32) == ("lookahead", True)
     promised = {flag: float(score) for score, flag in re.findall(r"([\d.]+)% against .*give (.+)\.", cli.notes)}

@@ -30,7 +30,7 @@ FOLDS = 5
 
 _MOST_ROWS_TAUGHT = 5000
 _MOST_COLUMNS_SEARCHED = 200  # beyond, a teacher or a search takes too long for every fold to have one
-_CLEAN, _FAINT = 0.25, 0.75  # the cross-validated loss over that of one leaf
+_CLEAN, _FAINT = 0.25, 0.75  # a signal is clean below, or faint above, this share of one leaf's loss
 _RARE = 0.1  # the share of all classes but the commonest
 _CLEARLY = 2  # standard errors
 _TAUGHT_LEAVES_PER_CLASS, _TAUGHT_LEAVES_FOR_QUANTITY = 6, 16

@@ -16,15 +16,15 @@ from fasttree.learn.tree.grow import Prepared, prepare
 from fasttree.model.tree import Tree
 
 CLASS_TIE = 1e-6
-_NARROWEST_GAP = 1e-5
-_WIDENED_GAP = 1e-3
+_NARROWEST_STEP = 1e-5  # C4.5 makes no cut between values that are closer
+_WIDENED_STEP = 1e-3
 _LARGEST_EXPONENT = 1000  # of a rescaled value, which must stay finite
 _LEAST_MEAN_WEIGHT = 0.1
 _COLLAPSE_SLACK = 1e-3
 
 
 def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
-    """C4.5 reads a weight as a number of rows. Weights too small to be that are scaled to a mean of 1."""
+    """Scales weights to a mean of 1 if they are too small to be numbers of rows, which is how C4.5 reads them."""
     if dataset.weights is None:
         return dataset
     mean = float(dataset.weights.mean())
@@ -36,13 +36,14 @@ def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
 
 def _exponent_for(values: NDArray[np.float64]) -> int:
     """Returns the power of two that lets C4.5 cut a column of these distinct values, or 0 if it needs none."""
-    is_cut = values[:-1] + _NARROWEST_GAP < values[1:]
+    is_cut = values[:-1] + _NARROWEST_STEP < values[1:]
     ends = np.concatenate([[-1], np.flatnonzero(is_cut), [len(values) - 1]])
     k = int(np.diff(ends).argmax())
     stretch = values[ends[k] + 1 : ends[k + 1] + 1]  # the longest in which no cut is allowed
-    if len(stretch) <= max(1, min(len(values) / 4, max(len(values) / 50, 20))):
+    tolerated = min(len(values) / 4, max(len(values) / 50, 20))
+    if len(stretch) <= max(1, tolerated):
         return 0
-    wanted = math.ceil(math.log2(_WIDENED_GAP) - math.log2(np.median(np.diff(stretch))))
+    wanted = math.ceil(math.log2(_WIDENED_STEP) - math.log2(np.median(np.diff(stretch))))
     room = _LARGEST_EXPONENT - math.frexp(np.abs(values).max())[1]
     return max(min(wanted, room), 0)
 
@@ -55,7 +56,7 @@ class Rescaled(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, settings: TreeSettings, team: Team, *, one_tree: bool) -> "Rescaled":
-        """Returns the table as it is for any other learner."""
+        """Prepares the table. Only for C4.5 is any column rescaled."""
         prepared = prepare(dataset, settings, team, one_tree=one_tree)
         if settings.learner != "c45":
             return cls(prepared)
@@ -74,9 +75,8 @@ class Rescaled(NamedTuple):
         """Returns a tree that grew on this table, for the user's columns. A power of two rounds nothing."""
         if self.exponents is None:
             return tree
-        return replace(
-            tree, threshold=np.ldexp(tree.threshold, np.where(tree.is_leaf, 0, -self.exponents[tree.feature]))
-        )
+        exponents = np.where(tree.is_leaf, 0, -self.exponents[tree.feature])
+        return replace(tree, threshold=np.ldexp(tree.threshold, exponents))
 
 
 def collapse(tree: Tree) -> Tree:

@@ -27,6 +27,8 @@ _TIE = 1e-11  # of the node's impurity
 
 
 class ColumnSplit(NamedTuple):
+    """The best split that one column offers at a node."""
+
     column: int
     stump: Tree | None = None  # None if the column offers no split
     gain: float = 0.0  # the fall in impurity on which columns compete
@@ -34,8 +36,8 @@ class ColumnSplit(NamedTuple):
     branch_rows: tuple[float, ...] = ()
 
 
-def _bare(like: Tree, splits: dict[str, NDArray[Any]], gain_scale: NDArray[np.float64] | None = None) -> Tree:
-    """A tree whose statistics are still to be counted."""
+def _uncounted(like: Tree, splits: dict[str, NDArray[Any]], gain_scale: NDArray[np.float64] | None = None) -> Tree:
+    """Returns a tree whose statistics are still to be counted."""
     ones = np.ones(len(splits["feature"]))
     return Tree(like.criterion, like.n_outputs, like.n_classes, **splits, value=ones, rows=ones, gain_scale=gain_scale)
 
@@ -49,12 +51,12 @@ def _stump(like: Tree, column: int, route: int, threshold: float, listed: list[i
         "route": np.array([route] + [0] * n_branches, np.uint8),
         "subsets": np.array([] if listed is None else [len(listed), *listed], np.int32),
     }
-    return _bare(like, splits)
+    return _uncounted(like, splits)
 
 
-def _grafted(tree: Tree, scions: dict[int, Tree]) -> Tree:
-    """With other subtrees at some nodes. The first of these nodes keeps its number, and so do its ancestors."""
-    pieces = [tree, *scions.values()]
+def _with_subtrees(tree: Tree, subtrees: dict[int, Tree]) -> Tree:
+    """Returns the tree with other subtrees at some nodes. The first of these and its ancestors keep their numbers."""
+    pieces = [tree, *subtrees.values()]
     starts = np.cumsum([0] + [piece.n_nodes for piece in pieces])
     subset_starts = np.cumsum([0] + [len(piece.subsets) for piece in pieces])
     owner = np.repeat(np.arange(len(pieces)), np.diff(starts))
@@ -64,14 +66,14 @@ def _grafted(tree: Tree, scions: dict[int, Tree]) -> Tree:
     splits["threshold"] += np.where(splits["route"] & SUBSET, subset_starts[owner], 0)
     scales = np.concatenate([np.ones(p.n_nodes) if p.gain_scale is None else p.gain_scale for p in pieces])
     for by_node in (scales, *(splits[name] for name in names[:4])):
-        by_node[list(scions)] = by_node[starts[1:-1]]
-    whole = _bare(tree, splits, None if np.all(scales == 1) else scales)
+        by_node[list(subtrees)] = by_node[starts[1:-1]]
+    whole = _uncounted(tree, splits, None if np.all(scales == 1) else scales)
     return whole.pruned(~whole.is_leaf)
 
 
 @dataclass(frozen=True, eq=False)
 class NodeSearch:
-    """The grower, let loose on the rows of one node.
+    """Searches for splits among the rows of one node, with the grower that `fit` used.
 
     It reads them from a table of all rows, as it did in `fit`, since bins, C4.5's thresholds and the halves
     for cross-fitting depend on all of them.
@@ -116,7 +118,7 @@ class NodeSearch:
     def _grow(
         self, table: Rescaled, settings: TreeSettings, rows: NDArray[np.intp], shares: NDArray[np.float64]
     ) -> tuple[Tree, float]:
-        """A tree on some rows, and the share of their loss that its first split gains."""
+        """Returns a tree on some rows, and the share of their loss that its first split gains."""
         prepared = table.prepared
         dataset, weights = self.dataset, np.zeros(self.dataset.n_rows)
         weights[rows] = dataset.row_weights()[rows] * shares
@@ -134,12 +136,12 @@ class NodeSearch:
         sample = Sample(prepared.target.tag_of_row[rows], weights if weighted else None, are_whole(weights), weighted)
         grower, exponent = replace(prepared, settings=settings).grower(sample, self.team)
         arrays = grower.grow(0)
-        gained = arrays["gain"][0] and arrays["gain"][0] / (arrays["loss"][0] or 1)
+        gained = arrays["gain"][0] / (arrays["loss"][0] or 1) if arrays["gain"][0] else 0.0
         tree = tree_of(arrays, settings, prepared.target, exponent, weighted=weighted)
         return table.in_own_units(tree), float(gained)
 
     def _search(self, position: int | None) -> tuple[Tree | None, float]:
-        """The best split of one column or of all, and its gain. What stops growth at a node does not stop this."""
+        """Returns the best split of one column or of all, and its gain, whatever would stop growth at this node."""
         settings = replace(
             self.settings, max_depth=1, max_leaf_nodes=None, min_samples_split=2, min_impurity_decrease=0
         )
@@ -151,7 +153,7 @@ class NodeSearch:
             stump = replace(stump, feature=np.where(stump.is_leaf, -1, position).astype(np.int32))
         return stump, gained * float(stump.impurities()[0])
 
-    def _rival(self, position: int) -> ColumnSplit:
+    def _column_split(self, position: int) -> ColumnSplit:
         stump, gain = self._search(position)
         if stump is None:
             return ColumnSplit(position)
@@ -164,39 +166,40 @@ class NodeSearch:
         outcomes = np.append(parts.sums(stump, weights * ~is_gap)[1:], weights[is_gap].sum())
         information = class_impurity(outcomes[None] / outcomes.sum(), "entropy")[0]
         sizes = tuple(parts.sums(stump, self._reaching[1])[1:].tolist())
-        return ColumnSplit(position, stump, gain, float(information and gain / information), sizes)
+        return ColumnSplit(position, stump, gain, float(gain / information) if information else 0.0, sizes)
 
     def ranked_splits(self) -> list[ColumnSplit]:
-        """The split that growing would choose, and then the others from best to worst."""
+        """Returns the split that growing would choose, and then the others from best to worst."""
         chosen, _ = self._search(None)
         winner = -1 if chosen is None else chosen.feature[0]
         unit = 1.0 if chosen is None else _TIE * (chosen.impurities()[0] or 1)
 
-        def standing(rival: ColumnSplit) -> tuple[bool, bool, float]:
-            merit = rival.gain_ratio if self.settings.learner == "c45" else rival.gain
-            return rival.column != winner, rival.stump is None, -np.rint(merit / unit)
+        def rank(split: ColumnSplit) -> tuple[bool, bool, float]:
+            merit = split.gain_ratio if self.settings.learner == "c45" else split.gain
+            return split.column != winner, split.stump is None, -np.rint(merit / unit)
 
-        return sorted(map(self._rival, range(self.dataset.source.n_columns)), key=standing)
+        return sorted(map(self._column_split, range(self.dataset.source.n_columns)), key=rank)
 
-    def _told_splits(self, position: int, threshold: float | None, levels: list[int] | None) -> Iterator[Tree]:
-        """For each side that gaps may take, the right one first."""
+    def _given_splits(self, position: int, threshold: float | None, levels: list[int] | None) -> Iterator[Tree]:
+        """Yields the user's split once for each side that gaps may take, the right one first."""
         tree, n_levels = self.model.trees[0], len(self.model.schema.columns[position].levels)
         if self.settings.learner != "cart":
-            yield _stump(
-                tree, position, BLEND | MULTIWAY * (threshold is None), n_levels if threshold is None else threshold
-            )
+            if threshold is None:
+                yield _stump(tree, position, BLEND | MULTIWAY, n_levels)
+            else:
+                yield _stump(tree, position, BLEND, threshold)
         elif threshold is not None:
             yield from (_stump(tree, position, side, threshold) for side in (0, MISSING_LEFT))
         elif levels is not None:
             yield _stump(tree, position, SUBSET, 0, levels)
             yield _stump(tree, position, SUBSET | MISSING_LEFT, 0, sorted(set(range(n_levels)) - set(levels)))
 
-    def _as_told(self, position: int, threshold: float | None, levels: list[int] | None) -> Tree:
-        """Gaps take the side that loses least; if there are none, the larger one."""
+    def _given_split(self, position: int, threshold: float | None, levels: list[int] | None) -> Tree:
+        """Returns the user's split. Gaps take the side that loses least; if there are none, the larger one."""
         rows, name = self._own_rows, self.model.schema.names[position]
         stumps = [
             recounted(replace(self.model, trees=(stump,)), rows, self.team.size).trees[0]
-            for stump in self._told_splits(position, threshold, levels)
+            for stump in self._given_splits(position, threshold, levels)
         ]
         stumps = [stump for stump in stumps if np.count_nonzero(stump.rows[1:]) > 1]
         if not stumps:
@@ -212,7 +215,7 @@ class NodeSearch:
         if position is not None:
             is_multiway = self.settings.learner != "cart" and self.model.schema.columns[position].kind == "category"
             if is_multiway or threshold is not None or levels is not None:
-                return self._as_told(position, threshold, levels)
+                return self._given_split(position, threshold, levels)
         stump, _ = self._search(position)
         if stump is None:
             subject = "No column" if position is None else f"No cut of column {self.model.schema.names[position]!r}"
@@ -222,11 +225,11 @@ class NodeSearch:
             )
         return stump
 
-    def _with(self, tree: Tree) -> Model:
+    def _recounted(self, tree: Tree) -> Model:
         return recounted(replace(self.model, trees=(tree,)), self.dataset, self.team.size)
 
     def _grown_below(self, model: Model, max_leaves: int) -> Model:
-        """Each branch is grown by itself. Taking their splits best first is the same as growing them together."""
+        """Grows each branch by itself, and keeps their splits best first, as growing them together would."""
         tree = model.trees[0]
         room, settings = max_leaves - tree.n_leaves, self.settings
         if room < 0:
@@ -234,21 +237,24 @@ class NodeSearch:
                 f"max_leaf_nodes={max_leaves} counts the leaves of the whole tree, and with this split it already has "
                 f"{tree.n_leaves}."
             )
-        depth = settings.max_depth and settings.max_depth - int(tree.depths()[self.node]) - 1
+        depth = None if settings.max_depth is None else settings.max_depth - int(tree.depths()[self.node]) - 1
         if room == 0 or (depth is not None and depth <= 0):
             return model
         settings = replace(settings, max_depth=depth, max_leaf_nodes=room + 1)
         parts, branches = RowEnds.of(model, self.dataset.source, self.team.size), tree.children(self.node)
         filled = [child for child in branches if tree.rows[child] > 0]
-        scions = {child: self._grow(self._all_columns, settings, *parts.under(tree, child))[0] for child in filled}
-        model = self._with(_grafted(tree, scions))
+        subtrees = {child: self._grow(self._all_columns, settings, *parts.under(tree, child))[0] for child in filled}
+        model = self._recounted(_with_subtrees(tree, subtrees))
         tree = model.trees[0]
-        falls, keep = tree.falls(), tree.nearest(np.isin(np.arange(tree.n_nodes), branches)) < 0
+        falls = tree.falls()
+        keep = tree.nearest(np.isin(np.arange(tree.n_nodes), branches)) < 0  # at first, all but the new subtrees
         waiting = sorted((-falls[child], child) for child in branches)
         while waiting:
-            children = tree.children(node := heapq.heappop(waiting)[1])
+            _, node = heapq.heappop(waiting)
+            children = tree.children(node)
             if 0 < len(children) <= room + 1:
-                keep[node], room = True, room - len(children) + 1
+                keep[node] = True
+                room -= len(children) - 1
                 for child in children:
                     heapq.heappush(waiting, (-falls[child], child))
         return replace(model, trees=(tree.pruned(keep),))
@@ -256,9 +262,9 @@ class NodeSearch:
     def resplit(
         self, position: int | None, threshold: float | None, levels: list[int] | None, max_leaves: int | None
     ) -> Model:
-        """`levels` are those of the first branch. All nodes are counted again."""
+        """Returns the model with another split at the node, counted anew. `levels` go to the first branch."""
         stump = self._new_split(position, threshold, levels)
         if position is not None:
             stump = replace(stump, route=np.where(stump.is_leaf, 0, stump.route | BY_HAND).astype(np.uint8))
-        model = self._with(_grafted(self.model.trees[0], {self.node: stump}))
+        model = self._recounted(_with_subtrees(self.model.trees[0], {self.node: stump}))
         return model if max_leaves is None else self._grown_below(model, max_leaves)

@@ -26,13 +26,14 @@ def _best_nearby(
     criterion: str,
     team: Team,
 ) -> float:
-    """The criterion's best threshold within the two bins beside this one. Clipping leaves no cut outside them."""
+    """Returns the best threshold within the two bins beside this one. Clipping leaves no cut outside them."""
     below = int(np.searchsorted(uppers, threshold, side="right"))
-    low, high = uppers[below - 2] if below > 1 else -np.inf, uppers[below] if below < len(uppers) - 1 else np.inf
+    low = uppers[below - 2] if below > 1 else -np.inf
+    high = uppers[below] if below < len(uppers) - 1 else np.inf
     inside = values[(low < values) & (values <= high)]
     if len(inside) == 0 or inside.min() == inside.max():
         return threshold
-    known = np.flatnonzero(values == values)
+    known = np.flatnonzero(~np.isnan(values))
     clipped = np.clip(values[known], inside.min(), inside.max())
     alone = replace(rows.take(known), source=Source([clipped]), schema=_ONE_NUMBER)
     prepared = prepare(alone, TreeSettings(criterion=criterion, max_depth=1), team, one_tree=True)
@@ -43,7 +44,7 @@ def _best_nearby(
 def finished(
     tree: Tree, dataset: Dataset, settings: TreeSettings, uppers: list[NDArray[np.float64] | None] | None, team: Team
 ) -> Tree:
-    """Each threshold midway between its neighbours, and gaps to the larger side where the node has none.
+    """Puts each threshold midway between its neighbours, and sends gaps to the larger side where a node has none.
 
     With the `uppers` of the bins, thresholds first move to the best place nearby. The statistics are left as they were.
     """
@@ -64,12 +65,18 @@ def finished(
             if len(low) and not settings.max_bins:
                 thresholds[node] = between(low.max(), high.min()) if len(high) else np.inf
             left |= is_gap & missing_left
-        missing_left = missing_left if is_gap.any() else 2 * int(left.sum()) > len(rows)
+        if not is_gap.any():
+            missing_left = 2 * int(left.sum()) > len(rows)
         if routes[node] & SUBSET:
+            # A subset lists the levels that do not go with the gaps, and its threshold says where the list starts.
             listed = np.flatnonzero(np.bincount(values.compress((left != missing_left) & ~is_gap).astype(np.intp)))
             thresholds[node] = sum(map(len, subsets))
             subsets.append(np.append(len(listed), listed).astype(np.int32))
-        routes[node] = routes[node] & SUBSET | MISSING_LEFT * missing_left | SAW_MISSING * is_gap.any()
+        routes[node] &= SUBSET
+        if missing_left:
+            routes[node] |= MISSING_LEFT
+        if is_gap.any():
+            routes[node] |= SAW_MISSING
         first = int(tree.first_child[node])
         reaching[first], reaching[first + 1] = rows.compress(left), rows.compress(~left)
     return replace(tree, threshold=thresholds, route=routes, subsets=np.concatenate(subsets))

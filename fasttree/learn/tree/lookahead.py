@@ -32,7 +32,7 @@ _LITTLE_WORK = 1 << 18  # cells times leaves: so little that every column can be
 
 
 class Effort(NamedTuple):
-    """kernels/grow/lookahead.pyx describes all but the last."""
+    """How widely to search. The lookahead kernel describes each field but `n_bins`."""
 
     n_columns: int
     n_medians: int
@@ -44,7 +44,7 @@ class Effort(NamedTuple):
 
 
 def _effort(n_cells: int, leaves: int, n_classes: int) -> Effort:
-    """A small tree is quick to complete, so more can be tried for it. Tuned on the tables of the benchmarks."""
+    """Returns the effort, as tuned on the benchmarks' tables. A small tree is quick to complete, so it gets more."""
     if leaves * n_classes > _FULL_LEAVES_BY_CLASSES:
         return Effort(2, 1, 2, 0, 1, 0, 128)
     if n_cells * leaves <= _LITTLE_WORK:
@@ -103,14 +103,14 @@ class Lookahead:
 
     @property
     def _impurity_share(self) -> float:
-        """Times what a mistake costs on average, so that the unit of `costs` plays no part."""
+        """The weight of impurity in the loss. It scales with the mean cost of a mistake, whose unit then cancels."""
         if self.costs is None or len(self.costs) < 2:
             return 1 - _ERROR_SHARE
         regrets = self.costs - self.costs.min(axis=1, keepdims=True)
         return (1 - _ERROR_SHARE) * math.fsum(regrets.flat) / (self.costs.size - len(self.costs))
 
     def _losses(self, tree: Tree) -> NDArray[np.float64]:
-        """The loss that the search lowers, and its part that is error or cost, over the leaves."""
+        """Returns the loss that the search lowers, and the error or cost alone, each summed over the leaves."""
         if not tree.n_classes:
             return np.full(2, math.fsum(tree.risks()[tree.is_leaf]))
         shares = tree.value[tree.is_leaf] / tree.weights()[0]
@@ -121,14 +121,12 @@ class Lookahead:
         return np.array([_ERROR_SHARE * math.fsum(errors) + self._impurity_share * impurity, math.fsum(errors)])
 
     def _search(self, sizes: Sequence[int]) -> tuple[list[Tree], list[NDArray[np.float64] | None]]:
-        """The trees, and the upper ends of each binned column's bins."""
+        """Returns a tree of each size, and the upper ends of each binned column's bins."""
         sample, settings, n_rows = self.dataset, self.settings, self.dataset.n_rows
         if n_rows > _SAMPLE_ROWS:
             sample = sample.take(spread_rows(n_rows, _SAMPLE_ROWS))
-        share, effort = (
-            sample.n_rows / n_rows,
-            _effort(sample.n_rows * sample.source.n_columns, sizes[-1], sample.n_classes),
-        )
+        share = sample.n_rows / n_rows
+        effort = _effort(sample.n_rows * sample.source.n_columns, sizes[-1], sample.n_classes)
         settings = replace(
             settings,
             max_bins=settings.max_bins or effort.n_bins,
@@ -145,24 +143,26 @@ class Lookahead:
         uppers = [
             prepared.table.values(c) if prepared.table.is_binned(c) else None for c in range(sample.source.n_columns)
         ]
-        return [
-            tree_of(arrays, self.settings, prepared.target, exponent, weighted=weighted) for arrays in found
-        ], uppers
+        trees = [tree_of(arrays, self.settings, prepared.target, exponent, weighted=weighted) for arrays in found]
+        return trees, uppers
 
     def of_each_size(self, sizes: Sequence[int]) -> list[Tree]:
-        """From one search, and as it left them: good enough to choose a size by."""
+        """Returns a tree of each size from one search, unfinished but good enough to choose a size by."""
         return self._search(sizes)[0]
 
     def improve(self, greedy: Model) -> Model:
-        """The tree that the search finds, on all rows; or the greedy one, unless that is worse."""
+        """Returns the tree that the search finds, counted on all rows, if it beats the greedy one; or else that."""
         (rough,), uppers = self._search([most_leaves(self.settings)])
         best, least = greedy, self._losses(greedy.trees[0])
         most_error = least[1] + 1e-12 * abs(least[1])
         is_exact = all(uppers[c] is None for c in rough.feature[~rough.is_leaf])
-        for windows in [None] if self.settings.max_bins or is_exact else [None, uppers]:
-            tree = finished(rough, self.dataset, self.settings, windows, self.team)
+        # The thresholds are tried where the search left them and, if it binned by itself, at the best place nearby.
+        attempts = [None] if self.settings.max_bins or is_exact else [None, uppers]
+        for bin_ends in attempts:
+            tree = finished(rough, self.dataset, self.settings, bin_ends, self.team)
             model = recounted(replace(greedy, trees=(tree,)), self.dataset, self.team.size)
-            if (tree := without_small_branches(model.trees[0], self.settings)).n_nodes < model.trees[0].n_nodes:
+            tree = without_small_branches(model.trees[0], self.settings)
+            if tree.n_nodes < model.trees[0].n_nodes:
                 model = recounted(replace(greedy, trees=(tree,)), self.dataset, self.team.size)
             losses = self._losses(model.trees[0])
             if losses[0] < least[0] - 1e-12 * abs(least[0]) and losses[1] <= most_error:

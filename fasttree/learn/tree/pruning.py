@@ -34,10 +34,11 @@ class WeakestLinks:
     path: Path
 
     def at(self, alpha: float) -> Tree:
+        """Returns the tree that is left at this price of a leaf."""
         return self.tree.pruned(self.alphas > alpha) if alpha > 0 else self.tree
 
     def totals(self, as_leaf: NDArray[np.float64], alphas: NDArray[np.float64]) -> NDArray[np.float64]:
-        """For each of some sorted alphas, the sum of `as_leaf` over the leaves of its tree."""
+        """Returns, for each of some sorted alphas, the sum of `as_leaf` over the leaves of its tree."""
         inner = ~self.tree.is_leaf
         changes = (as_leaf - self.tree.child_sums(as_leaf))[inner]
         first = np.maximum(np.searchsorted(alphas, self.alphas[inner]), np.searchsorted(alphas, 0, side="right"))
@@ -54,7 +55,7 @@ def weakest_links(tree: Tree) -> WeakestLinks:
 
 
 def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric: str) -> NDArray[np.float64]:
-    """`counts` has a last column for classes that training did not see."""
+    """Returns each node's loss as a leaf. `counts` has a last column for classes that training did not see."""
     shares = model.probabilities(model.node_predictions, output)
     known, totals = counts[:, :-1], counts.sum(axis=1)
     nodes = np.arange(len(counts))
@@ -69,7 +70,7 @@ def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric
 
 
 def held_out_losses(model: Model, held_out: Dataset, metric: str, n_jobs: int | None) -> NDArray[np.float64]:
-    """For each node as a leaf, its loss on the held-out rows that reach it. A divided row counts in parts."""
+    """Returns each node's loss, as a leaf, on the held-out rows that reach it. A divided row counts in parts."""
     tree = model.trees[0]
     parts = RowEnds.of(model, with_derived_columns(model.schema, held_out.source, model.tested_columns), n_jobs)
     if not tree.n_classes:
@@ -88,11 +89,12 @@ def pre_pruned(tree: Tree, losses: NDArray[np.float64]) -> Tree:
 
 
 def reduced_error_pruned(tree: Tree, losses: NDArray[np.float64]) -> Tree:
+    """Keeps a split only if its pruned subtree has less held-out loss than a leaf."""
     return tree.pruned(prune.useful_splits(tree, losses))
 
 
 def with_merged_leaves(model: Model) -> Model:
-    """A classification tree without the splits below which every leaf decides as the split's own node does."""
+    """Returns a classification tree without the splits below which every leaf decides as the split's own node does."""
     tree = model.trees[0]
     n_leaves, differs = topology.subtree_sums(tree, np.ones(tree.n_nodes)), np.zeros(tree.n_nodes, dtype=bool)
     for output in range(model.n_outputs):
@@ -103,13 +105,13 @@ def with_merged_leaves(model: Model) -> Model:
 
 
 def normal_quantile(confidence: float) -> tuple[float, float]:
-    """The confidence as J48 holds it, in 32 bits, and the number of standard deviations for it."""
+    """Returns the confidence as J48 holds it, in 32 bits, and the number of standard deviations for it."""
     confidence = max(float(np.float32(confidence)), 1e-15)
     return confidence, NormalDist().inv_cdf(1 - confidence) if confidence < 1 else 0.0
 
 
 def error_pruned(tree: Tree, dataset: Dataset, confidence: float, raising: bool, team: Team) -> Tree:
-    """C4.5's pruning, given the rows that the tree was grown on."""
+    """Returns the tree as C4.5 prunes it. `dataset` has the rows that it was grown on."""
     if tree.n_nodes == 1:
         return tree
     changed = replace(

@@ -14,19 +14,25 @@ from fasttree.model.model import Model
 from fasttree.model.row_ends import RowEnds
 from fasttree.model.tree import Tree, narrowed
 
-_TOKEN = 2.0**-60  # of an ancestor's weight: it lets a node without rows predict, and shows in no sum
+_TOKEN_SHARE = 2.0**-60  # of an ancestor's weight: it lets a node without rows predict, and shows in no sum
 
 
 def _routing_only(model: Model, tree: Tree, weights: NDArray[np.float64]) -> Model:
+    """Returns a model that only routes rows, and divides those with a gap by these weights of the nodes."""
     routing = (tree.feature, tree.first_child, tree.threshold, tree.route, tree.subsets)
     return Model(model.schema, (Tree("gini", 1, 1, *routing, value=weights[:, None].copy(), rows=weights),))
 
 
 def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]], n_jobs: int | None) -> RowEnds:
-    """ID3 and C4.5 divide a row with a gap as the known rows go, so each depth waits for the one above."""
+    """Returns where the rows end.
+
+    ID3 and C4.5 divide a row with a gap as the known rows go, so each depth waits for the weights of the one above.
+    """
     tree, weights = model.trees[0], np.ones(model.trees[0].n_nodes)
+    if not (gaps and model.blends):
+        return RowEnds.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
     depths, parents = tree.depths(), tree.parents()
-    for depth in range(1, depths.max() + 1) if gaps and model.blends else ():
+    for depth in range(1, depths.max() + 1):
         parts = RowEnds.of(_routing_only(model, tree, weights), dataset.source, n_jobs)
         branches = tree.nearest(depths == depth)[parts.leaves]
         is_known, columns = branches >= 0, tree.feature[parents[branches]]
@@ -39,7 +45,7 @@ def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]
 
 
 def _medians(tree: Tree, parts: RowEnds, y: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By node. Where exactly half of the weight lies below a gap between two values, it is their midpoint."""
+    """Returns each node's weighted median: the midpoint of two values, if exactly half of the weight lies below."""
     order = np.argsort(y[parts.rows], kind="stable")
     nodes, y, weights = parts.leaves[order], y[parts.rows[order]], weights[parts.rows[order]]
     medians, depths, parents = np.zeros(tree.n_nodes), tree.depths(), tree.parents()
@@ -89,10 +95,11 @@ def _class_statistics(tree: Tree, parts: RowEnds, dataset: Dataset) -> dict[str,
 
 
 def _with_empty_nodes_filled(tree: Tree, blends: bool) -> Tree:
-    """A node without rows predicts as its nearest ancestor with some. Only a blended leaf may have no weight."""
+    """Lets a node without rows predict as its nearest ancestor with some. Only a blended leaf may have no weight."""
     has_rows = tree.rows > 0
     sources = tree.nearest(has_rows)
-    scales = np.where(has_rows, 1, np.where(blends & tree.is_leaf & has_rows[tree.parents()], 0, _TOKEN))
+    may_be_weightless = blends & tree.is_leaf & has_rows[tree.parents()]
+    scales = np.where(has_rows, 1, np.where(may_be_weightless, 0, _TOKEN_SHARE))
     if tree.n_classes:
         value = tree.value[sources] * scales[:, None]
         class_rows = None if tree.class_rows is None or np.array_equal(value, tree.class_rows) else tree.class_rows
@@ -104,11 +111,11 @@ def _with_empty_nodes_filled(tree: Tree, blends: bool) -> Tree:
 
 
 def recounted(model: Model, dataset: Dataset, n_jobs: int | None) -> Model:
-    """The same splits, with every count, weight, impurity and prediction from these rows."""
+    """Returns the same splits, with every count, weight, impurity and prediction from these rows."""
     had_gaps, whole, gaps = model.schema.had_gaps.copy(), model.schema.whole.copy(), {}
     for position in model.tested_columns:
         column = dataset.source.column(position)
-        whole[position] &= not np.any(column != np.floor(column), where=column == column)
+        whole[position] &= not np.any(column != np.floor(column), where=~np.isnan(column))
         if np.isnan(column).any():
             had_gaps[position], gaps[position] = True, np.isnan(column)
     trees = []
@@ -117,7 +124,10 @@ def recounted(model: Model, dataset: Dataset, n_jobs: int | None) -> Model:
         route = tree.route.copy()
         for position, is_gap in gaps.items():
             route[(tree.feature == position) & (parts.sums(tree, is_gap) > 0)] |= SAW_MISSING
-        statistics = (_class_statistics if tree.n_classes else _regression_statistics)(tree, parts, dataset)
+        if tree.n_classes:
+            statistics = _class_statistics(tree, parts, dataset)
+        else:
+            statistics = _regression_statistics(tree, parts, dataset)
         counted = replace(tree, route=route, rows=narrowed(parts.sums(tree)), **statistics)
         trees.append(_with_empty_nodes_filled(counted, model.blends))
     return replace(model, schema=model.schema.with_facts(had_gaps, whole), trees=tuple(trees))
