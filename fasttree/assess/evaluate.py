@@ -148,7 +148,7 @@ class Evaluator:
         if n_undated := rows.count_undated():
             found._warnings.append(("undated_rows", {"n": n_undated, "name": rows.key_name}))
         if sizes:
-            found._facts["leaves"] = {"min": min(sizes), "max": max(sizes)}
+            found._figures["leaves"] = {"min": min(sizes), "max": max(sizes)}
             found._warnings.extend(_size_warnings(sizes, None if own is None else _leaf_count(own)))
         return replace(found, _is_held_out=True)
 

@@ -98,7 +98,7 @@ class Evaluation:
     [[1, 0], [1, 1]]
     """
 
-    _facts: dict[str, Any]
+    _figures: dict[str, Any]
     _method: list[Phrase]
     _is_held_out: bool  # for certain: the rows were set aside here
     _kind: str  # of model: "tree", "forest" or "model"
@@ -111,15 +111,15 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as plain data that JSON can hold."""
-        return {"method": self.method, **copy.deepcopy(self._facts), "warnings": self.warnings}
+        return {"method": self.method, **copy.deepcopy(self._figures), "warnings": self.warnings}
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._facts:
+        if name.startswith("_") or name not in self._figures:
             raise AttributeError(f"This Evaluation has no {name!r}. to_dict() has all its figures.")
-        return self._facts[name]
+        return self._figures[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._facts]
+        return [*super().__dir__(), *self._figures]
 
     @property
     def _say(self) -> Phrasebook:
@@ -142,17 +142,17 @@ class Evaluation:
     @property
     def _positive(self) -> str:
         """The class of interest as a sentence names it: one that is a mere number gets the target's name."""
-        label, target = self._facts["positive"], self._facts["target"]
+        label, target = self._figures["positive"], self._figures["target"]
         is_telling = isinstance(label, str) or label in self._display.classes or target is None
         return self._label(label) if is_telling else f"{target} = {label}"
 
     @property
     def _count_format(self) -> str:
         """The format of counts of rows, for `written`. Means over repeats are rounded, unless they may be small."""
-        return "count" if self._facts["weighted"] or self._facts["rows"] < 200 else "whole"
+        return "count" if self._figures["weighted"] or self._figures["rows"] < 200 else "whole"
 
     def _score(self) -> Section:
-        figures, say = self._facts, self._say
+        figures, say = self._figures, self._say
         names = [name for name in FIGURES if name in figures]
 
         def cells(title: str, found: dict[str, Any]) -> list[str]:
@@ -189,7 +189,7 @@ class Evaluation:
         return Section("score", say("held_out_score" if self._is_held_out else "score_on", method=self.method), blocks)
 
     def _classes(self) -> Section:
-        figures, say = self._facts, self._say
+        figures, say = self._figures, self._say
         labels, blocks = list(map(self._label, figures["classes"])), list[Table | str]()
         if len(labels) <= _MOST_CLASSES_SHOWN:
             rows = [
@@ -213,7 +213,7 @@ class Evaluation:
         return Section("classes", say("confusion_matrix"), blocks)
 
     def _ranking(self) -> Iterator[Section]:
-        figures, say, label = self._facts, self._say, self._positive
+        figures, say, label = self._figures, self._say, self._positive
 
         def table(records: list[dict[str, float]], first: str, row_names: list[str], **kinds: str) -> Table:
             kinds = {name: kind for name, kind in kinds.items() if name in records[0]}
@@ -248,7 +248,7 @@ class Evaluation:
         yield Section("calibration", say("calibration_title", label=label), [calibration])
 
     def _importance(self) -> Section:
-        say, columns = self._say, self._facts["importance"]
+        say, columns = self._say, self._figures["importance"]
         names = list(columns[0]["sd"])
         rows = [[say("column"), *(say("rise_in" if name in LOSSES else "fall_in", name=say(name)) for name in names)]]
         for each in columns[:_MOST_COLUMNS_SHOWN]:
@@ -257,16 +257,16 @@ class Evaluation:
         blocks: list[Table | str] = [Table(rows)]
         if len(columns) > _MOST_COLUMNS_SHOWN:
             blocks.append(say("more_columns", n=len(columns) - _MOST_COLUMNS_SHOWN))
-        return Section("importance", say("importance_title", n=self._facts["shuffles"]), blocks)
+        return Section("importance", say("importance_title", n=self._figures["shuffles"]), blocks)
 
     def _sections(self) -> list[Section]:
         """Returns every section but the warnings."""
         sections = [self._score()]
-        if "classes" in self._facts:
+        if "classes" in self._figures:
             sections.append(self._classes())
-        if "deciles" in self._facts:
+        if "deciles" in self._figures:
             sections.extend(self._ranking())
-        if "importance" in self._facts:
+        if "importance" in self._figures:
             sections.append(self._importance())
         return sections
 

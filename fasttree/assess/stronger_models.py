@@ -45,7 +45,7 @@ def boosted_leaf_rows(n_rows: int) -> int:
 
 def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
     """Returns the name of the figure that matters most, and the margin by which another model is clearly better."""
-    figures = evaluation._facts
+    figures = evaluation._figures
     name = next(name for name in ("cost", "accuracy", "rmse") if name in figures["model"])
     own = figures["model"][name]
     if name == "accuracy" and has_rare_class(rows.y, rows.weights) and (auc := figures["model"]["auc"]) is not None:
@@ -67,7 +67,7 @@ def stronger_models(
     if len(rows) < _LEAST_ROWS or len(rows.classes) > _MOST_CLASSES or rows.table.n_columns > _MOST_COLUMNS:
         return
     name, margin = _figure_and_margin(evaluation, rows)
-    own, sign = evaluation._facts["model"][name], -1 if name in LOSSES else 1
+    own, sign = evaluation._figures["model"][name], -1 if name in LOSSES else 1
     best_possible = 0 if name in LOSSES else 1
     if name != "cost" and sign * (best_possible - own) <= margin:
         return

@@ -25,7 +25,7 @@ from fasttree.learn.boosting.stopping import EarlyStopping
 from fasttree.learn.boosting.target import TargetSummary
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.settings import MAX_TREES
-from fasttree.learn.training_rows import training_facts
+from fasttree.learn.training_rows import training_summary
 from fasttree.model.file.withheld import with_levels_from
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
@@ -262,4 +262,4 @@ class Boosted(Estimator):
             "train_score_": _continued(before.get("train_score_", ()), training_scores),
             "validation_score_": _continued(before.get("validation_score_", ()), held_out_scores),
         }
-        return self._adopt(replace(model, costs=costs), facts | training_facts(model, dataset))
+        return self._adopt(replace(model, costs=costs), facts | training_summary(model, dataset))

@@ -19,7 +19,7 @@ from fasttree.estimators.out_of_bag import out_of_bag_facts
 from fasttree.estimators.warm_start import like_earlier
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.forest import Bagging, learn_forest
-from fasttree.learn.training_rows import training_facts
+from fasttree.learn.training_rows import training_summary
 from fasttree.model.file.withheld import with_levels_from, with_shared_levels
 from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
@@ -177,7 +177,7 @@ class Forest(Refittable):
             )
             if self.oob_score:
                 facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
-        return self._adopt(model, facts | training_facts(model, learner.dataset))
+        return self._adopt(model, facts | training_summary(model, learner.dataset))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The trees' mean value; or by their mean probabilities, the most probable or least costly class."""

@@ -19,7 +19,7 @@ from fasttree.estimators.teachers import make_teacher
 from fasttree.export.tree_view import TreeView
 from fasttree.learn import holdout
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.training_rows import training_facts
+from fasttree.learn.training_rows import training_summary
 from fasttree.learn.tree.learner import Pruning, learn_tree
 from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
 from fasttree.model.model import Model
@@ -144,7 +144,7 @@ class SingleTree(Steerable):
     def _learned_attributes(self, model: Model, dataset: Dataset) -> dict[str, Any]:
         """Returns what every tree keeps beside its model. `dataset` has the held-out rows too."""
         max_features = parameters.count_features(self._setting("max_features"), len(dataset.schema.columns))
-        return {"max_features_": max_features, **training_facts(model, dataset)}
+        return {"max_features_": max_features, **training_summary(model, dataset)}
 
     def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
         return {**super()._derived(model, attributes), "tree_": TreeView(model)}

@@ -15,7 +15,7 @@ from fasttree.estimators import parameters
 from fasttree.estimators.base import Estimator
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import make_target
-from fasttree.learn.training_rows import training_facts
+from fasttree.learn.training_rows import training_summary
 from fasttree.learn.tree import c45
 from fasttree.learn.tree.editing import NodeSearch
 from fasttree.learn.tree.learner import ROUNDING_TIE
@@ -127,7 +127,7 @@ class Refittable(Estimator):
             warn(f"No row of X reaches {n_empty:,} of the leaves. Each predicts as its nearest ancestor with rows.")
         if model.is_one_tree and model.classes and model.trees[0].value.dtype.kind == "f":
             model = replace(model, class_tie=model.class_tie or ROUNDING_TIE)
-        return self._edited(model, **training_facts(model, dataset))
+        return self._edited(model, **training_summary(model, dataset))
 
 
 class Steerable(Refittable):

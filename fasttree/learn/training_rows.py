@@ -33,7 +33,7 @@ def _checksum(hashes: NDArray[np.uint64]) -> int:
     return int(hashes.sum()) >> 33
 
 
-def training_facts(model: Model, dataset: Dataset) -> dict[str, Any]:
+def training_summary(model: Model, dataset: Dataset) -> dict[str, Any]:
     """Returns the attribute to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
     n_columns = min(max(_MOST_CELLS // dataset.n_rows, 1), _MOST_COLUMNS)
     # A saved model has no levels for a column that it does not test, so a single leaf is known by its numbers.

@@ -78,7 +78,7 @@ class _Report:
         self.fitted, self.model = fitted, fitted.model
         self.wording, self.say = wording, wording.say
         self.evaluation = evaluation
-        self.figures = evaluation._facts if evaluation else {}
+        self.figures = evaluation._figures if evaluation else {}
         self.sections = {section.name: section for section in evaluation._sections()} if evaluation else {}
         self.shares = [(name, share) for name, share in ranked_importances(self.model, wording) if share > 0]
         self.nodes = Nodes(self.model if self.model.is_one_tree else self.model.member(0), wording)
@@ -231,7 +231,7 @@ def _check_evaluation(model: Model, evaluation: Any) -> None:
         return
     if not isinstance(evaluation, Evaluation):
         raise TypeError(f"evaluation must be what fasttree.evaluate returns, not a {type(evaluation).__name__}.")
-    classes, own = evaluation._facts.get("classes", []), model.class_levels()
+    classes, own = evaluation._figures.get("classes", []), model.class_levels()
     same_columns = set(evaluation.columns_used) <= set(model.schema.names)
     same_classes = classes == own or bool(set(classes) & set(own))  # the scored rows may lack some, or add some
     if not (same_columns and same_classes and evaluation._kind == kind_of(model)):
