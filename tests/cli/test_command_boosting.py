@@ -10,6 +10,7 @@ from commands import frame_of, write_loans
 from sklearn import metrics, model_selection
 
 import fasttree
+from fasttree.assess.scored_rows import LabelledRows
 
 COLUMNS = "loans.csv --algorithm boosting --categorical branch --ignore date,client"
 TRAIN = f"train {COLUMNS},loss --target risk --model m"
@@ -34,7 +35,8 @@ def test_the_score_is_that_of_copies_that_stop_early(cli):
     write_loans("loans.csv", noise=0.5)
     facts = cli.json(f"{TRAIN} --folds 3 --repeats 1 --report r.html")
     model, frame = fasttree.load("m"), frame_of("loans.csv")
-    folds = model_selection.StratifiedKFold(3, shuffle=True, random_state=0)
+    rows = LabelledRows.of(frame[model.feature_names_in_], frame["risk"], None, classifies=True)
+    folds = rows.units.folds(3, seed=0)
     areas = model_selection.cross_val_score(
         model, frame[model.feature_names_in_], frame["risk"], cv=folds, scoring="roc_auc"
     )
