@@ -28,12 +28,12 @@ from fasttree.model.kinds import Kind
 from fasttree.model.model import Model
 
 _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
-_FITTED = "_fitted_state"
+_FITTED = "_fitted_state"  # the key under which a pickle holds what a model file would
 
 
 @cache
 def _argument_names(constructor: Callable[..., None]) -> tuple[str, ...]:
-    """scikit-learn inspects the signature anew on every call, which takes longer than a small fit."""
+    """Return a constructor's sorted arguments. It is cached, since inspecting takes longer than a small fit."""
     arguments = inspect.signature(constructor).parameters.values()
     return tuple(
         sorted(p.name for p in arguments if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and p.name != "self")
@@ -84,6 +84,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         return list(parameter_names(cls))
 
     def _setting(self, name: str, default: Any = None) -> Any:
+        """Return a parameter that only some estimators have."""
         return getattr(self, name, default)
 
     def check_parameters(self) -> None:
@@ -126,7 +127,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
             directions=parameters.monotonic_directions(
                 setting("monotonic_cst"), dataset.schema, dataset.y.shape[1], dataset.n_classes
             ),
-            max_bins=setting("max_bins") and int(setting("max_bins")),
+            max_bins=None if setting("max_bins") is None else int(setting("max_bins")),
             guard_levels=setting("categorical_split") == "auto",
             n_trees=n_trees,
             derive=self._derivations(),
@@ -180,6 +181,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         return tags
 
     def _kept(self) -> FittedModel:
+        """Return the fitted model as it is stored, without the present `on_unknown` and `n_jobs`."""
         try:
             return self._fitted_model
         except AttributeError:
@@ -197,13 +199,13 @@ class Estimator(BaseEstimator, HoldsFittedModel):
 
     def _predictions(self, X: Any) -> NDArray[np.float64]:
         model = self._fitted()
-        short = model.predictions_of_one_row(X, self.on_unknown == "route")
-        return model.predictions(self._encode(model, X), self.n_jobs) if short is None else short
+        of_one_row = model.predictions_of_one_row(X, self.on_unknown == "route")
+        return model.predictions(self._encode(model, X), self.n_jobs) if of_one_row is None else of_one_row
 
     def _predict(self, X: Any) -> NDArray[Any]:
         model = self._fitted()
-        short = model.predict_one_row(X, self.on_unknown == "route")
-        return model.predict(self._encode(model, X), self.n_jobs) if short is None else short
+        of_one_row = model.predict_one_row(X, self.on_unknown == "route")
+        return model.predict(self._encode(model, X), self.n_jobs) if of_one_row is None else of_one_row
 
     def _leaves(self, X: Any) -> NDArray[np.int64]:
         model = self._fitted()
@@ -224,12 +226,12 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         A parameter that is not plain data, such as a splitter, is written as its default, with a warning.
         """
         fitted = self._kept()
-        kind = saving.public_class(type(self))
-        defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+        saved_as = saving.public_class(type(self))
+        defaults = {name: parameter.default for name, parameter in inspect.signature(saved_as).parameters.items()}
         given = {name: getattr(self, name, default) for name, default in defaults.items()}
         settings = defaults | saving.plain(given, "the file has its default")
-        kind(**settings).check_parameters()  # or the file could not be loaded
-        saving.write_file(path, kind.__name__, settings, fitted.model, fitted.attributes)
+        saved_as(**settings).check_parameters()  # or the file could not be loaded
+        saving.write_file(path, saved_as.__name__, settings, fitted.model, fitted.attributes)
 
     def _restore(self, state: Any) -> Self:
         """Adopt the model and the attributes of a file or a pickle, once they are checked."""

@@ -15,7 +15,7 @@ from fasttree.estimators import parameters
 from fasttree.estimators.base import Classifier, parameter_names
 from fasttree.estimators.base_tree import SingleTree
 from fasttree.estimators.editable import Refittable
-from fasttree.estimators.out_of_bag import out_of_bag_facts
+from fasttree.estimators.out_of_bag import out_of_bag_attributes
 from fasttree.estimators.warm_start import like_earlier
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.forest import Bagging, learn_forest
@@ -31,7 +31,7 @@ _NOT_FOR_TREES = ("class_weight", "verbose")  # the forest applies these itself
 
 
 class Forest(Refittable):
-    """Its facts hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
+    """A forest's attributes hold each tree's `seeds`, and the fields of the `bagging` that drew their rows."""
 
     _tree_class: ClassVar[type[SingleTree]]
     n_estimators: int
@@ -55,12 +55,14 @@ class Forest(Refittable):
 
     def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
         template = self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
-        tree_facts = {"max_features_": parameters.count_features(self._setting("max_features"), model.schema.n_inputs)}
+        tree_attributes = {
+            "max_features_": parameters.count_features(self._setting("max_features"), model.schema.n_inputs)
+        }
         members = []
         for tree, seed in zip(model.trees, attributes["seeds"].tolist(), strict=True):
-            member = object.__new__(self._tree_class)
+            member = object.__new__(self._tree_class)  # quicker than the constructor, for hundreds of trees
             member.__dict__ = vars(template) | {"random_state": seed}
-            members.append(member._adopt(replace(model, trees=(tree,)), tree_facts))
+            members.append(member._adopt(replace(model, trees=(tree,)), tree_attributes))
         state = super()._derived(model, attributes)
         return {**state, "estimator_": self.estimator, "estimators_": members, "_members": copy.copy(members)}
 
@@ -69,7 +71,7 @@ class Forest(Refittable):
         return fitted if self.estimators_ == self._members else self._follow_edits(fitted)
 
     def _follow_edits(self, fitted: FittedModel) -> FittedModel:
-        """Programs thin or join forests by changing `estimators_`."""
+        """Rebuild the model from `estimators_`, which programs change to thin or join forests."""
         models = [member._fitted() for member in self.estimators_ if hasattr(member, "_fitted_model")]
         model, *models = with_shared_levels([fitted.model, *models])
         if not models or len(models) < len(self.estimators_) or not all(map(model.is_alike, models)):
@@ -85,7 +87,7 @@ class Forest(Refittable):
         return self._fitted_model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy stays in this process, so it keeps the facts of single rows that a pickle leaves out."""
+        """Copy everything, with the attributes of single rows that a pickle leaves out for privacy."""
         twin = memo[id(self)] = object.__new__(type(self))
         twin.__dict__ = copy.deepcopy(dict(vars(self)), memo)
         return twin
@@ -151,7 +153,10 @@ class Forest(Refittable):
         self.check_parameters()
         balance_each = self.class_weight == "balanced_subsample" and self.bootstrap
         table, earlier = as_table(X), self._earlier()
-        dataset = self._dataset(table, y, sample_weight, **({"class_weight": None} if balance_each else {}))
+        if balance_each:  # each tree weighs the classes of its own sample
+            dataset = self._dataset(table, y, sample_weight, class_weight=None)
+        else:
+            dataset = self._dataset(table, y, sample_weight)
         if earlier is not None:
             earlier = with_levels_from(earlier, table, self.ordered_features)
             dataset = like_earlier(dataset, table, earlier, type(self).__name__)
@@ -161,7 +166,7 @@ class Forest(Refittable):
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
         bagging = self._bagging(dataset)
         seeds = self._draw_seeds(earlier)
-        facts = {"seeds": seeds, "bagging": bagging.fields()}
+        attributes = {"seeds": seeds, "bagging": bagging.fields()}
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns) * self.n_estimators) as team:
             model, learner = learn_forest(
                 dataset,
@@ -176,15 +181,15 @@ class Forest(Refittable):
                 verbose=self.verbose,
             )
             if self.oob_score:
-                facts |= out_of_bag_facts(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
-        return self._adopt(model, facts | training_summary(model, learner.dataset))
+                attributes |= out_of_bag_attributes(model, learner, seeds.tolist(), self.oob_score, table.n_rows, team)
+        return self._adopt(model, attributes | training_summary(model, learner.dataset))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The trees' mean value; or by their mean probabilities, the most probable or least costly class."""
         return self._predict(X)
 
     def apply(self, X: Any) -> NDArray[np.int64]:
-        """(rows, trees): the number of each row's leaf in each tree."""
+        """The number of each row's leaf in each tree, as (rows, trees)."""
         return self._leaves(X)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:

@@ -58,7 +58,8 @@ def _threshold(column: Column, threshold: Any) -> float:
         raise ValueError(f"Column {column.name!r} has levels without an order, so it takes levels=, not a threshold.")
     if np.ndim(threshold) or (isinstance(threshold, str) and column.kind in ("number", "boolean")):
         raise TypeError(f"The threshold must be one value of column {column.name!r}, not {threshold!r}.")
-    return _encoded(column, [threshold])[0] + 0.5 * (column.kind == "ordered")
+    (number,) = _encoded(column, [threshold])
+    return number + 0.5 if column.kind == "ordered" else number  # midway to the next level
 
 
 def _levels(column: Column, levels: Any) -> list[int]:
@@ -71,6 +72,8 @@ def _levels(column: Column, levels: Any) -> list[int]:
 
 
 class Refittable(Estimator):
+    """A tree or a forest, whose splits can be kept while its nodes are counted on other rows."""
+
     def _with_all_levels(self, X: Any) -> Model:
         """The model, with the levels of X in the columns whose own were withheld when it was saved."""
         return with_levels_from(self._fitted(), X, self.ordered_features)
@@ -92,11 +95,15 @@ class Refittable(Estimator):
         if self._setting("monotonic_cst") is not None:
             raise ValueError(f"{method} cannot keep monotonic_cst. To give it up, set that parameter to None first.")
 
-    def _edited(self, model: Model, **new_facts: Any) -> Self:
-        facts = {name: fact for name, fact in self._kept().attributes.items() if name not in _OF_THE_FIT} | new_facts
+    def _edited(self, model: Model, **new_attributes: Any) -> Self:
+        """Return a copy with this model, and without the attributes that were true only of the first fit."""
+        attributes = {name: value for name, value in self._kept().attributes.items() if name not in _OF_THE_FIT}
+        attributes |= new_attributes
+        if "bagging" in attributes:
+            attributes["bagging"] = None
         edited = object.__new__(type(self))
         edited.__dict__ = vars(self).copy()
-        return edited._adopt(model, facts | {"bagging": None} if "bagging" in facts else facts)
+        return edited._adopt(model, attributes)
 
     @documented(FITTING)
     def refit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
@@ -119,9 +126,9 @@ class Refittable(Estimator):
         model = self._with_all_levels(X)
         self._refuse_constraints("refit")
         dataset = self._rows_like_training(model, X, y, sample_weight)
-        return self._counted(recounted(model, dataset, self.n_jobs), dataset)
+        return self._with_recounted(recounted(model, dataset, self.n_jobs), dataset)
 
-    def _counted(self, model: Model, dataset: Dataset) -> Self:
+    def _with_recounted(self, model: Model, dataset: Dataset) -> Self:
         n_empty = sum(np.count_nonzero(tree.rows[tree.is_leaf] == 0) for tree in model.trees)
         if n_empty and not model.blends:
             warn(f"No row of X reaches {n_empty:,} of the leaves. Each predicts as its nearest ancestor with rows.")
@@ -131,6 +138,8 @@ class Refittable(Estimator):
 
 
 class Steerable(Refittable):
+    """A single tree, whose splits can be changed too."""
+
     def _check_node(self, node: Any) -> int:
         n_nodes = self._fitted().trees[0].n_nodes
         if not (parameters.is_integer(node) and 0 <= node < n_nodes):
@@ -139,18 +148,18 @@ class Steerable(Refittable):
 
     @contextmanager
     def _search_at(self, node: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[NodeSearch]:
-        """It tries the best split of every column, even if `fit` drew columns or splits at random."""
+        """Open a search at a node. It tries every column's best split, even if `fit` drew columns or splits."""
         node, model = self._check_node(node), self._with_all_levels(X)
         dataset = self._rows_like_training(model, X, y, sample_weight)
         settings = self._tree_settings(replace(dataset, schema=model.schema.inputs), random_splits=False)
-        directions = (
-            None if settings.directions is None else np.pad(settings.directions, (0, len(model.schema.derived)))
-        )
+        directions = settings.directions
+        if directions is not None:  # derived columns are not constrained
+            directions = np.pad(directions, (0, len(model.schema.derived)))
         settings = replace(settings, criterion=model.trees[0].criterion, max_features=None, directions=directions)
         with team_for(self.n_jobs, dataset.n_rows * dataset.source.n_columns) as team:
-            yield NodeSearch(
-                recounted(model, dataset, team.size) if model.blends else model, dataset, settings, team, node
-            )
+            if model.blends:  # a row with a gap must be divided as these rows go
+                model = recounted(model, dataset, team.size)
+            yield NodeSearch(model, dataset, settings, team, node)
 
     @documented(FITTING)
     def collapse(self, node: int) -> Self:
@@ -229,4 +238,4 @@ class Steerable(Refittable):
             threshold = None if threshold is None else _threshold(model.schema.columns[position], threshold)
             levels = None if levels is None else _levels(model.schema.columns[position], levels)
         with self._search_at(node, X, y, sample_weight) as search:
-            return self._counted(search.resplit(position, threshold, levels, max_leaf_nodes), search.dataset)
+            return self._with_recounted(search.resplit(position, threshold, levels, max_leaf_nodes), search.dataset)

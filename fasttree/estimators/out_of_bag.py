@@ -29,8 +29,9 @@ def _heavy_rows(bagging: Bagging, n_trees: int) -> NDArray[np.intp]:
 def _predict_heavy_rows(
     predictions: NDArray[np.float64], model: Model, learner: ForestLearner, seeds: list[int], team: Team
 ) -> None:
-    """A score without these rows, such as a balanced forest's rare class, would flatter the forest.
+    """Fill in the predictions for rows that nearly every tree drew.
 
+    A score without them, such as a balanced forest's rare class, would flatter the forest.
     They are dealt into folds, and each fold is predicted by extra trees that cannot draw it.
     """
     dataset, heavy = learner.dataset, _heavy_rows(learner.bagging, len(seeds))
@@ -41,12 +42,12 @@ def _predict_heavy_rows(
     fold_seeds = np.random.SeedSequence(seeds[0]).generate_state(_FOLDS * n_trees).reshape(_FOLDS, -1)
     for fold in range(min(_FOLDS, len(heavy))):
         rows, weights = heavy[fold::_FOLDS], dataset.row_weights().copy()
-        total, weights[rows] = weights[heavy].sum(), 0
+        total = weights[heavy].sum()
+        weights[rows] = 0
         if len(heavy) > 1:  # the other heavy rows stand in for the fold, so that the classes keep their balance
             weights[heavy] = weights[heavy] / weights[heavy].sum() * total
-        trees = replace(learner, bagging=replace(learner.bagging, weights=weights)).grow(
-            fold_seeds[fold].tolist(), team, verbose=0
-        )
+        without_fold = replace(learner, bagging=replace(learner.bagging, weights=weights))
+        trees = without_fold.grow(fold_seeds[fold].tolist(), team, verbose=0)
         predictions[rows] = replace(model, trees=tuple(trees)).predictions(dataset.source.take(rows), team.size)
 
 
@@ -54,10 +55,10 @@ def _exact_matches(actual: NDArray[Any], predicted: NDArray[Any]) -> float:
     return accuracy_score(actual, predicted) if actual.ndim == 1 else float(np.all(actual == predicted, axis=1).mean())
 
 
-def out_of_bag_facts(
+def out_of_bag_attributes(
     model: Model, learner: ForestLearner, seeds: list[int], oob_score: Any, n_rows: int, team: Team
 ) -> dict[str, Any]:
-    """The forest's attributes. `n_rows` counts the user's rows, with those of weight 0."""
+    """Return `oob_score_` and the predictions that it rests on. `n_rows` includes the rows of weight 0."""
     dataset = learner.dataset
     predictions = out_of_bag(model, dataset, learner.bagging, seeds, team)
     _predict_heavy_rows(predictions, model, learner, seeds, team)
@@ -71,14 +72,18 @@ def out_of_bag_facts(
     actual = dataset.y[scored]
     if model.classes:
         actual = np.stack([known[labels] for known, labels in zip(model.classes, actual.T, strict=True)], axis=1)
-    score = oob_score if callable(oob_score) else _exact_matches if model.classes else r2_score
-    facts: dict[str, Any] = {"oob_score_": np.nan}
+    default_score = _exact_matches if model.classes else r2_score
+    score = oob_score if callable(oob_score) else default_score
+    attributes: dict[str, Any] = {"oob_score_": np.nan}
     if scored.any():
-        facts["oob_score_"] = score(actual[:, 0] if model.n_outputs == 1 else actual, model.labels(predictions[scored]))
+        attributes["oob_score_"] = score(
+            actual[:, 0] if model.n_outputs == 1 else actual, model.labels(predictions[scored])
+        )
     if dataset.kept is not None:  # rows of weight 0 took no part
-        predictions, of_kept = np.full((n_rows, predictions.shape[1]), np.nan), predictions
+        of_kept = predictions
+        predictions = np.full((n_rows, of_kept.shape[1]), np.nan)
         predictions[dataset.kept] = of_kept
     if not model.classes:
-        return {**facts, "oob_prediction_": model.labels(predictions)}
+        return {**attributes, "oob_prediction_": model.labels(predictions)}
     by_output = predictions.reshape(n_rows, model.n_outputs, -1).transpose(0, 2, 1)
-    return {**facts, "oob_decision_function_": predictions if model.n_outputs == 1 else by_output.copy()}
+    return {**attributes, "oob_decision_function_": predictions if model.n_outputs == 1 else by_output.copy()}

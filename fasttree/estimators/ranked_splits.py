@@ -55,19 +55,19 @@ def rank_splits(
     """
     tree = as_fitted_tree(model).model.trees[0]
     with model._search_at(node, X, y, sample_weight) as search:
-        fitted, wording = search.model, Wording(search.model, language=language)
+        schema, wording = search.model.schema, Wording(search.model, language=language)
         rivals = search.ranked_splits()
     ancestry = set(topology.paths(tree, np.array([node]))[1].tolist())
     *_, visit = walk(tree, among=ancestry)
 
     def row(rival: ColumnSplit) -> dict[str, Any]:
-        column, stump = fitted.schema.columns[rival.column], rival.stump
+        column, stump = schema.columns[rival.column], rival.stump
         figures = {"column": column.name, "gain": rival.gain, "gain_ratio": rival.gain_ratio}
         if stump is None:
             return figures
         tests = branch_conditions(stump, 0, stump.shares().tolist())
         branches = [wording.condition(test.after(visit.path.get(rival.column))[0]) for test in tests]
-        shown = branches[:MAX_LEVELS] + ["..."] * (len(branches) > MAX_LEVELS)
+        shown = branches if len(branches) <= MAX_LEVELS else [*branches[:MAX_LEVELS], "..."]
         return figures | {
             "condition": " | ".join(shown) if stump.route[0] & MULTIWAY else branches[0],
             "threshold": None if column.has_levels else stump.threshold[0],

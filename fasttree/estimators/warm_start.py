@@ -21,7 +21,7 @@ def like_earlier(dataset: Dataset, X: Any, earlier: Model, owner: str) -> Datase
         source = follow_schema(inputs, X, owner)
         known = {column.name: set(column.levels) for column in inputs.columns}
         for column in dataset.schema.columns:
-            if not set(column.levels) <= known.get(column.name, set(column.levels)):
+            if column.name in known and not set(column.levels) <= known[column.name]:
                 warn(f"Column {column.name!r} has levels that the first fit did not see. They count as missing.")
         source = source if dataset.kept is None else source.take(dataset.kept)
         dataset = replace(dataset, source=source, schema=inputs)

@@ -36,7 +36,7 @@ class Condition(NamedTuple):
         )
 
     def after(self, earlier: "Condition | None") -> tuple["Condition", "Condition"]:
-        """This test without the levels and gaps that cannot get past an `earlier` one; and the two merged."""
+        """Return this test without the levels and gaps that an `earlier` one stops, and also the two merged."""
         if earlier is None:
             return self, self
         merged = self.within(earlier)
@@ -60,9 +60,10 @@ def branch_conditions(tree: Tree, node: int, shares: list[float]) -> list[Condit
     """The condition for each child of an inner node."""
     route, threshold = int(tree.route[node]), float(tree.threshold[node])
     test = Condition(int(tree.feature[node]), divides=bool(route & BLEND), saw_gaps=bool(route & SAW_MISSING))
-    gaps = [shares[child] for child in tree.children(node)] if route & BLEND else [0.0, 1.0]
-    if route & MISSING_LEFT and not route & BLEND:
-        gaps.reverse()
+    if route & BLEND:
+        gaps = [shares[child] for child in tree.children(node)]
+    else:
+        gaps = [1.0, 0.0] if route & MISSING_LEFT else [0.0, 1.0]
     if route & MULTIWAY:
         return [test._replace(levels=frozenset([level]), only=True, gaps=part) for level, part in enumerate(gaps)]
     if route & SUBSET:

@@ -18,7 +18,7 @@ class NotBinaryNumericError(AttributeError, ValueError):
 
 
 class TreeView:
-    """Read-only. The sizes are there for every tree; the arrays only for binary splits on thresholds."""
+    """A read-only view. Every tree has the sizes, but only one of binary splits on thresholds has the arrays."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -131,6 +131,6 @@ class TreeView:
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         schema = self._model.schema
-        return schema.credited(
-            (self._tree.importances if normalize else self._tree.impurity_falls)(len(schema.columns))
-        )
+        if normalize:
+            return schema.credited(self._tree.importances(len(schema.columns)))
+        return schema.credited(self._tree.impurity_falls(len(schema.columns)))

@@ -24,8 +24,7 @@ def read_display(state: Any) -> Display:
     if state is None:
         return NO_LABELS
     require(isinstance(state, dict) and state.keys() == set(Display._fields), "the display labels are incomplete")
-    tables = (
-        [state["columns"], state["classes"], *state["levels"].values()] if isinstance(state["levels"], dict) else []
-    )
-    require(tables and all(map(_are_labels, tables)), "a display label is not text")
+    require(isinstance(state["levels"], dict), "a display label is not text")
+    tables = [state["columns"], state["classes"], *state["levels"].values()]
+    require(all(map(_are_labels, tables)), "a display label is not text")
     return Display(**state)

@@ -1,4 +1,4 @@
-"""A fitted model: trees, the columns they test and the classes they name."""
+"""The trees of a fit, and prediction with them. fitted.py adds what kind of estimator made them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -29,8 +29,9 @@ COST_TIE = 1e-12  # expected costs this close, relative to the largest cost, are
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Predictions are matrices with a column for each class of each output, padded as in `Tree.value`.
+    """Trees, with the columns that they test, the classes that they name and the way that they combine.
 
+    Predictions are matrices with a column for each class of each output, padded as in `Tree.value`.
     Summed trees are regression trees, whatever the model predicts.
     """
 
@@ -52,12 +53,12 @@ class Model:
 
     @cached_property
     def n_classes(self) -> int:
-        """Of the output that has most; 0 for regression."""
+        """The number of classes in the output that has most; 0 for regression."""
         return max(map(len, self.classes), default=0)
 
     @property
     def n_predictions(self) -> int:
-        """The columns of a matrix of predictions."""
+        """The number of columns in a matrix of predictions."""
         return self.n_outputs * max(self.n_classes, 1)
 
     @cached_property
@@ -109,7 +110,7 @@ class Model:
         return self.schema.inputs_of(self.tested_columns)
 
     def encode(self, X: Any, owner: str = "the model", n_jobs: int | None = 1) -> Source:
-        """A table to predict on. Columns that no split reads are not converted."""
+        """Return X as the kernels read it. Columns that no split reads are not converted."""
         table = as_rows(self.schema, X)
         with team_for(n_jobs, table.n_rows) as team:
             return follow_schema(self.schema, table, owner, self.tested_columns, team)
@@ -136,6 +137,7 @@ class Model:
         return own == theirs
 
     def settle_ties(self, predictions: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Make equal the probabilities that are within `class_tie` of the highest. It may change its argument."""
         if not self.class_tie or not self.classes:
             return predictions
         shares = predictions.reshape(-1, self.n_classes)
@@ -146,6 +148,7 @@ class Model:
         return shares.reshape(predictions.shape)
 
     def probabilities(self, predictions: NDArray[np.float64], output: int = 0) -> NDArray[np.float64]:
+        """Return the columns of one output's classes, without the padding."""
         start = output * self.n_classes
         return predictions[:, start : start + len(self.classes[output])]
 
@@ -156,7 +159,8 @@ class Model:
         expected = np.zeros(probabilities.shape)
         for actual, costs in enumerate(self.costs):  # not a matrix product, whose rounding varies by CPU
             expected += probabilities[:, actual, None] * costs
-        return (expected <= expected.min(axis=1, keepdims=True) + COST_TIE * np.abs(self.costs).max()).argmax(axis=1)
+        is_least = expected <= expected.min(axis=1, keepdims=True) + COST_TIE * np.abs(self.costs).max()
+        return is_least.argmax(axis=1)
 
     def labels(self, predictions: NDArray[np.float64]) -> NDArray[Any]:
         """What `predict` gives for these predictions."""
@@ -179,12 +183,13 @@ class Model:
             raise find_infinity(self.schema, source) from None
 
     def _look_up(self, source: Source, n_jobs: int | None, table: NDArray[Any]) -> NDArray[Any]:
+        """Return for each row the entry of `table` at its leaf."""
         if table.dtype.hasobject or table.dtype.itemsize == 0:
             return table.take(self.leaves(source, n_jobs)[:, 0], axis=0)
         return self.run(source, n_jobs, lambda rows, team: self.predictor.look_up(rows, table, team))
 
     def raw_scores(self, source: Source, n_jobs: int | None) -> NDArray[np.float64]:
-        """(rows, scores)."""
+        """Return the (rows, scores) means or sums of the trees, before the link."""
         return self.run(source, n_jobs, self.predictor.scores)
 
     def staged_raw_scores(self, source: Source, n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
@@ -220,7 +225,7 @@ class Model:
         return self._row_reader.read(X)
 
     def predictions_of_one_row(self, X: Any, may_have_gaps: bool = False) -> NDArray[np.float64] | None:
-        """The short path, for one row of plain values that no tree divides; None for anything else."""
+        """Return `predictions` by a short path, for one row of plain values that no tree divides; or else None."""
         if (row := self._one_row(X)) is None:
             return None
         if not self.is_one_tree:
@@ -230,14 +235,17 @@ class Model:
         return None if leaf < 0 else self.node_predictions[leaf : leaf + 1].copy()
 
     def predict_one_row(self, X: Any, may_have_gaps: bool = False) -> NDArray[Any] | None:
+        """Return `predict` by the same short path, or None."""
         if not self.is_one_tree:
             predictions = self.predictions_of_one_row(X, may_have_gaps)
             return None if predictions is None else self.labels(predictions)
-        leaf = -1 if (row := self._one_row(X)) is None else self.predictor.leaf_of_one_row(row, may_have_gaps)
+        if (row := self._one_row(X)) is None:
+            return None
+        leaf = self.predictor.leaf_of_one_row(row, may_have_gaps)
         return None if leaf < 0 else self.node_labels[leaf : leaf + 1].copy()
 
     def leaves(self, source: Source, n_jobs: int | None) -> NDArray[np.int64]:
-        """(rows, trees)."""
+        """Return each row's leaf in each tree, as (rows, trees)."""
         return self.run(source, n_jobs, self.predictor.leaves)
 
     def paths(self, source: Source, n_jobs: int | None) -> list[Any]:
@@ -252,7 +260,10 @@ class Model:
         return matrices
 
     def importances(self) -> NDArray[np.float64]:
-        """A forest's trees have an equal say. Summed trees have one in proportion to their gain."""
+        """Return each input column's share of the fall in impurity.
+
+        A forest's trees count equally. Summed trees count in proportion to their gain.
+        """
         totals = np.zeros(len(self.schema.columns))
         for tree in self.trees:
             if self.combination.sums:

@@ -11,13 +11,14 @@ _WORK_FOR_THREADS = 20_000  # cells; less is done before a thread could start
 
 @cache
 def _usable_cores(affinity: int) -> int:
-    """Reading a container's limits is slow, so the count is kept for each size of the process's affinity mask."""
+    """Count the cores. Reading a container's limits is slow, so it is cached by the size of the affinity mask."""
     import joblib
 
     return int(joblib.cpu_count())
 
 
 def count_threads(n_jobs: int | None) -> int:
+    """Return the threads for `n_jobs`: -1 is all cores, -2 all but one, and None all up to OMP_NUM_THREADS."""
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MAX_THREADS)
     cores = _usable_cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)

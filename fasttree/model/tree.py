@@ -95,10 +95,11 @@ class Tree:
 
     def nearest(self, marked: NDArray[np.bool_]) -> NDArray[np.intp]:
         """For each node, the nearest marked one among itself and its ancestors; -1 if there is none."""
+        # A child has a higher number than its parent, so the nearest is the least of the negated numbers.
         return -topology.path_minimums(self, np.where(marked, -np.arange(self.n_nodes), 1)).astype(np.intp)
 
     def class_weights(self) -> NDArray[np.float64]:
-        """(nodes, outputs, classes)."""
+        """Return `value` as (nodes, outputs, classes)."""
         return self.value.astype(np.float64).reshape(self.n_nodes, self.n_outputs, self.n_classes)
 
     def class_counts(self) -> NDArray[Any]:
@@ -106,9 +107,10 @@ class Tree:
         return self.value if self.class_rows is None else self.class_rows
 
     def weights(self) -> NDArray[np.float64]:
+        """Return each node's total weight."""
         if self.stored_weight is not None:
             return self.stored_weight
-        if self.n_classes:
+        if self.n_classes:  # cumsum adds in order, which sum does not promise
             return np.cumsum(self.value[:, : self.n_classes], axis=1, dtype=np.float64)[:, -1].copy()
         return self.rows.astype(np.float64)
 
@@ -127,7 +129,7 @@ class Tree:
         return class_impurity(weights, self.criterion).reshape(self.n_nodes, -1).mean(axis=1)
 
     def predictions(self) -> NDArray[np.float64]:
-        """Shaped like `value`: probabilities, or `value` itself. An empty leaf has its parent's."""
+        """Return each node's probabilities, or for regression `value` itself. An empty leaf has its parent's."""
         if not self.n_classes:
             return self.value
         weights = self.weights()
@@ -137,6 +139,7 @@ class Tree:
         return self.value[source] / weights[source, None]
 
     def child_sums(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return for each node the total of its children's values."""
         return np.bincount(self.parents()[1:], values[1:], minlength=self.n_nodes).astype(np.float64)
 
     def risks(self) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ _CELLS_A_BLOCK = 2**22
 
 
 def _first_tested(model: Model, source: Source, unknown: NDArray[np.bool_], n_jobs: int | None) -> NDArray[np.intp]:
+    """Return for each row the first column on its paths in which it has an `unknown` cell, or -1."""
     columns = np.full(source.n_rows, -1, dtype=np.intp)
     for t, tree in reversed(list(enumerate(model.trees))):
         alone, parents = model.member(t), tree.parents()
@@ -56,6 +57,7 @@ def unknown_columns(model: Model, X: Any, n_jobs: int | None = None) -> NDArray[
 
 
 def refuse_unknowns(model: Model, X: Any, n_jobs: int | None) -> None:
+    """Raise if some row's prediction depends on an unknown value, and name the first."""
     table = as_rows(model.schema, X)
     columns = unknown_columns(model, table, n_jobs)
     rows = np.flatnonzero(columns >= 0)

@@ -13,7 +13,7 @@ _ORDER = ("Parameters", "Attributes", "Returns", "Notes", "Examples")
 
 
 def _entries(text: str) -> dict[str, tuple[str, str]]:
-    """By name, the type and the description."""
+    """Return the type and the description of each parameter in a text, by name."""
     return {name: (kind, description) for name, kind, description in _ENTRY.findall(text.rstrip() + "\n")}
 
 
@@ -22,8 +22,9 @@ def _parameters(signature: Mapping[str, inspect.Parameter], entries: dict[str, t
     for name, parameter in signature.items():
         if name in entries:
             kind, description = entries[name]
-            default = "" if parameter.default is parameter.empty else f", default={parameter.default!r}"
-            lines.append(f"{name} : {kind}{default.replace(chr(39), chr(34))}\n{description}")
+            if parameter.default is not parameter.empty:
+                kind += ", default=" + repr(parameter.default).replace("'", '"')
+            lines.append(f"{name} : {kind}\n{description}")
     return "".join(lines)
 
 

@@ -14,7 +14,7 @@ from fasttree.model.model import COST_TIE, Model
 
 
 def cost_tolerance(model: Model) -> float:
-    """Expected costs this near the least are tied with it, as in `Model.decide`."""
+    """Return how near the least an expected cost must be to tie with it, as in `Model.decide`."""
     return 0.0 if model.costs is None else float(COST_TIE * np.abs(model.costs).max())
 
 
@@ -25,7 +25,7 @@ def fixed_offset(timezone: str | None) -> int | None:
 
 
 def required_offset(part: str, column: Column, target: str) -> int:
-    """For a `target` that knows no time zones."""
+    """Return a column's offset from UTC for a `target` that knows no time zones, or raise if it is not fixed."""
     if (offset := fixed_offset(column.timezone)) is None:
         raise ValueError(
             f"{target} cannot work out {derived_name(part, [column.name])} in the time zone {column.timezone}. "

@@ -29,6 +29,7 @@ Speller = Callable[[Any], str]
 
 
 def chain(operator: str, terms: Sequence[str]) -> str:
+    """Join terms by an operator; in bracketed groups, if there are too many for one chain."""
     if len(terms) > _LONGEST_CHAIN:
         size = math.isqrt(len(terms))
         terms = [f"({operator.join(terms[start : start + size])})" for start in range(0, len(terms), size)]
@@ -53,6 +54,7 @@ def _length(level: Any) -> int | None:
 
 
 def _all_are(read: Callable[[Any], int | None], column: Column) -> bool:
+    """Return whether `read` makes a different number of every level."""
     numbers = set(map(read, column.levels))
     return None not in numbers and len(numbers) == len(column.levels) > 0
 
@@ -68,7 +70,7 @@ def _checked(text: str) -> str:
 
 
 def _quoted(text: str, quote: str) -> str:
-    """A line break ends the reach of a control of direction, which would otherwise reorder the SQL that follows."""
+    """Return text in quotes. A line break follows any control of direction, or it would reorder the SQL after it."""
     quoted = quote + _checked(text).replace(quote, 2 * quote) + quote
     return quoted if set(text).isdisjoint(printed_values.DIRECTION_CONTROLS) else f"{quoted}\n"
 
@@ -78,7 +80,7 @@ def _could_be_double(level: Any) -> bool:
 
 
 class Dialect:
-    """What PostgreSQL and DuckDB share."""
+    """How a database spells SQL. The defaults are what PostgreSQL and DuckDB share."""
 
     fence = ""  # ends a subquery, so that its columns are worked out once and not at each use
     mirrors_tree = False  # one CASE for each split; otherwise nesting is kept shallow
@@ -116,7 +118,7 @@ class Dialect:
         return self.text(value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value))
 
     def total(self, terms: Sequence[str], may_be_null: bool) -> str:
-        """Added in order, as `predict` adds them, where the database allows. One NULL makes it NULL."""
+        """Return the terms' sum, in the order of `predict` where the database allows. One NULL makes it NULL."""
         return f"({chain(' + ', terms)})"
 
     def weighted_sums(self, terms: Sequence[str], weights: Sequence[Sequence[float]]) -> list[str]:
@@ -141,7 +143,10 @@ class Dialect:
         return terms[0]
 
     def _by_type(self, column: Column, read: Callable[[Any], int | None], types: dict[str, str]) -> tuple[str, Speller]:
-        """The model does not know if the levels were text. The query asks, and reads other types as microseconds."""
+        """Return what `category` does, for levels that spell times.
+
+        The model does not know if the column holds text, so the query asks, and reads other types as microseconds.
+        """
         name = self.name(column.name)
         whens = " ".join(
             f"WHEN pg_typeof({name})::text LIKE '{kind}' THEN ({number.format(f'{name}::text')})::bigint::text || 'us'"
@@ -167,7 +172,7 @@ class Dialect:
         return self.name(column.name), self.literal
 
     def duration(self, name: str) -> str:
-        """In microseconds; for a timestamp, those since 1970."""
+        """Return a duration in microseconds; or for a timestamp, those since 1970."""
         raise NotImplementedError
 
     def ordered(self, column: Column) -> str:
@@ -175,15 +180,15 @@ class Dialect:
         name = self.name(column.name)
         if column.kind == "number":
             return f"NULLIF({name}::float8, 'NaN')"  # or NaN would count as the largest number
-        return (
-            f"{name}::int" if column.kind == "boolean" else self.duration(name) if column.kind == "duration" else name
-        )
+        if column.kind == "boolean":
+            return f"{name}::int"
+        return self.duration(name) if column.kind == "duration" else name
 
     def microseconds(self, column: Column) -> str:
         return f"({self.duration(self.name(column.name))})::float8"
 
     def calendar_part(self, part: str, column: Column) -> str:
-        """Weekdays and months count from 1, at Monday and January."""
+        """Return an hour, weekday, day or month. Weekdays and months count from 1, at Monday and January."""
         moment = self.name(column.name)
         if column.timezone is not None:
             offset = fixed_offset(column.timezone)  # as the name of a zone, PostgreSQL would turn its sign
@@ -201,7 +206,7 @@ class Dialect:
         return f"({first} / NULLIF({second}, 0))" if operation == "ratio" else f"({first} - {second})"
 
     def threshold(self, column: Column, threshold: float, whole: bool) -> str:
-        """`whole` says that the training values were whole numbers, or whole microseconds."""
+        """Return a threshold as a literal. `whole` says that training had only whole numbers, or microseconds."""
         if column.kind not in TEMPORAL:
             return self.double(threshold)
         if column.kind == "duration":
@@ -221,7 +226,7 @@ class Standard(Dialect):
     mirrors_tree = True
 
     def double(self, number: float) -> str:
-        """Without an exponent it is a decimal, of which a database may round a long one in two steps."""
+        """Give a long number an exponent: without one it is a decimal, which a database may round in two steps."""
         text = repr(float(number) + 0.0).upper()
         return text if "E" in text or len(text) <= _SHORT_NUMBER else f"{text}E0"
 
@@ -272,7 +277,7 @@ class DuckDB(Dialect):
         return f"epoch_us({name})"
 
     def total(self, terms: Sequence[str], may_be_null: bool) -> str:
-        """The time to plan a chain of + grows much faster than its length. A list is added in the same order."""
+        """Add the terms as a list, in the same order. The time to plan a chain of + outgrows its length."""
         if not may_be_null:
             return f"list_sum([{', '.join(terms)}])"
         marked = [f"coalesce({term}, 'NaN'::float8)" for term in terms]  # list_sum would pass over a NULL
@@ -339,7 +344,7 @@ class SQLite(Dialect):
         return _quoted(name, "`")
 
     def double(self, number: float) -> str:
-        """SQLite may misread the last bit of a decimal, but it multiplies and divides exactly."""
+        """Write a double as a quotient or product of integers, since SQLite may misread a decimal's last bit."""
         decimal = Decimal(repr(float(number)))
         places = max(0, -int(decimal.as_tuple().exponent))
         digits = int(Fraction(decimal) * 10**places)
@@ -360,21 +365,25 @@ class SQLite(Dialect):
         if levels_are_moments(column):  # ISO 8601 has several spellings of one moment
             moment = self.ordered(Column(column.name, "datetime"))
             is_extended = f"{name} GLOB '????-??-??' OR {name} GLOB '????-??-??[ T]??:*'"  # as `level_key` demands
-            return f"coalesce(CASE WHEN {is_extended} THEN {moment} END, '' || {name})", lambda level: str(
-                _moment(level)
-            )
-        if _all_are(_length, column):  # a time of day is kept as 9:00:00, which ISO 8601 writes as 09:00:00
-            return as_text, lambda level: self.text(level) + f", '0{level}'" * (level[1] == ":")
+            operand = f"coalesce(CASE WHEN {is_extended} THEN {moment} END, '' || {name})"
+            return operand, lambda level: str(_moment(level))
+        if _all_are(_length, column):
+            return as_text, self._among_times
         if any(isinstance(level, str) for level in column.levels):
             return as_text, self._among_text
         return name, self._among_numbers
 
+    def _among_times(self, level: Any) -> str:
+        """Spell a time of day both as the model keeps it, 9:00:00, and as ISO 8601 writes it, 09:00:00."""
+        has_short_hour = level[1] == ":"
+        return f"{self.text(level)}, '0{level}'" if has_short_hour else self.text(level)
+
     def _among_text(self, level: Any) -> str:
-        """SQLite stores a truth as a number, which its text then spells."""
+        """Spell a level of a column that is compared as text. SQLite stores a truth as 0 or 1, so both are listed."""
         return f"'{level}', '{int(level)}'" if isinstance(level, bool) else self.text(str(level))
 
     def _among_numbers(self, level: Any) -> str:
-        """An imported CSV file has whole numbers as text."""
+        """Spell a whole number as text too, which is how an imported CSV file has it."""
         return f"{level}, '{level}'" if type(level) is int else self.literal(level)
 
     def ordered(self, column: Column) -> str:

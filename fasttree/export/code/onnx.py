@@ -23,10 +23,11 @@ from fasttree.reference import documented
 from fasttree.reference.functions import ANY_MODEL
 
 _OUTPUTS = ("label", "probabilities", "value")
+_DAYS_IN_400_YEARS = 146_097
 
 
 def _read_column(graph: Graph, model: Model, position: int, needed: list[int]) -> str:
-    """As doubles. A `needed` level becomes its position; any other value becomes NaN, as a gap is."""
+    """Add an input, and return it as doubles. A `needed` level becomes its position, and any other level NaN."""
     column = model.schema.columns[position]
     if not column.name or column.name in _OUTPUTS:
         raise ValueError(f"An ONNX input cannot be named {column.name!r}. Rename the column.")
@@ -54,9 +55,9 @@ def _read_column(graph: Graph, model: Model, position: int, needed: list[int]) -
 
 
 def _calendar_part(graph: Graph, part: str, column: Column, microseconds: str) -> str:
-    """Looked up in a table of its cycle: the calendar repeats after 400 years."""
-    unit = MICROSECONDS_A_DAY // (24 if part == "hour" else 1)
-    cycle = {"hour": 24, "weekday": 7}.get(part, 146_097)
+    """Look a part of a date up in a table of its whole cycle. The calendar repeats after 400 years."""
+    unit = MICROSECONDS_A_DAY // 24 if part == "hour" else MICROSECONDS_A_DAY
+    cycle = {"hour": 24, "weekday": 7}.get(part, _DAYS_IN_400_YEARS)
     table = graph.constant(calendar_part(part, unit * np.arange(cycle, dtype=np.float64), None), np.uint8)
     is_gap = graph.add("IsNaN", microseconds)
     local = graph.add("Add", microseconds, graph.constant(required_offset(part, column, "ONNX") * 1e6, np.float64))
@@ -66,13 +67,13 @@ def _calendar_part(graph: Graph, part: str, column: Column, microseconds: str) -
     return graph.add("Where", is_gap, microseconds, found)
 
 
-def _related(graph: Graph, operation: str, first: str, second: str) -> str:
+def _derived_from_pair(graph: Graph, operation: str, first: str, second: str) -> str:
     if operation == "greater":
         value = graph.cast(graph.add("Greater", first, second), np.float64)
         is_gap = graph.add("Or", graph.add("IsNaN", first), graph.add("IsNaN", second))
     else:
         value = graph.add("Div" if operation == "ratio" else "Sub", first, second)
-        is_gap = graph.add("IsNaN", graph.add("Sub", value, value))  # of infinity too
+        is_gap = graph.add("IsNaN", graph.add("Sub", value, value))  # true of infinity too
     return graph.add("Where", is_gap, graph.constant(np.nan, np.float64), value)
 
 
@@ -92,17 +93,17 @@ def _read_table(graph: Graph, model: Model) -> str:
         elif len(sources) == 1:
             derived.append(_calendar_part(graph, operation, schema.columns[sources[0]], *operands))
         else:
-            derived.append(_related(graph, operation, *operands))
+            derived.append(_derived_from_pair(graph, operation, *operands))
     return graph.add("Concat", table, *derived, axis=1) if derived else table
 
 
 def _sum_in_order(graph: Graph, terms: str) -> str:
-    """Over the middle one of three axes."""
+    """Add up the middle one of three axes, from first to last."""
     return graph.add("Gather", graph.add("CumSum", terms, graph.constant(1)), graph.constant(-1), axis=1)
 
 
 def _decide(graph: Graph, model: Model, shares: str) -> str:
-    """As `Model.decide` does."""
+    """Return the position of each row's class, as `Model.decide` chooses it."""
     if model.costs is not None:
         by_actual = graph.add("Unsqueeze", shares, graph.constant([2]))
         expected = _sum_in_order(graph, graph.add("Mul", by_actual, graph.constant(model.costs, np.float64)))
@@ -177,17 +178,18 @@ def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
     >>> onnxruntime.InferenceSession(fasttree.export_onnx(tree)).run(["label"], {"X": [[70.0]]})[0].tolist()
     ['yes']
     """
-    fitted = as_fitted(model).model
-    if as_fitted(model).kind.algorithm != "cart":
+    fitted = as_fitted(model)
+    model = fitted.model
+    if fitted.kind.algorithm != "cart":
         raise ValueError(
             "ONNX cannot divide a row among branches, as ID3 and C4.5 do. Use export_python or export_sql."
         )
-    if len(fitted.classes) > 1:
+    if len(model.classes) > 1:
         raise ValueError("export_onnx cannot take a classifier with several outputs. Use export_python.")
-    if refuses_unknowns(as_fitted(model), on_unknown, ("route",)):
+    if refuses_unknowns(fitted, on_unknown, ("route",)):
         raise ValueError("ONNX cannot refuse a row, as on_unknown='error' does. Pass on_unknown='route' to export it.")
     try:
-        return _build(fitted).serialised()
+        return _build(model).serialised()
     except UnicodeEncodeError as error:
         raise ValueError(
             f"ONNX cannot hold the text {error.object!r}, which is not valid Unicode. Rename it."

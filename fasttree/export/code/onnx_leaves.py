@@ -22,7 +22,7 @@ def _joined(trees: Sequence[Tree], field: str) -> NDArray[Any]:
 
 
 def _by_operator(graph: Graph, trees: Sequence[Tree], table: str, roots: NDArray[np.int64]) -> str:
-    """For thresholds only. Each tree is a target of its own, whose value is the node's number."""
+    """Find the nodes with ONNX's tree operator, which takes only thresholds. Each tree predicts its node's number."""
     leaf, left = _joined(trees, "is_leaf"), _joined(trees, "first_child")
     tree_ids = np.repeat(np.arange(len(trees)), [tree.n_nodes for tree in trees])
     node_ids = np.arange(len(leaf)) - roots[tree_ids]
@@ -96,5 +96,6 @@ def find_leaves(graph: Graph, trees: Sequence[Tree], table: str) -> str:
     """(rows, trees): leaves, numbered through all the trees. `table` holds doubles, with levels as their positions."""
     sizes = [tree.n_nodes for tree in trees]
     fits_operator = max(sizes) <= _EXACT_IN_FLOAT32 and not np.any(_joined(trees, "route") & SUBSET)
-    nodes = (_by_operator if fits_operator else _by_loop)(graph, trees, table, np.cumsum([0, *sizes[:-1]]))
+    find_nodes = _by_operator if fits_operator else _by_loop
+    nodes = find_nodes(graph, trees, table, roots=np.cumsum([0, *sizes[:-1]]))
     return graph.add("Gather", graph.constant(np.cumsum(_joined(trees, "is_leaf")) - 1), nodes)

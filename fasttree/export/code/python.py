@@ -56,7 +56,9 @@ def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
             yield f'        ("leaf", {tuple(predictions[node])}),  # {node}'
             continue
         column = schema.columns[position]
-        gap = tuple(shares[child] for child in tree.children(node)) if route & BLEND else int(not route & MISSING_LEFT)
+        gap: int | tuple[float, ...] = 0 if route & MISSING_LEFT else 1
+        if route & BLEND:
+            gap = tuple(shares[child] for child in tree.children(node))
         if route & MULTIWAY:
             test, operand = "each", "None"
         elif route & SUBSET:
@@ -67,7 +69,7 @@ def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
 
 
 def _runtime() -> str:
-    """The two modules as one: the first from its imports down, and the second below its own."""
+    """Return the source of spelled.py from its imports down, and then that of standalone.py below its imports."""
     shared, own = inspect.getsource(spelled), inspect.getsource(standalone)
     return "import decimal\nimport math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
 
@@ -94,32 +96,34 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     >>> module["predict"]({"age": 70})
     'yes'
     """
-    fitted = as_fitted(model).model
-    strict, schema = refuses_unknowns(as_fitted(model), on_unknown, ("route", "error")), fitted.schema
+    fitted = as_fitted(model)
+    model = fitted.model
+    schema = model.schema
+    strict = refuses_unknowns(fitted, on_unknown, ("route", "error"))
     lines = [_HEADING + _runtime(), "", "COLUMNS = {"]
-    needed = needed_levels(fitted, strict)
-    for position in sorted({*fitted.tested_inputs, *fitted.tested_columns}):
+    needed = needed_levels(model, strict)
+    for position in sorted({*model.tested_inputs, *model.tested_columns}):
         column = schema.columns[position]
         name, kind, levels = column.name, column.kind, [column.levels[place] for place in needed.get(position, ())]
         had_gaps, zone = bool(schema.had_gaps[position]), _literal(column.timezone)
         lines.append(f'    {_literal(name)}: ("{kind}", {had_gaps}, [{_items(levels)}], {zone}),')
     lines += ["}", "DERIVED = {"]
-    for position in fitted.tested_columns:
+    for position in model.tested_columns:
         if derivation := schema.derivation(position):
             sources = [schema.columns[c] for c in derivation.sources]
             parts = derivation.operation, sources[0].timezone, *(source.name for source in sources)
             lines.append(f"    {_literal(schema.names[position])}: ({_items(parts)}),")
     lines += ["}", "TREES = ["]
-    for tree in fitted.trees:
+    for tree in model.trees:
         lines += ["    [", *_node_lines(tree, schema), "    ],"]
-    classes = ", ".join(f"[{_items(map(as_plain, known))}]" for known in fitted.classes)
-    several = len(fitted.classes) != 1
+    classes = ", ".join(f"[{_items(map(as_plain, known))}]" for known in model.classes)
+    several = len(model.classes) != 1
     lines += [
         "]",
         f"CLASSES = [{classes}]" if several else f"CLASSES = {classes}",
-        f"COSTS = {None if fitted.costs is None else fitted.costs.tolist()}  # [actual][predicted]",
-        f'COMBINATION = ([{_items(fitted.combination.start)}], "{fitted.combination.link}", {LARGEST_EXPONENT})',
+        f"COSTS = {None if model.costs is None else model.costs.tolist()}  # [actual][predicted]",
+        f'COMBINATION = ([{_items(model.combination.start)}], "{model.combination.link}", {LARGEST_EXPONENT})',
         f"_MODEL = _Model(COLUMNS, DERIVED, TREES, COMBINATION, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
-        f"ties={(float(fitted.class_tie), cost_tolerance(fitted))}, strict={strict})\n",
+        f"ties={(float(model.class_tie), cost_tolerance(model))}, strict={strict})\n",
     ]
-    return "\n".join(lines) + _PREDICT + (_PREDICT_PROBA if fitted.classes else "")
+    return "\n".join(lines) + _PREDICT + (_PREDICT_PROBA if model.classes else "")

@@ -67,7 +67,10 @@ def _nearest_decimals(thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _for_float32(thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A value of 2.45 goes left of a threshold of 2.45, and must still do so once it is rounded to 2.4500000477."""
+    """Return thresholds that keep a short decimal on its side once X is rounded to float32.
+
+    A value of 2.45 goes left of a threshold of 2.45, and must still do so as 2.4500000477.
+    """
     rounded, decimals = _as_float32(thresholds).astype(np.float64), _nearest_decimals(thresholds)
     is_decimal = np.abs(decimals - thresholds) <= _SAME_DECIMAL * np.abs(decimals)
     left, right = np.maximum(thresholds, rounded), np.minimum(thresholds, np.nextafter(rounded, -np.inf))
@@ -91,29 +94,35 @@ def _their_tree(model: Model) -> TheirTree:
 
 
 def _refuse_fine_thresholds(schema: Schema, trees: tuple[Tree, ...]) -> None:
-    """The rows beside a threshold are not kept, so it is judged by itself."""
+    """Raise if rounding X to float32 is likely to move a row across a threshold.
+
+    A model keeps no rows, so each threshold is judged by its own digits.
+    """
     cuts = [~tree.is_leaf & np.isfinite(tree.threshold) for tree in trees]
     columns = np.concatenate([tree.feature[cut] for tree, cut in zip(trees, cuts, strict=True)])
     thresholds = np.concatenate([tree.threshold[cut] for tree, cut in zip(trees, cuts, strict=True)])
     below, given, decimals = np.floor(thresholds), _for_float32(thresholds), _nearest_decimals(thresholds)
     merges_wholes = (_as_float32(below) > given) | (_as_float32(below + 1) <= given)
-    beside_round = (np.char.str_len(np.char.strip(_as_float32(thresholds).astype(str), "-0.")) <= 4) & (
-        np.abs(decimals - thresholds) > _SAME_DECIMAL * np.abs(decimals)
-    )
+    is_short = np.char.str_len(np.char.strip(_as_float32(thresholds).astype(str), "-0.")) <= 4
+    is_inexact = np.abs(decimals - thresholds) > _SAME_DECIMAL * np.abs(decimals)
+    beside_round = is_short & is_inexact  # it rounds to a short decimal, which is likely to be a value of X
     # A midpoint of two float32 numbers has few bits more than they have.
     from_doubles = np.ldexp(np.frexp(thresholds)[0], 36) % 1 > 0
     among_fractions = (np.abs(thresholds) >= _LOSES_HUNDREDTHS) | (beside_round & from_doubles)
-    for place in np.flatnonzero(np.where(schema.whole[columns], merges_wholes, among_fractions))[:1]:
+    too_fine = np.flatnonzero(np.where(schema.whole[columns], merges_wholes, among_fractions))
+    if len(too_fine):
+        name, threshold = schema.names[columns[too_fine[0]]], printed_values.exact(thresholds[too_fine[0]])
         raise ValueError(
-            f"scikit-learn rounds X to float32, which can move a value of column {schema.names[columns[place]]!r} "
-            f"across the threshold {printed_values.exact(thresholds[place])}. Subtract an offset from the column, or cast it "
-            "to float32, and fit again; or give the rows as X=, to have them checked instead."
+            f"scikit-learn rounds X to float32, which can move a value of column {name!r} across the threshold "
+            f"{threshold}. Subtract an offset from the column, or cast it to float32, and fit again; or give the rows "
+            "as X=, to have them checked instead."
         )
 
 
 def _refuse_moved_rows(model: Model, source: Source, n_jobs: int | None) -> None:
-    for position in model.tested_columns if model.blends else ():
-        if np.isnan(source.column(position)).any():
+    """Raise if scikit-learn would send one of these rows to another leaf."""
+    for position in model.tested_columns:
+        if model.blends and np.isnan(source.column(position)).any():
             raise ValueError(
                 f"scikit-learn cannot divide a row among branches, as this tree does at the gaps that X has in column "
                 f"{model.schema.names[position]!r}. Fill the gaps, or use DecisionTreeClassifier."
@@ -125,9 +134,10 @@ def _refuse_moved_rows(model: Model, source: Source, n_jobs: int | None) -> None
         theirs = replace(ours, trees=(replace(tree, threshold=_for_float32(tree.threshold)),))
         before, after = ours.leaves(source, n_jobs)[:, 0], theirs.leaves(rounded, n_jobs)[:, 0]
         moved |= before != after
-        for row in np.flatnonzero(before != after)[:1]:
+        if np.any(before != after):
+            row = np.argmax(before != after)
             one, other = (topology.paths(tree, leaves[[row]])[1] for leaves in (before, after))
-            culprits.append(tree.feature[np.intersect1d(one, other)[-1]])
+            culprits.append(tree.feature[np.intersect1d(one, other)[-1]])  # where the two paths part
     if culprits:
         raise ValueError(
             f"scikit-learn rounds X to float32, which sends {moved.sum():,} of these {len(moved):,} rows to another "
@@ -186,10 +196,10 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     >>> to_sklearn(tree).predict([[2], [3]]).tolist()
     [10.0, 40.0]
     """
-    fitted = as_fitted(model).model
-    _check_convertible(fitted)
+    fitted = as_fitted(model)
+    _check_convertible(fitted.model)
     if X is None:
-        _refuse_fine_thresholds(fitted.schema, fitted.trees)
+        _refuse_fine_thresholds(fitted.model.schema, fitted.model.trees)
     else:
-        _refuse_moved_rows(fitted, fitted.encode(X, type(model).__name__), model.n_jobs)
+        _refuse_moved_rows(fitted.model, fitted.model.encode(X, fitted.name), fitted.n_jobs)
     return _converted(model)

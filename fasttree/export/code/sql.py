@@ -50,8 +50,9 @@ class _Tests:
         while any(name.startswith(self.prefix) and name[len(self.prefix) :].isdigit() for name in folded):
             self.prefix += "p"
         self._taken = set(folded)
-        self.times: dict[str, str] = {}  # what subqueries must work out, by name: first these,
-        self.flags: dict[str, str] = {}  # and then these, which may use them
+        # By name, the expressions that subqueries work out once for each row. The flags may use the times.
+        self.times: dict[str, str] = {}
+        self.flags: dict[str, str] = {}
         self._as_number = cache(self._number)
         self._category = cache(self._as_category)
         self._spellings = cache(lambda position: spellings(self.schema, position))
@@ -88,7 +89,8 @@ class _Tests:
     def _on_levels(self, position: int, levels: Any, only: bool, gaps: bool) -> str:
         (operand, spell), known = self._category(position), self._spellings(position)
         listed = ", ".join(spell(spelling) for level in sorted(levels) for spelling in known[level])
-        test = f"{operand} {'IN' if only else 'NOT IN'} ({listed})" if listed else f"1 = {int(not only)}"
+        operator, without_levels = ("IN", "1 = 0") if only else ("NOT IN", "1 = 1")
+        test = f"{operand} {operator} ({listed})" if listed else without_levels
         return f"({test} OR {operand} IS NULL)" if gaps else test
 
     def _flag(self, expression: str) -> str:
@@ -99,7 +101,9 @@ class _Tests:
     def _ranking(self, position: int) -> str:
         """An ordered column as its level's position; NULL for a gap or an unseen level."""
         ranks = range(len(self.schema.columns[position].levels))
-        whens = " ".join(f"WHEN {self._on_levels(position, [rank], True, False)} THEN {rank}" for rank in ranks)
+        whens = " ".join(
+            f"WHEN {self._on_levels(position, [rank], only=True, gaps=False)} THEN {rank}" for rank in ranks
+        )
         return self._flag(f"CASE {whens} END")
 
     def _passes(self, branch: Condition) -> str:
@@ -122,20 +126,24 @@ class _Tests:
         return f"({test} OR {operand} IS NULL)" if gaps else test
 
     def _is_unknown(self, position: int, divides: bool) -> str | None:
-        """True for the rows that yield NULL at a split on this column; None if there are none."""
-        column, gaps = self.schema.columns[position], divides or (self.strict and not self.schema.had_gaps[position])
+        """Return a test that is true of the rows that yield NULL at a split on this column; None if none do."""
+        column = self.schema.columns[position]
+        gap_is_unknown = divides or (self.strict and not self.schema.had_gaps[position])
         if not column.has_levels:
-            return f"{self._as_number(position)} IS NULL" if gaps else None
+            return f"{self._as_number(position)} IS NULL" if gap_is_unknown else None
         if not (divides or self.strict):
             return None
-        test = self._on_levels(position, range(len(column.levels)), False, gaps)
+        test = self._on_levels(position, range(len(column.levels)), only=False, gaps=gap_is_unknown)
         return test if len(column.levels) <= _SHORT_LIST else self._flag(test)
 
 
 class _TreeCase:
+    """One tree as a CASE expression, with any results in its leaves."""
+
     def __init__(self, tree: Tree, tests: _Tests) -> None:
         self.tests, self.leaves = tests, np.flatnonzero(tree.is_leaf).tolist()
-        shares, nesting = tree.shares().tolist(), [0] * tree.n_nodes
+        shares = tree.shares().tolist()
+        nesting = [0] * tree.n_nodes  # how deep the CASEs of each node's subtree are nested
         self._mirrors = tests.dialect.mirrors_tree
         if self._mirrors and (depth := tree.max_depth) > _DEEPEST_MIRROR:
             raise ValueError(
@@ -156,7 +164,10 @@ class _TreeCase:
     def _whens(
         self, node: int, result: Callable[[int], str | None], depth: int, checked: frozenset[int]
     ) -> Iterator[tuple[list[str], str]]:
-        """(tests, result) in order; the last has no tests. `checked` are the columns known to be usable."""
+        """Yield the (tests, result) of each WHEN, and last the ELSE, which has no tests.
+
+        `result` gives None for a node that must be split. `checked` are the columns known to be usable here.
+        """
         while (value := result(node)) is None:
             *others, (last, branch) = self._branches[node]
             if branch.column not in checked and (unknown := self.tests.is_unknown(branch.column, branch.divides)):
@@ -196,6 +207,8 @@ class _TreeCase:
 
 
 class _Query:
+    """A whole model: its trees, and the subqueries that combine them."""
+
     def __init__(self, model: Model, dialect: Dialect, strict: bool) -> None:
         self.model, self.dialect, self.tests = model, dialect, _Tests(model, dialect, strict)
         self._step = self.tests.alias("step")
@@ -208,7 +221,7 @@ class _Query:
         return {leaf: self.dialect.double(number) for leaf, number in numbers if number or with_zeros}
 
     def raw_score(self, score: int, may_be_null: bool, leaves: list[str] | None = None) -> str:
-        """What the trees give together: from the names of their `leaves`, if these are found already.
+        """Return the trees' sum or mean for one score. `leaves` name columns that hold each tree's leaf, if any do.
 
         Leaves that add nothing are left out, unless NULL must be told from 0.
         """
@@ -246,17 +259,21 @@ class _Query:
         return self._subquery(dict(zip(self._names(len(columns)), columns, strict=True)), source, self._step)
 
     def _value(self, expression: str, source: str = "") -> str:
-        """One long expression as the result."""
+        """Return one long expression as the query's result, in a subquery if the database needs one."""
         if self._avoids_compiling:
             return f"(SELECT {self._columns(1)[0]}{self._select([expression], source)})"
         return f"(SELECT {expression}{source})" if source else expression
 
     def _exp(self, score: str) -> str:
-        """Clipped as `predict` clips it: PostgreSQL refuses to underflow. GREATEST would pass over a NULL."""
+        """Return the exponential of a score that is clipped as `predict` clips it.
+
+        PostgreSQL refuses to underflow. The clip is a CASE, since GREATEST would pass over a NULL.
+        """
         low, high = (self.dialect.double(end) for end in (-LARGEST_EXPONENT, LARGEST_EXPONENT))
         return f"exp(CASE WHEN {score} < {low} THEN {low} WHEN {score} > {high} THEN {high} ELSE {score} END)"
 
     def _softmax(self, scores: list[str]) -> str:
+        """Return a FROM clause with each class's probability. `shared` is the highest score, and later the total."""
         *own, shared = self._columns(len(scores) + 1)
         source = self._select([*own, self.dialect.extreme(self.dialect.greatest, own)], self._select(scores))
         source = self._select([self._exp(f"({score} - {shared})") for score in own], source)
@@ -272,7 +289,9 @@ class _Query:
             )
         if model.combination.sums:
             scores = [self.raw_score(k, strict) for k in range(model.combination.n_groups)]
-            return self._softmax([self.dialect.double(0.0)] * (model.combination.link == "logistic") + scores)
+            if model.combination.link == "logistic":  # the softmax of 0 and the one score
+                scores.insert(0, self.dialect.double(0.0))
+            return self._softmax(scores)
         leaves, source = None, ""
         if n_classes > _FEW_CLASSES and len(self.trees) <= _MOST_COLUMNS:
             leaves = self._columns(len(self.trees))
@@ -288,7 +307,7 @@ class _Query:
         return self._value(raw) if link == "identity" else f"(SELECT {self._exp(names[0])}{self._select([raw])})"
 
     def in_leaves(self, results: Mapping[int, str]) -> str:
-        """The only tree, with these results."""
+        """Return the model's only tree, with these results in its leaves."""
         return self._value(self.trees[0].giving(results))
 
     def vote(self, labels: list[str]) -> str:
@@ -307,6 +326,7 @@ class _Query:
         return self._value(f"CASE\n  WHEN {scores[0]} IS NULL THEN NULL{whens}\nEND", source)
 
     def with_flags(self, expression: str) -> str:
+        """Return the expression, with the subqueries for the times and flags that it uses."""
         tests, source = self.tests, ""
         if tests.times:
             source = self._subquery(tests.times, source, tests.alias("times"))
@@ -366,24 +386,25 @@ def export_sql(
     """
     check_choice("dialect", dialect, list(DIALECTS))
     check_choice("output", output, ("class", "proba", "rule_id"))
-    fitted = as_fitted_tree(model).model if output == "rule_id" else as_fitted(model).model
-    if fitted.n_outputs > 1 and output != "rule_id":
+    fitted = as_fitted_tree(model) if output == "rule_id" else as_fitted(model)
+    model = fitted.model
+    if model.n_outputs > 1 and output != "rule_id":
         raise ValueError(
-            f"An SQL expression has one value, and the model has {fitted.n_outputs} outputs. Use export_python."
+            f"An SQL expression has one value, and the model has {model.n_outputs} outputs. Use export_python."
         )
     if of_class is not None and output != "proba":
         raise ValueError("of_class is used with output='proba' only.")
-    column = _class_position(fitted, of_class) if output == "proba" else 0
-    spelling = DIALECTS[dialect]
-    query = _Query(fitted, spelling, refuses_unknowns(as_fitted(model), on_unknown, ("route", "null")))
+    column = _class_position(model, of_class) if output == "proba" else 0
+    database = DIALECTS[dialect]
+    query = _Query(model, database, refuses_unknowns(fitted, on_unknown, ("route", "null")))
     tree = query.trees[0]
-    if not fitted.is_one_tree and fitted.classes and output == "class":
-        expression = query.vote([spelling.literal(as_plain(label)) for label in fitted.classes[0]])
-    elif not fitted.is_one_tree:
+    if not model.is_one_tree and model.classes and output == "class":
+        expression = query.vote([database.literal(as_plain(label)) for label in model.classes[0]])
+    elif not model.is_one_tree:
         expression = query.prediction(column)
     elif output == "rule_id":
         expression = query.in_leaves({leaf: str(leaf) for leaf in tree.leaves})
     else:
-        results = fitted.node_predictions[:, column] if output == "proba" else fitted.node_labels
-        expression = query.in_leaves({leaf: spelling.literal(as_plain(results[leaf])) for leaf in tree.leaves})
+        results = model.node_predictions[:, column] if output == "proba" else model.node_labels
+        expression = query.in_leaves({leaf: database.literal(as_plain(results[leaf])) for leaf in tree.leaves})
     return query.with_flags(expression)

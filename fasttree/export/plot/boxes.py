@@ -27,6 +27,7 @@ class Box(NamedTuple):
 
 
 def either_rounding(precision: int | None, decimals: int | None) -> int | None:
+    """Return the number of decimal places, under whichever name it was given."""
     check_count("precision", precision)
     if precision is not None and decimals is not None:
         raise ValueError("precision is scikit-learn's name for decimals. Give only one of them.")
@@ -34,7 +35,7 @@ def either_rounding(precision: int | None, decimals: int | None) -> int | None:
 
 
 def wrapped(text: str, say: Phrasebook) -> str:
-    """Broken only before a list of levels, between the items of a list, and before "or missing"."""
+    """Break a text into lines: only before a list of levels, between its items, and before "or missing"."""
     opening = " " + say("in_levels", n=2, levels="{")
     name, found, levels = text.partition(opening) if printed_values.width(text) > _LINE_LENGTH else (text, "", "")
     breaks = f"(?<=, )|(?<={say('comma')})|(?={say('or')}{say('missing')})"
@@ -44,13 +45,14 @@ def wrapped(text: str, say: Phrasebook) -> str:
         if printed_values.width((lines[-1] + piece).rstrip()) <= _LINE_LENGTH:
             lines[-1] += piece
         else:
-            lines[-1:] = lines[-1].rstrip(" "), piece.lstrip(" ")
+            lines[-1] = lines[-1].rstrip(" ")
+            lines.append(piece.lstrip(" "))
     return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class Boxes:
-    """The options are scikit-learn's."""
+    """A tree's boxes in reading order, with the options of scikit-learn's `plot_tree`."""
 
     nodes: Nodes
     max_depth: int | None
@@ -118,13 +120,15 @@ class Boxes:
             lines += self.nodes.plain_lines(node)
         else:
             lines += [f"{say.term(name)} = {figure}" if named else figure for name, figure in self._figures(node)]
-        return "\n".join(wrapped(line, say) for line in lines + [f"({self.nodes.left_out(node)})"] * is_cut)
+        if is_cut:
+            lines.append(f"({self.nodes.left_out(node)})")
+        return "\n".join(wrapped(line, say) for line in lines)
 
     def __iter__(self) -> Iterator[Box]:
         tree = self.nodes.tree
         for visit in walk(tree, self.max_depth):
-            branch = (
-                "" if visit.branch is None else wrapped(self.nodes.branch(visit.branch, visit.parent), self.nodes.say)
-            )
+            branch = ""
+            if visit.branch is not None:
+                branch = wrapped(self.nodes.branch(visit.branch, visit.parent), self.nodes.say)
             text = self._text(visit.node, visit.is_end and bool(tree.children(visit.node)))
             yield Box(visit, branch, text, self._fill(visit.node))

@@ -24,7 +24,7 @@ def require_matplotlib() -> None:
 
 
 def waiting_axes(ax: Any) -> Any:
-    """`ax`; or pyplot's current axes, if a figure is open and nothing is drawn in them; or None."""
+    """Return `ax`; or pyplot's current axes, if a figure is open and nothing is drawn in them; or None."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -33,7 +33,7 @@ def waiting_axes(ax: Any) -> Any:
 
 
 def new_axes(width: float, height: float, *, bare: bool = False) -> Any:
-    """In a new figure of so many inches. Bare axes fill it."""
+    """Return the axes of a new figure of so many inches. Bare axes fill it."""
     from matplotlib import pyplot
 
     figure = pyplot.figure(figsize=(width, height), layout="none" if bare else "constrained")
@@ -51,6 +51,7 @@ def _covered(path: Any, characters: set[str]) -> set[str]:
 
 
 def _families_for(texts: Iterable[str]) -> list[str]:
+    """Return the default font families, and then others for any characters that those lack."""
     from matplotlib import font_manager, rcParams
 
     families = list(rcParams["font.family"])

@@ -76,9 +76,10 @@ def export_graphviz(
     >>> fasttree.export_graphviz(tree).startswith("digraph")
     True
     """
-    fitted, decimals = as_fitted_tree(model).model, either_rounding(precision, decimals)
+    fitted = as_fitted_tree(model)
+    decimals = either_rounding(precision, decimals)
     wording = Wording(
-        fitted,
+        fitted.model,
         style,
         feature_names,
         class_names,
@@ -89,7 +90,7 @@ def export_graphviz(
         line_breaks=True,
         at_most="≤" if special_characters else "<=",
     )
-    boxes = list(Boxes(Nodes(fitted, wording), max_depth, label, filled, impurity, node_ids, proportion))
+    boxes = list(Boxes(Nodes(fitted.model, wording), max_depth, label, filled, impurity, node_ids, proportion))
     shared = f'color="{palette.LINE}", fontcolor="{palette.INK}", fontname={_quoted(fontname)}'
     lines = [
         "digraph Tree {",

@@ -24,7 +24,7 @@ def ranked_importances(model: Model, wording: Wording) -> list[tuple[str, float]
 
 
 def importance_caption(wording: Wording) -> str:
-    return wording.say("plain_" * wording.plain + "importance_by_impurity")
+    return wording.say(wording.in_style("importance_by_impurity"))
 
 
 @documented(WORDING, PICTURES, ANY_MODEL)
@@ -55,11 +55,11 @@ def plot_importances(
     >>> [label.get_text() for label in fasttree.plot_importances(tree).get_yticklabels()]
     ['age']
     """
-    fitted = as_fitted(model).model
+    fitted = as_fitted(model)
     check_count("max_columns", max_columns, 1)
     canvas.require_matplotlib()
-    wording = Wording(fitted, style=style, feature_names=feature_names, line_breaks=True, language=language)
-    ranked = ranked_importances(fitted, wording)
+    wording = Wording(fitted.model, style=style, feature_names=feature_names, line_breaks=True, language=language)
+    ranked = ranked_importances(fitted.model, wording)
     names, shares = zip(*ranked[:max_columns], strict=True)
     ax = canvas.waiting_axes(ax) or canvas.new_axes(6.4, min(1 + 0.3 * len(names), 120))
     bars = ax.barh(range(len(names)), shares, color=palette.MAIN)
@@ -108,7 +108,7 @@ def plot_pruning(model: Any, *, ax: Any = None, language: str = "en") -> Any:
     else:
         leaves, loss, error = results["leaves"], results["loss"], results["standard_error"]
         metric = fitted.parameters["pruning_metric"] if tree.n_classes else tree.criterion
-        if metric == "auto":
+        if metric == "auto":  # which for cross-validation is the Brier score
             metric = "brier"
         name = say(_LOSSES[metric]) if metric in _LOSSES else say.term(metric).replace("_", " ")
         name = say("cross_validated_loss", name=name)

@@ -24,6 +24,6 @@ def class_colour(position: int) -> str:
 
 
 def tint(colour: str, strength: float) -> str:
-    """From white at 0 to, at 1, a shade on which dark text still reads well."""
+    """Return a pale shade of a colour: white at strength 0, and at 1 the darkest on which text reads well."""
     channels = bytes.fromhex(colour[1:])
     return "#" + bytes(round(255 - (255 - channel) * 0.45 * strength) for channel in channels).hex()

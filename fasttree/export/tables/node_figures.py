@@ -21,10 +21,13 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def wilson_interval(correct: float, rows: float) -> tuple[float, float]:
+    """Return the 95% interval of a share."""
     centre = correct + _Z**2 / 2
     spread = _Z * math.sqrt(max(correct * (1 - correct / rows), 0) + _Z**2 / 4)
     low, high = (centre - spread) / (rows + _Z**2), (centre + spread) / (rows + _Z**2)
-    return 0.0 if correct == 0 else max(low, 0.0), 1.0 if correct == rows else min(high, 1.0)
+    low = 0.0 if correct == 0 else max(low, 0.0)
+    high = 1.0 if correct == rows else min(high, 1.0)
+    return low, high
 
 
 def margin(standard_error: float, n_rows: float) -> float:
@@ -37,7 +40,9 @@ def margin(standard_error: float, n_rows: float) -> float:
 def class_of_interest(positive: Any, classes: list[Any], totals: NDArray[Any]) -> int | None:
     """The position of `positive`; by default of the rarer of two classes, or the second if they are as common."""
     if positive is None:
-        return int(totals[1] <= totals[0]) if len(classes) == 2 else None
+        if len(classes) != 2:
+            return None
+        return 1 if totals[1] <= totals[0] else 0
     if not classes:
         raise ValueError("positive names a class, and is for a classifier with one output.")
     place = LevelPlaces(classes).get(as_level(positive))
@@ -48,7 +53,7 @@ def class_of_interest(positive: Any, classes: list[Any], totals: NDArray[Any]) -
 
 
 class Figures(NamedTuple):
-    """By node."""
+    """Arrays by node. One that does not apply to the model or the rows is None."""
 
     rows: NDArray[np.float64]
     correct: NDArray[np.float64] | None = None
@@ -61,9 +66,9 @@ class Figures(NamedTuple):
         return None if self.correct is None or not self.rows[node] else float(self.correct[node] / self.rows[node])
 
     def interval(self, node: int) -> tuple[float, float] | None:
-        return self._around(self.confidence(node), node)
+        return self._share_interval(self.confidence(node), node)
 
-    def _around(self, share: float | None, node: int) -> tuple[float, float] | None:
+    def _share_interval(self, share: float | None, node: int) -> tuple[float, float] | None:
         rows = float((self.rows if self.distinct is None else self.distinct)[node])
         return wilson_interval(share * rows, rows) if share is not None and rows else None
 
@@ -71,10 +76,10 @@ class Figures(NamedTuple):
         return None if self.rates is None or not self.rows[node] else float(self.rates[node])
 
     def rate_interval(self, node: int, predicted: float) -> tuple[float, float] | None:
-        """For a quantity, the errors are about the value that is `predicted`."""
+        """Return the 95% interval of `rate`. For a quantity, the node's errors are measured from `predicted`."""
         rate, rmse, rows = self.rate(node), self.rmse(node), self.rows[node]
         if self.correct is not None or rate is None:
-            return self._around(rate, node)
+            return self._share_interval(rate, node)
         if rmse is None or rows < 2:
             return None
         half = margin(math.sqrt(max(rmse**2 - (rate - predicted) ** 2, 0) / (rows - 1)), rows)
@@ -95,22 +100,24 @@ class Figures(NamedTuple):
             return rows if rmse is None or wording.plain else say("rule_rmse", rows=rows, rmse=wording.number(rmse))
         counts = part_of(self.correct[node], self.rows[node], self.distinct is not None, say)
         share, low, high = map(printed_values.percent, (self.correct[node] / self.rows[node], *interval))
-        return say("plain_" * wording.plain + "rule_interval", counts=counts, share=share, low=low, high=high)
+        return say(wording.in_style("rule_interval"), counts=counts, share=share, low=low, high=high)
 
 
 def training_figures(nodes: Nodes, of_interest: NDArray[np.intp] | None) -> Figures:
-    """`of_interest` has a class for each node, if the model has one output of classes."""
+    """Return the figures of the training rows. `of_interest` has a class for each node, if there is one output."""
     tree, every = nodes.tree, np.arange(nodes.tree.n_nodes)
     if of_interest is not None:
         counts, rows = nodes.counts[:, 0], nodes.rows
         rates = counts[every, of_interest] / np.where(rows > 0, rows, 1)
-        distinct = tree.rows if nodes.counts_draws else None
         return Figures(
-            rows, counts[every, nodes.decisions[:, 0]], None, distinct, rates, counts[0, of_interest] / rows[0]
+            rows,
+            correct=counts[every, nodes.decisions[:, 0]],
+            distinct=tree.rows if nodes.counts_draws else None,
+            rates=rates,
+            base_rates=counts[0, of_interest] / rows[0],
         )
-    figures = Figures(
-        tree.rows.astype(np.float64), None, tree.impurities() if tree.criterion == "squared_error" else None
-    )
+    squared_errors = tree.impurities() if tree.criterion == "squared_error" else None
+    figures = Figures(tree.rows.astype(np.float64), mean_squared_error=squared_errors)
     if tree.n_outputs > 1:
         return figures
     return figures._replace(rates=tree.value[:, 0], base_rates=np.full(tree.n_nodes, tree.value[0, 0]))

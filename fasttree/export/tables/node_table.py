@@ -39,6 +39,7 @@ class _Branches:
         self._is_number = np.array([column.kind == "number" for column in self._columns])
         self._firsts: dict[Any, int] = {}  # for a kind of split, the number of its first branch
         self._merged: list[Condition | None] = [None]  # with the tests above; 0 is for a root
+        # By number: a branch's words before its blank and after it, and the levels that pass.
         self.before: list[str | None] = [None]
         self.after = [""]
         self.levels: list[tuple[str, ...] | None] = [None]
@@ -54,6 +55,7 @@ class _Branches:
         return tuple(map(known.__getitem__, merged.passing_levels(len(known))))
 
     def _add(self, key: Any, tests: list[Condition], earlier: int, has_blank: bool = False) -> int:
+        """Number the branches of a new kind of split, below the branch `earlier`. Return the first number."""
         self._firsts[key] = len(self.after)
         for test in tests:
             branch, merged = test.after(self._merged[earlier])
@@ -66,17 +68,19 @@ class _Branches:
         return self._firsts[key]
 
     def has_blank(self, tree: Tree) -> NDArray[np.bool_]:
+        """Mark the splits at a plain threshold."""
         divides = tree.route & (BLEND | SAW_MISSING) == BLEND | SAW_MISSING
         return ~tree.is_leaf & self._is_number[tree.feature] & np.isfinite(tree.threshold) & ~divides
 
     def _first_with_blank(self, key: int) -> int:
+        """Return the number of the first branch of a split whose key is 256 * column + route."""
         column, route = divmod(key, 256)
         test, left = Condition(column, saw_gaps=bool(route & SAW_MISSING)), bool(route & MISSING_LEFT)
         tests = [test._replace(high=_BLANK, gaps=left), test._replace(low=_BLANK, gaps=not left)]
         return self._firsts.get(key) or self._add(key, tests, 0, has_blank=True)
 
     def numbers(self, tree: Tree) -> NDArray[np.intp]:
-        """For each node, that of the branch that leads to it."""
+        """Return for each node the number of the branch that leads to it."""
         has_blank, parents = self.has_blank(tree), tree.parents()
         firsts = np.zeros(tree.n_nodes, dtype=np.intp)
         keys, places = np.unique(tree.feature[has_blank] * np.int64(256) + tree.route[has_blank], return_inverse=True)
@@ -88,7 +92,10 @@ class _Branches:
         return np.where(parents >= 0, firsts[parents] + offsets, 0)
 
     def _firsts_in_context(self, tree: Tree, nodes: NDArray[np.intp], offsets: NDArray[np.intp]) -> list[int]:
-        """What these splits say depends on the nearest one above that tests the same column."""
+        """Return the number of the first branch of each of these splits.
+
+        Their words depend on the nearest split above that tests the same column, so that is found first.
+        """
         parents, places = tree.parents(), np.full(tree.n_nodes, -1)
         places[nodes] = np.arange(len(nodes))
         nearest = tree.nearest((places[parents] >= 0) & (parents >= 0))
@@ -151,12 +158,13 @@ def _end_to_end(trees: list[Columns]) -> Columns:
 
 
 def _counts(counts: NDArray[Any]) -> NDArray[Any]:
-    """Signed integers, unless rows were divided."""
+    """Return counts as signed integers, unless rows were divided."""
     counts = narrowed(counts.astype(np.float64))
     return counts.astype(np.int64) if counts.dtype.kind == "u" else counts
 
 
 def _conditions(nodes: Columns, branches: _Branches) -> pa.Array:
+    """Return the words of each node's branch, with its parent's threshold in any blank."""
     thresholds, places = np.unique(nodes["threshold"][nodes["has_blank"]], return_inverse=True)
     texts = pa.array([*map(printed_values.exact, thresholds.tolist()), ""], pa.large_string())
     fillings = np.full(len(nodes["node"]), len(thresholds))
@@ -171,7 +179,7 @@ def _by_output(model: Model, nodes: Columns) -> dict[str, Any]:
     decides = model.classes and not model.combination.sums
     predictions = model.settle_ties(nodes["predictions"]) if decides else nodes["predictions"]
     for output in range(model.n_outputs):
-        suffix = f"_{output}" * (model.n_outputs > 1)
+        suffix = f"_{output}" if model.n_outputs > 1 else ""
         if decides:
             decisions = model.decide(model.probabilities(predictions, output))
             columns[f"prediction{suffix}"] = pa.array(model.classes[output]).take(decisions)
@@ -179,8 +187,9 @@ def _by_output(model: Model, nodes: Columns) -> dict[str, Any]:
             columns[f"prediction{suffix}"] = predictions[:, output]
         if "means" in nodes:
             columns[f"mean{suffix}"] = pa.array(nodes["means"][:, output], from_pandas=True)
-        for place, label in enumerate(model.classes[output] if nodes["counts"].size else ()):
-            columns[f"count{suffix}_{as_level(label)}"] = _counts(nodes["counts"][:, output * model.n_classes + place])
+        if nodes["counts"].size:
+            for place, label in enumerate(model.classes[output], start=output * model.n_classes):
+                columns[f"count{suffix}_{as_level(label)}"] = _counts(nodes["counts"][:, place])
     return columns
 
 
@@ -204,14 +213,17 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
     >>> export_nodes(tree).select(["condition", "rows", "prediction", "count_yes"]).to_pylist()[2]
     {'condition': 'age > 45', 'rows': 1, 'prediction': 'yes', 'count_yes': 1}
     """
-    fitted = as_fitted(model).model
+    fitted = as_fitted(model)
+    model = fitted.model
     if X is None and y is not None:
         raise ValueError("y was given without X. Pass both, to count these rows in each node.")
-    branches = _Branches(fitted, Wording(fitted, language=language))
-    nodes = _end_to_end([_training_columns(t, tree, branches) for t, tree in enumerate(fitted.trees)])
-    training = {} if X is None else {"training_rows": _counts(nodes["rows"])}
-    nodes |= {} if X is None else _given_columns(as_fitted(model), X, y)
-    is_leaf, has_levels = nodes["feature"] < 0, np.array([column.has_levels for column in fitted.schema.columns])
+    branches = _Branches(model, Wording(model, language=language))
+    nodes = _end_to_end([_training_columns(t, tree, branches) for t, tree in enumerate(model.trees)])
+    training = {}
+    if X is not None:
+        training["training_rows"] = _counts(nodes["rows"])
+        nodes |= _given_columns(fitted, X, y)
+    is_leaf, has_levels = nodes["feature"] < 0, np.array([column.has_levels for column in model.schema.columns])
     return pa.table(
         {
             "tree": nodes["tree"],
@@ -221,7 +233,7 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
             "is_leaf": is_leaf,
             "condition": _conditions(nodes, branches),
             "levels": pa.array(branches.levels, pa.list_(pa.string())).take(nodes["branch"]),
-            "column": pa.array(fitted.schema.names).take(pa.array(nodes["feature"], mask=is_leaf)),
+            "column": pa.array(model.schema.names).take(pa.array(nodes["feature"], mask=is_leaf)),
             "threshold": pa.array(nodes["threshold"], mask=is_leaf | has_levels[nodes["feature"]]),
             "gain": pa.array(nodes["gain"], mask=is_leaf),
             "by_hand": nodes["route"] & BY_HAND > 0,
@@ -229,6 +241,6 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
             **training,
             "weight": nodes["weight"],
             "impurity": nodes["impurity"],
-            **_by_output(fitted, nodes),
+            **_by_output(model, nodes),
         }
     )

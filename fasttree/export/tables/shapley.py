@@ -71,17 +71,16 @@ def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.flo
     >>> [part.tolist() for part in fasttree.shap_values(tree, [[2]])]
     [[[10.0]], [20.0]]
     """
-    fitted = as_fitted(model).model
-    if len(fitted.classes) > 1:
+    fitted = as_fitted(model)
+    model = fitted.model
+    if len(model.classes) > 1:
         raise ValueError("shap_values cannot take a classifier with several outputs. Fit one for each output.")
-    source, combination = as_fitted(model).encode(X), fitted.combination
-    by_group, expected = zip(
-        *(_of_group(fitted, trees, source, model.n_jobs) for trees in fitted.groups()), strict=True
-    )
+    source, combination = fitted.encode(X), model.combination
+    by_group, expected = zip(*(_of_group(model, trees, source, fitted.n_jobs) for trees in model.groups()), strict=True)
     values = by_group[0] if len(by_group) == 1 else np.concatenate(by_group, axis=2)
-    values = fitted.schema.credited(values.swapaxes(0, 1)).swapaxes(0, 1)
-    divisor = combination.divisor(len(fitted.trees))
+    values = model.schema.credited(values.swapaxes(0, 1)).swapaxes(0, 1)
+    divisor = combination.divisor(len(model.trees))
     values /= divisor
     base_values = np.tile(np.concatenate(expected) / divisor + (combination.start or 0), (source.n_rows, 1))
-    has_axis = values.shape[2] > 1 or fitted.trees[0].n_classes
+    has_axis = values.shape[2] > 1 or model.trees[0].n_classes
     return (values, base_values) if has_axis else (values[..., 0], base_values[:, 0])

@@ -15,7 +15,7 @@ from fasttree.export.text.node_words import as_plain, bracketed
 from fasttree.export.text.wording import MAX_LEVELS, LevelNames, Names, Wording, joined
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
-from fasttree.model.fitted import as_fitted, as_fitted_tree
+from fasttree.model.fitted import as_fitted_tree
 from fasttree.model.model import Model
 from fasttree.model.unknown import gaps_among_levels
 from fasttree.reference import documented
@@ -66,13 +66,19 @@ class Explanation:
 
 
 def _as_table(explanations: list[Explanation], numbered: bool) -> str:
-    say, first = Phrasebook(explanations[0]._language if explanations else "en"), int(not numbered)
-    rows = (
-        [str(row), each._label, joined(each.conditions, say) + say("blended") * each.divided, str(each.rule_id)][first:]
-        for row, each in enumerate(explanations)
-    )
-    headings = ["row_heading", "prediction_heading", "reason_heading", "rule_heading"]
-    return table_html(headings[first:], rows, len(explanations), say)
+    say = Phrasebook(explanations[0]._language if explanations else "en")
+
+    def cells(each: Explanation) -> list[str]:
+        reason = joined(each.conditions, say)
+        if each.divided:
+            reason += say("blended")
+        return [each._label, reason, str(each.rule_id)]
+
+    headings = ["prediction_heading", "reason_heading", "rule_heading"]
+    if not numbered:
+        return table_html(headings, map(cells, explanations), len(explanations), say)
+    rows = ([str(row), *cells(each)] for row, each in enumerate(explanations))
+    return table_html(["row_heading", *headings], rows, len(explanations), say)
 
 
 class Explanations(list[Explanation]):
@@ -98,7 +104,10 @@ def _unknown_cells(model: Model, table: InputTable, source: Source) -> Iterator[
 
 
 def _as_met(wording: Wording, condition: Condition, text: str, is_gap: bool | None) -> str:
-    """A rule's words for a condition, unless they do not cover the gap or unseen level that passed it."""
+    """Return the words for a condition as one row met it. `is_gap` is None if the row has a known value.
+
+    They are the rule's own `text`, unless that does not cover the gap or unseen level that passed.
+    """
     if is_gap is None or (is_gap and condition.saw_gaps and not condition.divides):
         return text
     return wording.say("is_missing" if is_gap else "is_unseen", name=wording.columns[condition.column])
@@ -131,17 +140,18 @@ def explain(
     no, because age <= 45
     yes, because age > 45
     """
-    fitted = as_fitted_tree(model).model
-    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
-    tree, table = fitted.trees[0], as_rows(fitted.schema, X)
-    source = as_fitted(model).encode(table)
-    leaves, labels = fitted.leaves(source, model.n_jobs)[:, 0], fitted.predict(source, model.n_jobs)
+    fitted = as_fitted_tree(model)
+    model = fitted.model
+    wording = Wording(model, style, feature_names, class_names, level_names, decimals, max_levels, language)
+    tree, table = model.trees[0], as_rows(model.schema, X)
+    source = fitted.encode(table)
+    leaves, labels = model.leaves(source, fitted.n_jobs)[:, 0], model.predict(source, fitted.n_jobs)
     visited = np.flatnonzero(topology.subtree_sums(tree, np.bincount(leaves, minlength=tree.n_nodes)))
     paths = {visit.node: visit.path for visit in walk(tree, among=set(visited.tolist())) if visit.is_end}
     rules = {leaf: wording.conditions(path) for leaf, path in paths.items()}
     names = [
         dict(zip(map(as_plain, known), shown, strict=True))
-        for known, shown in zip(fitted.classes, wording.classes, strict=True)
+        for known, shown in zip(model.classes, wording.classes, strict=True)
     ]
 
     def describe(leaf: int, unknown: dict[int, bool], prediction: Any) -> Explanation:
@@ -150,18 +160,18 @@ def explain(
             _as_met(wording, condition, text, unknown.get(condition.column))
             for condition, text in zip(path.values(), rules[leaf], strict=True)
         )
-        divided = fitted.blends and not unknown.keys().isdisjoint(path)
+        divided = model.blends and not unknown.keys().isdisjoint(path)
         outputs = prediction if isinstance(prediction, tuple) else (prediction,)
         shown = bracketed([names[k][output] if names else wording.number(output) for k, output in enumerate(outputs)])
         key = "because" if conditions else "as_for_every_row"
         text = wording.say(key, prediction=shown, conditions=wording.joined(conditions))
-        return Explanation(
-            conditions, prediction, leaf, divided, text + wording.say("blended") * divided, shown, language
-        )
+        if divided:
+            text += wording.say("blended")
+        return Explanation(conditions, prediction, leaf, divided, text, shown, language)
 
     made: dict[Any, Explanation] = {}  # most rows repeat an earlier one's
     explanations = Explanations()
-    for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(fitted, table, source), strict=True):
+    for leaf, label, unknown in zip(leaves.tolist(), labels, _unknown_cells(model, table, source), strict=True):
         prediction = as_plain(label)
         key = (leaf, prediction, *unknown.items())
         if key not in made:

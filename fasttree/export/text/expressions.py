@@ -28,7 +28,9 @@ from fasttree.model.model import Model
 MAX_LEAVES = 5000
 
 Box = dict[int, int]
-_GAP, _ANY, _MIXED = 1, -1, -1
+_GAP = 1  # the set that holds only the cell of gaps
+_ANY = -1  # the set of all cells
+_MIXED = -1  # as a node's decision: the leaves below it differ
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +76,7 @@ class Expression:
 
 
 class _Cells:
-    """Between conditions and sets of cells."""
+    """Turns conditions into sets of cells, and back."""
 
     def __init__(self, model: Model) -> None:
         tree, self._schema, self._divides = model.trees[0], model.schema, model.blends
@@ -85,28 +87,38 @@ class _Cells:
             if model.schema.columns[c].kind != "category":
                 self._edges[c] = sorted({-math.inf, *tree.threshold[tree.feature == c].tolist(), math.inf})
                 size = len(self._edges[c]) - 1
-            self.whole[c] = (2 << size) - 1 - self._divides  # a row that a gap divides is in no one leaf
+            self.whole[c] = (2 << size) - 1
+            if self._divides:  # a row that a gap divides is in no one leaf
+                self.whole[c] &= ~_GAP
 
     def of(self, test: Condition) -> int:
+        """Return the cells that pass a condition."""
         if test.column in self._edges:
             low, high = (bisect_left(self._edges[test.column], end) for end in (test.low, test.high))
             cells = max((2 << high) - (2 << low), 0)
         else:
             listed = sum(2 << level for level in test.levels)
             cells = listed if test.only else ~listed & ~_GAP
-        return (cells | bool(test.gaps)) & self.whole[test.column]
+        if test.gaps:
+            cells |= _GAP
+        return cells & self.whole[test.column]
 
     def around(self, column: int, cells: int, free: int) -> int:
         """The most of the `free` cells that one condition can take along with `cells`."""
         if column not in self._edges:
             return free
-        cells, run = cells & ~_GAP, free & ~_GAP
-        lowest = cells & -cells
-        start = 1 << (~run & (lowest - 1)).bit_length()
-        return (run & ~(run + start) & -start if cells else 0) | (free & _GAP)
+        # In an ordered column, that is the unbroken run of free cells around them.
+        values, free_values = cells & ~_GAP, free & ~_GAP
+        if not values:
+            return free & _GAP
+        lowest = values & -values
+        blocked_below = ~free_values & (lowest - 1)
+        start = 1 << blocked_below.bit_length()
+        run = free_values & ~(free_values + start) & -start  # adding `start` carries through the run, and no further
+        return run | (free & _GAP)
 
     def n_listed(self, column: int, cells: int) -> int:
-        """About how many levels its words name. One that gaps pass may name those that do not."""
+        """Return about how many levels the words for these cells name. With gaps, they may name the others."""
         if column in self._edges:
             return 0
         passing, stopped = (cells >> 1).bit_count(), (self.whole[column] & ~cells).bit_count()
@@ -147,7 +159,7 @@ class _Cover:
         self._rows = nodes.rows
 
     def _leaves(self, box: Box) -> Iterator[int]:
-        """Those that have some row in common with the box."""
+        """Yield the leaves that have some row in common with the box."""
         stack, branches, decision, cells_of = [0], self.branches, self.decision, box.get
         while stack:
             node = stack.pop()
@@ -157,6 +169,7 @@ class _Cover:
                 stack += [child for child, c, cells in branches[node] if cells & cells_of(c, _ANY)]
 
     def _widened(self, leaf: int) -> Box:
+        """Return a leaf's box, made as large as it can be without meeting a leaf of another class."""
         box, own = dict(self.boxes[leaf]), self.decision[leaf]
 
         def obstacles(column: int) -> Iterator[int]:
@@ -174,6 +187,7 @@ class _Cover:
         return {column: cells for column, cells in box.items() if cells != self.cells.whole[column]}
 
     def _inside(self, box: Box) -> list[int]:
+        """Return the leaves that lie wholly in a box."""
         whole = self.cells.whole
         return [
             leaf
@@ -189,13 +203,15 @@ class _Cover:
                 box[column] = needed
 
     def terms(self) -> Iterator[tuple[int, Box]]:
-        """Each with its class; those of the most training rows first."""
-        found, covers = [], Counter[int]()
+        """Yield the class and box of each term that is needed, those of the most training rows first."""
+        found = []
+        covers = Counter[int]()  # by leaf, the boxes that hold it
         for leaf in sorted(self._leaves({}), key=lambda leaf: (-self._rows[leaf], leaf)):
             if not covers[leaf]:
                 box = self._widened(leaf)
-                found.append((self.decision[leaf], box, self._inside(box)))
-                covers.update(found[-1][2])
+                inside = self._inside(box)
+                found.append((self.decision[leaf], box, inside))
+                covers.update(inside)
         kept = []
         for decision, box, leaves in reversed(found):
             if all(covers[leaf] > 1 for leaf in leaves):

@@ -35,14 +35,17 @@ def part_of(part: float, whole: float, are_draws: bool, say: Phrasebook) -> str:
 
 
 class Nodes:
-    """Counts are of rows, whatever their weights; predictions are those of `predict`, costs included."""
+    """The nodes of one tree, for its exports to describe.
+
+    Counts are of rows, whatever their weights. Predictions are those of `predict`, costs included.
+    """
 
     def __init__(self, model: Model, wording: Wording) -> None:
         self.model, self.tree, self.wording, self.say = model, model.trees[0], wording, wording.say
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:
-        """(nodes, outputs, classes)."""
+        """The rows by class, as (nodes, outputs, classes)."""
         tree = self.tree
         return tree.class_counts().astype(np.float64).reshape(tree.n_nodes, tree.n_outputs, tree.n_classes)
 
@@ -57,7 +60,7 @@ class Nodes:
 
     @cached_property
     def counts_draws(self) -> bool:
-        """A forest's tree knows how many rows a node has, but by class only how often they were drawn."""
+        """Whether `counts` are of draws: a forest's tree counts a row by class each time that it was drawn."""
         return bool(self.rows[0] > self.tree.rows[0] + 0.5)
 
     @cached_property

@@ -26,14 +26,16 @@ def printable(text: str, *, line_breaks: bool = False) -> str:
 
 
 def escaped(text: str) -> str:
+    """Return text that is safe to put in HTML or SVG."""
     return html.escape(printable(text))
 
 
 def width(text: str) -> int:
-    """In the cells of a terminal, where a Chinese character takes two."""
+    """Return a text's width in the cells of a terminal, where a Chinese character takes two."""
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+    spacing = (sign for sign in text if not unicodedata.combining(sign))
+    return sum(2 if unicodedata.east_asian_width(sign) in "WF" else 1 for sign in spacing)
 
 
 def exact(number: float) -> str:
@@ -42,19 +44,19 @@ def exact(number: float) -> str:
 
 
 def rounded(number: float, decimals: int | None) -> str:
-    """To `decimals` places; with None, to whole units or four significant digits, whichever is finer."""
+    """Write a number to `decimals` places; with None, to whole units or four significant digits, whichever is finer."""
     if decimals is None:
         return exact(round(number) if 1000 <= abs(number) < math.inf else float(f"{number:.4g}"))
     return exact(round(float(number), decimals))
 
 
 def count(rows: float) -> str:
-    """A number of rows, which ID3 and C4.5 may have divided."""
+    """Write a number of rows, which ID3 and C4.5 may have divided, to two places; but a tiny one not as 0."""
     return exact(round(float(rows), 2) or float(f"{rows:.1g}"))
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% unless it is so."""
+    """Write a share as a whole percentage, but never as 0% or 100% unless it is so."""
     text = f"{share:.0%}"
     return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < share < 1 else text
 
@@ -75,13 +77,13 @@ def _in_zone(microseconds: float, timezone: str) -> str:
 
 
 def last_nanosecond(microseconds: float) -> int:
-    """The last one that is not later, once it is rounded to a double as the model rounds it."""
+    """Return the last nanosecond that is not later, once it is rounded to a double as the model rounds it."""
     whole = math.floor(microseconds)
     return 1000 * whole + bisect.bisect_right(range(1000), microseconds, key=lambda rest: whole + rest / 1000) - 1
 
 
 def _with_nanoseconds(text: str, rest: int) -> str:
-    """Three more digits, after the microseconds of the first time in `text`."""
+    """Add three more digits, after the microseconds of the first time in `text`."""
     return _CLOCK.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{rest:03}", text, count=1) if rest else text
 
 
@@ -90,7 +92,8 @@ def _duration(nanoseconds: int, language: str) -> str:
     parts = [Phrasebook(language)("days", n=days)] if days else []
     if rest or not days:
         parts.append(_with_nanoseconds(str(datetime.timedelta(microseconds=rest // 1000)), rest % 1000))
-    return "-" * (nanoseconds < 0) + " ".join(parts)
+    sign = "-" if nanoseconds < 0 else ""
+    return sign + " ".join(parts)
 
 
 def temporal(column: Column, microseconds: float, whole: bool, language: str = "en") -> str:
@@ -103,4 +106,4 @@ def temporal(column: Column, microseconds: float, whole: bool, language: str = "
         return _duration(nanoseconds, language)
     text = instant(microseconds) if column.timezone is None else _in_zone(microseconds, column.timezone)
     day, _, time = _with_nanoseconds(text, nanoseconds % 1000).partition(" ")
-    return day if column.kind == "date" else time if column.kind == "time" else f"{day} {time}"
+    return {"date": day, "time": time}.get(column.kind, f"{day} {time}")

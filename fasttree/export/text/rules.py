@@ -87,6 +87,8 @@ class Rule:
 
 
 class Rules(Sequence[Rule]):
+    """What `export_rules` returns: the rules, which print one to a line."""
+
     def __init__(self, rules: Iterable[Rule], book: "Rulebook") -> None:
         self._rules, self._book = tuple(rules), book
 
@@ -129,7 +131,7 @@ class Rules(Sequence[Rule]):
             table["prediction"] = columns["prediction"]
         table["support"] = columns["support"]
         for end, name in enumerate(("interval_low", "interval_high")):
-            columns[name] = [interval and interval[end] for interval in columns["interval"]]
+            columns[name] = [interval[end] if interval else None for interval in columns["interval"]]
         for name in ("confidence", "correct", "interval_low", "interval_high", "rmse", "training_confidence"):
             table[name] = pa.array(columns[name], pa.float64())
         table["training_support"] = columns["training_support"]
@@ -152,15 +154,15 @@ class Rules(Sequence[Rule]):
         import pyarrow as pa
 
         nodes, rules = self._book.nodes, self.by_lift()
+
+        def prediction(rule: Rule) -> float | str:
+            is_quantity = type(rule.prediction) is float and not nodes.model.classes
+            return rule.prediction if is_quantity else nodes.prediction(rule.id)
+
         table: dict[str, Any] = {
             "rule": [rule.id for rule in rules],
             "conditions": [nodes.wording.premise(rule.conditions) for rule in rules],
-            "prediction": [
-                rule.prediction
-                if type(rule.prediction) is float and not nodes.model.classes
-                else nodes.prediction(rule.id)
-                for rule in rules
-            ],
+            "prediction": [prediction(rule) for rule in rules],
             "rows": [rule.support for rule in rules],
         }
         if self._book.of_interest is not None:
@@ -179,7 +181,7 @@ class Rules(Sequence[Rule]):
         write_atomically(path, encoded(iter([self.to_sheet()]), os.fspath(path)))
 
 
-def _whole_if_so(number: float) -> float:
+def _int_if_whole(number: float) -> float:
     return int(number) if float(number).is_integer() else float(number)
 
 
@@ -248,12 +250,12 @@ class Rulebook:
             id=node,
             conditions=conditions,
             prediction=as_plain(self.nodes.model.node_labels[node]),
-            support=_whole_if_so(figures.rows[node]),
+            support=_int_if_whole(figures.rows[node]),
             confidence=figures.confidence(node),
-            correct=None if figures.correct is None else _whole_if_so(figures.correct[node]),
+            correct=None if figures.correct is None else _int_if_whole(figures.correct[node]),
             interval=figures.interval(node),
             rmse=figures.rmse(node),
-            training_support=_whole_if_so(self.training.rows[node]),
+            training_support=_int_if_whole(self.training.rows[node]),
             training_confidence=self.training.confidence(node),
             text=self._text(node, conditions),
             rate=figures.rate(node),

@@ -57,18 +57,18 @@ def export_text(
     |--- age > 45
     |   |--- class: yes (1 of 1)
     """
-    fitted = as_fitted_tree(model).model
+    fitted = as_fitted_tree(model)
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, 1, optional=False)
-    wording = Wording(fitted, style, feature_names, class_names, level_names, decimals, max_levels, language)
-    nodes, lines = Nodes(fitted, wording), []
+    wording = Wording(fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language)
+    nodes, lines = Nodes(fitted.model, wording), []
     indent, twig = "|" + " " * spacing, "|" + "-" * spacing
     for visit in walk(nodes.tree, None if max_depth is None else max_depth + 1):
         if visit.branch is not None:
             lines.append(f"{indent * (visit.depth - 1)}{twig} {nodes.branch(visit.branch, visit.parent)}\n")
         if visit.is_end:
             text = nodes.summary(visit.node)
-            if show_weights and fitted.classes:
+            if show_weights and fitted.model.classes:
                 text = wording.say("with_weights", weights=_weights(nodes, visit.node), text=text)
             if nodes.tree.children(visit.node):
                 text = wording.say("truncated", left_out=nodes.left_out(visit.node), text=text)

@@ -30,7 +30,7 @@ def _as_text(value: Any) -> str:
 
 
 def _refuse_swapped(parameter: str, labels: list[str], known: Sequence[Any], noun: str) -> None:
-    """A list goes by position, so a label that is another item's own name is most likely out of order."""
+    """Raise if a label is another item's own name. A list goes by position, so it is most likely out of order."""
     own, given = ([text.strip().casefold() for text in texts] for texts in (map(_as_text, known), labels))
     # Numbers are often renumbered on purpose, as 1, 2, 3 for 0, 1, 2.
     taken = set(own) if set(own) == set(given) else {name for name in own if any(map(str.isalpha, name))}
@@ -50,7 +50,8 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, save
             if key not in present:
                 hint = did_you_mean(key, known)
                 raise ValueError(f"{parameter} names {key!r}, which is not among the model's {noun}.{hint}")
-        return [_as_text(given.get(item, saved.get(as_level(item), item) if saved else item)) for item in known]
+        defaults = [saved.get(as_level(item), item) for item in known] if saved else known
+        return [_as_text(given.get(item, default)) for item, default in zip(known, defaults, strict=True)]
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise TypeError(f"{parameter} must be a list or a dictionary, not {given!r}.")
     labels = list(map(_as_text, given))
@@ -61,7 +62,7 @@ def _renamed(parameter: str, given: Names, known: Sequence[Any], noun: str, save
 
 
 def _quoted(level: str, plain: bool, say: Phrasebook) -> str:
-    """In quotes if it could not otherwise be told from its neighbours in a list, or from the words around it."""
+    """Put a level in quotes if it could not be told from its neighbours in a list, or from the words around it."""
     unclear = level != level.strip() or level in ("", say("missing"))
     unclear |= any(mark in level for mark in (*",{}", say("comma"), say("or") + say("missing")))
     unclear |= plain and (say("or") in level or level.startswith(("not ", "anything but ")))
@@ -69,7 +70,7 @@ def _quoted(level: str, plain: bool, say: Phrasebook) -> str:
 
 
 def grouped(conditions: Sequence[str], say: Phrasebook) -> list[str]:
-    """Ready to be joined by "and": one that has an "or" is put in brackets."""
+    """Return conditions that can be joined by "and": one that has an "or" is put in brackets."""
     word = say("or")
     return [f"({text})" if word in text and len(conditions) > 1 else text for text in conditions]
 
@@ -87,6 +88,8 @@ def classes_with_target(model: Model, target: str | None) -> dict[Any, str]:
 
 
 class Wording:
+    """Puts one model's conditions and figures into words, in one style and language and with the user's labels."""
+
     def __init__(
         self,
         model: Model,
@@ -122,7 +125,7 @@ class Wording:
         self._phrases: dict[Condition, str] = {}  # one near the root recurs in most rules
         if not isinstance(level_names, Mapping | None):
             raise TypeError(f"level_names must be a dictionary of column to {{level: label}}, not {level_names!r}.")
-        _renamed("level_names", level_names, names, "columns", {})
+        _renamed("level_names", level_names, names, "columns", {})  # only to refuse an unknown column
         for name, given in (level_names or {}).items():
             if (position := self.schema.names.index(name)) not in model.withheld:
                 self._name_levels(position, given)
@@ -152,8 +155,12 @@ class Wording:
         self._levels[position] = self._shown(_quoted(label, self.plain, self.say) for label in labels)
         return self._levels[position]
 
+    def in_style(self, key: str) -> str:
+        """Return the key of a phrase that has a plain form too."""
+        return f"plain_{key}" if self.plain else key
+
     def number(self, number: float) -> str:
-        """A figure that no row is compared with."""
+        """Write a figure that may be rounded, since no row is compared with it."""
         return printed_values.rounded(number, self.decimals)
 
     def _listed(self, position: int, levels: list[int], most: int | None = None) -> str:
@@ -162,7 +169,8 @@ class Wording:
         if len(levels) == 1:
             return shown[0]
         if len(shown) < len(levels):
-            shown.append("... " * (not self.plain) + say("more_levels", n=len(levels) - len(shown)))
+            more = say("more_levels", n=len(levels) - len(shown))
+            shown.append(more if self.plain else f"... {more}")
         if self.plain:
             return say("either", first=say("comma").join(shown[:-1]), second=shown[-1])
         return "{" + ", ".join(shown) + "}"
@@ -171,12 +179,13 @@ class Wording:
         name, say = self.columns[condition.column], self.say
         if not passing:
             return None
-        if len(passing) == (len(self.schema.columns[condition.column].levels) or 2) > 1 and not condition.gaps:
+        n_levels = len(self.schema.columns[condition.column].levels) or 2  # a boolean column lists none
+        if n_levels > 1 and len(passing) == n_levels and not condition.gaps:
             return say("is_not_missing", name=name)
         stopped = sorted(condition.levels - condition.shut_out)
         denies = not condition.only and bool(stopped) and len(passing) > max(len(stopped), _FEW_LEVELS)
         levels = stopped if denies else passing
-        key = "plain_" * self.plain + "not_" * denies + "in_levels"
+        key = self.in_style("not_in_levels" if denies else "in_levels")
         test = say(key, n=len(levels), levels=self._listed(condition.column, levels, most))
         if self.plain and denies and gaps:  # after a denial, "or missing" would seem to be denied too
             return say("missing_or_test", name=name, gaps=gaps, test=test)
@@ -200,13 +209,16 @@ class Wording:
         if whole:  # any figure with the same whole part keeps the rows on their sides
             below = math.floor(threshold)
             return text if math.floor(float(text)) == below else f"{below:.{self.decimals}f}"
-        return text if float(text) == threshold else self.say("about", value=text) if self.plain else f"~{text}"
+        if float(text) == threshold:
+            return text
+        return self.say("about", value=text) if self.plain else f"~{text}"
 
     def _on_numbers(self, condition: Condition) -> str | None:
         position, name = condition.column, self.columns[condition.column]
         if condition.low >= condition.high:
             return None
-        low, high = (self._threshold(position, end) if math.isfinite(end) else None for end in condition[1:3])
+        ends = (condition.low, condition.high)
+        low, high = (self._threshold(position, end) if math.isfinite(end) else None for end in ends)
         if low is None:
             return self.say("is_not_missing", name=name) if high is None else f"{name} {self._at_most} {high}"
         if high is None:
@@ -254,5 +266,5 @@ class Wording:
         return self.joined(conditions) or self.say("always")
 
     def conditions(self, path: Mapping[int, Condition]) -> tuple[str, ...]:
-        """One for each column, in the order in which they are first tested."""
+        """Return a path's condition on each column, in the order in which they are first tested."""
         return tuple(map(self.condition, path.values()))

@@ -23,14 +23,15 @@ _DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US][1-9][0-9]{0,7}|[Mm]8\[[1-9]
 
 
 class ModelFileError(ValueError):
-    """Its message is a clause, to follow the name of what was being read."""
+    """A file or a pickle cannot be read. The message is a clause, to follow the name of what was being read."""
 
 
 class NotPlainError(TypeError):
-    pass
+    """A value is not one that a model file can hold."""
 
 
 def require(holds: Any, fault: str) -> None:
+    """Refuse the file as damaged, with this fault, unless the condition holds."""
     if not holds:
         raise ModelFileError(f"is damaged: {fault}")
 
@@ -81,7 +82,10 @@ def encode(value: Any, data: bytearray) -> Any:
 
 
 class _Decoder:
-    """Arrays must follow one another, so that a file cannot describe more data than it holds."""
+    """Undoes `encode` for each JSON object.
+
+    Arrays must follow one another, so that a file cannot describe more data than it holds.
+    """
 
     def __init__(self, data: memoryview) -> None:
         self.data, self.used = data, 0
@@ -119,7 +123,7 @@ class _Decoder:
 
 
 def seal(header: bytes, data: bytes | bytearray) -> list[bytes | memoryview]:
-    """The pieces of a file, in order."""
+    """Return the pieces of a file in order: its prelude and header, its arrays, and its checksum."""
     header += b" " * (-len(header) % _ALIGNMENT)
     start = _PRELUDE.pack(MAGIC, VERSION, len(header), len(data)) + header
     digest = hashlib.sha256(start)
@@ -133,7 +137,7 @@ def pack(contents: dict[str, Any]) -> list[bytes | memoryview]:
 
 
 def _read_body(file: BinaryIO, prelude: bytes, size: int) -> memoryview:
-    """Memory is taken as bytes arrive, never on the word of the prelude."""
+    """Return the header and the arrays, once the checksum holds. Memory is taken only as bytes arrive."""
     if file.seekable():
         actual, expected = file.seek(0, os.SEEK_END), len(prelude) + size + _DIGEST_SIZE
         fault = "is cut short" if actual < expected else "is oversized"
@@ -149,7 +153,8 @@ def _read_body(file: BinaryIO, prelude: bytes, size: int) -> memoryview:
 
 def unpack(file: BinaryIO) -> Any:
     prelude = file.read(_PRELUDE.size)
-    require(len(prelude) == _PRELUDE.size or not MAGIC.startswith(prelude[: len(MAGIC)]), "it is empty or cut short")
+    if MAGIC.startswith(prelude[: len(MAGIC)]):
+        require(len(prelude) == _PRELUDE.size, "it is empty or cut short")
     if not prelude.startswith(MAGIC):
         hint = ". It looks like a pickle, which pickle or joblib can open" if prelude.startswith(b"\x80") else ""
         raise ModelFileError(f"is not a fasttree model file{hint}")

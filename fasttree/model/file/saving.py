@@ -25,7 +25,7 @@ _ATTRIBUTE_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
 def _check_forest_attributes(attributes: dict[str, Any], model: Model) -> None:
-    """A kernel draws `estimators_samples_` from these."""
+    """Check the seeds and the bagging, from which a kernel draws `estimators_samples_`."""
     seeds = array_entry(attributes, "seeds", "iu", [len(model.trees)])
     require(seeds.min() >= 0 and seeds.max() < 2**32, "a seed is out of range")
     if entry(attributes, "bagging", dict | None) is None:  # a forest from a cluster has none
@@ -42,7 +42,7 @@ def _check_forest_attributes(attributes: dict[str, Any], model: Model) -> None:
 
 
 def _check_tree_attributes(attributes: dict[str, Any]) -> None:
-    """`plot_pruning` draws these."""
+    """Check the results of cross-validation, which `plot_pruning` draws."""
     if "cv_results_" in attributes:
         leaves = array_entry(attributes["cv_results_"], "leaves", "iu", [None])
         require(len(leaves) and leaves.min() > 0, "'leaves' is not a list of sizes")
@@ -77,28 +77,30 @@ def read_fitted(state: Any, kind: Kind) -> tuple[Model, dict[str, Any]]:
     return model, attributes
 
 
-def _check_subclass(kind: type, base: type) -> None:
-    """A file holds no code, so a subclass can be saved only if it predicts as its base does."""
+def _check_subclass(given: type, base: type) -> None:
+    """Refuse a subclass that may predict otherwise than its base, since a file holds no code. Warn of any other."""
     for method in _PREDICTING_METHODS:
-        owner = next((each for each in kind.__mro__ if method in vars(each)), base)
+        owner = next((each for each in given.__mro__ if method in vars(each)), base)
         if hasattr(base, method) and not owner.__module__.startswith("fasttree."):
             raise TypeError(
-                f"{kind.__name__} has its own {method}, and a model file holds no code, so it would load as a "
+                f"{given.__name__} has its own {method}, and a model file holds no code, so it would load as a "
                 f"{base.__name__} that may predict otherwise. Use pickle."
             )
-    warn(f"A model file holds no code, so this {kind.__name__} will load as a {base.__name__}.")
+    warn(f"A model file holds no code, so this {given.__name__} will load as a {base.__name__}.")
 
 
-def public_class(kind: type) -> Any:
-    for base in kind.__mro__:
+def public_class(given: type) -> Any:
+    """Return the class of fasttree's as which an estimator of this class is saved."""
+    for base in given.__mro__:
         if base.__name__ in KINDS and base.__module__.startswith("fasttree.estimators."):
-            if not kind.__module__.startswith("fasttree."):
-                _check_subclass(kind, base)
+            if not given.__module__.startswith("fasttree."):
+                _check_subclass(given, base)
             return base
-    raise TypeError(f"{kind.__name__} does not derive from one of fasttree's estimators. Use pickle.")
+    raise TypeError(f"{given.__name__} does not derive from one of fasttree's estimators. Use pickle.")
 
 
 def plain(named: dict[str, Any], consequence: str) -> dict[str, Any]:
+    """Return the entries that a file can hold, and warn of each other one."""
     kept = {}
     for name, value in named.items():
         try:
@@ -111,7 +113,7 @@ def plain(named: dict[str, Any], consequence: str) -> dict[str, Any]:
 
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A fault that is found in the block is told with the file's name."""
+    """Open a model file, and put its name in any ModelFileError that the block raises."""
     with open(os.fspath(path), "rb") as file:
         try:
             yield file

@@ -27,12 +27,13 @@ _ARRAYS = ("first_child", "feature", "threshold", "route", "subsets", "value", "
 
 
 def entry(state: Any, key: str, kind: Any) -> Any:
+    """Return `state[key]`, or refuse the file if that is absent or of another type."""
     require(isinstance(state, dict) and key in state and isinstance(state[key], kind), f"{key!r} is absent or wrong")
     return state[key]
 
 
 def array_entry(state: Any, key: str, kinds: str, shape: Sequence[int | None]) -> NDArray[Any]:
-    """An array of one of some kinds of dtype. None in `shape` stands for any size."""
+    """Return an entry that must be an array of one of these `kinds` of dtype. None in `shape` stands for any size."""
     array = np.asarray(entry(state, key, np.ndarray))
     fits = array.ndim == len(shape) and all(size in (None, n) for size, n in zip(shape, array.shape, strict=True))
     require(fits and array.dtype.kind in kinds, f"{key!r} has the wrong type or shape")
@@ -44,11 +45,19 @@ def _compact(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.kind == "f":
         return array
     least, most = int(array.min(initial=0)), int(array.max(initial=0))
-    return array.astype(np.min_scalar_type(most if least == 0 else min(least, -most - 1)))
+    if least == 0:
+        return array.astype(np.min_scalar_type(most))
+    return array.astype(np.min_scalar_type(min(least, -most - 1)))  # a signed type that holds -most - 1 holds most
+
+
+def _extras(tree: Tree) -> int:
+    """Return a bit for each optional array that the tree has."""
+    return sum(1 << bit for bit, name in enumerate(_OPTIONAL) if getattr(tree, name) is not None)
 
 
 def _trees_state(trees: Sequence[Tree]) -> dict[str, Any]:
-    extras = [sum((getattr(tree, name) is not None) << bit for bit, name in enumerate(_OPTIONAL)) for tree in trees]
+    """Return the trees' arrays end to end, with the sizes by which to cut them apart."""
+    extras = [_extras(tree) for tree in trees]
     criteria = sorted({tree.criterion for tree in trees})
     state: dict[str, Any] = {
         "criteria": criteria,
@@ -178,7 +187,7 @@ class _TreeReader:
         require(0 < n_nodes < 2**31 and n_subsets >= 0 and 0 <= extras < 2 ** len(_OPTIONAL), "a tree's size is wrong")
         arrays = {"first_child": self._take("first_child", n_nodes), "subsets": self._take("subsets", n_subsets)}
         inner = np.flatnonzero(arrays["first_child"] >= 0)
-        absent = [name for bit, name in enumerate(_OPTIONAL) if not extras >> bit & 1]
+        absent = [name for bit, name in enumerate(_OPTIONAL) if not extras & (1 << bit)]
         for name in _ARRAYS:
             if name in arrays or name in absent:
                 continue

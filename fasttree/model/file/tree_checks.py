@@ -17,7 +17,7 @@ _CLASS_CRITERIA = ("gini", "entropy")
 _REGRESSION_CRITERIA = ("squared_error", "poisson", "absolute_error", "newton")
 
 
-def _tile(starts: NDArray[Any], sizes: NDArray[Any], first: int, end: int) -> bool:
+def _cover_once(starts: NDArray[Any], sizes: NDArray[Any], first: int, end: int) -> bool:
     """Whether some ranges cover `first` to `end`, each place once."""
     order = np.argsort(starts, kind="stable")
     return np.array_equal(np.append(starts[order], end), np.append(first, first + np.cumsum(sizes[order])))
@@ -27,7 +27,7 @@ def _check_subsets(subsets: NDArray[np.int32], places: NDArray[np.float64], n_le
     require(np.all((places >= 0) & (places < len(subsets)) & (places == np.rint(places))), "a subset is out of range")
     starts = places.astype(np.int64)
     sizes = subsets[starts].astype(np.int64) + 1
-    require(np.all(sizes > 0) and _tile(starts, sizes, 0, len(subsets)), "subsets overlap or have wrong sizes")
+    require(np.all(sizes > 0) and _cover_once(starts, sizes, 0, len(subsets)), "subsets overlap or have wrong sizes")
     order = np.argsort(starts)
     is_level = np.ones(len(subsets), dtype=bool)
     is_level[starts] = False
@@ -42,15 +42,17 @@ def _check_splits(tree: Tree, levels_by_column: NDArray[np.int64]) -> None:
     feature, threshold, route = tree.feature[inner], tree.threshold[inner], tree.route[inner]
     require(np.all((feature >= 0) & (feature < len(levels_by_column))), "a column index is out of range")
     subset, multiway, blend = ((route & bit) > 0 for bit in (SUBSET, MULTIWAY, BLEND))
-    possible = ((route | _ROUTE_BITS) == _ROUTE_BITS) & ~(subset & blend) & (blend | ~multiway)
-    require(possible.all() and (blend.all() or not blend.any()), "a split is of an unknown kind")
+    has_known_bits = (route | _ROUTE_BITS) == _ROUTE_BITS
+    possible = has_known_bits & ~(subset & blend) & ~(multiway & ~blend)
+    all_or_none_blend = blend.all() or not blend.any()
+    require(possible.all() and all_or_none_blend, "a split is of an unknown kind")
     n_levels = levels_by_column[feature]
     require(np.array_equal(subset | multiway, n_levels != NOT_A_CATEGORY), "a split does not suit its column")
     require(np.all(threshold > -np.inf), "a threshold is not a number")
     require(np.all(((threshold == n_levels) & (n_levels > 1))[multiway]), "a split has not one branch for each level")
     first_child = tree.first_child[inner].astype(np.int64)
     require(
-        np.all(first_child > inner) and _tile(first_child, np.where(multiway, n_levels, 2), 1, tree.n_nodes),
+        np.all(first_child > inner) and _cover_once(first_child, np.where(multiway, n_levels, 2), 1, tree.n_nodes),
         "a child index is out of range, or a node has not exactly one parent",
     )
     _check_subsets(tree.subsets, threshold[subset], n_levels[subset])
@@ -59,7 +61,8 @@ def _check_splits(tree: Tree, levels_by_column: NDArray[np.int64]) -> None:
 def _check_statistics(tree: Tree) -> None:
     require(tree.criterion in (_CLASS_CRITERIA if tree.n_classes else _REGRESSION_CRITERIA), "a criterion is unknown")
     require(tree.n_classes or tree.stored_impurity is not None, "impurities are missing")
-    require(tree.stored_weight is None if tree.n_classes else tree.class_rows is None, "an array is out of place")
+    out_of_place = tree.stored_weight if tree.n_classes else tree.class_rows
+    require(out_of_place is None, "an array is out of place")
     amounts = [tree.rows, tree.class_rows, tree.stored_weight, tree.value if tree.n_classes else None]
     for array in amounts:
         if array is not None:
@@ -76,13 +79,13 @@ def _check_statistics(tree: Tree) -> None:
 
 
 def check_tree(tree: Tree, levels_by_column: NDArray[np.int64]) -> None:
-    """The arrays must already have their types and shapes."""
+    """Refuse a tree whose splits or figures are unsound. Its arrays must already have their types and shapes."""
     _check_splits(tree, levels_by_column)
     _check_statistics(tree)
 
 
 def check_sum(combination: Combination, trees: Sequence[Tree], n_classes: int) -> None:
-    """Of checked regression trees."""
+    """Refuse a sum that does not suit its trees or classes. The trees must have passed `check_tree`."""
     n_scores = len(combination.start)
     wanted = {"logistic": (2, 1), "softmax": (n_scores, n_scores)}.get(combination.link, (0, 1))
     require((n_classes, n_scores) == wanted, "the link does not suit the classes or the start")

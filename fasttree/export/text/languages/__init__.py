@@ -22,10 +22,13 @@ class Phrasebook:
         self.language, self._phrases = language, phrases_of(language)
 
     def __call__(self, key: str, /, **fields: Any) -> str:
-        """A phrase that is a pair has a singular and a plural, of which the field `n` chooses one."""
+        """Return a phrase with its fields filled in. Of a singular and a plural, the field `n` chooses one."""
         phrase = self._phrases[key]
-        return (phrase if isinstance(phrase, str) else phrase[fields["n"] not in (1, "1")]).format(**fields)
+        if not isinstance(phrase, str):
+            singular, plural = phrase
+            phrase = singular if fields["n"] in (1, "1") else plural
+        return phrase.format(**fields)
 
     def term(self, name: str) -> str:
-        """For a name that programs use too, such as a criterion's. English leaves it as it is."""
+        """Translate a name that programs use too, such as a criterion's. English leaves it as it is."""
         return self._phrases["terms"].get(name, name)
