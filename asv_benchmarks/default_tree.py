@@ -19,9 +19,9 @@ from sklearn import model_selection
 import fasttree
 from asv_benchmarks.benchmarks import real
 from asv_benchmarks.timing import print_head, print_row, print_versions
+from fasttree.assess.default_settings import readable_leaves
 from fasttree.assess.refitting import choose_tree
 from fasttree.assess.scored_rows import LabelledRows
-from fasttree.cli.fitting import READABLE_LEAVES
 from fasttree.learn.holdout import Fold
 
 SMALL = range(200, 5001)  # rows
@@ -55,7 +55,7 @@ def measure(name: str) -> tuple[NDArray[np.float64], str]:
     """The mean score and leaves of auto, cart and rpart; and the method that auto chose most often."""
     X, y = real.public(name)
     kind = fasttree.DecisionTreeClassifier if classifies(name) else fasttree.DecisionTreeRegressor
-    most = max(READABLE_LEAVES, 2 * y.nunique() * classifies(name))
+    most = readable_leaves(y.nunique() if classifies(name) else 0)
     folds, found, methods = folds_of(name, y), [], Counter[str]()
     for train, test in folds:
         cart = kind(max_leaf_nodes=most, pruning="cv_1se", random_state=0)

@@ -18,6 +18,7 @@ FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def _explained(error: Exception) -> str:
+    """Return what to tell the user of an error."""
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer rows, columns or trees."
     if isinstance(error, OSError) and error.strerror:
@@ -36,6 +37,7 @@ class _WithoutPandas:
 
 
 def _import_command(name: str, owns_process: bool) -> ModuleType:
+    """Import a command's module. Tricks that change the whole interpreter are played only if it is ours."""
     if not owns_process:
         return import_module(f"fasttree.cli.{name}")
     if name in ("predict", "show"):
@@ -68,7 +70,7 @@ def _run(argv: Sequence[str] | None, console: Console) -> None:
 
 
 def _exit_on_signals() -> None:
-    """By an exception, so that unfinished files are removed. A signal that `nohup` has silenced stays silent."""
+    """Exit by an exception, so that unfinished files are removed. A signal that `nohup` has silenced stays silent."""
     for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(128 + received))

@@ -15,16 +15,21 @@ from fasttree.cli.training_table import TrainingTable
 from fasttree.export.text.languages import Phrase, Phrasebook
 
 
+def _holds_dates(kind: pa.DataType) -> bool:
+    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+
+
 def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:
-    types, advice = table.cells.schema, list[Phrase]()
-    dates = [n for n in table.features if pa.types.is_date(t := types.field(n).type) or pa.types.is_timestamp(t)]
+    """Note what could be done better, with its flag. Return those phrases that belong in a report too."""
+    advice: list[Phrase] = []
+    dates = [name for name in table.features if _holds_dates(table.cells[name].type)]
     if dates and not (arguments.split_by_time or arguments.test or arguments.no_score):
         advice.append(("dates_at_random", {"name": dates[0]}))
         console.note(f"{_english(advice[-1])} {flag('split_by_time', dates[0])} scores it on the latest.")
     if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
         advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
         console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
-    if getattr(estimator, "do_early_stopping_", False) and estimator.n_iter_ == estimator.max_iter:
+    if estimator.kind.family == "boosting" and estimator.do_early_stopping_ and estimator.n_iter_ == estimator.max_iter:
         console.note(
             f"Boosting reached {estimator.max_iter:,} stages before it stopped early. More --trees may score better."
         )
@@ -32,6 +37,7 @@ def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namesp
 
 
 def point_to(rival: StrongerModel, console: Console) -> None:
+    """Note a model that scores clearly better, and the flag that trains it."""
     name, own = rival.name, rival.own
     if rival.n_leaves is None:
         what, how = f"Boosting, in at most {STAGES} stages,", "--algorithm boosting"
@@ -46,6 +52,7 @@ def _english(phrase: Phrase) -> str:
 
 
 def find_leaks(table: TrainingTable, rows: LabelledRows, seed: int, console: Console) -> list[Finding]:
+    """Note and return the columns that predict the target suspiciously well alone."""
     found = list(leaks(rows, enumerate(table.features), seed)) if len(table.features) > 1 else []
     for name, kind, figure in found:
         gets = f"{figure:.0%} of held-out rows right" if kind == "leak" else f"an R² of {figure:.3f} on held-out rows"

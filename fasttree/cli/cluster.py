@@ -44,8 +44,8 @@ class Piece(NamedTuple):
     n_rows: int
 
 
-class Reader(NamedTuple):
-    """Each row of a piece has a fixed random lot in [0, 1), by which it is held out or not."""
+class PieceReader(NamedTuple):
+    """Reads pieces on a worker. Each row has a fixed random draw in [0, 1), by which it is held out or not."""
 
     features: list[str]
     target: str
@@ -54,36 +54,36 @@ class Reader(NamedTuple):
     schema: pa.Schema  # of those columns, and the same for all parts
 
     def rows(self, number: int, piece: Piece, columns: list[str]) -> tuple[pa.Table, NDArray[np.float64]]:
-        """The rows that have a target, and their lots."""
+        """Return the rows that have a target, and their draws."""
         table = piece.part.read(pa.schema(map(self.schema.field, columns)), piece.row_groups)
-        lots = np.random.default_rng([self.seed, number]).random(table.num_rows)
+        draws = np.random.default_rng([self.seed, number]).random(table.num_rows)
         known = ~pc.is_null(table[self.target], nan_is_null=True).to_numpy()
-        return (table, lots) if known.all() else (table.filter(known), lots[known])
+        return (table, draws) if known.all() else (table.filter(known), draws[known])
 
     def count_rows(self, number: int, piece: Piece) -> int:
         return len(self.rows(number, piece, [self.target])[1])
 
     def held_out(self, number: int, piece: Piece, share: float) -> pa.Table:
-        table, lots = self.rows(number, piece, self.schema.names)
-        return table.filter(lots < share)
+        table, draws = self.rows(number, piece, self.schema.names)
+        return table.filter(draws < share)
 
     def training(self, number: int, piece: Piece, holdout: float) -> Any:
         import pandas as pd
 
-        table, lots = self.rows(number, piece, self.schema.names)
-        table = table.filter(lots >= holdout) if holdout else table
+        table, draws = self.rows(number, piece, self.schema.names)
+        table = table.filter(draws >= holdout) if holdout else table
         return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)  # every type stays as it is
 
 
 def _pieces(part: Part, columns: list[str]) -> list[Piece]:
+    """Group a file's row groups into pieces of about `_PIECE_BYTES`."""
     with part.opened() as file:
         metadata = file.metadata
     groups = [metadata.row_group(g) for g in range(metadata.num_row_groups)]
     # Encoded sizes understate columns with few values, so a cell counts for at least 4 bytes.
-    ends = (
-        np.cumsum([max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]) // _PIECE_BYTES
-    )
-    listed = [np.flatnonzero(ends == end).tolist() for end in np.unique(ends)]
+    sizes = [max(group.total_byte_size, 4 * len(columns) * group.num_rows) for group in groups]
+    piece_of_group = np.cumsum(sizes) // _PIECE_BYTES
+    listed = [np.flatnonzero(piece_of_group == piece).tolist() for piece in np.unique(piece_of_group)]
     return [Piece(part, numbers, sum(groups[g].num_rows for g in numbers)) for numbers in listed]
 
 
@@ -114,7 +114,7 @@ def _estimator(classify: bool, forest: bool, parameters: dict[str, Any]) -> Any:
     return estimator
 
 
-def _fit(estimator: Any, reader: Reader, pieces: list[Piece], holdout: float) -> "Estimator":
+def _fit(estimator: Any, reader: PieceReader, pieces: list[Piece], holdout: float) -> "Estimator":
     import dask
     import dask.dataframe as dd
     import pandas as pd
@@ -143,7 +143,8 @@ def train_on_cluster(
 ) -> ClusterFit:
     """Fit on the cluster at the address `scheduler`, or for "local" on one that lives for this call."""
     schema = source.schema([*features, target, *([weight] if weight else [])])
-    estimator, reader = _estimator(classify, forest, parameters), Reader(features, target, weight, seed, schema)
+    estimator = _estimator(classify, forest, parameters)
+    reader = PieceReader(features, target, weight, seed, schema)
     with _connected(scheduler) as client:
         by_file = client.gather(client.map(_pieces, source.parts, columns=reader.schema.names, pure=False))
         pieces = [piece for listed in by_file for piece in listed]

@@ -29,7 +29,7 @@ def label_of(path: str) -> str:
 
 
 def name_of(path: str) -> str:
-    """Without its folders, for a page that is sent to someone."""
+    """Return a file's name without its folders, for a page that is sent to someone."""
     return os.path.basename(os.path.normpath(label_of(path)))
 
 
@@ -54,7 +54,7 @@ class Console:
         self.note(message)
 
     def write(self, content: str | bytes | memoryview) -> None:
-        """Text is in the terminal's encoding on a terminal, and otherwise in UTF-8 whatever the locale."""
+        """Write to standard output. Text is in a terminal's encoding on one, and otherwise in UTF-8."""
         if isinstance(content, str) and sys.stdout.isatty():
             sys.stdout.write(content.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
             sys.stdout.flush()
@@ -65,13 +65,15 @@ class Console:
         sys.stdout.buffer.flush()
 
     def report(self, *sections: Iterable[str]) -> None:
+        """Write sections of lines, with an empty line between them."""
         texts = ("".join(f"{_printable(line)}\n" for line in section) for section in sections)
         self.write("\n".join(filter(None, texts)))
 
-    def report_json(self, facts: dict[str, Any]) -> None:
-        self.write(json.dumps({**facts, "notes": self.notes}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    def report_json(self, content: dict[str, Any]) -> None:
+        self.write(json.dumps({**content, "notes": self.notes}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
     def progress(self, title: str, unit: str, total: int | None = None) -> Any:
+        """Return a progress bar as a context manager; one that does nothing if standard error is no terminal."""
         if not self.shows_progress:
             return nullcontext(SimpleNamespace(update=lambda *_: None))
         from tqdm import tqdm

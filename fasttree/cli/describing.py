@@ -28,6 +28,7 @@ def _listing(items: list[str], key: str, say: Phrasebook) -> str:
 
 
 def _contents(values: pa.ChunkedArray, kind: str, say: Phrasebook) -> str:
+    """Return a column's levels, classes or range, in a few words."""
     if kind == "categories":
         return _listing(list(map(str, levels_of(values))), "levels", say)
     if kind == "classes":
@@ -35,64 +36,81 @@ def _contents(values: pa.ChunkedArray, kind: str, say: Phrasebook) -> str:
         return _listing([f"{label} ({count:,})" for label, count in counts], "values", say)
     if kind not in ("numbers", "dates", "times") or gaps(values).all():
         return ""
-    low, high = (
-        f"{float(end.as_py()):.10g}" if kind == "numbers" else str(as_text(pa.repeat(end, 1))[0]).replace(".000000", "")
-        for end in pc.min_max(values.cast(pa.float32()) if values.type == pa.float16() else values).values()
-    )
+    ends = pc.min_max(values.cast(pa.float32()) if values.type == pa.float16() else values).values()
+    if kind == "numbers":
+        low, high = (f"{float(end.as_py()):.10g}" for end in ends)
+    else:
+        low, high = (str(as_text(pa.repeat(end, 1))[0]).replace(".000000", "") for end in ends)
     return say("from_to", low=low, high=high)
 
 
 def why_unused(table: TrainingTable, name: str, say: Phrasebook) -> str:
     if name not in table.faults:
         return say(f"unused_{table.unused[name]}")
-    mend = say("keep_hint", flag=flag("keep", name)) * (table.faults[name] != "empty")
-    return say("left_out", reason=say(f"reason_{table.faults[name]}")) + mend
+    fault = table.faults[name]
+    left_out = say("left_out", reason=say(f"reason_{fault}"))
+    return left_out if fault == "empty" else left_out + say("keep_hint", flag=flag("keep", name))
 
 
-def column_facts(table: TrainingTable, say: Phrasebook, skip: frozenset[str] = frozenset()) -> list[dict[str, Any]]:
-    facts, read = list[dict[str, Any]](), set(table.cells.schema.names) - skip
+def _column_summary(table: TrainingTable, name: str, say: Phrasebook) -> dict[str, Any]:
+    values, role = table.cells[name], "target" if name == table.target else "feature"
+    if role == "target" and table.classifies:
+        kind = "classes"
+    else:
+        kind = "categories" if name in table.categorical else kind_of(values.type)
+    contents = "; ".join(filter(None, [_contents(values, kind, say), *table.file.remarks(name)]))
+    n_missing = int(gaps(values).sum())
+    return {"name": name, "role": role, "kind": say.term(kind), "contents": contents, "missing": n_missing}
+
+
+def column_summaries(table: TrainingTable, say: Phrasebook, skip: frozenset[str] = frozenset()) -> list[dict[str, Any]]:
+    """Return each column's role and contents, as --json lists them."""
+    summaries: list[dict[str, Any]] = []
+    read = set(table.cells.schema.names) - skip
     for name in table.file.names:
         if name in table.unused or name in table.faults:
-            facts.append({"name": name, "role": "unused", "reason": why_unused(table, name, say)})
+            summaries.append({"name": name, "role": "unused", "reason": why_unused(table, name, say)})
         elif name in read:
-            values, role = table.cells[name], "target" if name == table.target else "feature"
-            kind = "categories" if name in table.categorical else kind_of(values.type)
-            kind = "classes" if role == "target" and table.classifies else kind
-            contents = "; ".join(filter(None, [_contents(values, kind, say), *table.file.remarks(name)]))
-            fact = {"name": name, "role": role, "kind": say.term(kind), "contents": contents}
-            facts.append(fact | {"missing": int(gaps(values).sum())})
-    return facts
+            summaries.append(_column_summary(table, name, say))
+    return summaries
+
+
+def _column_row(column: dict[str, Any], say: Phrasebook) -> list[str]:
+    if column["role"] == "unused":
+        return [column["name"], "-", column["reason"]]
+    if column["role"] == "target":
+        return [column["name"], say.term("target"), column["kind"] + say("colon") + column["contents"]]
+    missing = say("n_missing", n=column["missing"]) if column["missing"] else ""
+    return [column["name"], column["kind"], "; ".join(filter(None, [column["contents"], missing]))]
 
 
 def describe_columns(table: TrainingTable, n_rows: int, say: Phrasebook) -> list[str]:
-    rows, unlisted = [], frozenset(table.features[_MOST_COLUMNS_LISTED:])
-    for fact in column_facts(table, say, unlisted):
-        if fact["role"] == "unused":
-            rows.append([fact["name"], "-", fact["reason"]])
-        elif fact["role"] == "target":
-            rows.append([fact["name"], say.term("target"), fact["kind"] + say("colon") + fact["contents"]])
-        else:
-            missing = say("n_missing", n=fact["missing"]) * bool(fact["missing"])
-            rows.append([fact["name"], fact["kind"], "; ".join(filter(None, [fact["contents"], missing]))])
-    details, n_described = table.file.source.details, table.cells.num_rows + table.n_dropped
-    title = say("read_rows", n=n_rows, name=table.file.label) + f" ({', '.join(details)})" * bool(details)
-    more = [f"  {say('columns_unlisted', n=len(unlisted))}"] * bool(unlisted)
-    return [title + say("described_here", n=n_described) * (n_described < n_rows), "", *Table(rows, 3).lines(), *more]
+    """Return the lines that say what was read. `n_rows` is more than the table has, if that is only a sample."""
+    title = say("read_rows", n=n_rows, name=table.file.label)
+    if details := table.file.source.details:
+        title += f" ({', '.join(details)})"
+    n_described = table.cells.num_rows + table.n_dropped
+    if n_described < n_rows:
+        title += say("described_here", n=n_described)
+    unlisted = frozenset(table.features[_MOST_COLUMNS_LISTED:])
+    rows = [_column_row(column, say) for column in column_summaries(table, say, unlisted)]
+    lines = [title, "", *Table(rows, 3).lines()]
+    if unlisted:
+        lines.append(f"  {say('columns_unlisted', n=len(unlisted))}")
+    return lines
 
 
-def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]:
-    model, shares, pruning = (
-        estimator.fitted_model().model,
-        estimator.feature_importances_,
-        getattr(estimator, "pruning", None),
-    )
-    sets_aside = pruning in ON_HELD_OUT_ROWS or model.combination.sums
+def model_summary(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]:
+    """Return the model's size and importances, as --json lists them."""
+    fitted, shares = estimator.fitted_model(), estimator.feature_importances_
+    model, pruning, is_boosted = fitted.model, fitted.parameters.get("pruning"), fitted.kind.family == "boosting"
+    sets_aside = is_boosted or pruning in ON_HELD_OUT_ROWS
     return {
         "trees": len(model.trees),
         "leaves": sum(tree.n_leaves for tree in model.trees),
         "depth": max(tree.max_depth for tree in model.trees),
         "pruning": pruning,
-        "stages": getattr(estimator, "n_iter_", None),
+        "stages": estimator.n_iter_ if is_boosted else None,
         "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if sets_aside else 0,
         "importances": {model.schema.names[c]: float(shares[c]) for c in np.argsort(-shares, kind="stable")},
         "file": path,
@@ -100,26 +118,28 @@ def model_facts(estimator: Any, n_rows: int, path: str | None) -> dict[str, Any]
 
 
 def describe_model(
-    estimator: Any, facts: dict[str, Any], words: dict[str, Any], target: str, algorithm: str, method: str | None
+    estimator: Any, summary: dict[str, Any], words: dict[str, Any], target: str, algorithm: str, method: str | None
 ) -> list[str]:
+    """Return the lines that show the model: a tree itself, or an ensemble's most important columns."""
     model, say = estimator.fitted_model().model, Phrasebook(words["language"])
-    rows = say("on_all_but", n=facts["rows_set_aside"]) if facts["rows_set_aside"] else say("on_all_rows")
+    rows = say("on_all_but", n=summary["rows_set_aside"]) if summary["rows_set_aside"] else say("on_all_rows")
     about = {"name": say(f"algorithm_{algorithm.replace('-', '_')}"), "target": target, "rows": rows}
-    if not model.is_one_tree or not hasattr(estimator, "pruning"):
-        leading = islice(facts["importances"].items(), _MOST_IMPORTANCES)
+    if estimator.kind.family != "tree":
+        leading = islice(summary["importances"].items(), _MOST_IMPORTANCES)
         shares = [[model.display.columns.get(name, name), f"{share:.1%}"] for name, share in leading]
-        title = say("fitted_trees", trees=say("trees", n=f"{facts['trees']:,}"), **about)
-        if facts["stages"] and estimator.do_early_stopping_ and facts["stages"] < estimator.max_iter:
-            title += say("stopped_early", n=facts["stages"])
+        title = say("fitted_trees", trees=say("trees", n=f"{summary['trees']:,}"), **about)
+        if summary["stages"] and estimator.do_early_stopping_ and summary["stages"] < estimator.max_iter:
+            title += say("stopped_early", n=summary["stages"])
         return [title, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
-    pruning = "ccp" if estimator.ccp_alpha else (facts["pruning"] or "none").removesuffix("_1se")
+    pruning = "ccp" if estimator.ccp_alpha else (summary["pruning"] or "none").removesuffix("_1se")
     pruned = say("sized_by_cv" if method == "lookahead" else f"pruned_{pruning}")
-    lines = [say("fitted_tree", leaves=say("leaves", n=f"{facts['leaves']:,}"), pruned=pruned, **about)]
+    lines = [say("fitted_tree", leaves=say("leaves", n=f"{summary['leaves']:,}"), pruned=pruned, **about)]
     if method is not None:
-        chosen = "one_leaf" if facts["leaves"] == 1 else method
-        lines.append(say(f"chose_{chosen}") + say("leaves_merged") * estimator.merge_leaves)
+        chosen = "one_leaf" if summary["leaves"] == 1 else method
+        merged = say("leaves_merged") if estimator.merge_leaves else ""
+        lines.append(say(f"chose_{chosen}") + merged)
     lines.append("")
-    if facts["leaves"] <= _MOST_LEAVES_PRINTED:
+    if summary["leaves"] <= _MOST_LEAVES_PRINTED:
         return lines + export_text(estimator, max_depth=None, **words).splitlines()
     texts = [export_text(estimator, max_depth=depth, **words).splitlines() for depth in range(4)]
     lines += next((text for text in reversed(texts) if len(text) <= 2 * _MOST_LEAVES_PRINTED), texts[0])

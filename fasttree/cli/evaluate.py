@@ -9,7 +9,7 @@ from fasttree.assess.results import sections_of
 from fasttree.cli import output
 from fasttree.cli.console import Console, label_of
 from fasttree.cli.labels import class_named
-from fasttree.cli.saved import read_labelled
+from fasttree.cli.model_input import read_labelled
 
 
 def run(arguments: Namespace, console: Console) -> None:
@@ -19,9 +19,8 @@ def run(arguments: Namespace, console: Console) -> None:
     estimator.set_params(n_jobs=arguments.n_jobs).check_parameters()
     positive = class_named("--positive", arguments.positive, estimator.fitted_model().model.class_levels())
     rows = read_labelled(arguments.data, estimator, arguments, console, policy, arguments.weight)
-    evaluator = Evaluator(
-        positive, SHUFFLES * bool(arguments.importance or arguments.report), arguments.random_state, language
-    )
+    n_shuffles = SHUFFLES if arguments.importance or arguments.report else 0
+    evaluator = Evaluator(positive, n_shuffles, arguments.random_state, language)
     with console.progress("Shuffling", "columns") as bar:
         method = "by_file", {"n": len(rows), "name": label_of(arguments.data)}
         evaluation = replace(evaluator, on_shuffle=bar.update).on_rows(estimator, rows, method)

@@ -4,21 +4,17 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
-from fasttree.assess.stronger_models import boosted_leaf_rows
+from fasttree.assess.default_settings import default_boosting, default_pruning, readable_leaves
 from fasttree.cli.flags import UsageError, refuse_given
 from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
 from fasttree.cli.training_table import TrainingTable
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
-from fasttree.learn.tree.lookahead import MAX_LEAVES
 
-READABLE_LEAVES = 32
 FORESTS = ("forest", "extra-trees")
 SIZE_FLAGS = ("max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf", "min_impurity_decrease")
 
-_TOO_FEW_TO_HOLD_OUT = 50
-_MOST_STAGES = 1000
 _FAMILIES = {
     "auto": "DecisionTree",
     "cart": "DecisionTree",
@@ -50,6 +46,7 @@ _CHOSEN_BY_AUTO = (*(name for name in _PARAMETER_FLAGS if name not in _LEFT_TO_T
 
 
 def algorithm_of(arguments: Namespace) -> str:
+    """Return the algorithm that was named. By default it is auto, or cart if a flag says how to grow or prune."""
     if arguments.algorithm == "auto":
         refuse_given(arguments, _CHOSEN_BY_AUTO, "cannot be used with --algorithm auto. Name another, such as cart")
     is_told_how = any(getattr(arguments, name) is not None for name in _CHOSEN_BY_AUTO)
@@ -57,7 +54,7 @@ def algorithm_of(arguments: Namespace) -> str:
 
 
 def task_of(arguments: Namespace) -> str:
-    """The task, where other flags leave no choice."""
+    """Return --task, or for "auto" the task that other flags imply, if they do."""
     if arguments.task == "regression":
         if arguments.algorithm in ("id3", "c45"):
             raise UsageError(f"--algorithm {arguments.algorithm} predicts classes only. Use cart or a forest.")
@@ -69,7 +66,7 @@ def task_of(arguments: Namespace) -> str:
 
 
 def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, dict[str, Any]]:
-    """The estimator's class, and the parameters that the flags set."""
+    """Return the estimator's class, and the parameters that the flags set."""
     if not table.classifies and arguments.algorithm in ("id3", "c45"):
         raise ValueError(
             f"--algorithm {arguments.algorithm} predicts classes, and {table.target!r} looks like a quantity. Use cart "
@@ -78,7 +75,9 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
     kind = getattr(fasttree, _FAMILIES[arguments.algorithm] + ("Classifier" if table.classifies else "Regressor"))
     if table.classifies and arguments.algorithm == "boosting":
         refuse_given(arguments, ["quantile"], "is for regression")
-    known = {*parameter_names(kind), *["n_estimators"] * (arguments.algorithm == "boosting")}
+    known = set(parameter_names(kind))
+    if arguments.algorithm == "boosting":
+        known.add("n_estimators")  # --trees sets its max_iter
     foreign = [name for name in _PARAMETER_FLAGS if name not in known]
     task = "" if table.classifies else " in regression"
     refuse_given(arguments, foreign, f"does not apply to --algorithm {arguments.algorithm}{task}")
@@ -96,31 +95,27 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
     return kind, given
 
 
-def _default_pruning(arguments: Namespace, given: dict[str, Any], table: TrainingTable) -> str | None:
-    algorithm = arguments.algorithm
-    implied = [methods[-1] for name, methods in _METHODS_OF.items() if getattr(arguments, name) is not None]
-    if implied:
-        return implied[0]
-    if algorithm == "c45":
-        return "error_based"
-    if "ccp_alpha" in given:
+def _pruning(arguments: Namespace, given: dict[str, Any], table: TrainingTable) -> str | None:
+    """Return the method of pruning that a flag names or implies, or else the default for the table."""
+    if "pruning" in given:
+        return given["pruning"]
+    for name, methods in _METHODS_OF.items():
+        if getattr(arguments, name) is not None:
+            return methods[-1]
+    if "ccp_alpha" in given and arguments.algorithm != "c45":
         return None
-    if table.cells.num_rows >= _TOO_FEW_TO_HOLD_OUT:
-        # Stretches of time differ so much that one standard error between them would prune away a real effect.
-        return "cv" if "split_by_time" in table.parts else "cv_1se"
-    # On so few rows the standard error is so wide that only the root would be left.
-    return None if algorithm == "id3" else "error_based" if table.classifies else "cv"
+    in_time = "split_by_time" in table.parts
+    return default_pruning(arguments.algorithm, table.cells.num_rows, classifies=table.classifies, in_time=in_time)
 
 
 def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTable) -> dict[str, Any]:
-    n_rows = table.cells.num_rows
-    asked = arguments.validation is not None or "validation_fraction" in given
-    stops = given.get("early_stopping", asked or n_rows >= _TOO_FEW_TO_HOLD_OUT)
-    if not stops:
+    if arguments.early_stopping is False:
         refuse_given(arguments, ["validation", "validation_fraction"], "cannot be used with --no-early-stopping")
-    defaults = {"early_stopping": stops, "min_samples_leaf": boosted_leaf_rows(n_rows)}
-    if "n_estimators" in given or stops:
-        defaults["max_iter"] = given.pop("n_estimators", _MOST_STAGES)
+    if arguments.validation is not None or "validation_fraction" in given:
+        given["early_stopping"] = True
+    defaults = default_boosting(table.cells.num_rows, given.get("early_stopping"))
+    if "n_estimators" in given:
+        given["max_iter"] = given.pop("n_estimators")
     if "quantile" in given:
         given.setdefault("loss", "quantile")
     if ("quantile" in given) != (given.get("loss") == "quantile"):
@@ -129,16 +124,20 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
 
 
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:
-    """Also whether its size is capped by default, to stay readable. For auto, the tree that its choice begins with."""
+    """Return the estimator, and whether its size is capped by default, to stay readable.
+
+    For --algorithm auto, it is the tree that the choice begins with.
+    """
     kind, given = given_parameters(arguments, table)
     if arguments.algorithm == "boosting":
         return kind(**_for_boosting(arguments, given, table)), False
     if arguments.algorithm in FORESTS:
         refuse_given(arguments, ["validation"], f"does not apply to --algorithm {arguments.algorithm}")
         return kind(**given), False
-    method = given["pruning"] if "pruning" in given else _default_pruning(arguments, given, table)
+    method = _pruning(arguments, given, table)
     unused = [name for name, methods in _METHODS_OF.items() if method not in methods]
-    unused += ["ccp_alpha"] * (method in BY_CROSS_VALIDATION)
+    if method in BY_CROSS_VALIDATION:
+        unused.append("ccp_alpha")
     refuse_given(arguments, unused, f"does not apply to --pruning {(method or 'none').replace('_', '-')}")
     defaults: dict[str, Any] = {"pruning": method}
     if "costs" in given and method in BY_CROSS_VALIDATION:
@@ -148,6 +147,5 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
     capped = arguments.algorithm in ("auto", "cart") and given.keys().isdisjoint(sizes)
     if capped:
         n_classes = len(levels_of(table.cells[table.target])) if table.classifies else 0
-        leaves = max(READABLE_LEAVES, 2 * n_classes)
-        defaults["max_leaf_nodes"] = min(leaves, MAX_LEAVES) if searches else leaves
+        defaults["max_leaf_nodes"] = readable_leaves(n_classes, lookahead=searches)
     return kind(**defaults | given), capped

@@ -119,7 +119,7 @@ def _actions_by_flag() -> dict[str, argparse.Action]:
 
 
 def refuse_given(arguments: argparse.Namespace, destinations: Iterable[str], reason: str) -> None:
-    """A flag is honoured or refused, never ignored."""
+    """Refuse any of these flags that was given: a flag is honoured or refused, never ignored."""
     for destination in destinations:
         if getattr(arguments, destination) not in (None, []):
             raise UsageError(f"{flag_of(destination)} {reason}.")
@@ -138,8 +138,8 @@ class _Parser(argparse.ArgumentParser):
     def actions_by_flag(self) -> dict[str, argparse.Action]:
         return {name: action for action in self._actions for name in action.option_strings}
 
-    def refuse_strangers(self, words: Sequence[str]) -> None:
-        """Before parsing, which would blame a misspelt flag on the absence of the right one."""
+    def refuse_unknown_flags(self, words: Sequence[str]) -> None:
+        """Refuse a misspelt flag before parsing does, which would blame the absence of the right one."""
         known = self.actions_by_flag()
         for word in words[: words.index("--")] if "--" in words else words:
             name = word.partition("=")[0]
@@ -150,6 +150,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _checked(convert: Callable[[str], Any], holds: Callable[[Any], bool], wording: str) -> Callable[[str], Any]:
+    """Return an argparse `type` that converts the text, and refuses a value for which `holds` is false."""
+
     def read(text: str) -> Any:
         try:
             if holds(value := convert(text)):
@@ -174,7 +176,9 @@ def _line_numbers(text: str) -> list[int]:
 
 
 def _amount(text: str) -> int | float | str:
-    return int(text) if text.isdecimal() else text if text in ("sqrt", "log2") else float(text)
+    if text in ("sqrt", "log2"):
+        return text
+    return int(text) if text.isdecimal() else float(text)
 
 
 def _bins(text: str) -> int | str:
@@ -342,12 +346,13 @@ def _add_model_and_data(parser: _Parser, *unknown_choices: str) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
-    add(
-        "--on-unknown",
-        choices=unknown_choices,
-        help="for a row whose path tests an unseen level, or a gap in a column that had none: route it as a "
-        f"missing value (default) or stop{'; null leaves its prediction empty' * ('null' in unknown_choices)}",
+    policies = (
+        "for a row whose path tests an unseen level, or a gap in a column that had none: route it as a "
+        "missing value (default) or stop"
     )
+    if "null" in unknown_choices:
+        policies += "; null leaves its prediction empty"
+    add("--on-unknown", choices=unknown_choices, help=policies)
     _add_jobs(add)
 
 
@@ -415,7 +420,7 @@ _COMMANDS = {
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace | None:
-    """None if the arguments asked for help or the version, which is then printed."""
+    """Return the arguments; None if they ask for help or the version, which is then printed."""
     first_examples = [examples[0] for examples in _EXAMPLES.values()]
     parser = _Parser(first_examples, prog="fasttree", description="Decision trees and forests from files of rows.")
     parser.add_argument("--version", action="version", version=f"fasttree {__version__}")
@@ -427,7 +432,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace | None:
         add_arguments(command)
         _add_reading(command)
         if argv and argv[0] == name:
-            command.refuse_strangers(argv)
+            command.refuse_unknown_flags(argv)
     if argv and not argv[0].startswith("-") and argv[0] not in _COMMANDS:
         hint = did_you_mean(argv[0], _COMMANDS) or f" Choose from {', '.join(_COMMANDS)}."
         raise UsageError(f"There is no command {argv[0]!r}.{hint}")

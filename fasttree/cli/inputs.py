@@ -27,20 +27,24 @@ READING_FLAGS = tuple(field.name for field in fields(ReadOptions))
 def open_data(
     path: str, arguments: Namespace, remembered: Mapping[str, Any] | None = None, *, keep_blank_rows: bool = False
 ) -> AbstractContextManager[TableFile]:
-    """`remembered` has the encoding and the words for gaps that training had, which hold for new rows too."""
+    """Open a file as the flags say. The encoding and words for gaps that are `remembered` from training hold too."""
+    remembered = remembered or {}
     given = {name: getattr(arguments, name) for name in READING_FLAGS}
     for name in ("missing", "not_missing"):
-        given[name] = (*(remembered or {}).get(name, ()), *given[name])
+        given[name] = (*remembered.get(name, ()), *given[name])
     if given["skip_lines"] is not None:
         given["skip_lines"] = tuple(given["skip_lines"])
-    options, encoding = ReadOptions(**given), (remembered or {}).get("encoding")
-    return open_table(path, options, keep_blank_rows=keep_blank_rows, trained_encoding=encoding)
+    return open_table(
+        path, ReadOptions(**given), keep_blank_rows=keep_blank_rows, trained_encoding=remembered.get("encoding")
+    )
 
 
-def listed_columns(file: TableFile, given: Sequence[str], flag: str) -> list[str]:
-    """Commas separate names, unless the whole is a name."""
-    names = [name for text in given for name in ([text] if file.match(text) else filter(None, text.split(",")))]
-    return list(dict.fromkeys(file.find(name, f" for {flag}") for name in names))
+def listed_columns(file: TableFile, given: Sequence[str], option: str) -> list[str]:
+    """Return the columns that a repeated flag names. Commas separate names, unless the whole is a name."""
+    names: list[str] = []
+    for text in given:
+        names += [text] if file.match(text) else filter(None, text.split(","))
+    return list(dict.fromkeys(file.find(name, f" for {option}") for name in names))
 
 
 def gaps(values: pa.ChunkedArray) -> NDArray[np.bool_]:
@@ -52,7 +56,7 @@ def levels_of(values: pa.ChunkedArray) -> tuple[Level, ...]:
 
 
 def refuse_infinity(file: TableFile, table: pa.Table, first_row: int = 0) -> None:
-    """The estimators would too, but could not name the line."""
+    """Refuse an infinite cell by its line, which the estimators could not name."""
     for name, values in zip(table.column_names, table.columns, strict=True):
         if values.type in (pa.float32(), pa.float64()) and (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
             raise ValueError(
@@ -64,11 +68,12 @@ def refuse_infinity(file: TableFile, table: pa.Table, first_row: int = 0) -> Non
 def usable_rows(
     file: TableFile, table: pa.Table, target: str, weight: str | None
 ) -> tuple[NDArray[np.intp], list[str]]:
-    """The rows that have a target and some weight, and notes on the others."""
+    """Return the rows that have a target and some weight, and notes on the others."""
     if table.num_rows == 0:
         raise ValueError(f"{file.label} has column names but no rows.")
     usable, notes = ~gaps(table[target]), []
-    for word in file.spelled_gaps(target):
+    if spelled_gaps := file.spelled_gaps(target):
+        word = spelled_gaps[0]
         raise ValueError(
             f"Column {target!r} of {file.label}, the target, holds {word!r}. Give {flag('not_missing', word)} if that "
             f"is a class, or {flag('missing', word)} to drop those rows."

@@ -1,4 +1,4 @@
-"""Flags that name classes, columns and levels: costs and display labels."""
+"""What classes, columns, levels and models are called: in flags for costs and labels, and in messages."""
 
 import math
 from argparse import Namespace
@@ -18,15 +18,17 @@ WORDING_FLAGS = ("style", "column_label", "level_label", "class_label", "languag
 
 
 def _cuts(text: str, mark: str) -> Iterator[tuple[str, str]]:
-    """Every way to cut at a mark, since names may hold it too."""
+    """Yield every way to cut the text at a mark, since names may hold the mark too."""
     return ((text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == mark)
 
 
 def named(text: str, known: Sequence[Level]) -> Level | None:
-    """The one of `known` that a user's text stands for, exactly or but for letter case and spaces."""
+    """Return the one of `known` that a user's text stands for, exactly or but for letter case and spaces."""
     loosely = [item for item in known if str(item).strip().casefold() == text.strip().casefold()]
     exactly = [item for item in loosely if str(item) == text]
-    return (exactly or loosely)[0] if exactly or len(loosely) == 1 else None
+    if exactly:
+        return exactly[0]
+    return loosely[0] if len(loosely) == 1 else None
 
 
 def not_among(flag: str, text: str, form: str, noun: str, known: Sequence[Level]) -> ValueError:
@@ -79,8 +81,10 @@ def _level_labels(given: Sequence[str], model: Model) -> dict[Level, dict[Level,
 
 
 def class_named(flag: str, text: str | None, classes: Sequence[Level]) -> Level | None:
-    found = None if text is None else named(text, classes)
-    if text is not None and found is None:
+    if text is None:
+        return None
+    found = named(text, classes)
+    if found is None:
         raise not_among(flag, text, "a class", "classes", classes)
     return found
 
@@ -98,7 +102,12 @@ def with_labels(fitted: FittedModel, arguments: Namespace) -> FittedModel:
 
 
 def wording(arguments: Namespace, model: Model, target: str | None, default_style: str) -> dict[str, Any]:
-    """The arguments that the exports share."""
+    """Return the arguments on wording that the exports share."""
     style = arguments.style or default_style
     class_names = classes_with_target(model, target) if style == "plain" else None
     return {"style": style, "class_names": class_names or None, "language": arguments.language or "en"}
+
+
+def many_trees(fitted: FittedModel) -> str:
+    """Return what an ensemble is, to follow "This model is"."""
+    return "boosted" if fitted.kind.family == "boosting" else "a forest"

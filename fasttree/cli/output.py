@@ -13,9 +13,11 @@ from fasttree.model.file.atomic import write_atomically
 
 
 def is_same(path: str, other: str | None) -> bool:
-    if other is None or not (os.path.exists(path) and os.path.exists(other)):
-        return other is not None and os.path.realpath(path) == os.path.realpath(other)
-    return os.path.samefile(path, other)
+    if other is None:
+        return False
+    if os.path.exists(path) and os.path.exists(other):
+        return os.path.samefile(path, other)
+    return os.path.realpath(path) == os.path.realpath(other)
 
 
 def check_report(arguments: Namespace, inputs: Iterable[str | None]) -> None:
@@ -27,7 +29,7 @@ def check_report(arguments: Namespace, inputs: Iterable[str | None]) -> None:
 
 
 def check_destination(path: str | None, inputs: Iterable[str | None]) -> None:
-    """Before the work, so that none is wasted and no input is lost."""
+    """Refuse a path that cannot be written or is an input, before any work is wasted on it."""
     if path is None or path == "-":
         return
     if not path or os.path.isdir(path):

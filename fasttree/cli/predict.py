@@ -13,7 +13,9 @@ from fasttree.cli import output
 from fasttree.cli.console import Console
 from fasttree.cli.flags import refuse_given
 from fasttree.cli.inputs import listed_columns, open_data
-from fasttree.cli.saved import ModelInput, many_trees, origin_of
+from fasttree.cli.labels import many_trees
+from fasttree.cli.model_input import ModelInput
+from fasttree.cli.origin import origin_of
 from fasttree.data.alerts import counted
 from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.wording import joined
@@ -23,20 +25,22 @@ from fasttree.model.fitted import FittedModel
 
 
 def _results(fitted: FittedModel, X: pa.Table, unknown: NDArray[np.bool_], arguments: Namespace) -> dict[str, pa.Array]:
+    """Return the output columns for one batch, with null in the `unknown` rows."""
     model, columns = fitted.model, {}
     if X.num_rows:
         predictions = model.predictions(model.encode(X), arguments.n_jobs)
     else:
         predictions = np.empty((0, model.n_predictions))
     for k in range(model.n_outputs):
-        suffix = f"_{k + 1}" * (model.n_outputs > 1)
+        suffix = f"_{k + 1}" if model.n_outputs > 1 else ""
         if not model.classes:
             columns["prediction" + suffix] = pa.array(predictions[:, k].copy(), mask=unknown)
             continue
         classes, shares = model.class_levels(k), model.probabilities(predictions, k)
         columns["prediction" + suffix] = pa.array(classes).take(pa.array(model.decide(shares), mask=unknown))
-        for c, label in enumerate(classes if arguments.proba else ()):
-            columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
+        if arguments.proba:
+            for c, label in enumerate(classes):
+                columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
     if arguments.explain:
         say = Phrasebook(arguments.language or "en")
         explanations = fasttree.explain(fitted, X, language=say.language) if X.num_rows else []
@@ -49,14 +53,17 @@ def _results(fitted: FittedModel, X: pa.Table, unknown: NDArray[np.bool_], argum
 def _predicted(
     file: TableFile, fitted: FittedModel, policy: str, arguments: Namespace, console: Console
 ) -> Iterator[pa.Table]:
+    """Yield the output a batch at a time, and make the notes after the last."""
     kept = listed_columns(file, arguments.keep, "--keep")
-    reader, n_done, n_unknown = ModelInput(file, fitted.model, origin_of(fitted), kept), 0, 0
+    reader = ModelInput(file, fitted.model, origin_of(fitted), kept)
+    n_done = n_unknown = 0
     with console.progress("Predicting", "rows") as bar:
         for batch in file.batches([*reader.wanted, *kept]):
             X = reader.features(file.convert(batch, reader.wanted, n_done), batch.num_rows, n_done)
             unknown = reader.unknown_rows(X, policy if X.num_rows else "route", arguments.n_jobs, n_done)
             results = _results(fitted, X, unknown, arguments)
-            for name in results.keys() & set(kept):
+            if taken := results.keys() & set(kept):
+                name = min(taken)
                 raise ValueError(f"--keep {name}: the output has a column of that name. Rename it in {file.label}.")
             yield pa.table({name: batch[name] for name in kept} | results)
             n_done, n_unknown = n_done + batch.num_rows, n_unknown + int(unknown.sum())

@@ -11,7 +11,7 @@ from fasttree.cli.console import Console
 from fasttree.cli.describing import why_unused
 from fasttree.cli.flags import UsageError, flag, refuse_given
 from fasttree.cli.inputs import open_data
-from fasttree.cli.saved import read_labelled
+from fasttree.cli.model_input import read_labelled
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.encoding import learn_schema
 from fasttree.data.tables import as_table
@@ -23,7 +23,7 @@ from fasttree.learn.tree.textbook import entropy, gini, rank_features
 
 
 def _with_dates(table: TrainingTable, ranked: dict[str, Any]) -> dict[str, Any]:
-    """A threshold among dates or times is shown as one."""
+    """Return a column's ranking, with a threshold among dates or times written as one."""
     if not pa.types.is_temporal(table.cells.schema.field(ranked["column"]).type) or ranked["threshold"] is None:
         return ranked
     source, schema = learn_schema(as_table(table.cells.select([ranked["column"]])), None)
@@ -41,28 +41,31 @@ def _split(ranked: dict[str, Any], key: str, say: Phrasebook) -> str:
 
 
 def _at_node(arguments: Namespace, console: Console) -> None:
+    """Report each column's best split at one node of a saved tree."""
     refuse_given(arguments, ["ignore", "categorical", "keep"], "cannot change the columns of a saved model")
-    tree, node, say = fasttree.load(arguments.model), arguments.node or 0, Phrasebook(arguments.language or "en")
-    if not hasattr(tree, "tree_"):
+    tree, node = fasttree.load(arguments.model), arguments.node or 0
+    say = Phrasebook(arguments.language or "en")
+    if tree.kind.family != "tree":
         raise ValueError("rank --model needs a single tree, and this model has many.")
     if node >= tree.tree_.node_count:
         last = tree.tree_.node_count - 1
         raise ValueError(f"The tree has no node {node}: show --format nodes lists them, from 0 to {last}.")
     rows = read_labelled(arguments.data, tree, arguments, console, weight=arguments.weight, columns="all")
-    rivals = fasttree.rank_splits(
+    splits = fasttree.rank_splits(
         tree, rows.table, rows.answers, node=node, sample_weight=rows.weights, language=say.language
     ).to_pylist()
     if arguments.json:  # which has no infinity
-        rivals = [rival | {"threshold": None} if rival["threshold"] == np.inf else rival for rival in rivals]
-        console.report_json({"target": rows.target, "node": node, "columns": rivals})
+        splits = [split | {"threshold": None} if split["threshold"] == np.inf else split for split in splits]
+        console.report_json({"target": rows.target, "node": node, "columns": splits})
         return
-    figures = ["gain", "gain_ratio"][: 1 + (tree.kind.algorithm == "c45")]
+    figures = ["gain", "gain_ratio"] if tree.kind.algorithm == "c45" else ["gain"]
     lines = [[say("column"), say("split"), *map(say, ["fall_in_impurity", *figures[1:]]), say("branch_rows")]]
-    for rival in rivals:
-        sizes = list(map(printed_values.count, rival["branch_rows"] or []))
-        sizes[MAX_LEVELS:] = ["..."] * (len(sizes) > MAX_LEVELS)
-        gains = (printed_values.rounded(rival[name], None) for name in figures)
-        lines.append([rival["column"], rival["condition"] or "-", *gains, " | ".join(sizes)])
+    for split in splits:
+        sizes = list(map(printed_values.count, split["branch_rows"] or []))
+        if len(sizes) > MAX_LEVELS:
+            sizes[MAX_LEVELS:] = ["..."]
+        gains = (printed_values.rounded(split[name], None) for name in figures)
+        lines.append([split["column"], split["condition"] or "-", *gains, " | ".join(sizes)])
     title = say("rivals_title", node=node, criterion=say.term(tree.fitted_model().model.trees[0].criterion))
     console.report([title], Table(lines, n_left=2).lines())
 
@@ -89,11 +92,12 @@ def run(arguments: Namespace, console: Console) -> None:
     if arguments.json:
         console.report_json({"target": table.target, "rows": len(rows), **impurities, "columns": columns})
         return
-    differ = any(ranked["threshold"] != ranked["gini_threshold"] for ranked in columns)
-    lines = [list(map(say, ["column", "information_gain", "gain_ratio", *["split"] * differ, "gini_index", "split"]))]
+    lines = [list(map(say, ["column", "information_gain", "gain_ratio", "split", "gini_index", "split"]))]
     for ranked in columns:
         gain, ratio, index = (f"{ranked[name]:.4f}" for name in ("gain", "gain_ratio", "gini_index"))
         by_gain, by_gini = _split(ranked, "threshold", say), _split(ranked, "gini_threshold", say)
-        lines.append([ranked["column"], gain, ratio, *[by_gain] * differ, index, by_gini])
+        lines.append([ranked["column"], gain, ratio, by_gain, index, by_gini])
+    if all(ranked["threshold"] == ranked["gini_threshold"] for ranked in columns):
+        lines = [[*line[:3], *line[4:]] for line in lines]  # one column of splits serves both measures
     title = say("rank_title", target=table.target, n=len(rows), **impurities)
     console.report([title], Table(lines).lines(), [f"  {say('rank_note')}"])

@@ -16,8 +16,9 @@ from fasttree.cli import output
 from fasttree.cli.console import Console, name_of
 from fasttree.cli.flags import FORMATS, UsageError, refuse_given
 from fasttree.cli.inputs import READING_FLAGS
-from fasttree.cli.labels import WORDING_FLAGS, class_named, with_labels, wording
-from fasttree.cli.saved import many_trees, origin_of, read_labelled
+from fasttree.cli.labels import WORDING_FLAGS, class_named, many_trees, with_labels, wording
+from fasttree.cli.model_input import read_labelled
+from fasttree.cli.origin import origin_of
 from fasttree.export.given import optional_package
 from fasttree.export.text.wording import Wording
 from fasttree.files.writing import encoded
@@ -32,7 +33,7 @@ _EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning"
 }
 _TABLES = ("csv", "xlsx")
 _FOR_READERS = ("text", "rules", "by-class", *_TABLES, "dot", "svg", "png", "html")
-_FORMATS_OF = {
+_FORMATS_OF = {  # by flag: the formats that it applies to
     **dict.fromkeys(("max_depth", *WORDING_FLAGS), _FOR_READERS),
     "language": (*_FOR_READERS, "nodes", "pruning"),
     "data": ("rules", "nodes", *_TABLES, "html"),
@@ -41,10 +42,12 @@ _FORMATS_OF = {
     **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
     "on_unknown": ("python", "sql", "onnx"),
 }
+# By format of code: the choices of --on-unknown.
 _POLICIES = {"python": ("route", "error"), "sql": ("route", "null"), "onnx": ("route",)}
 
 
 def _format(arguments: Namespace) -> str:
+    """Return the format that the flags or the extension ask for, and refuse the flags that do not apply to it."""
     extension = os.path.splitext(arguments.output or "")[1][1:].lower()
     if arguments.format is None and extension and extension not in _EXTENSIONS:
         raise UsageError(f"No format goes by the extension .{extension}. Give --format: {', '.join(FORMATS)}.")
@@ -55,7 +58,7 @@ def _format(arguments: Namespace) -> str:
         chosen = extension
     if chosen == "pruning" and extension not in ("png", "svg"):
         raise UsageError("--format pruning draws a picture. Name a .png or .svg file with -o.")
-    if (chosen == "xlsx") != (extension == "xlsx") and chosen in _TABLES:
+    if chosen in _TABLES and (chosen == "xlsx") != (extension == "xlsx"):
         raise UsageError("A workbook needs --format xlsx and a file that ends in .xlsx, given with -o.")
     for name, formats in _FORMATS_OF.items():
         if chosen not in formats:
@@ -70,6 +73,7 @@ def _format(arguments: Namespace) -> str:
 
 
 def _chosen_tree(saved: FittedModel, number: int | None, needs_one: bool) -> FittedModel:
+    """Return the tree of --tree, or without that flag the whole model."""
     if saved.kind.family == "tree":
         if number is not None:
             raise ValueError("--tree is for a forest or a boosted model, and this one is a single tree.")
@@ -83,6 +87,7 @@ def _chosen_tree(saved: FittedModel, number: int | None, needs_one: bool) -> Fit
 
 
 def _picture(kind: str, draw: Callable[[], Any]) -> bytes:
+    """Return what `draw` draws with Matplotlib, as a PNG or SVG file."""
     optional_package("matplotlib", "plot").use("Agg")
     pyplot, content = optional_package("matplotlib.pyplot", "plot"), io.BytesIO()
     figure = draw().figure
@@ -131,6 +136,13 @@ def _render(fitted: FittedModel, kind: str, arguments: Namespace, console: Conso
         return _sql(shown, arguments)
     if kind not in _FOR_READERS:
         return getattr(fasttree, f"export_{kind}")(shown, on_unknown=arguments.on_unknown)
+    return _for_readers(fitted, shown, kind, arguments, console)
+
+
+def _for_readers(
+    fitted: FittedModel, shown: FittedModel, kind: str, arguments: Namespace, console: Console
+) -> str | bytes:
+    """Return the tree that is `shown`, which is the model or one of its trees, in a format that has wording."""
     depth = arguments.max_depth
     settings = wording(arguments, shown.model, origin_of(fitted).get("target"), "standard")
     settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import fasttree
 from fasttree.assess.columns import Finding
+from fasttree.assess.default_settings import CLUSTER_DEPTHS
 from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
 from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
 from fasttree.assess.refitting import choose_tree, fit_copy
@@ -15,12 +16,13 @@ from fasttree.assess.stronger_models import stronger_models
 from fasttree.cli import output
 from fasttree.cli.advice import advise, find_leaks, point_to
 from fasttree.cli.console import Console, name_of
-from fasttree.cli.describing import column_facts, describe_columns, describe_model, model_facts
+from fasttree.cli.describing import column_summaries, describe_columns, describe_model, model_summary
 from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
 from fasttree.cli.flags import UsageError, flag_of, refuse_given
 from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import class_named, with_labels, wording
-from fasttree.cli.saved import read_labelled, remember_origin
+from fasttree.cli.model_input import read_labelled
+from fasttree.cli.origin import remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
 from fasttree.estimators.default_tree import Choice
@@ -29,9 +31,9 @@ from fasttree.files.parquet import Parquet
 from fasttree.files.table_file import TableFile
 
 _MOST_NAMED = 20
-_CLUSTER_DEPTHS = {"cart": 5, "forest": 12}
+_QUICK_ROWS = 50_000  # up to so many, a fit needs no progress bar
 _NOT_ON_A_CLUSTER = ("test", "validation", "split_by_time", "group", "folds", "repeats")
-_EXCLUDED = {
+_EXCLUDED = {  # by flag: those that cannot go with it
     "no_score": ("test", "holdout", "folds", "repeats", "positive"),
     "test": ("holdout", "folds", "repeats"),
     "split_by_time": ("group", "folds", "repeats"),
@@ -53,10 +55,12 @@ class Trained(NamedTuple):
 
 def _evaluator(arguments: Namespace, rows: LabelledRows) -> Evaluator:
     positive = class_named("--positive", arguments.positive, rows.classes)
-    return Evaluator(positive, SHUFFLES * bool(arguments.report), arguments.random_state, arguments.language or "en")
+    n_shuffles = SHUFFLES if arguments.report else 0
+    return Evaluator(positive, n_shuffles, arguments.random_state, arguments.language or "en")
 
 
 def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
+    """Give the model what is saved with it: how its file was read, and the display labels."""
     estimator.verbose = 0
     remember_origin(estimator, table.file, table.target, arguments)
     estimator.set_fitted_model(with_labels(estimator.fitted_model(), arguments))
@@ -64,10 +68,12 @@ def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
 
 def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trained:
     table = read_training_table(file, arguments, task_of(arguments), console)
-    rows, seed, (model, capped) = table.rows(), arguments.random_state, make_estimator(arguments, table)
+    rows, seed = table.rows(), arguments.random_state
+    model, is_capped_by_default = make_estimator(arguments, table)
     if len(rows.classes) == 1:
         raise ValueError(f"Column {table.target!r}, the target, is {rows.classes[0]!r} in every row: nothing to learn.")
-    evaluator, plan, evaluation, validation = _evaluator(arguments, rows), None, None, None
+    evaluator = _evaluator(arguments, rows)
+    plan, evaluation, validation = None, None, None
     if not (arguments.no_score or arguments.test):
         plan = plan_folds(rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed)
 
@@ -85,8 +91,9 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
             return choose_tree(model, training, verbose)
         return Choice(fit_copy(model, training, validation, verbose=verbose), "")
 
-    estimator, method, is_capped = fit(rows, int(console.shows_progress and len(rows) > 50_000))
-    splits = []
+    shows_progress = console.shows_progress and len(rows) > _QUICK_ROWS
+    estimator, method, is_capped = fit(rows, verbose=int(shows_progress))
+    splits = []  # of training and held-out rows, on which to try stronger models
     _finish(estimator, table, arguments)
     if arguments.test:
         held = read_like(estimator, arguments.test, "present")
@@ -99,20 +106,21 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         if chooses:  # one round of the folds tells a clear difference
             splits = [(rows.take(train), rows.take(test)) for train, test in plan.folds[: arguments.folds or FOLDS]]
     found = find_leaks(table, rows, seed, console)
-    if chooses:
-        capped = is_capped and evaluation is None  # or else a larger tree is tried
-    advice = advise(table, estimator, capped, arguments, console)
+    # Where the tree was chosen and scored, a larger one is tried below, in place of a guess that it may be better.
+    may_be_too_small = (is_capped and evaluation is None) if chooses else is_capped_by_default
+    advice = advise(table, estimator, may_be_too_small, arguments, console)
     if chooses and evaluation is not None:
         for rival in stronger_models(model, is_capped, splits, evaluation, seed):
-            advice += [("held_to_leaves", {"n": model.max_leaf_nodes})] * (rival.n_leaves is not None)
+            if rival.n_leaves is not None:
+                advice.append(("held_to_leaves", {"n": model.max_leaf_nodes}))
             point_to(rival, console)
     return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice, method or None)
 
 
 def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> Trained:
-    """Columns are judged by a sample of the parts."""
+    """Fit and score on a cluster. Columns are judged here, by a sample of the parts."""
     refuse_given(arguments, _NOT_ON_A_CLUSTER, "cannot be used with --scheduler")
-    if arguments.algorithm not in _CLUSTER_DEPTHS:
+    if arguments.algorithm not in CLUSTER_DEPTHS:
         raise UsageError(f"--scheduler trains --algorithm cart or forest, not {arguments.algorithm}.")
     if not isinstance(file.source, Parquet) or arguments.data == "-":
         raise ValueError(f"--scheduler needs Parquet files that the workers can read, and {file.label} is not such.")
@@ -123,7 +131,7 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     )
     _, parameters = given_parameters(arguments, table)
     if not parameters.keys() & set(SIZE_FLAGS):
-        parameters["max_depth"] = _CLUSTER_DEPTHS[arguments.algorithm]
+        parameters["max_depth"] = CLUSTER_DEPTHS[arguments.algorithm]
     fit = train_on_cluster(
         file.source,
         arguments.scheduler,
@@ -148,14 +156,16 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
 
 
 def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
+    """Return the page of --report."""
     notes = [each.warning(say, trained.estimator.fitted_model().model.display) for each in trained.leaks]
     notes += [say(key, **fields) for key, fields in trained.advice]
     faults = trained.table.faults
     for fault in dict.fromkeys(faults.values()):
         names = [f"'{name}'" for name in faults if faults[name] == fault]
-        listed = say("comma").join(names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED))
+        listed = say("comma").join(names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], "..."])
         notes.append(say("columns_left_out", n=len(names), names=listed, reason=say(f"reason_{fault}")))
-    notes += [say("rows_dropped", n=trained.n_dropped)] * bool(trained.n_dropped)
+    if trained.n_dropped:
+        notes.append(say("rows_dropped", n=trained.n_dropped))
     return fasttree.export_report(
         trained.estimator,
         trained.evaluation,
@@ -188,9 +198,11 @@ def run(arguments: Namespace, console: Console) -> None:
     _check_flags(arguments)
     arguments.algorithm = algorithm_of(arguments)
     with open_data(arguments.data, arguments) as file:
-        trained = (_train_here if arguments.scheduler is None else _train_on_cluster)(file, arguments, console)
+        train = _train_here if arguments.scheduler is None else _train_on_cluster
+        trained = train(file, arguments, console)
     table, estimator, evaluation, n_rows, n_dropped, *_ = trained
-    say, facts = Phrasebook(arguments.language or "en"), model_facts(estimator, n_rows, arguments.model)
+    say = Phrasebook(arguments.language or "en")
+    summary = model_summary(estimator, n_rows, arguments.model)
     algorithm = "cart" if trained.method else arguments.algorithm  # whatever auto chooses is a CART tree
     console.note(*(evaluation.warnings if evaluation else ()))
     if arguments.model is not None:
@@ -200,14 +212,14 @@ def run(arguments: Namespace, console: Console) -> None:
     if arguments.json:
         task = "classification" if table.classifies else "regression"
         about = {"target": table.target, "task": task, "algorithm": algorithm, "chosen": trained.method}
-        about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_facts(table, Phrasebook())}
-        console.report_json({**about, "model": facts, "score": evaluation and evaluation.to_dict()})
+        about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_summaries(table, Phrasebook())}
+        console.report_json({**about, "model": summary, "score": evaluation and evaluation.to_dict()})
         return
     words = wording(arguments, estimator.fitted_model().model, table.target, "plain")
     saved = {"saved_model": arguments.model, "saved_report": arguments.report}
     console.report(
         describe_columns(table, n_rows + n_dropped, say),
-        describe_model(estimator, facts, words, table.target, algorithm, trained.method),
+        describe_model(estimator, summary, words, table.target, algorithm, trained.method),
         *(section.lines() for section in (sections_of(evaluation) if evaluation else ())),
         [say(key, path=path) for key, path in saved.items() if path],
     )

@@ -47,6 +47,7 @@ class TrainingTable:
 
 
 def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.ChunkedArray:
+    """Return the target as numbers for regression, and as whole numbers, booleans or text for classes."""
     if not classifies:
         if not (is_numeric(values.type) or pa.types.is_boolean(values.type)):
             raise ValueError(f"Regression needs a target of numbers, and {name!r} holds {kind_of(values.type)}.")
@@ -92,18 +93,24 @@ def _refuse_telling_suspects(table: pa.Table, suspects: dict[str, str], target: 
 def read_training_table(
     file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None
 ) -> TrainingTable:
-    """`sample` stands for a table that is too large to read here."""
+    """Read the file, give each column its part, and leave out those that cannot help.
+
+    `sample` stands for a table that is too large to read here.
+    """
     target = file.find(arguments.target, " for --target")
     ignored, categorical, kept = (
         listed_columns(file, getattr(arguments, name), flag(name)) for name in ("ignore", "categorical", "keep")
     )
     given = {part: getattr(arguments, part, None) for part in _PARTS}
     parts = {part: file.find(name, f" for {flag(part)}") for part, name in given.items() if name is not None}
-    for name in {*ignored, *parts.values()} & {target} | set(ignored) & set(kept):
-        raise UsageError(f"Column {name!r} is given two parts that exclude each other.")
+    in_conflict = set(ignored) & set(kept)
+    if target in (*ignored, *parts.values()):
+        in_conflict.add(target)
+    if in_conflict:
+        raise UsageError(f"Column {min(in_conflict)!r} is given two parts that exclude each other.")
     names = [name for name in file.names if name not in ignored or name in parts.values()]
-    as_text = {*categorical, parts.get("group")}
-    wanted = {name: Column(name, "category") if name in as_text else None for name in names}
+    read_as_text = {*categorical, parts.get("group")}
+    wanted = {name: Column(name, "category") if name in read_as_text else None for name in names}
     table = file.read(wanted) if sample is None else sample.select(names)
     if target not in table.column_names:
         raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
@@ -123,7 +130,9 @@ def read_training_table(
         )
         raise ValueError(f"{file.label} has no column to predict {target!r} from.{why}")
     refuse_infinity(file, table.select(list(dict.fromkeys([*features, target, *parts.values()]))))
-    console.note(*file.new_notices(skip={*suspects, *ignored} - {*parts.values()}), *(notes if sample is None else ()))
+    console.note(*file.new_notices(skip={*suspects, *ignored} - {*parts.values()}))
+    if sample is None:  # a sample's counts are not the table's
+        console.note(*notes)
 
     n_dropped = table.num_rows - len(usable)
     table = table.take(usable) if n_dropped else table
@@ -131,8 +140,10 @@ def read_training_table(
         task == "auto" and (target in categorical or has_classes(from_arrow(target, table[target])))
     )
     table = table.set_column(table.column_names.index(target), target, _as_target(target, table[target], classifies))
-    in_text = [name for name in candidates if name not in categorical and not pa.types.is_dictionary(table[name].type)]
-    _refuse_spelled_numbers(table, in_text)
+    undeclared = [
+        name for name in candidates if name not in categorical and not pa.types.is_dictionary(table[name].type)
+    ]
+    _refuse_spelled_numbers(table, undeclared)
     _refuse_telling_suspects(table, suspects, target, classifies)
     categorical = [name for name in categorical if name in features]
     return TrainingTable(
@@ -141,6 +152,7 @@ def read_training_table(
 
 
 def kind_of(kind: pa.DataType) -> str:
+    """Return what a column of this type holds, in a word."""
     tests = {
         "categories": is_text,
         "numbers": is_numeric,

@@ -9,7 +9,7 @@ import numpy as np
 from dask.utils import format_bytes, parse_bytes
 from numpy.typing import NDArray
 
-from fasttree.dask.frontier import Pass, Rules
+from fasttree.dask.frontier import GrowthRules, Pass
 from fasttree.dask.tasks import current_client
 from fasttree.kernels.cluster.histograms import N_FIGURES, SCOPES
 
@@ -22,7 +22,7 @@ _NODES_A_ROUND = 1 << 19
 
 
 def as_bytes(size: Any) -> int | None:
-    """A positive number of bytes, from a number or text such as "500MB"; None for anything else."""
+    """Return a positive number of bytes, from a number or text such as "500MB"; None for anything else."""
     try:
         n_bytes = None if isinstance(size, bool) else parse_bytes(size if isinstance(size, str) else int(size))
     except (OverflowError, TypeError, ValueError):
@@ -43,7 +43,7 @@ def spans_within(costs: NDArray[Any], limit: float, step: int = 1, longest: int 
 @dataclass(frozen=True, eq=False)
 class Budget:
     n_bytes: int
-    rules: Rules
+    rules: GrowthRules
     bin_width: int
     n_rows: int
     n_shards: int
@@ -63,7 +63,7 @@ class Budget:
         return 4 + 8 * self.bin_width
 
     def rows_a_batch(self) -> int:
-        """In the live bins that are fetched together. The worker that merges their values holds them twice."""
+        """Return the most rows in live bins that are fetched together. The worker that merges them holds them twice."""
         return min(self.n_bytes, 2**62) // (2 * 8 * (1 + self.bin_width))
 
     def trees_at_once(self) -> int:
@@ -74,7 +74,7 @@ class Budget:
         return max(1, int(min(self.n_bytes / (_TAG_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1))))
 
     def _costs(self, nodes: NDArray[Any]) -> NDArray[np.float64]:
-        """The bytes that each node adds to the sums on a worker that has its share of the rows, at most."""
+        """Return the most bytes that each node adds to the sums on a worker that has its share of the rows."""
         rules, scope = self.rules, nodes["scope"]
         bins = np.sort(np.diff(rules.place_of_column))[::-1]
         drawn = bins[: rules.limits.max_features]
@@ -82,12 +82,16 @@ class Budget:
         places, columns = np.select(kinds, [0, drawn.sum()], bins.sum()), np.select(kinds, [0, len(drawn)], len(bins))
         shards_a_worker = math.ceil(self.n_shards / self.n_workers)
         cells = nodes["rows"] * columns
-        counted = np.minimum(places, cells / self.n_shards) * shards_a_worker * (scope != SCOPES["by_subtraction"])
+        counted = np.minimum(places, cells / self.n_shards) * shards_a_worker
+        counted[scope == SCOPES["by_subtraction"]] = 0
         totals = 8 * (1 + N_FIGURES + 3 * rules.n_values) * (shards_a_worker + 1)
         return (counted + np.minimum(places, cells)) * self._entry_bytes + totals
 
     def passes(self, nodes: NDArray[Any], parents: NDArray[np.int64] | None) -> Iterator[Pass]:
-        """With `parents`, the nodes are pairs of children, and the histograms of these parents are at hand."""
+        """Cut a round's nodes into passes that fit the budget.
+
+        With `parents`, the nodes are pairs of children, and the histograms of these parents are at hand.
+        """
         step, siblings = 1, np.arange(len(nodes)) ^ 1
         subtracted = np.zeros(len(nodes), dtype=bool)
         if parents is not None:
@@ -102,7 +106,7 @@ class Budget:
             yield Pass(span.start, nodes[span], from_parents, from_siblings)
 
 
-def budget_for(memory_budget: Any, rules: Rules, bin_width: int, n_rows: int, n_shards: int) -> Budget:
+def budget_for(memory_budget: Any, rules: GrowthRules, bin_width: int, n_rows: int, n_shards: int) -> Budget:
     client = current_client()
     limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
     default = min([_LARGEST_DEFAULT, *(limit // _SHARE_OF_LIMIT for limit in limits if limit)])

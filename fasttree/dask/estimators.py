@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self, TypeVar
 from dask.base import is_dask_collection
 
 from fasttree.dask import predicting
-from fasttree.dask.agreement import agree, declared_outline
 from fasttree.dask.budget import as_bytes
 from fasttree.dask.growing import Draws, encoded_table
 from fasttree.dask.partitions import aligned_partitions, empty_like
-from fasttree.dask.summaries import ReadPlan
+from fasttree.dask.shared_encoding import declared_outline, learn_encoding
+from fasttree.dask.summaries import ReadSettings
 from fasttree.dask.tasks import current_client
+from fasttree.data.messages import Message, Parameter
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Estimator, parameter_names
 from fasttree.estimators.base_forest import Forest
@@ -69,7 +70,14 @@ class OnCluster(Estimator):
         parameters.check_parameters(owner, {"memory_budget": self.memory_budget}, _BUDGET_RULES)
         for name, (is_refused, reason) in _REFUSALS.items():
             if hasattr(self, name) and is_refused(value := getattr(self, name)):
-                raise parameters.ParameterError(f"{owner} cannot honour {name}={value!r} on a cluster: {reason}.")
+                raise parameters.ParameterError(
+                    Message(
+                        "{owner} cannot honour {setting} on a cluster: {reason}.",
+                        owner=owner,
+                        setting=Parameter(name, value),
+                        reason=reason,
+                    )
+                )
 
     def _grow(
         self,
@@ -79,21 +87,21 @@ class OnCluster(Estimator):
         seeds_for: Callable[[TreeSettings, int], list[int]],
         draws: Draws | None,
     ) -> Model:
-        """The trees before pruning. `seeds_for` is given the settings and the number of columns."""
+        """Return the trees before pruning. `seeds_for` is given the settings and the number of columns."""
         partitions = aligned_partitions(X, y, sample_weight)
         outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
         n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
-        plan = ReadPlan(outline, self.kind.classifies, self.class_weight, n_bins, exact, len(partitions))
-        agreement = agree(partitions, plan, balance_by_weight=self.kind.family == "forest")
+        reading = ReadSettings(outline, self.kind.classifies, self.class_weight, n_bins, exact, len(partitions))
+        encoding = learn_encoding(partitions, reading, balance_by_weight=self.kind.family == "forest")
         settings = self._tree_settings(
-            agreement.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
+            encoding.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
         )
-        costs = parameters.cost_matrix(self._setting("costs"), agreement.classes)
-        with encoded_table(partitions, agreement, settings, draws, self.memory_budget) as table:
+        costs = parameters.cost_matrix(self._setting("costs"), encoding.classes)
+        with encoded_table(partitions, encoding, settings, draws, self.memory_budget) as table:
             trees = table.grow(seeds_for(settings, len(outline.columns)), self.verbose)
         tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and self.kind.family != "forest" else 0
-        return Model(table.schema, tuple(trees), agreement.classes, costs, tie)
+        return Model(table.schema, tuple(trees), encoding.classes, costs, tie)
 
     def _pruned(self, model: Model) -> Model:
         if self.ccp_alpha == 0:

@@ -28,13 +28,13 @@ MOVE_FIELDS = [
 
 
 @dataclass(frozen=True, eq=False)
-class Rules(Payload):
+class GrowthRules(Payload):
     target: Target  # of no rows
     limits: Limits
     place_of_column: NDArray[np.int64]  # where each column's bins start, and where the last one's end
     coarse: NDArray[np.int32]  # the columns that are searched by bounds
     weighted: bool  # by the user's weights, or by draws
-    whole: bool
+    whole: bool  # every weight is a whole number
     weight_exponent: int  # weights are divided by 2 to this power
     tree_weight: float  # in those units; with a bootstrap, the number of draws to expect
     draw_rate: float | None  # the draws that a tree can expect for each unit of weight; None without a bootstrap
@@ -70,7 +70,7 @@ class Rules(Payload):
         return SplitProblem(table, target, weights, self.whole, self.counts_classes, LEARNERS["cart"], self.limits)
 
     def without_rows(self, codings: list[Coding]) -> SplitProblem:
-        """The problem for searching sums."""
+        """Return the problem in which splits are searched from sums alone."""
         table = Table(Source(np.empty((0, len(codings)))))
         codings = [c if c.uppers is None else c._replace(uppers=np.require(c.uppers, None, "A")) for c in codings]
         encode.encode(table, codings, True, Team(1))
@@ -96,11 +96,11 @@ class Rules(Payload):
         return np.zeros(n, dtype=np.dtype(fields, align=True))
 
     def new_results(self, n: int) -> NDArray[Any]:
-        """A node's statistics and its split, named as in the arrays of kernels/grow/assemble.pyx."""
+        """Return room for `n` nodes' statistics and splits, named as in the arrays that a grower gives."""
         fields: list[Any] = [
             *((name, np.float64) for name in ("rows", "weight", "loss", "gain")),
             ("value", np.float64, (self.n_values,)),
-            ("class_rows", np.float64, (self.n_values * self.counts_classes,)),
+            ("class_rows", np.float64, (self.n_values if self.counts_classes else 0,)),
             *MOVE_FIELDS,
         ]
         return np.zeros(n, dtype=np.dtype(fields, align=True))

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from fasttree.dask import steps
-from fasttree.dask.agreement import Agreement
 from fasttree.dask.budget import Budget, budget_for
-from fasttree.dask.frontier import Decisions, Pass, Rules
+from fasttree.dask.frontier import Decisions, GrowthRules, Pass
 from fasttree.dask.grown import GrownNodes
 from fasttree.dask.partitions import Partition
-from fasttree.dask.shards import Findings, findings_of, make_shard, merge_findings
+from fasttree.dask.shards import ShardStatistics, make_shard, merge_statistics, statistics_of
+from fasttree.dask.shared_encoding import SharedEncoding
 from fasttree.dask.tasks import Handle, by_worker, each, reduce_in_order, shared, start
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
@@ -38,9 +38,11 @@ Draws = Callable[[int, float], int]  # the rows that each tree is to draw, given
 
 
 def _joined(parts: list[Decisions]) -> Decisions:
+    """Return the decisions of a round's passes as one."""
     results = np.concatenate([part.results for part in parts], dtype=parts[0].results.dtype)
     offsets = np.cumsum([0, *(len(part.subsets) for part in parts[:-1])], dtype=np.uint32)
-    results["key"] += np.repeat(offsets, [len(part.results) for part in parts]) * (results["route"] & SUBSET > 0)
+    has_subset = results["route"] & SUBSET > 0
+    results["key"][has_subset] += np.repeat(offsets, [len(part.results) for part in parts])[has_subset]
     successors = np.concatenate([part.successors for part in parts], dtype=parts[0].successors.dtype)
     return Decisions(results, np.concatenate([part.subsets for part in parts]), successors)
 
@@ -53,7 +55,7 @@ class EncodedTable:
     groups: list[list[int]]  # of shards whose sums are added up first
     schema: Schema
     settings: TreeSettings
-    rules: Rules
+    rules: GrowthRules
     codings: list[Coding]
     budget: Budget
     y_mean: NDArray[np.float64]
@@ -68,7 +70,7 @@ class EncodedTable:
         return nodes
 
     def _added(self, add: Callable[..., Any], parts: list[Delayed], **constants: Any) -> Delayed:
-        """The sum of a part from each shard."""
+        """Return the task that adds up a part from each shard."""
         reduce: Callable[[list[Delayed]], Delayed] = partial(reduce_in_order, add, **constants)
         sums = [parts[group[0]] if len(group) == 1 else reduce([parts[i] for i in group]) for group in self.groups]
         return sums[0] if len(sums) == 1 < len(parts) else reduce(sums)
@@ -84,7 +86,10 @@ class EncodedTable:
     def _fetch(
         self, node_sums: Handle, placements: Sequence[Handle], current: Pass
     ) -> tuple[Sequence[Handle], Sequence[Handle]]:
-        """What the exact search decides from: the sums, the live bins, and batches of their values. And placements."""
+        """Return what the exact search decides from, and the placements, which are now started.
+
+        The former is the sums, the live bins, and batches of their values.
+        """
         searching = {"rules": self.rules, "codings": self.codings, "current": current}
         found = each(steps.find_live_bins, [(node_sums,)], most_rows=self.budget.rows_a_batch(), **searching)[0]
         n_batches, live, node_sums, *placements = start(
@@ -144,42 +149,53 @@ class EncodedTable:
         return trees
 
 
-def _rules(agreement: Agreement, settings: TreeSettings, findings: Findings, draws: Draws | None) -> Rules:
-    n_rows, target = sum(agreement.n_rows), agreement.target(agreement.without_rows(), settings.criterion)
+def _rules(
+    encoding: SharedEncoding, settings: TreeSettings, statistics: ShardStatistics, draws: Draws | None
+) -> GrowthRules:
+    n_rows, target = sum(encoding.n_rows), encoding.target(encoding.without_rows(), settings.criterion)
     if draws is None:
-        weighted, whole, draw_rate = findings.weighted, findings.whole, None
-        exponent = 0 if whole else safe_exponent(findings.heaviest)
-        tree_weight = float(np.ldexp(findings.total_weight, -exponent))
+        weighted, whole, draw_rate = statistics.weighted, statistics.whole, None
+        exponent = 0 if whole else safe_exponent(statistics.heaviest)
+        tree_weight = float(np.ldexp(statistics.total_weight, -exponent))
     else:
         weighted, whole, exponent = True, True, 0
-        tree_weight = draws(n_rows, findings.total_weight)
-        draw_rate = tree_weight / findings.total_weight
+        tree_weight = draws(n_rows, statistics.total_weight)
+        draw_rate = tree_weight / statistics.total_weight
     limits = limits_for(settings, n_rows, target, tree_weight)._replace(
         coarse_rows=_COUNTED_ROWS * (target.n_values + 1)
     )
-    places = np.cumsum([0, *((c.n_codes + 1) << c.cross_fitted for c in agreement.codings(settings))], dtype=np.int64)
-    return Rules(target, limits, places, agreement.coarse, weighted, whole, exponent, tree_weight, draw_rate)
+    # A column has a bin for each code and one for gaps, and twice as many if its levels are cross-fitted.
+    n_bins = [(coding.n_codes + 1) * (2 if coding.cross_fitted else 1) for coding in encoding.codings(settings)]
+    places = np.cumsum([0, *n_bins], dtype=np.int64)
+    return GrowthRules(target, limits, places, encoding.coarse, weighted, whole, exponent, tree_weight, draw_rate)
 
 
 @contextmanager
 def encoded_table(
-    partitions: list[Partition], agreement: Agreement, settings: TreeSettings, draws: Draws | None, memory_budget: Any
+    partitions: list[Partition],
+    encoding: SharedEncoding,
+    settings: TreeSettings,
+    draws: Draws | None,
+    memory_budget: Any,
 ) -> Iterator[EncodedTable]:
     """Encode the partitions, and free the workers of them on leaving the block, even by an error."""
-    if traits(settings.criterion)["needs_sum"] and not agreement.is_count:
+    if traits(settings.criterion)["needs_sum"] and not encoding.is_count:
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
-    agreed, first_rows = shared(agreement), np.cumsum([0, *agreement.n_rows]).tolist()
-    inputs = [(*part, first_rows[part.number], agreed) for part in partitions if agreement.n_rows[part.number]]
+    sent = shared(encoding)
+    first_rows = np.cumsum([0, *encoding.n_rows]).tolist()
+    inputs = [(*part, first_rows[part.number], sent) for part in partitions if encoding.n_rows[part.number]]
     made = each(make_shard, inputs, settings=settings)
-    found, *shards = start([reduce_in_order(merge_findings, each(findings_of, [(s,) for s in made])), *made])
+    found, *shards = start([reduce_in_order(merge_statistics, each(statistics_of, [(s,) for s in made])), *made])
     try:
-        findings: Findings = found.result()
-        rules = _rules(agreement, settings, findings, draws)
-        schema = agreement.schema.with_facts((findings.facts & HAS_GAPS) > 0, (findings.facts & HAS_FRACTIONS) == 0)
-        codings = agreement.codings(settings)
+        statistics: ShardStatistics = found.result()
+        rules = _rules(encoding, settings, statistics, draws)
+        schema = encoding.schema.with_observed(
+            (statistics.column_flags & HAS_GAPS) > 0, (statistics.column_flags & HAS_FRACTIONS) == 0
+        )
+        codings = encoding.codings(settings)
         budget = budget_for(memory_budget, rules, rules.without_rows(codings).bin_width, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
-        yield EncodedTable(shards, groups, schema, settings, rules, codings, budget, agreement.y_mean)
+        yield EncodedTable(shards, groups, schema, settings, rules, codings, budget, encoding.y_mean)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)  # a notebook keeps it, and with it the results that they name
         raise

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.frontier import Decisions, Rules
+from fasttree.dask.frontier import Decisions, GrowthRules
 from fasttree.kernels.base.constants import SUBSET
 from fasttree.kernels.cluster.histograms import OUTCOMES
 from fasttree.kernels.grow.best_first import splits_taken
@@ -19,7 +19,7 @@ from fasttree.model.tree import Tree
 class GrownNodes:
     """Roots have the first ids, and children the next two that are free when their parent is split."""
 
-    def __init__(self, rules: Rules, n_trees: int) -> None:
+    def __init__(self, rules: GrowthRules, n_trees: int) -> None:
         self.rules = rules
         self.n_trees = self.n_nodes = n_trees
         self.rounds: list[tuple[NDArray[Any], ...]] = []
@@ -33,6 +33,7 @@ class GrownNodes:
     def _within_leaf_limit(
         self, nodes: NDArray[Any], decisions: Decisions, first_child: NDArray[np.int64]
     ) -> Decisions:
+        """Return the decisions without the splits that best-first growth would not reach."""
         results, split = decisions.results.copy(), first_child >= 0
         left = (np.cumsum(results["outcome"], dtype=np.int64) - 2)[split]
         right_first = decisions.successors["rows"][left] >= decisions.successors["rows"][left + 1]
@@ -75,7 +76,7 @@ class GrownNodes:
         return decisions
 
     def trees(self, settings: TreeSettings) -> Iterator[Tree | None]:
-        """Numbered as on one machine. None for a tree that drew no rows."""
+        """Yield the trees, with nodes numbered as on one machine; None for a tree that drew no rows."""
         rules, subsets = self.rules, np.concatenate(self.subsets)
         ids, owners, first_children, all_results = map(np.concatenate, zip(*self.rounds, strict=True))
         order = np.lexsort((ids, owners))

@@ -37,7 +37,7 @@ def _require_collection(name: str, value: Any) -> None:
 
 
 def empty_like(X: Any) -> InputTable:
-    """A table with the columns of X and no rows."""
+    """Return a table with the columns of X and no rows."""
     _require_collection("X", X)
     if X.ndim != 2 or math.isnan(X.shape[1]):
         raise ValueError(
@@ -48,7 +48,7 @@ def empty_like(X: Any) -> InputTable:
 
 
 def row_counts(collection: Any) -> tuple[float, ...]:
-    """By partition; NaN where unknown."""
+    """Return the number of rows in each partition; NaN where it is unknown."""
     return collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,) * len(collection.__dask_keys__())
 
 
@@ -62,7 +62,7 @@ def _frame_blocks(frame: Any) -> list[Delayed]:
 
 
 def row_blocks(collection: Any) -> list[Any]:
-    """A task for each partition.
+    """Return a task for each partition.
 
     The graph is not optimised. That would fuse partitions differently for X and for y, and keep the two from
     sharing the task that reads them.
@@ -75,6 +75,7 @@ def row_blocks(collection: Any) -> list[Any]:
 
 
 def _blocks_like(name: str, value: Any, counts: tuple[float, ...]) -> list[Any]:
+    """Return a task for each partition of `value`, which must have the row `counts` of X."""
     _require_collection(name, value)
     if value.ndim == 0:
         raise ValueError(f"{name} must have an entry for each row, but is a single value.")
@@ -102,7 +103,7 @@ def aligned_partitions(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class PartitionRows:
     """A partition that is not empty. `y` and `weights` are those of the `kept` rows, which may be none."""
 
     table: InputTable
@@ -113,7 +114,7 @@ class Rows:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
-    """Unlike a whole table, a partition may have no weight at all."""
+    """Return checked weights. Unlike a whole table, a partition may have none above 0."""
     values = np.asarray(sample_weight)
     if values.dtype.kind in "biuf" and values.shape in ((), (n_rows,)) and not values.any():
         return np.zeros(n_rows)
@@ -121,7 +122,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
 
 
 def _has_weight(class_weight: Any, classes: tuple[NDArray[Any], ...], labels: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether `class_weight` spares each row. It is checked later, against the classes of all partitions."""
+    """Tell whether `class_weight` leaves each row any weight. It is checked later, against all the classes."""
     spared = np.ones(len(labels), dtype=bool)
     tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
     for table, known, output in zip(tables, classes, labels.T, strict=False):
@@ -130,7 +131,8 @@ def _has_weight(class_weight: Any, classes: tuple[NDArray[Any], ...], labels: ND
     return spared
 
 
-def read_rows(X: Any, y: Any, sample_weight: Any, *, classify: bool, class_weight: Any) -> Rows | None:
+def read_rows(X: Any, y: Any, sample_weight: Any, *, classify: bool, class_weight: Any) -> PartitionRows | None:
+    """Check one partition's target and weights, and find its rows that have weight. Return None if it is empty."""
     table = as_table(X)
     if table.sparse is not None:
         raise TypeError("A sparse matrix is not supported on a cluster. Make the blocks of X dense.")
@@ -147,6 +149,6 @@ def read_rows(X: Any, y: Any, sample_weight: Any, *, classify: bool, class_weigh
     if isinstance(class_weight, Mapping | list):
         used &= _has_weight(class_weight, classes, target)
     if used.all():
-        return Rows(table, None, classes, target, weights)
+        return PartitionRows(table, None, classes, target, weights)
     kept = np.flatnonzero(used)
-    return Rows(table, kept, classes, target[kept], None if weights is None else weights[kept])
+    return PartitionRows(table, kept, classes, target[kept], None if weights is None else weights[kept])

@@ -1,7 +1,7 @@
 """Predictions as lazy arrays with a block for each partition, and scores from the partitions' sums."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -22,11 +22,12 @@ _ONE_THREAD = 1  # Dask runs a task on each of a worker's threads
 
 
 def _of_no_rows(model: Model, method: str) -> NDArray[Any]:
+    """Return an empty array with the type and width of the method's results."""
     return getattr(model, method)(Source(np.zeros((1, len(model.schema.columns)))), _ONE_THREAD)[:0]
 
 
 def predict_partition(number: int, X: Any, model: Model, method: str, strict: bool) -> NDArray[Any]:
-    """`method` is one of the Model's: "predict", "predictions" or "leaves"."""
+    """Return what the Model's `method`, "predict", "predictions" or "leaves", gives for one partition."""
     with naming_partition(number):
         table = as_table(X)
         if table.n_rows == 0:
@@ -56,43 +57,61 @@ def logarithm(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.log(probabilities)
 
 
-def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Model, strict: bool) -> NDArray[np.float64]:
-    """For each output: the weight, the mean of y, its sum of squares about that, the sum of errors, and
-    whether y has the row labels of X in another order."""
+class ScoreSums(NamedTuple):
+    """What some rows add to a score. Each field has an entry for each output."""
+
+    weight: NDArray[np.float64]
+    mean: NDArray[np.float64]  # of y, in regression
+    squares: NDArray[np.float64]  # of y about that mean
+    errors: NDArray[np.float64]  # the weight of the mistakes, or the sum of squared errors
+    is_reordered: NDArray[np.float64]  # 1 if y has the row labels of X in another order
+
+
+def score_partition(number: int, X: Any, y: Any, sample_weight: Any, model: Model, strict: bool) -> ScoreSums:
     predicted = predict_partition(number, X, model, "predict", strict)
-    n_rows, figures = len(predicted), np.zeros((5, model.n_outputs))
-    if n_rows == 0 == len(y):
-        return figures
+    n_rows, sums = len(predicted), ScoreSums(*np.zeros((len(ScoreSums._fields), model.n_outputs)))
+    if n_rows == 0 and len(y) == 0:
+        return sums
     with naming_partition(number):
         columns, weights = targets.target_columns(y, n_rows)[0], read_weights(sample_weight, n_rows)
         targets.check_output_count(len(columns), model.n_outputs)
         actual = None if model.classes else targets.numeric_targets(columns)
-    weights, predicted = np.ones(n_rows) if weights is None else weights, predicted.reshape(n_rows, -1)
-    figures[0], figures[4] = weights.sum(), bool(reordered(X, {"y": y}))
+    if weights is None:
+        weights = np.ones(n_rows)
+    predicted = predicted.reshape(n_rows, -1)
+    sums.weight[:] = weights.sum()
+    sums.is_reordered[:] = bool(reordered(X, {"y": y}))
     if actual is None:
-        figures[3] = weights[targets.mistakes(columns, predicted, model.classes)].sum()
+        sums.errors[:] = weights[targets.mistakes(columns, predicted, model.classes)].sum()
     elif weights.any():
-        figures[1] = actual[0] + np.average(actual - actual[0], axis=0, weights=weights)  # exact for a constant y
-        figures[2:4] = [(weights[:, None] * (actual - guess) ** 2).sum(axis=0) for guess in (figures[1], predicted)]
-    return figures
+        sums.mean[:] = actual[0] + np.average(actual - actual[0], axis=0, weights=weights)  # exact for a constant y
+        sums.squares[:] = (weights[:, None] * (actual - sums.mean) ** 2).sum(axis=0)
+        sums.errors[:] = (weights[:, None] * (actual - predicted) ** 2).sum(axis=0)
+    return sums
 
 
-def merge_scores(*parts: NDArray[np.float64]) -> NDArray[np.float64]:
-    weight, mean, squares, errors, shuffled = np.stack([part for part in parts if part[0, 0] > 0] or parts[:1], axis=1)
-    overall = mean[0] + (np.average(mean - mean[0], axis=0, weights=weight) if weight.any() else 0)
+def merge_scores(*parts: ScoreSums) -> ScoreSums:
+    with_weight = [part for part in parts if part.weight[0] > 0]
+    if not with_weight:
+        return parts[0]
+    weight, mean, squares, errors, is_reordered = np.stack([np.array(part) for part in with_weight], axis=1)
+    overall = mean[0] + np.average(mean - mean[0], axis=0, weights=weight)
     squares = squares + weight * (mean - overall) ** 2
-    return np.array([weight.sum(axis=0), overall, squares.sum(axis=0), errors.sum(axis=0), shuffled.max(axis=0)])
+    return ScoreSums(weight.sum(axis=0), overall, squares.sum(axis=0), errors.sum(axis=0), is_reordered.max(axis=0))
 
 
 def score(model: Model, X: Any, y: Any, sample_weight: Any, *, strict: bool, owner: str) -> float:
-    """Accuracy, or the outputs' mean R², as scikit-learn defines them."""
+    """Return the accuracy, or the outputs' mean R², as scikit-learn defines them."""
     find_columns(model.schema, empty_like(X), owner)
     sent = shared(model)
     parts = each(score_partition, [(*part, sent) for part in aligned_partitions(X, y, sample_weight)], strict=strict)
-    weight, _, squares, errors, shuffled = compute(reduce_in_order(merge_scores, parts))
-    refuse_reordered(["y"] if shuffled.any() else [])
+    weight, _, squares, errors, is_reordered = compute(reduce_in_order(merge_scores, parts))
+    if is_reordered.any():
+        refuse_reordered(["y"])
     if not weight.any():
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to score.")
     if model.classes:
         return float(1 - errors[0] / weight[0])
-    return float(np.mean(1 - np.divide(errors, squares, out=(errors > 0).astype(np.float64), where=squares > 0)))
+    # For a constant y, R² is 1 if every prediction is right, and otherwise 0.
+    unexplained = np.divide(errors, squares, out=(errors > 0).astype(np.float64), where=squares > 0)
+    return float(np.mean(1 - unexplained))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.agreement import Agreement
+from fasttree.dask.shared_encoding import SharedEncoding
 from fasttree.dask.tasks import Payload, naming_partition
 from fasttree.data import targets
 from fasttree.data.encoding import find_infinity, follow_schema
@@ -28,14 +28,14 @@ _CHANGED = "The rows differ between two readings. Make their computation repeata
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class ShardStatistics:
     """What encoding found in some shards."""
 
-    facts: NDArray[np.uint8]  # by column, as from `Table.facts`
+    facts: NDArray[np.uint8]  # by column, as from `Table.column_flags`
     total_weight: float
     heaviest: float
     weighted: bool  # some weight is not 1
-    whole: bool
+    whole: bool  # every weight is a whole number, and their sum is exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +43,19 @@ class Shard(Payload):
     first_row: int  # rows are numbered through all partitions, without those of weight 0
     blocks: list[NDArray[np.uint8]]
     layout: NDArray[np.int64]
-    coarse: NDArray[np.int32]  # columns, each with
-    uppers: list[NDArray[np.float64]]  # the ends of its bins
-    values: list[NDArray[Any]]
+    coarse: NDArray[np.int32]  # the columns that have coarse bins
+    uppers: list[NDArray[np.float64]]  # for each of those, the ends of its bins
+    values: list[NDArray[Any]]  # and its values
     target: Target
     weights: NDArray[np.float64] | None
-    findings: Findings
+    statistics: ShardStatistics
 
     @property
     def n_rows(self) -> int:
         return len(self.target.tag_of_row)
 
     def table(self) -> Table:
+        """Return the shard as the kernels take it."""
         unread = np.broadcast_to(0.0, (self.n_rows, len(self.layout)))
         kept = dict(zip(self.coarse.tolist(), self.values, strict=True))
         table = Table(Source([kept.get(c, unread[:, c]) for c in range(len(self.layout))] if kept else unread))
@@ -63,7 +64,10 @@ class Shard(Payload):
 
 
 def _values_of(source: Source, columns: NDArray[np.int32]) -> list[NDArray[Any]]:
-    """Views only where they keep nothing else alive, which Dask would not know the size of."""
+    """Return the columns, in float32 where that is exact.
+
+    They are views only where these keep nothing else alive, which Dask would not know the size of.
+    """
     if isinstance(source.data, np.ndarray) and source.picked is None and len(columns) == source.n_columns:
         return list(source.data.T)
     kept = []
@@ -74,52 +78,59 @@ def _values_of(source: Source, columns: NDArray[np.int32]) -> list[NDArray[Any]]
     return kept
 
 
-def _agreed_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], agreement: Agreement) -> NDArray[np.int32]:
-    agreed = np.empty_like(labels)
-    for k, (classes, all_classes) in enumerate(zip(own, agreement.classes, strict=True)):
+def _shared_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], encoding: SharedEncoding) -> NDArray[np.int32]:
+    """Return the labels as positions among all partitions' classes, instead of among the partition's `own`."""
+    shared = np.empty_like(labels)
+    for k, (classes, all_classes) in enumerate(zip(own, encoding.classes, strict=True)):
         places = targets.known_labels(as_column("y", classes), all_classes)
         if places.min() < 0:
             raise ValueError(_CHANGED)
-        agreed[:, k] = places[labels[:, k]]
-    return agreed
+        shared[:, k] = places[labels[:, k]]
+    return shared
 
 
 def make_shard(
-    number: int, X: Any, y: Any, sample_weight: Any, first_row: int, agreement: Agreement, settings: TreeSettings
+    number: int, X: Any, y: Any, sample_weight: Any, first_row: int, encoding: SharedEncoding, settings: TreeSettings
 ) -> Shard:
+    """Read a partition again, and encode it."""
     with naming_partition(number):
-        rows = agreement.plan.read(X, y, sample_weight)
-        if rows is None or len(rows.y) != agreement.n_rows[number]:
+        rows = encoding.reading.read(X, y, sample_weight)
+        if rows is None or len(rows.y) != encoding.n_rows[number]:
             raise ValueError(_CHANGED)
-        source = follow_schema(agreement.schema, rows.table)
+        source = follow_schema(encoding.schema, rows.table)
         source = source if rows.kept is None else source.take(rows.kept)
-        table, codings = Table(source), agreement.codings(settings)
-        encode.encode(table, codings, 3 * (settings.max_features or 0) >= source.n_columns, Team(1), first_row)
+        table, codings = Table(source), encoding.codings(settings)
+        reads_most_columns = 3 * (settings.max_features or 0) >= source.n_columns
+        encode.encode(table, codings, reads_most_columns, Team(1), first_row)
         if np.any(table.facts() & HAS_INFINITY):
-            raise find_infinity(agreement.schema, source)
-        labels = _agreed_labels(rows.y, rows.classes, agreement) if rows.classes else rows.y
+            raise find_infinity(encoding.schema, source)
+        labels = _shared_labels(rows.y, rows.classes, encoding) if rows.classes else rows.y
         weights = rows.weights
-        if agreement.class_factors is not None:
-            combined = targets.row_factors(agreement.class_factors, labels) * (1 if weights is None else weights)
+        if encoding.class_factors is not None:
+            combined = targets.row_factors(encoding.class_factors, labels) * (1 if weights is None else weights)
             weights = targets.check_weights(combined, len(labels), "sample_weight times class_weight")
     if weights is None or np.all(weights == 1):
-        weights, findings = None, Findings(table.facts(), len(labels), 1.0, weighted=False, whole=True)
+        weights, statistics = None, ShardStatistics(table.facts(), len(labels), 1.0, weighted=False, whole=True)
     else:
-        findings = Findings(table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights))
-    target = agreement.target(agreement.dataset(source, labels), settings.criterion)
-    coarse = agreement.coarse
+        statistics = ShardStatistics(
+            table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights)
+        )
+    target = encoding.target(encoding.dataset(source, labels), settings.criterion)
+    coarse = encoding.coarse
     uppers = [np.asarray(codings[c].uppers) for c in coarse]
-    return Shard(first_row, *detach_codes(table), coarse, uppers, _values_of(source, coarse), target, weights, findings)
+    return Shard(
+        first_row, *detach_codes(table), coarse, uppers, _values_of(source, coarse), target, weights, statistics
+    )
 
 
-def findings_of(shard: Shard) -> Findings:
-    return shard.findings
+def statistics_of(shard: Shard) -> ShardStatistics:
+    return shard.statistics
 
 
-def merge_findings(*parts: Findings) -> Findings:
+def merge_statistics(*parts: ShardStatistics) -> ShardStatistics:
     total_weight = float(sum(part.total_weight for part in parts))
-    return Findings(
-        np.bitwise_or.reduce([part.facts for part in parts]),
+    return ShardStatistics(
+        np.bitwise_or.reduce([part.column_flags for part in parts]),
         total_weight,
         max(part.heaviest for part in parts),
         any(part.weighted for part in parts),

@@ -1,4 +1,4 @@
-"""A numeric column in a bounded number of points, from which bins are agreed."""
+"""A numeric column in a bounded number of points, from which the bins of all partitions are chosen."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ class Sketch(NamedTuple):
     code_counts: NDArray[np.float64] = _NONE
 
     def thinned(self, max_bins: int) -> "Sketch":
+        """Return the sketch with no more points than `max_bins` bins need."""
         n_points = max(_POINTS_A_BIN * max_bins, _FEWEST_POINTS)
         kept = _likeliest_codes(self.code_counts, n_points)
         values, counts = self.values, self.counts
@@ -42,6 +43,7 @@ class Sketch(NamedTuple):
         return Sketch(values, counts, self.codes[kept], self.code_counts[kept])
 
     def coding(self, column: int, max_bins: int, *, coarse: bool) -> Coding:
+        """Return the column's bins: one for each value if they are few, and otherwise about equally full."""
         if len(self.values) <= max_bins:
             return Coding(column, len(self.values), self.values)
         if coarse:
@@ -57,7 +59,7 @@ class Sketch(NamedTuple):
 
 
 def _likeliest_codes(counts: NDArray[np.float64], n: int) -> NDArray[np.intp]:
-    """The places, in rising order, of up to `n` sorted codes: the lowest, the highest, and then the commonest."""
+    """Return the places, in rising order, of up to `n` sorted codes: the lowest, the highest, then the commonest."""
     likelihood = counts.copy()
     likelihood[:1] = likelihood[-1:] = np.inf
     return np.sort(np.argsort(-likelihood, kind="stable")[:n])
@@ -74,12 +76,13 @@ def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
 
 
 def _counted(values: NDArray[np.float64], n_rows: int) -> Sketch:
+    """Return the sketch of a sample, with its counts scaled to `n_rows`."""
     distinct, counts = count_values(values)
     return Sketch(distinct, counts.astype(np.float64) * (n_rows / max(len(values), 1)))
 
 
 def _codes_of(column: NDArray[np.float64], max_bins: int, *, repeats: bool) -> Sketch:
-    """A code may be in few of one partition's rows, so its two extreme values are always candidates."""
+    """Return the values that may be codes. One may be rare in a partition, so its two extremes are always taken."""
     if not repeats:
         column = column[(column == np.fmin.reduce(column)) | (column == np.fmax.reduce(column))]
     values, counts = count_values(column)

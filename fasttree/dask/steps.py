@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.budget import spans_within
-from fasttree.dask.frontier import Decisions, Moves, Pass, Rules
+from fasttree.dask.frontier import Decisions, GrowthRules, Moves, Pass
 from fasttree.dask.shards import Shard
 from fasttree.dask.tasks import Payload
 from fasttree.kernels.cluster.decide import decide_nodes
@@ -62,11 +62,11 @@ class Fetched(Payload):
     rows: NDArray[np.float64]  # a value, then its bin
 
 
-def _bootstrap(shard: Shard, rules: Rules) -> Bootstrap | None:
+def _bootstrap(shard: Shard, rules: GrowthRules) -> Bootstrap | None:
     return None if rules.draw_rate is None else Bootstrap(shard.first_row, shard.n_rows, rules.draw_rate, shard.weights)
 
 
-def _weights(shard: Shard, rules: Rules) -> NDArray[np.float64] | None:
+def _weights(shard: Shard, rules: GrowthRules) -> NDArray[np.float64] | None:
     if rules.draw_rate is not None:
         return np.empty(shard.n_rows)  # for the kernel to put each tree's draws in
     if not rules.weighted:
@@ -75,18 +75,18 @@ def _weights(shard: Shard, rules: Rules) -> NDArray[np.float64] | None:
     return weights if rules.whole else scaled_weights(weights, rules.weight_exponent)
 
 
-def place_in_roots(shard: Shard, rules: Rules, draw_seeds: list[int]) -> Placement:
+def place_in_roots(shard: Shard, rules: GrowthRules, draw_seeds: list[int]) -> Placement:
     tags, bootstrap = shard.target.tag_of_row, _bootstrap(shard, rules)
     roots = [tags if bootstrap is None else tags.compress(bootstrap.counts(seed) > 0) for seed in draw_seeds]
     return Placement(np.concatenate(roots), np.cumsum([0, *map(len, roots)], dtype=np.int64))
 
 
-def move_down(shard: Shard, placement: Placement, rules: Rules, moves: Moves) -> Placement:
+def move_down(shard: Shard, placement: Placement, rules: GrowthRules, moves: Moves) -> Placement:
     grower = rules.grower(shard.table(), shard.target, None)
     return Placement(*move_rows(grower, placement.tags, placement.starts, moves.moves, moves.subsets))
 
 
-def count(shard: Shard, placement: Placement, rules: Rules, current: Pass) -> NodeSums:
+def count(shard: Shard, placement: Placement, rules: GrowthRules, current: Pass) -> NodeSums:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
     starts = placement.starts_in(current)
     totals, extremes, histograms = count_nodes(
@@ -96,7 +96,7 @@ def count(shard: Shard, placement: Placement, rules: Rules, current: Pass) -> No
 
 
 def add_sums(*parts: NodeSums, n_places: int) -> NodeSums:
-    """Even of one part: this also puts each node's entries in order."""
+    """Add up sums. Even one part needs this, which also puts each node's entries in order."""
     every_node = np.arange(len(parts[0].totals))
     return NodeSums(
         np.add.accumulate([part.totals for part in parts])[-1].copy(),  # unlike `sum`, always in order
@@ -115,11 +115,13 @@ def subtract(node_sums: NodeSums, earlier: NodeSums, current: Pass, n_places: in
     return replace(node_sums, histograms=Histograms(*add_histograms(terms, n_places)))
 
 
-def _summed(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass) -> SummedNodes:
+def _summed(node_sums: NodeSums, rules: GrowthRules, codings: list[Coding], current: Pass) -> SummedNodes:
     return SummedNodes(rules.without_rows(codings), current.nodes, node_sums)
 
 
-def find_live_bins(node_sums: NodeSums, rules: Rules, codings: list[Coding], current: Pass, most_rows: int) -> LiveBins:
+def find_live_bins(
+    node_sums: NodeSums, rules: GrowthRules, codings: list[Coding], current: Pass, most_rows: int
+) -> LiveBins:
     listed = list_live_bins(_summed(node_sums, rules, codings, current))
     return LiveBins(listed, np.array([0, *(span.stop for span in spans_within(listed[:, 3], most_rows))]))
 
@@ -128,7 +130,7 @@ def count_batches(live: LiveBins) -> int:
     return len(live.batch_starts) - 1
 
 
-def fetch(shard: Shard, placement: Placement, live: LiveBins, rules: Rules, current: Pass, batch: int) -> Fetched:
+def fetch(shard: Shard, placement: Placement, live: LiveBins, rules: GrowthRules, current: Pass, batch: int) -> Fetched:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
     starts, bootstrap = placement.starts_in(current), _bootstrap(shard, rules)
     return Fetched(*fetch_values(grower, placement.tags, starts, current.nodes, live.batch(batch), bootstrap))
@@ -142,7 +144,7 @@ def thin(
     node_sums: NodeSums,
     live: LiveBins,
     fetched: Fetched,
-    rules: Rules,
+    rules: GrowthRules,
     codings: list[Coding],
     current: Pass,
     batch: int,
@@ -154,7 +156,7 @@ def decide(
     node_sums: NodeSums,
     live: LiveBins | None = None,
     *batches: Fetched,
-    rules: Rules,
+    rules: GrowthRules,
     codings: list[Coding],
     current: Pass,
 ) -> Decisions:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.partitions import Rows, read_rows
+from fasttree.dask.partitions import PartitionRows, read_rows
 from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
@@ -22,7 +22,7 @@ _NO_VALUES = Sketch(np.empty(0), np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
-class ReadPlan:
+class ReadSettings:
     """What a worker must know to read a partition."""
 
     outline: Schema  # the columns' names; a "category" among them is one whatever it holds
@@ -32,7 +32,7 @@ class ReadPlan:
     exact: bool  # then the bins are only coarse ones
     n_partitions: int
 
-    def read(self, X: Any, y: Any, sample_weight: Any) -> Rows | None:
+    def read(self, X: Any, y: Any, sample_weight: Any) -> PartitionRows | None:
         return read_rows(X, y, sample_weight, classify=self.classify, class_weight=self.class_weight)
 
 
@@ -48,7 +48,7 @@ class ColumnSummary:
 
 @dataclass(frozen=True, eq=False)
 class ClassSummary:
-    """One output. A class that has only rows of weight 0 is listed too."""
+    """The classes of one output, with the rows and weight of each. One that has only rows of weight 0 is listed too."""
 
     classes: NDArray[Any]
     rows: NDArray[Any]
@@ -65,7 +65,7 @@ class Summary:
 
 
 def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary, NDArray[Any] | None]:
-    """All but the sketch, and the numbers to make that from."""
+    """Return a column's summary without its sketch, and the numbers to make that from."""
     if categorical or raw.kind == "category":
         levels = frozenset(used_levels(as_category(raw)))
         return ColumnSummary(frozenset(["category"] if levels else []), "category", None, levels), None
@@ -75,29 +75,28 @@ def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary,
     return ColumnSummary(frozenset([kind]), kind, raw.timezone, large_ends=frozenset(ends)), values
 
 
-def _summarise_columns(rows: Rows, number: int, plan: ReadPlan) -> list[ColumnSummary]:
+def _summarise_columns(rows: PartitionRows, number: int, reading: ReadSettings) -> list[ColumnSummary]:
     columns, numbers = [], {}
-    for c, position in enumerate(find_columns(plan.outline, rows.table, "the first partition")):
-        name, kind = plan.outline.columns[c][:2]
+    for c, position in enumerate(find_columns(reading.outline, rows.table, "the first partition")):
+        name, kind = reading.outline.columns[c][:2]
         raw = rows.table.read(position, name)
         raw = raw if rows.kept is None else raw.take(rows.kept)
-        raw = as_ranks(raw, plan.outline.columns[c]) if kind == "ordered" else raw
+        raw = as_ranks(raw, reading.outline.columns[c]) if kind == "ordered" else raw
         column, values = _summarise_column(raw, kind == "category")
         columns.append(column)
         if values is not None:
             numbers[c] = values
     if numbers:
-        sketches = sketch_columns(Source(list(numbers.values())), plan.max_bins, number, plan.n_partitions)
+        sketches = sketch_columns(Source(list(numbers.values())), reading.max_bins, number, reading.n_partitions)
         for c, sketch in zip(numbers, sketches, strict=True):
-            columns[c] = replace(
-                columns[c], sketch=sketch, kinds=columns[c].kinds if len(sketch.values) else frozenset()
-            )
+            kinds = columns[c].kinds if len(sketch.values) else frozenset()
+            columns[c] = replace(columns[c], sketch=sketch, kinds=kinds)
     return columns
 
 
-def summarise_partition(number: int, X: Any, y: Any, sample_weight: Any, plan: ReadPlan) -> Summary:
+def summarise_partition(number: int, X: Any, y: Any, sample_weight: Any, reading: ReadSettings) -> Summary:
     with naming_partition(number):
-        rows = plan.read(X, y, sample_weight)
+        rows = reading.read(X, y, sample_weight)
         if rows is None:
             return Summary([0])
         if rows.table.n_rows > MAX_ROWS:
@@ -110,7 +109,7 @@ def summarise_partition(number: int, X: Any, y: Any, sample_weight: Any, plan: R
             return Summary([0], classes=classes)
         y_figures = None if classes else np.array([rows.y.sum(axis=0), rows.y.min(axis=0), rows.y.max(axis=0)])
         shuffled = frozenset(reordered(rows.table, {"y": y, "sample_weight": sample_weight}))
-        return Summary([len(rows.y)], _summarise_columns(rows, number, plan), classes, y_figures, shuffled)
+        return Summary([len(rows.y)], _summarise_columns(rows, number, reading), classes, y_figures, shuffled)
 
 
 def _merge_columns(parts: Sequence[ColumnSummary], max_bins: int) -> ColumnSummary:

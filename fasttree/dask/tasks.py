@@ -16,13 +16,13 @@ from distributed import Client, Future, get_client
 
 from fasttree.data.messages import Message, message_of
 
-_FAN_IN = 4  # about
+_FAN_IN = 4  # about so many parts are combined by one task
 
 Handle = Delayed | Future  # of a task, before and after it is started
 
 
 def _arrays_in(holder: Any) -> Iterator[tuple[Any, Any]]:
-    """Where each array is in a dataclass or a list, or in those that it holds."""
+    """Yield the container and key of each array in a dataclass or a list, or in those that it holds."""
     fields = holder if isinstance(holder, list) else vars(holder)
     for name, value in enumerate(fields) if isinstance(fields, list) else fields.items():
         if isinstance(value, np.ndarray):
@@ -54,12 +54,12 @@ def _one_of_each_layer(arguments: Iterable[Any]) -> list[Any]:
 
 
 def graph_of(name: str, layer: dict[Any, Any], arguments: Iterable[Any] = ()) -> HighLevelGraph:
-    """A layer of tasks, on top of those among their arguments."""
+    """Return a graph with a layer of tasks on top of those among their arguments."""
     return HighLevelGraph.from_collections(name, layer, _one_of_each_layer(arguments))
 
 
 def each(function: Callable[..., Any], inputs: Sequence[Sequence[Any]], **constants: Any) -> list[Delayed]:
-    """A task for each of `inputs`, the arguments that may be other tasks. Dask does not look into `constants`.
+    """Return a task for each of `inputs`, the arguments that may be other tasks. Dask does not look into `constants`.
 
     The tasks share one layer: `dask.delayed` would make a graph for each, which takes longer than a small task.
     """
@@ -70,7 +70,7 @@ def each(function: Callable[..., Any], inputs: Sequence[Sequence[Any]], **consta
 
 
 def shared(value: Any) -> Delayed:
-    """A large value that each worker fetches once, however many of its tasks need it."""
+    """Return a task for a large value, which each worker fetches once, however many of its tasks need it."""
     return each(_same, [()], value=value)[0]
 
 
@@ -79,7 +79,7 @@ def _same(value: Any) -> Any:
 
 
 def reduce_in_order(combine: Callable[..., Any], parts: list[Delayed], **constants: Any) -> Delayed:
-    """A tree of at least one call of `combine`, whose shape, and so whose rounding, depends on `len(parts)` alone."""
+    """Return a tree of one or more calls of `combine`. Its shape, and so its rounding, depends on `len(parts)` only."""
     while True:
         n_groups = max(1, round(len(parts) / _FAN_IN))
         ends = [len(parts) * i // n_groups for i in range(n_groups + 1)]
@@ -107,7 +107,7 @@ def start(tasks: Sequence[Handle]) -> list[Future]:
 
 
 def by_worker(finished: list[Future]) -> list[list[int]]:
-    """The positions of the results that each worker holds just now."""
+    """Return, for each worker, the positions of the results that it holds just now."""
     holders = current_client().who_has(finished)
     groups: dict[str, list[int]] = {}
     for position, task in enumerate(finished):
@@ -121,7 +121,7 @@ def compute(task: Delayed) -> Any:
 
 @contextmanager
 def naming_partition(number: int) -> Iterator[None]:
-    """Row numbers in an error count from the start of a partition, so say which."""
+    """Put the partition's number in front of an error, whose row numbers count from the partition's start."""
     try:
         yield
     except (TypeError, ValueError) as error:

@@ -110,14 +110,14 @@ class Schema:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Schema, (self.columns, self.named, self.had_gaps, self.whole, self.labels, self.derived)
 
-    def with_facts(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
+    def with_observed(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
         return replace(self, had_gaps=had_gaps, whole=whole)
 
-    def with_facts_of(self, earlier: "Schema | None") -> "Schema":
+    def including(self, earlier: "Schema | None") -> "Schema":
         """Returns the schema of these rows and those of an earlier fit together."""
         if earlier is None:
             return self
-        return self.with_facts(self.had_gaps | earlier.had_gaps, self.whole & earlier.whole)
+        return self.with_observed(self.had_gaps | earlier.had_gaps, self.whole & earlier.whole)
 
 
 def level_order(level: Level) -> tuple[bool, Level]:

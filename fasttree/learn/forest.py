@@ -100,7 +100,7 @@ def learn_forest(
     prepared = prepare(dataset, settings, team, one_tree=False)
     learner = ForestLearner(dataset, prepared, bagging, balance_each, ccp_alpha)
     new_trees = learner.grow(seeds[len(trees) :], team, verbose)
-    return Model(prepared.schema.with_facts_of(earlier_schema), (*trees, *new_trees), dataset.classes, costs), learner
+    return Model(prepared.schema.including(earlier_schema), (*trees, *new_trees), dataset.classes, costs), learner
 
 
 def out_of_bag(

@@ -168,4 +168,4 @@ def prepare_table(dataset: Dataset, storage: Storage, settings: TreeSettings, te
     facts = table.facts()
     if np.any(facts & HAS_INFINITY):
         raise find_infinity(dataset.schema, dataset.source)
-    return table, dataset.schema.with_facts((facts & HAS_GAPS) > 0, (facts & HAS_FRACTIONS) == 0)
+    return table, dataset.schema.with_observed((facts & HAS_GAPS) > 0, (facts & HAS_FRACTIONS) == 0)

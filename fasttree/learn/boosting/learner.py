@@ -53,7 +53,7 @@ def learn_boosting(
     rows = ScoredRows(dataset, model, y_exponent, team)
     held = None if held_out is None else ScoredRows(held_out, model, y_exponent, team)
     stages = LocalStages(rows, held, replace(settings, directions=recipe.directions), len(model.trees), seed)
-    model = replace(model, schema=stages.prepared.schema.with_facts_of(model.schema if earlier else None))
+    model = replace(model, schema=stages.prepared.schema.including(model.schema if earlier else None))
 
     def history_of(scored: ScoredRows, most_rows: int) -> ScoreHistory:
         if stopping is None or stopping.make_scorer is None:

@@ -130,4 +130,4 @@ def recounted(model: Model, dataset: Dataset, n_jobs: int | None) -> Model:
             statistics = _regression_statistics(tree, parts, dataset)
         counted = replace(tree, route=route, rows=narrowed(parts.sums(tree)), **statistics)
         trees.append(_with_empty_nodes_filled(counted, model.blends))
-    return replace(model, schema=model.schema.with_facts(had_gaps, whole), trees=tuple(trees))
+    return replace(model, schema=model.schema.with_observed(had_gaps, whole), trees=tuple(trees))

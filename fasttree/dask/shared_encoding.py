@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.partitions import Partition
-from fasttree.dask.summaries import ColumnSummary, ReadPlan, Summary, merge_summaries, summarise_partition
+from fasttree.dask.summaries import ColumnSummary, ReadSettings, Summary, merge_summaries, summarise_partition
 from fasttree.dask.tasks import compute, each, reduce_in_order
 from fasttree.data import targets
 from fasttree.data.encoding import check_size
@@ -30,9 +30,9 @@ _WIDER_KIND: dict[frozenset[Kind], Kind] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
-    plan: ReadPlan
-    schema: Schema  # without its facts, which encoding finds
+class SharedEncoding:
+    reading: ReadSettings
+    schema: Schema  # its `had_gaps` and `whole` are found later, in making the shards
     numeric_codings: list[Coding]
     n_rows: list[int]  # by partition
     n_outputs: int
@@ -45,7 +45,7 @@ class Agreement:
     @property
     def coarse(self) -> NDArray[np.int32]:
         """The columns that are searched by bounds."""
-        return np.array([c.column for c in self.numeric_codings if c.binned and self.plan.exact], dtype=np.int32)
+        return np.array([c.column for c in self.numeric_codings if c.binned and self.reading.exact], dtype=np.int32)
 
     def codings(self, settings: TreeSettings) -> list[Coding]:
         return sorted(self.numeric_codings + level_codings(self.schema, settings.guard_levels))
@@ -58,14 +58,16 @@ class Agreement:
         return self.dataset(Source(np.zeros((0, len(self.schema.columns)))), y)
 
     def target(self, dataset: Dataset, criterion: str) -> Target:
+        """Return one shard's target, scaled as every other shard's is."""
         if self.classes:
             return make_target(dataset, criterion)
-        tags, y = np.arange(dataset.n_rows, dtype=np.uint32), np.ldexp(dataset.y, -self.y_exponent)
-        return Target(criterion, self.n_outputs, 0, tags, y=y, y_exponent=self.y_exponent)
+        row_numbers = np.arange(dataset.n_rows, dtype=np.uint32)
+        y = np.ldexp(dataset.y, -self.y_exponent)
+        return Target(criterion, self.n_outputs, 0, row_numbers, y=y, y_exponent=self.y_exponent)
 
 
 def declared_outline(empty: InputTable, categorical_features: Any, ordered_features: Any) -> Schema:
-    """What the parameters and the frame's types say of the columns."""
+    """Return what the parameters and the frame's types say of the columns."""
     check_size(replace(empty, n_rows=1))
     outline = outline_of(empty, categorical_features, ordered_features)
     columns = tuple(
@@ -81,18 +83,23 @@ def declared_outline(empty: InputTable, categorical_features: Any, ordered_featu
     return replace(outline, columns=columns)
 
 
-def _summarise(partitions: list[Partition], plan: ReadPlan) -> Summary:
-    """A column of objects with text in only some partitions is categorical in all, so those are read again."""
-    parts = each(summarise_partition, partitions, plan=plan)
-    summary: Summary = compute(reduce_in_order(merge_summaries, parts, max_bins=plan.max_bins))
+def _summarise(partitions: list[Partition], reading: ReadSettings) -> Summary:
+    """Return the summary of all partitions.
+
+    A column of objects with text in only some partitions is categorical in all, so then they are read again.
+    """
+    parts = each(summarise_partition, partitions, reading=reading)
+    summary: Summary = compute(reduce_in_order(merge_summaries, parts, max_bins=reading.max_bins))
     mixed = {c for c, column in enumerate(summary.columns) if column.kinds > {"category"}}
     if not mixed:
         return summary
-    columns = tuple(Column(old.name, "category") if c in mixed else old for c, old in enumerate(plan.outline.columns))
-    return _summarise(partitions, replace(plan, outline=replace(plan.outline, columns=columns)))
+    columns = tuple(
+        Column(old.name, "category") if c in mixed else old for c, old in enumerate(reading.outline.columns)
+    )
+    return _summarise(partitions, replace(reading, outline=replace(reading.outline, columns=columns)))
 
 
-def _agree_on_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> Column:
+def _shared_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> Column:
     if outlined.kind == "ordered":
         return outlined
     name = outlined.name
@@ -120,8 +127,9 @@ def _class_factors(summary: Summary, class_weight: Any, by_weight: bool) -> list
     return [targets.balancing_factors(np.arange(len(total), dtype=np.int32)[:, None], total)[0] for total in totals]
 
 
-def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: bool) -> Agreement:
-    summary = _summarise(partitions, plan)
+def learn_encoding(partitions: list[Partition], reading: ReadSettings, *, balance_by_weight: bool) -> SharedEncoding:
+    """Read every partition once, and return the encoding that suits them all."""
+    summary = _summarise(partitions, reading)
     n_rows = sum(summary.n_rows)
     if n_rows == 0:
         raise ValueError("No partition has a row with a weight above 0, so there is nothing to learn from.")
@@ -129,19 +137,19 @@ def agree(partitions: list[Partition], plan: ReadPlan, *, balance_by_weight: boo
     classes = tuple(output.classes for output in summary.classes)
     if classes:
         targets.check_class_count(max(classes, key=len), n_rows)
-    columns = [_agree_on_column(*pair, n_rows) for pair in zip(plan.outline.columns, summary.columns, strict=True)]
+    columns = [_shared_column(*pair, n_rows) for pair in zip(reading.outline.columns, summary.columns, strict=True)]
     numeric = [c for c, column in enumerate(columns) if column.kind != "category"]
     sums, lowest, highest = np.empty((3, 0)) if summary.y_figures is None else summary.y_figures
     exponent = safe_exponent(np.abs([lowest, highest]).max(initial=0))
-    return Agreement(
-        plan,
-        replace(plan.outline, columns=tuple(columns)),
-        [summary.columns[c].sketch.coding(c, plan.max_bins, coarse=plan.exact) for c in numeric],
-        summary.n_rows,
-        len(classes) or len(sums),
-        classes,
-        _class_factors(summary, plan.class_weight, balance_by_weight),
-        exponent,
-        np.ldexp(sums, -exponent) / n_rows,
-        bool(np.all(lowest >= 0) and highest.any()),
+    return SharedEncoding(
+        reading=reading,
+        schema=replace(reading.outline, columns=tuple(columns)),
+        numeric_codings=[summary.columns[c].sketch.coding(c, reading.max_bins, coarse=reading.exact) for c in numeric],
+        n_rows=summary.n_rows,
+        n_outputs=len(classes) or len(sums),
+        classes=classes,
+        class_factors=_class_factors(summary, reading.class_weight, balance_by_weight),
+        y_exponent=exponent,
+        y_mean=np.ldexp(sums, -exponent) / n_rows,
+        is_count=bool(np.all(lowest >= 0) and highest.any()),
     )
