@@ -20,7 +20,7 @@ from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation, Leaves, kind_of
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.alerts import first_few, warn
-from fasttree.data.encoding import find_columns
+from fasttree.data.matching import find_columns
 from fasttree.data.pairing import check_training_keys
 from fasttree.estimators.base import Estimator
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor

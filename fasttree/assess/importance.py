@@ -9,7 +9,7 @@ import numpy as np
 
 from fasttree.assess.metrics import LOSSES, Figures, Scorer, summary
 from fasttree.assess.scored_rows import LabelledRows, shuffled
-from fasttree.data.encoding import find_columns
+from fasttree.data.matching import find_columns
 from fasttree.model.fitted import FittedModel
 
 _MOST_ROWS = 100_000  # over all folds

@@ -54,9 +54,9 @@ def _run(argv: Sequence[str] | None, console: Console) -> None:
     if arguments is None:
         return
 
-    def show(warning: Warning | str, *_: object, **__: object) -> None:
-        text = warning if isinstance(warning, str) else message_of(warning)
-        if isinstance(warning, SlowFitWarning):
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        text = message if isinstance(message, str) else message_of(message)
+        if isinstance(message, SlowFitWarning):
             console.note_at_once(text)
         else:
             console.note(text)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from fasttree.cli.flags import flag
 from fasttree.data.alerts import counted
-from fasttree.data.columns import as_category, from_arrow
+from fasttree.data.column_readers import from_arrow
+from fasttree.data.columns import as_category
 from fasttree.data.levels import used_levels
 from fasttree.data.schema import Level
 from fasttree.files.casting import is_numeric

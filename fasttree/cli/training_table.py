@@ -12,7 +12,7 @@ from fasttree.assess.suspects import predicts
 from fasttree.cli.console import Console
 from fasttree.cli.flags import UsageError, flag
 from fasttree.cli.inputs import as_doubles, listed_columns, refuse_infinity, usable_rows
-from fasttree.data.columns import from_arrow
+from fasttree.data.column_readers import from_arrow
 from fasttree.data.levels import spelled_kind, used_levels
 from fasttree.data.schema import Column
 from fasttree.data.targets import check_class_count

@@ -11,7 +11,7 @@ from fasttree.dask.assignable import AssignableArray
 from fasttree.dask.partitions import aligned_partitions, empty_like, read_weights, row_blocks, row_counts
 from fasttree.dask.tasks import compute, each, graph_of, naming_partition, reduce_in_order, shared
 from fasttree.data import targets
-from fasttree.data.encoding import find_columns
+from fasttree.data.matching import find_columns
 from fasttree.data.pairing import refuse_reordered, reordered
 from fasttree.data.tables import as_table
 from fasttree.kernels.table.source import Source

@@ -31,7 +31,7 @@ _CHANGED = "The rows differ between two readings. Make their computation repeata
 class ShardStatistics:
     """What encoding found in some shards."""
 
-    facts: NDArray[np.uint8]  # by column, as from `Table.column_flags`
+    column_flags: NDArray[np.uint8]  # HAS_GAPS and the like, by column
     total_weight: float
     heaviest: float
     weighted: bool  # some weight is not 1

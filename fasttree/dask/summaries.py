@@ -12,8 +12,9 @@ from fasttree.dask.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.dask.tasks import naming_partition
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_category, as_numbers, exceeds_doubles, kind_in_training
-from fasttree.data.encoding import MAX_ROWS, find_columns
+from fasttree.data.encoding import MAX_ROWS
 from fasttree.data.levels import as_ranks, used_levels
+from fasttree.data.matching import find_columns
 from fasttree.data.pairing import reordered
 from fasttree.data.schema import Kind, Level, Schema
 from fasttree.kernels.table.source import Source

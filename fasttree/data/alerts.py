@@ -12,7 +12,7 @@ _PACKAGE = str(Path(__file__).parents[1])
 
 
 class SlowFitWarning(UserWarning):
-    """Of a likely mistake that also makes a fit slow, so that it is best known at once."""
+    """Warns of a likely mistake that also makes a fit slow, and so is best shown at once."""
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -25,15 +25,16 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 def did_you_mean(given: object, known: Iterable[object]) -> str:
-    """A sentence, with a leading space, that names the nearest text among `known`; empty if none is near."""
+    """Return a sentence, with a leading space, that names the nearest text among `known`; empty if none is near."""
     by_folded = {other.strip().casefold(): other for other in known if isinstance(other, str)}
     near = difflib.get_close_matches(str(given).strip().casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def first_few(items: Sequence[Any], most: int, write: Callable[[Any], str] = str) -> str:
-    return ", ".join(map(write, items[:most])) + ", ..." * (len(items) > most)
+    listed = ", ".join(map(write, items[:most]))
+    return f"{listed}, ..." if len(items) > most else listed

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 ColumnReader = Callable[[int], NDArray[Any]]  # gives a column as numbers, by its position
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _LEAST_PATTERNS = 30  # fewer different rows are kinds of case, however many columns describe them
 _LEAST_SHARE = 0.01  # of the rows: fewer copies move no score by more than that
 _TIMES_CHANCE = 3
@@ -22,19 +22,20 @@ _FOLDED_COLUMNS = 64
 
 
 def _mixed(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
+    """Return the rows' hashes with one more column mixed in."""
     doubles = np.asarray(values, dtype=np.float64) + 0.0  # a copy, in which -0 is 0
     doubles[np.isnan(doubles)] = np.nan
     mixed = doubles.view(np.uint64)
     mixed ^= hashes
     for _ in range(2):
         mixed ^= mixed >> np.uint64(32)
-        mixed *= _ODD
+        mixed *= _HASH_FACTOR
     return mixed
 
 
 def row_hashes(columns: Iterable[NDArray[Any]], n_rows: int) -> NDArray[np.uint64]:
     """Returns a number for each row, which equal rows share."""
-    hashes = np.full(n_rows, _ODD)
+    hashes = np.full(n_rows, _HASH_FACTOR)
     for values in columns:
         hashes = _mixed(hashes, values)
     return hashes
@@ -52,7 +53,7 @@ def folded_columns(matrix: Any) -> NDArray[np.float64]:
 
 def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uint64] | None:
     """Returns the rows' hashes, or None as soon as some columns show that nearly all rows differ."""
-    hashes = np.full(n_rows, _ODD)
+    hashes = np.full(n_rows, _HASH_FACTOR)
     for position in range(n_columns):
         hashes = _mixed(hashes, read(position))
         is_time_to_look = (position + 1).bit_count() == 1 or position + 1 == n_columns
@@ -73,8 +74,10 @@ def _chances(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _count_distinct(hashes: NDArray[np.uint64]) -> int:
+    if len(hashes) == 0:
+        return 0
     in_order = np.sort(hashes)
-    return int(np.count_nonzero(in_order[1:] != in_order[:-1])) + (len(hashes) > 0)
+    return 1 + int(np.count_nonzero(in_order[1:] != in_order[:-1]))
 
 
 def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np.intp]) -> float:
@@ -84,7 +87,7 @@ def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np
     """
 
     def part(position: int) -> NDArray[np.uint64]:
-        return _mixed(np.full(len(rows), position + 1, dtype=np.uint64) * _ODD, read(position)[rows])
+        return _mixed(np.full(len(rows), position + 1, dtype=np.uint64) * _HASH_FACTOR, read(position)[rows])
 
     whole, most = sum(map(part, range(n_columns))), 0.0
     for position in range(n_columns):

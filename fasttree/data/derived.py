@@ -24,7 +24,7 @@ _KNOWN_SECONDS = -62_135_000_000, 253_402_000_000  # within the years that `date
 
 
 def pair_operations(first: Column, second: Column) -> tuple[str, ...]:
-    """Those that the two columns allow, the simplest first."""
+    """Return the operations that the two columns allow, the simplest first."""
     if first.kind == second.kind == "number":
         return tuple(SIGNS)
     are_dates = {first.kind, second.kind} <= {"date", "datetime"}
@@ -36,7 +36,7 @@ def derived_name(operation: str, names: list[str]) -> str:
 
 
 def derived_column(schema: Schema, derivation: Derivation) -> Column | None:
-    """None if the operation does not suit its sources."""
+    """Return the column that a derivation gives; None if the operation does not suit its sources."""
     operation, sources = derivation.operation, [schema.columns[c] for c in derivation.sources]
     allowed = pair_operations(*sources) if len(sources) == 2 else CALENDAR.get(sources[0].kind, ())
     if operation not in allowed:
@@ -50,18 +50,22 @@ def derived_column(schema: Schema, derivation: Derivation) -> Column | None:
 
 
 def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schema:
-    """One whose name is taken is left out: the table has that column already."""
+    """Return the schema with these columns added. One whose name is taken is left out: the table has it already."""
     columns, kept = {column.name: column for column in schema.columns}, []
     for derivation in derivations:
         if (column := derived_column(schema, derivation)) is not None and column.name not in columns:
             columns[column.name] = column
             kept.append(derivation)
-    had_gaps, whole = (np.append(facts, np.zeros(len(kept), bool)) for facts in (schema.had_gaps, schema.whole))
+    unobserved = np.zeros(len(kept), bool)
+    had_gaps, whole = np.append(schema.had_gaps, unobserved), np.append(schema.whole, unobserved)
     return replace(schema, columns=tuple(columns.values()), had_gaps=had_gaps, whole=whole, derived=tuple(kept))
 
 
 def utc_offsets(seconds: NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
-    """Asked once for each day, and for each row only on a day on which the clocks change."""
+    """Return the seconds by which the zone is ahead of UTC at each instant.
+
+    The zone is asked once for each day, and for each row only on a day on which the clocks change.
+    """
     zone, epoch = zone_of(timezone), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
     def at(moments: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -76,22 +80,25 @@ def utc_offsets(seconds: NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
 
 
 def calendar_part(operation: str, microseconds: NDArray[np.float64], timezone: str | None) -> NDArray[np.float32]:
-    """A weekday or a month is the position of its level."""
+    """Return the hour or day of each instant, or the position of its weekday or month among the levels."""
     gaps = np.isnan(microseconds)
     seconds = np.floor(np.where(gaps, 0, microseconds).clip(-9e18, 9e18)).astype(np.int64) // 1_000_000
     if timezone is not None:
         seconds += utc_offsets(seconds, timezone)
     days = seconds // _DAY
-    if operation in ("hour", "weekday"):
-        part = seconds // 3600 % 24 if operation == "hour" else (days + 3) % 7  # 1970 began on a Thursday
+    if operation == "hour":
+        part = seconds // 3600 % 24
+    elif operation == "weekday":
+        part = (days + 3) % 7  # 1970 began on a Thursday
     else:
         months = days.astype("M8[D]").astype("M8[M]")
-        part = months.view(np.int64) % 12 if operation == "month" else days - months.astype("M8[D]").view(np.int64) + 1
+        first_days = months.astype("M8[D]").view(np.int64)
+        part = months.view(np.int64) % 12 if operation == "month" else days - first_days + 1
     return np.where(gaps, np.float32(np.nan), part.astype(np.float32))
 
 
 def related(operation: str, first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A gap where either has one, or where the result is not finite, as after a division by 0."""
+    """Return the comparison, difference or ratio: a gap where either has one, or where it is not finite."""
     if operation == "greater":
         return np.where(np.isnan(first) | np.isnan(second), np.nan, first > second)
     with np.errstate(all="ignore"):
@@ -101,7 +108,7 @@ def related(operation: str, first: NDArray[np.float64], second: NDArray[np.float
 
 
 def with_derived_columns(schema: Schema, source: Source, only: Collection[int] | None = None) -> Source:
-    """The user's columns and then the derived ones, unless it has them. Those not in `only` come out as zeros."""
+    """Return the source with the derived columns added, unless it has them. Those not in `only` are zeros."""
     if source.n_columns == len(schema.columns):
         return source
     stored = Source(source.data)

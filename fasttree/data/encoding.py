@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.alerts import did_you_mean, first_few
 from fasttree.data.columns import (
     RawColumn,
     as_category,
@@ -21,18 +20,19 @@ from fasttree.data.columns import (
 )
 from fasttree.data.derived import with_derived_columns
 from fasttree.data.levels import as_ranks, check_levels, level_numbers, level_table, match_retyped, used_levels
+from fasttree.data.matching import as_rows, find_columns
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import check_keys, check_training_keys
 from fasttree.data.schema import TEMPORAL, Column, Level, Schema, places_of
 from fasttree.data.spelled import LevelPlaces, level_key, read_temporal
-from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
+from fasttree.data.tables import InputTable
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
 
-_FAMILIES = {
+_FAMILIES = {  # by kind, what messages call it. A column may change its kind only within its family
     "number": "numbers",
     "boolean": "numbers",
     "category": "text or categories",
@@ -88,7 +88,7 @@ def learn_schema(
     nominal_booleans: bool = False,
     ordered_features: Any = None,
 ) -> tuple[Source, Schema]:
-    """Encode a training table, or only some `rows` of it. The schema's facts are still to be found."""
+    """Encode a training table, or only some `rows` of it. The schema's `had_gaps` and `whole` are found later."""
     check_size(table)
     outline, matrix = outline_of(table, categorical_features, ordered_features), table.matrix
     if table.sparse is not None:
@@ -123,73 +123,8 @@ def learn_schema(
     return Source(arrays), replace(outline, columns=tuple(columns))
 
 
-def _only_count(labels: Sequence[str]) -> bool:
-    """Tells whether the labels are 0, 1, 2, as pandas gives them to a frame that has none."""
-    return list(labels) == list(map(str, range(len(labels))))
-
-
-def _refuse_some_labels(wanted: Sequence[str], given: Sequence[str]) -> None:
-    """Refuses a table with only some of the model's labels: the others would be taken by position."""
-    shared = set(wanted) & set(given)
-    if not shared or len(wanted) != len(given):
-        return
-    in_step = [label for label in wanted if label in shared] == [label for label in given if label in shared]
-    if in_step and (_only_count(wanted) or _only_count(given)):
-        return
-    absent = [label for label in wanted if label not in shared]
-    raise ValueError(
-        f"X has some of the column labels that the model was fitted on, but not {first_few(absent, 10)}. Give it "
-        "the same labels; or to match the columns by position, pass X.to_numpy()."
-    )
-
-
-def _find_by_label(schema: Schema, table: InputTable) -> list[int] | None:
-    """Where one side has no names, labels such as years still decide, if the table has all of the model's."""
-    wanted, given = schema.names if schema.named else schema.labels, table.names or table.labels
-    if wanted is None or given is None:
-        return None
-    places = {label: c for c, label in enumerate(given)}
-    if len(places) < len(given) or not all(label in places for label in wanted):
-        _refuse_some_labels(wanted, given)
-        return None
-    # 0, 1, 2 only count a frame's columns, so a frame with more of them is another table.
-    counted = len(given) > len(wanted) and _only_count(wanted)
-    return None if counted else [places[label] for label in wanted]
-
-
-def as_rows(schema: Schema, X: Any) -> InputTable:
-    """A table to predict on. A Series is one row if the model's columns label it."""
-    if is_pandas(X, "Series") and X.index.is_unique:
-        labels = set(map(str, X.index))
-        if not labels.isdisjoint(schema.names) if schema.named else labels == set(schema.labels or [None]):
-            return as_table([X.to_dict()])
-    return as_table(X)
-
-
-def find_columns(schema: Schema, table: InputTable, owner: str) -> Sequence[int]:
-    """Where each of the schema's inputs is in the table."""
-    schema = schema.inputs
-    if not schema.named or table.names is None:
-        if positions := _find_by_label(schema, table):
-            return positions
-        if table.n_columns != len(schema.columns):
-            raise ValueError(
-                f"X has {table.n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
-            )
-        return range(table.n_columns)
-    places = {name: c for c, name in enumerate(table.names)}
-    absent = [name for name in schema.names if name not in places]
-    if absent:
-        listed = ", ".join(map(repr, absent[:10])) + (f" and {len(absent) - 10} more" if len(absent) > 10 else "")
-        hint = did_you_mean(absent[0], set(table.names) - set(schema.names))
-        raise ValueError(f"X lacks columns that {owner} was fitted on: {listed}.{hint}")
-    twice = set(repeated(table.names)) & set(schema.names) if len(places) < table.n_columns else None
-    if twice:
-        raise ValueError(f"X has more than one column named {min(twice)!r}. Give each its own name.")
-    return [places[name] for name in schema.names]
-
-
 def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple[NDArray[Any], NDArray[np.float32]]:
+    """Return a column's own codes, and the table that turns them into the positions of the model's levels."""
     category = as_category(raw)
     codes, table = category.values, level_table(category, places)
     if raw.kind not in TEMPORAL:
@@ -221,7 +156,7 @@ def _check_zone(column: Column, zoned: set[bool]) -> None:
 
 
 def _levels_as_numbers(column: Column, raw: RawColumn) -> NDArray[np.float64]:
-    """A category of numbers for a numeric column; text or a category for dates, times and durations."""
+    """Return a category for a column that had none: numbers as they are, and text as dates, times or durations."""
     numbers, zoned = {}, set()
     for level in reversed(used_levels(raw)):
         if isinstance(level, str) and column.kind in TEMPORAL:
@@ -244,7 +179,7 @@ def _changed_kind(column: Column, raw: RawColumn, rest: str) -> ValueError:
 
 
 def _follow_column(schema: Schema, position: int, raw: RawColumn) -> Any:
-    """As a `Source` takes it."""
+    """Return a column as a `Source` takes it, encoded as the schema's column at this position was."""
     column = schema.columns[position]
     if column.has_levels:
         return _follow_levels(column, schema.level_places(position), raw)
@@ -298,7 +233,7 @@ def follow_schema(
 
 
 def find_infinity(schema: Schema, source: Source) -> ValueError:
-    """The error for the first infinite cell, once a kernel has met one."""
+    """Return the error for the first infinite cell, once a kernel has met one."""
     step = max(1, 2**20 // source.n_columns)
     for start in range(0, source.n_rows, step):
         rows, columns = np.nonzero(np.isinf(source.rows(start, start + step)))

@@ -30,6 +30,7 @@ def check_level_count(name: str, n_levels: int) -> None:
 
 
 def used_levels(column: RawColumn) -> tuple[Level, ...]:
+    """Return the levels that some row has, sorted."""
     used = np.bincount(column.values + np.intp(1), minlength=len(column.levels) + 1)[1:]
     levels = {level for level, count in zip(column.levels, used.tolist(), strict=True) if count and level is not None}
     check_level_count(column.name, len(levels))
@@ -38,7 +39,7 @@ def used_levels(column: RawColumn) -> tuple[Level, ...]:
 
 
 def level_table(column: RawColumn, places: LevelPlaces | dict[Level | None, int]) -> NDArray[np.float32]:
-    """The position of each of a column's levels among a model's; NaN if it is unseen, and last for a gap."""
+    """Return the position of each of a column's levels among a model's, or NaN; and a last NaN for gaps."""
     return np.array([*(places.get(level, np.nan) for level in column.levels), np.nan], dtype=np.float32)
 
 
@@ -64,7 +65,8 @@ def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) 
         known_types = {isinstance(level, str) for level in (column.levels[0], column.levels[-1])}
     else:
         known_types = {isinstance(level, str) for level in column.levels}
-    retyped = {k: level for k, level in unseen.items() if known_types - {isinstance(level, str)}}
+    # `known_types` has True if some level was text, and False if some was not.
+    retyped = {k: level for k, level in unseen.items() if (not isinstance(level, str)) in known_types}
     if not retyped:
         return
     places: dict[tuple[bool, Decimal | bool], list[int]] = {}
@@ -97,7 +99,7 @@ def level_numbers(column: RawColumn, places: LevelPlaces | dict[Level | None, in
 
 
 def as_ranks(raw: RawColumn, column: Column) -> RawColumn:
-    """Training rows of an ordered column as numbers. Every value must have a place in the order."""
+    """Return the training rows of an ordered column as numbers. Every value must have a place in the order."""
     raw = as_category(raw)
     ranks = level_numbers(raw, LevelPlaces(column.levels))
     unlisted = np.isnan(ranks) & ~raw.gaps()

@@ -26,13 +26,14 @@ class RowReader:
         """Only the columns at `positions` are read."""
         self._names, self._width = set(schema.inputs.names), len(schema.columns)
         columns = [(c, schema.columns[c]) for c in positions]
-        plain = all(c < schema.n_inputs for c, _ in columns)
         self._numbers = [(c, column.name) for c, column in columns if column.kind in ("number", "boolean")]
         self._levels = [(c, column.name, schema.level_places(c).exact) for c, column in columns if column.has_levels]
-        self._suits = plain and schema.named and len(self._numbers) + len(self._levels) == len(columns) > 0
+        has_derived = any(c >= schema.n_inputs for c, _ in columns)
+        has_temporal = len(self._numbers) + len(self._levels) < len(columns)
+        self._suits = schema.named and bool(columns) and not has_derived and not has_temporal
 
     def read(self, X: Any) -> NDArray[np.float64] | None:
-        """A dictionary, a list of one or a pandas frame of one row, as a matrix for the kernels; or None."""
+        """Return a dictionary, a list of one or a pandas frame of one row as a matrix; None for anything else."""
         cells = _cells_of(X) if self._suits else None
         if cells is None or not self._names <= cells.keys():
             return None

@@ -18,12 +18,14 @@ def _position(parameter: str, item: Any, names: list[str], named: bool) -> int:
         return int(item) % len(names)
     if isinstance(item, str) and named and item in names:
         return names.index(item)
-    hint = "" if not isinstance(item, str) else did_you_mean(item, names) if named else " X has no names."
+    hint = ""
+    if isinstance(item, str):
+        hint = did_you_mean(item, names) if named else " X has no names."
     raise ValueError(f"{parameter} lists {item!r}, which is not among the {len(names)} columns.{hint}")
 
 
 def _categorical_columns(choice: Any, names: list[str], named: bool) -> set[int]:
-    """The positions that `categorical_features` adds to the text and category columns."""
+    """Return the positions that `categorical_features` adds to the text and category columns."""
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()
     if isinstance(choice, str) and choice == "all":
@@ -55,7 +57,7 @@ def _listed_order(name: str, listed: Any) -> tuple[Level, ...]:
 
 
 def outline_of(table: InputTable, categorical_features: Any, ordered_features: Any) -> Schema:
-    """A schema in which a column is a "number" unless the parameters say otherwise."""
+    """Return a schema in which a column is a "number" unless the parameters say otherwise."""
     named = table.names is not None
     names = table.names or [made_up_name(c) for c in range(table.n_columns)]
     if named and repeated(names):
@@ -63,16 +65,17 @@ def outline_of(table: InputTable, categorical_features: Any, ordered_features: A
     columns = list(map(Column, names))
     for c in _categorical_columns(categorical_features, names, named):
         columns[c] = Column(names[c], "category")
-    for item, listed in ordered_features.items() if isinstance(ordered_features, Mapping) else ():
-        c = _position("ordered_features", item, names, named)
-        columns[c] = Column(names[c], "ordered", _listed_order(names[c], listed))
+    if isinstance(ordered_features, Mapping):
+        for item, listed in ordered_features.items():
+            c = _position("ordered_features", item, names, named)
+            columns[c] = Column(names[c], "ordered", _listed_order(names[c], listed))
     labels = None if table.labels is None or repeated(table.labels) else tuple(table.labels)
     unknown = np.zeros(len(names), dtype=bool)
     return Schema(tuple(columns), named, unknown, unknown, labels)
 
 
 def with_declared_kind(column: Column, raw: RawColumn, ordered_features: Any) -> Column:
-    """A column of an outline, with what a categorical type adds to it."""
+    """Return a column of an outline, with what a categorical type adds to it."""
     if column.kind == "ordered" or not raw.declared:
         return column
     order = tuple(level for level in dict.fromkeys(raw.order) if level is not None)

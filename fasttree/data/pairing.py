@@ -1,20 +1,22 @@
 """Refusals of input whose rows or keys could be paired in two ways."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 
 def reordered(X: Any, others: Mapping[str, Any]) -> list[str]:
-    """Which of `others` are pandas objects with the row labels of X, in another order.
+    """Return those of `others` that are pandas objects with the row labels of X, in another order.
 
     Where X has no labels, the first of the others that has some stands for it.
     """
-    found = []
     indexes = (getattr(each, "index", None) for each in (X, *others.values()))
     index: Any = next((each for each in indexes if hasattr(each, "nlevels")), None)
-    for name, other in others.items() if index is not None else ():
+    if index is None:
+        return []
+    found = []
+    for name, other in others.items():
         own: Any = getattr(other, "index", None)
         alike = hasattr(own, "nlevels") and (len(own), own.nlevels) == (len(index), index.nlevels)
         if alike and not own.equals(index) and own.isin(index).all() and index.isin(own).all():
@@ -22,12 +24,12 @@ def reordered(X: Any, others: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def refuse_reordered(names: Iterable[str]) -> None:
-    for name in names:
+def refuse_reordered(names: Sequence[str]) -> None:
+    if names:
         raise ValueError(
-            f"The index of {name} has the labels of X's in another order, so its rows could be paired by label or by "
-            "position. To pair them by label, reorder it with .loc[X.index]; if the positions are right, pass "
-            ".to_numpy()."
+            f"The index of {names[0]} has the labels of X's in another order, so its rows could be paired by label "
+            "or by position. To pair them by label, reorder it with .loc[X.index]; if the positions are right, "
+            "pass .to_numpy()."
         )
 
 
@@ -44,7 +46,9 @@ def _stray_key_error(number: int, extra: set[str], lacking: set[str]) -> ValueEr
 
 
 def _refuse_rows(rows: Sequence[Mapping[Any, Any]], strays: set[str], needed: set[str]) -> None:
-    for number, row in enumerate(rows if strays else ()):
+    if not strays:
+        return
+    for number, row in enumerate(rows):
         keys = set(map(str, row))
         if keys & strays and needed - keys:
             raise _stray_key_error(number, keys & strays, needed - keys)

@@ -18,7 +18,7 @@ MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class Column(NamedTuple):
-    """Kernels see every column as numbers, with NaN for a gap.
+    """The name and kind of a column. Kernels see every column as numbers, with NaN for a gap.
 
     A boolean is 0 or 1, and a category is the position of its level. So is an "ordered" column, but
     kernels cut that at a threshold, as they do any number. The four temporal kinds are in microseconds:
@@ -74,12 +74,12 @@ class Schema:
         return self.derived[position - self.n_inputs] if position >= self.n_inputs else None
 
     def inputs_of(self, positions: Iterable[int]) -> list[int]:
-        """The user's columns that these are, or are derived from."""
+        """Return the user's columns that these are, or are derived from."""
         n = self.n_inputs
         return sorted({each for c in positions for each in ((c,) if c < n else self.derived[c - n].sources)})
 
     def credited(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Amounts by column, on the first axis, with each derived column's shared equally among its sources."""
+        """Return amounts by the user's columns, on the first axis. A derived column's is shared among its sources."""
         own = amounts[: self.n_inputs].copy() if self.derived else amounts
         for amount, (_, sources) in zip(amounts[self.n_inputs :], self.derived, strict=True):
             own[list(sources)] += amount / len(sources)
@@ -111,16 +111,18 @@ class Schema:
         return Schema, (self.columns, self.named, self.had_gaps, self.whole, self.labels, self.derived)
 
     def with_observed(self, had_gaps: NDArray[np.bool_], whole: NDArray[np.bool_]) -> "Schema":
+        """Return the schema with what was observed in the training rows."""
         return replace(self, had_gaps=had_gaps, whole=whole)
 
     def including(self, earlier: "Schema | None") -> "Schema":
-        """Returns the schema of these rows and those of an earlier fit together."""
+        """Return the schema of these rows and those of an earlier fit together."""
         if earlier is None:
             return self
         return self.with_observed(self.had_gaps | earlier.had_gaps, self.whole & earlier.whole)
 
 
 def level_order(level: Level) -> tuple[bool, Level]:
+    """Return the key that sorts numbers before text."""
     return isinstance(level, str), level
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.columns import RawColumn, from_arrow, from_numpy, from_pandas, from_series, readable
+from fasttree.data.column_readers import from_arrow, from_numpy, from_pandas, from_series
+from fasttree.data.columns import RawColumn, readable
 from fasttree.data.pairing import check_row_labels
 
 
@@ -62,7 +63,7 @@ def _from_array(array: NDArray[Any]) -> InputTable:
 
 
 def _check_structure(rows: Any) -> None:
-    """SciPy's own check is slower than a prediction, and may change the matrix."""
+    """Refuse a damaged CSR matrix. SciPy's own check is slower than a prediction, and may change the matrix."""
     starts, indices = rows.indptr, rows.indices
     in_order = len(starts) == rows.shape[0] + 1 and starts[0] == 0 and np.all(starts[:-1] <= starts[1:])
     if not in_order or starts[-1] > min(len(indices), len(rows.data)):
@@ -143,7 +144,10 @@ def _from_dictionaries(rows: Sequence[Mapping[Any, Any]]) -> InputTable:
 
 
 def _has_text(rows: Sequence[Any]) -> bool:
-    """A first row of numbers without a gap speaks for the rest: a look at every cell would double the time."""
+    """Tell whether any cell is text.
+
+    A first row of numbers without a gap speaks for the rest: a look at every cell would double the time.
+    """
     if len(rows) and isinstance(rows[0], list | tuple) and all(isinstance(x, Real) and x == x for x in rows[0]):
         return False
     cells = chain.from_iterable(row if isinstance(row, list | tuple) else [row] for row in rows)
@@ -180,7 +184,7 @@ def _from_arrow(table: Any) -> InputTable:
 
 
 def _from_other_frame(X: Any) -> InputTable | None:
-    """Any data frame that is not pandas'; None for anything else."""
+    """Read any data frame that is not pandas'. Return None for anything else."""
     import pyarrow as pa
 
     if isinstance(X, pa.Table | pa.RecordBatch):
@@ -233,4 +237,5 @@ def as_column(name: str, values: Any) -> RawColumn:
 
 
 def repeated(names: Sequence[Any]) -> list[Any]:
+    """Return the names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]

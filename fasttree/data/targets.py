@@ -12,7 +12,7 @@ from fasttree.data.alerts import SlowFitWarning, warn
 from fasttree.data.columns import RawColumn, as_category, readable
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
-from fasttree.data.schema import TEMPORAL, places_of
+from fasttree.data.schema import TEMPORAL, Level, places_of
 from fasttree.data.spelled import LevelPlaces
 from fasttree.data.tables import as_column, as_table, is_sparse
 
@@ -23,8 +23,15 @@ SMALLEST_TARGET = 1e-150  # and to compare trees by their errors, above 0
 _WIDEST_LABEL = 32  # characters. In an array of text, every prediction takes the room of the longest label.
 
 
+def _count_dimensions(y: Any) -> int:
+    """Count as `np.ndim` does, but without converting the whole."""
+    if isinstance(y, list | tuple):
+        return 1 + np.ndim(y[0]) if y else 1
+    return len(y.shape) if hasattr(y, "shape") else 1
+
+
 def target_columns(y: Any, n_rows: int | None, name: str = "y") -> tuple[list[RawColumn], np.dtype[Any] | None]:
-    """A column for each output, and the NumPy type that `y` had, if any."""
+    """Return a column for each output, and the NumPy type that `y` had, if any."""
     if y is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
     if is_sparse(y):
@@ -34,7 +41,7 @@ def target_columns(y: Any, n_rows: int | None, name: str = "y") -> tuple[list[Ra
     listed = isinstance(y, list | tuple)
     if not (listed or hasattr(y, "shape") or hasattr(y, "to_numpy")):
         y = np.asarray(y)
-    n_dimensions = 1 + (len(y) > 0 and np.ndim(y[0])) if listed else len(getattr(y, "shape", (0,)))
+    n_dimensions = _count_dimensions(y)
     if n_dimensions == 1:
         columns = [as_column(name, y)]
     elif n_dimensions == 2 and (table := as_table(y)).n_columns > 0:
@@ -59,10 +66,13 @@ def target_columns(y: Any, n_rows: int | None, name: str = "y") -> tuple[list[Ra
         if column.values.dtype.kind == "f" and np.isinf(column.values).any():
             raise ValueError(f"Input {name} contains infinity, in row {np.isinf(column.values).argmax()}.")
     dtype = getattr(y, "dtype", None)
-    return columns, dtype if isinstance(dtype, np.dtype) else np.dtype(str) if listed else None
+    if isinstance(dtype, np.dtype):
+        return columns, dtype
+    return columns, np.dtype(str) if listed else None
 
 
 def _encode_integers(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """Return the sorted distinct values and each row's position among them, without a sort if their range is small."""
     lowest, highest = int(values.min()), int(values.max())
     if highest - lowest > 2**16 or max(highest, -lowest) >= 2**30:
         classes, places = np.unique(values, return_inverse=True)
@@ -77,8 +87,15 @@ def _encode_integers(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int
     return (np.flatnonzero(used) + lowest).astype(values.dtype), labels
 
 
+def _suits_array_of_text(levels: tuple[Level, ...], dtype: np.dtype[Any] | None) -> bool:
+    """Tell whether y was an array of text, or a list (whose type has no width) of short labels."""
+    if dtype is None or dtype.kind != "U":
+        return False
+    return dtype.itemsize > 0 or max(len(str(level)) for level in levels) <= _WIDEST_LABEL
+
+
 def encode_labels(column: RawColumn, dtype: np.dtype[Any] | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The sorted classes of one output, as they were given, and each row's position among them."""
+    """Return the sorted classes of one output, as they were given, and each row's position among them."""
     values = column.values
     if column.kind == "category":
         levels = used_levels(column)
@@ -87,11 +104,7 @@ def encode_labels(column: RawColumn, dtype: np.dtype[Any] | None) -> tuple[NDArr
         labels = level_numbers(column, places_of(levels)).astype(np.int32)
         if dtype is not None and dtype.kind == "S":
             return np.array([str(level).encode() for level in levels], dtype=dtype), labels
-        as_objects = isinstance(levels[0], str) and (
-            dtype is None
-            or dtype.kind != "U"
-            or (not dtype.itemsize and max(len(str(x)) for x in levels) > _WIDEST_LABEL)
-        )
+        as_objects = isinstance(levels[0], str) and not _suits_array_of_text(levels, dtype)
         return np.array(levels, dtype=object if as_objects else None), labels
     if values.dtype.kind == "f" and np.any(values != np.rint(values)):
         raise ValueError(
@@ -140,14 +153,14 @@ def check_output_count(n_given: int, n_outputs: int) -> None:
 
 
 def known_labels(column: RawColumn, classes: NDArray[Any]) -> NDArray[np.int32]:
-    """Each row's position among a model's classes; -1 for a class that it has not seen."""
+    """Return each row's position among a model's classes; -1 for a class that it has not seen."""
     known = as_category(as_column("y", classes))
     places = LevelPlaces([known.levels[code] for code in known.values])
     return np.nan_to_num(level_numbers(as_category(column), places), nan=-1).astype(np.int32)
 
 
 def group_numbers(groups: Any, n_rows: int, kept: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
-    """For each row that is `kept`, a number that it shares with the rows of its group."""
+    """Return, for each row that is `kept`, a number that it shares with the rows of its group."""
     if isinstance(groups, str):
         raise TypeError(f"groups must hold a label for each row, such as X[{groups!r}], not a column's name.")
     column, *others = target_columns(groups, n_rows, "groups")[0]
@@ -161,7 +174,7 @@ def group_numbers(groups: Any, n_rows: int, kept: NDArray[np.intp] | None = None
 
 
 def mistakes(columns: list[RawColumn], predicted: NDArray[Any], classes: tuple[NDArray[Any], ...]) -> NDArray[np.bool_]:
-    """Whether each row's prediction is wrong in some output."""
+    """Return the mask of the rows whose prediction is wrong in some output."""
     check_output_count(len(columns), len(classes))
     wrong = np.zeros(len(predicted), dtype=bool)
     for column, guesses, known in zip(columns, predicted.reshape(len(predicted), -1).T, classes, strict=True):
@@ -174,7 +187,7 @@ def mistakes(columns: list[RawColumn], predicted: NDArray[Any], classes: tuple[N
 
 
 def numeric_targets(columns: list[RawColumn]) -> NDArray[np.float64]:
-    """(rows, outputs)."""
+    """Return the targets as a matrix of (rows, outputs)."""
     y = np.empty((len(columns[0].values), len(columns)))
     for output, column in enumerate(columns):
         if column.kind in TEMPORAL:
@@ -220,7 +233,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
 
 
 def balancing_factors(labels: NDArray[Any], weights: NDArray[Any] | None) -> list[NDArray[np.float64]]:
-    """For each output, factors by class that give every class the same total weight."""
+    """Return, for each output, factors by class that give every class the same total weight."""
     tables = []
     for output in labels.T:
         totals = np.bincount(output, weights).astype(np.float64)
@@ -231,16 +244,16 @@ def balancing_factors(labels: NDArray[Any], weights: NDArray[Any] | None) -> lis
 
 
 def listed_factors(class_weight: Any, classes: tuple[NDArray[Any], ...]) -> list[NDArray[np.float64]]:
-    """For each output, factors by class from a dictionary, or a list of one for each output."""
+    """Return, for each output, factors by class from a dictionary, or from a list of one for each output."""
     given = [class_weight] if isinstance(class_weight, Mapping) else class_weight
     if len(given) != len(classes) or not all(isinstance(table, Mapping) for table in given):
         raise ValueError(f"class_weight must hold a dictionary for each of the {len(classes)} output(s).")
     tables = []
     for table, known in zip(given, classes, strict=True):
         names = known.tolist()
-        strangers = [key for key in table if key not in names]
-        if strangers and any(name not in table for name in names):
-            raise ValueError(f"class_weight names {strangers[0]!r}, which is not among the classes {names[:20]}.")
+        unknown = [key for key in table if key not in names]
+        if unknown and any(name not in table for name in names):
+            raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {names[:20]}.")
         for label, factor in table.items():
             if not (isinstance(factor, Real) and 0 <= float(factor) < np.inf):
                 raise ValueError(f"class_weight for {label!r} must be finite and not negative, not {factor!r}.")
@@ -249,7 +262,7 @@ def listed_factors(class_weight: Any, classes: tuple[NDArray[Any], ...]) -> list
 
 
 def row_factors(tables: list[NDArray[np.float64]], labels: NDArray[Any]) -> NDArray[np.float64]:
-    """The product of each row's class factors; an unseen class (-1) has the factor 1."""
+    """Return the product of each row's class factors. An unseen class (-1) has the factor 1."""
     factors = np.ones(len(labels))
     for table, output in zip(tables, labels.T, strict=True):
         factors *= np.append(table, 1)[output]

@@ -14,12 +14,12 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.boost.losses import LOSSES
 from fasttree.learn.settings import MAX_TREES, TreeSettings
 
-Rule = tuple[Callable[[Any], bool], str]
+Rule = tuple[Callable[[Any], bool], str]  # a test of a value, and the words for the values that pass it
 ON_HELD_OUT_ROWS, BY_CROSS_VALIDATION = ("pre", "reduced_error"), ("cv", "cv_1se")  # methods of pruning
 
 
 class ParameterError(ValueError, TypeError):
-    pass
+    """A parameter has a value that is not allowed. Like scikit-learn's, it is caught as either of its bases."""
 
 
 def is_integer(value: Any) -> bool:
@@ -36,12 +36,14 @@ def _integer(least: int, most: float = math.inf) -> Rule:
 
 
 def _number(least: float, most: float, ends: str = "[]") -> Rule:
+    """Return the rule for a number in an interval. Its `ends` are closed or open, as in "[)"."""
+
     def holds(value: Any) -> bool:
         if not (is_integer(value) or is_fraction(value)):
             return False
-        return (least <= value if ends[0] == "[" else least < value) and (
-            value <= most if ends[1] == "]" else value < most
-        )
+        is_above = least <= value if ends[0] == "[" else least < value
+        is_below = value <= most if ends[1] == "]" else value < most
+        return is_above and is_below
 
     return holds, f"a number in {ends[0]}{least}, {most}{ends[1]}"
 
@@ -142,6 +144,7 @@ BOOSTING_RULES: dict[str, list[Rule]] = {
 
 
 def check_parameters(owner: str, parameters: Mapping[str, Any], rules: Mapping[str, list[Rule]]) -> None:
+    """Refuse a value that passes none of the rules for its name. `owner` is the class that the message names."""
     for name, value in parameters.items():
         if name not in rules:
             continue
@@ -167,7 +170,7 @@ def count_or_fraction(value: Any) -> int | float:
 
 
 def tree_seed(random_state: Any, settings: TreeSettings, n_columns: int) -> int:
-    """A tree that draws nothing leaves a generator as it was."""
+    """Return the seed of a single tree. One that draws nothing gets 0, and leaves a generator as it was."""
     if not settings.random_splits and settings.max_features == n_columns:
         return 0
     if is_integer(random_state):
@@ -178,6 +181,7 @@ def tree_seed(random_state: Any, settings: TreeSettings, n_columns: int) -> int:
 
 
 def count_features(max_features: Any, n_columns: int) -> int:
+    """Return the number of columns that `max_features` draws for each split."""
     if max_features is None:
         return n_columns
     if is_integer(max_features):
@@ -188,9 +192,11 @@ def count_features(max_features: Any, n_columns: int) -> int:
 
 
 def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_classes: int) -> NDArray[np.int8] | None:
+    """Return -1, 0 or 1 for each of the schema's columns; None if nothing is constrained."""
     if constraints is None:
         return None
-    n_derived, schema = len(schema.derived), schema.inputs
+    n_derived = len(schema.derived)
+    schema = schema.inputs
     if n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
     if n_classes > 2:
@@ -214,11 +220,16 @@ def monotonic_directions(constraints: Any, schema: Schema, n_outputs: int, n_cla
                 f"monotonic_cst constrains column {column.name!r}, whose levels have no order. Set it to 0, or "
                 "give their order in ordered_features."
             )
-    return np.pad(directions.astype(np.int8), (0, n_derived)) if directions.any() and n_classes != 1 else None
+    if not directions.any() or n_classes == 1:
+        return None
+    return np.pad(directions.astype(np.int8), (0, n_derived))
 
 
 def interaction_limits(constraints: Any, schema: Schema) -> tuple[int, NDArray[np.uint32] | None]:
-    """The most columns on a path, or 0; and a mask for each set. The columns that no set names make one more."""
+    """Return the most columns on a path, or 0 for no limit; and a bit mask of the columns in each set.
+
+    The columns that no set names make one more set.
+    """
     if constraints is None or isinstance(constraints, str):
         return _PATH_COLUMNS.get(constraints or "", 0), None
     n_columns = len(schema.columns)
@@ -239,7 +250,7 @@ def interaction_limits(constraints: Any, schema: Schema) -> tuple[int, NDArray[n
 
 
 def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ...]) -> NDArray[np.float64] | None:
-    """[actual, predicted]. A mistake that is not listed costs 1, and a right answer 0."""
+    """Return the costs, indexed by [actual, predicted]. A mistake that is not listed costs 1, and a right answer 0."""
     if costs is None:
         return None
     if len(classes) > 1:

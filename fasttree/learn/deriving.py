@@ -28,17 +28,20 @@ def _chosen(dataset: Dataset, settings: TreeSettings, team: Team) -> Schema:
 def with_derived(
     dataset: Dataset, settings: TreeSettings, team: Team, like: Schema | None = None
 ) -> tuple[Dataset, TreeSettings]:
-    """The rows with their derived columns, and the settings for them. These come last, and so lose ties.
+    """Return the rows with their derived columns, and the settings for them. Those columns come last, and lose ties.
 
-    Choosing them looks at the target, so `dataset` must hold no row that is held out. `like` has chosen already.
+    Choosing them looks at the target, so `dataset` must hold no row that is held out. With `like`, the
+    columns are those of that schema, and none are chosen.
     """
-    if dataset.schema.derived or not (settings.derive if like is None else like.derived):
+    is_wanted = bool(settings.derive if like is None else like.derived)
+    if dataset.schema.derived or not is_wanted:
         return dataset, settings
     if dataset.source.is_sparse:
         raise ValueError("derived_features cannot be used with a sparse matrix. Pass a dense table.")
     schema = _chosen(dataset, settings, team) if like is None else like
     n_more = len(schema.derived)
-    return replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source)), replace(
+    widened = replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source))
+    return widened, replace(
         settings,
         derive=(),
         max_features=len(schema.columns) if settings.max_features == schema.n_inputs else settings.max_features,

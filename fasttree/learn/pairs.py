@@ -38,14 +38,17 @@ Labels = NDArray[np.intp]
 
 
 def _as_classes(y: NDArray[np.float64], classifies: bool) -> Labels:
+    """Return a quantity's quartiles; or the classes, commonest first, with the rarest merged into one."""
     if not classifies:
         edges = np.unique(np.quantile(y, [0.25, 0.5, 0.75], method="lower"))
         return np.searchsorted(edges, y, side="right" if edges[0] > y.min() else "left")
     labels = y.astype(np.intp)
-    return np.minimum(np.argsort(np.argsort(-np.bincount(labels), kind="stable")), _MOST_CLASSES - 1)[labels]
+    commonest_first = np.argsort(-np.bincount(labels), kind="stable")
+    return np.minimum(np.argsort(commonest_first), _MOST_CLASSES - 1)[labels]
 
 
 def _sample(labels: Labels, size: int) -> NDArray[np.intp]:
+    """Return up to `size` rows, evenly spaced within each class, and with the classes in equal parts."""
     if len(labels) <= size:
         return np.arange(len(labels))
     classes = [np.flatnonzero(labels == k) for k in np.flatnonzero(np.bincount(labels))]
@@ -55,25 +58,32 @@ def _sample(labels: Labels, size: int) -> NDArray[np.intp]:
 
 
 def _centred_ranks(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """For each line of a matrix, twice its mean ranks less their mean, with 0 for a gap; and its count of values."""
-    order, places = values.argsort(axis=1), np.arange(values.shape[1], dtype=np.int32)
+    """For each line of a matrix, return each cell's centred rank, and the line's count of distinct values.
+
+    That rank is the number of cells below it less the number above it, or 0 for a gap.
+    """
+    order = values.argsort(axis=1)  # with gaps last
     ordered = np.take_along_axis(values, order, axis=1)
-    known, edges = ordered == ordered, np.ones((len(values), len(places) + 1), dtype=bool)
+    known = ~np.isnan(ordered)
+    places = np.arange(values.shape[1], dtype=np.int32)
+    edges = np.ones((len(values), len(places) + 1), dtype=bool)  # before each run of equal values, and after the last
     edges[:, 1:-1] = ordered[:, 1:] != ordered[:, :-1]
-    first = np.maximum.accumulate(edges[:, :-1] * places, axis=1)
-    from_end = np.maximum.accumulate(edges[:, :0:-1] * places, axis=1)[:, ::-1]
+    n_below = np.maximum.accumulate(edges[:, :-1] * places, axis=1)
+    n_after_run = np.maximum.accumulate(edges[:, :0:-1] * places, axis=1)[:, ::-1]
+    n_above = n_after_run - (~known).sum(axis=1, dtype=np.int32)[:, None]
     ranks = np.empty(values.shape)
-    np.put_along_axis(ranks, order, (first - from_end + (~known).sum(axis=1, dtype=np.int32)[:, None]) * known, axis=1)
+    np.put_along_axis(ranks, order, (n_below - n_above) * known, axis=1)
     return ranks, np.count_nonzero(edges[:, :-1] & known, axis=1)
 
 
 def _correlations(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of centred lines. A matrix product would start threads of its own."""
+    """Return the correlations of centred lines. A matrix product would start threads of its own."""
     lengths = [np.sqrt(np.einsum("ik,ik->i", lines, lines)) for lines in (first, second)]
     return np.einsum("ik,jk->ij", first, second) / np.outer(*lengths)
 
 
 def _highest(figures: NDArray[np.float64], least: float, count: int) -> list[Pair]:
+    """Return up to `count` pairs whose figures in a symmetric matrix are highest, and above `least`."""
     first, second = np.nonzero(np.triu(figures > least, 1))
     best = np.argsort(-figures[first, second], kind="stable")[:count]
     return list(zip(first[best].tolist(), second[best].tolist(), strict=True))
@@ -83,7 +93,9 @@ def _shortlist(source: Source, columns: list[int], labels: Labels) -> list[Pair]
     ranks, n_values = _centred_ranks(np.stack(list(map(source.column, columns))))
     varied = np.flatnonzero(n_values > 2)  # the difference of two flags says nothing that a person could read
     classes = labels == np.unique(labels)[:, None]
-    targets = (len(labels) * classes - classes.sum(axis=1, keepdims=True)).astype(np.float64)[len(classes) == 2 :]
+    targets = (len(labels) * classes - classes.sum(axis=1, keepdims=True)).astype(np.float64)
+    if len(classes) == 2:  # the one mirrors the other
+        targets = targets[1:]
     with_target = _correlations(targets, ranks[varied])
     kept = np.sort(np.argsort(-abs(with_target).max(axis=0), kind="stable")[:MOST_COLUMNS])
     ranks, positions = ranks[varied[kept]], np.array(columns)[varied[kept]].tolist()
@@ -91,15 +103,16 @@ def _shortlist(source: Source, columns: list[int], labels: Labels) -> list[Pair]
     rises = np.zeros(between.shape)
     for alone in with_target[:, kept]:
         partial = alone - between * alone[:, None]  # of each column, beside each other
-        rises += np.minimum(partial**2, partial.T**2) * (partial * partial.T < 0)
+        have_opposite_signs = partial * partial.T < 0
+        rises += np.minimum(partial**2, partial.T**2) * have_opposite_signs
     rises /= np.maximum(1 - between**2, 1e-6)
     return [(positions[i], positions[j]) for i, j in _highest(rises, 0, _SHORTLISTED) + _highest(between, 0.95, _CLOSE)]
 
 
 def _gains(columns: list[NDArray[np.float64]], labels: Labels, team: Team) -> list[float]:
-    """The share of the Gini impurity that each column's best split removes."""
-    counts, facts = np.bincount(labels), np.zeros(len(columns), dtype=bool)
-    schema = Schema((Column(""),) * len(columns), False, facts, facts)
+    """Return the share of the Gini impurity that each column's best split removes."""
+    counts, unobserved = np.bincount(labels), np.zeros(len(columns), dtype=bool)
+    schema = Schema((Column(""),) * len(columns), False, unobserved, unobserved)
     dataset = Dataset(Source(columns), schema, labels.astype(np.int32)[:, None], (np.arange(len(counts)),), None)
     prepared = prepare(dataset, TreeSettings("id3", "gini"), team, one_tree=True)
     falls = prepared.grower(prepared.all_rows(None), team)[0].score(("gini",))[0, :, 0]
@@ -107,7 +120,10 @@ def _gains(columns: list[NDArray[np.float64]], labels: Labels, team: Team) -> li
 
 
 def _candidates(schema: Schema, pair: Pair, cells: dict[int, NDArray[np.float64]]) -> list[Derivation]:
-    """Turned as people write them: differences mostly positive, and ratios mostly below 1 unless a 0 is in the way."""
+    """Return the operations on a pair, turned as people write them.
+
+    Differences are mostly positive, and ratios mostly below 1 unless a 0 is in the way.
+    """
     high, low = pair
     if np.count_nonzero(cells[high] > cells[low]) < np.count_nonzero(cells[high] < cells[low]):
         high, low = low, high
@@ -120,8 +136,8 @@ def _candidates(schema: Schema, pair: Pair, cells: dict[int, NDArray[np.float64]
     return [Derivation(operation, sources) for operation in operations for sources in turned[operation]]
 
 
-class _Trial:
-    """The second step, on a sample."""
+class _PairGains:
+    """The gains, on a sample, of some pairs' columns and of every operation on them."""
 
     def __init__(self, sample: Dataset, labels: Labels, pairs: list[Pair], team: Team) -> None:
         self._labels, self._team = labels, team
@@ -141,7 +157,7 @@ class _Trial:
         self._by_chance /= math.sqrt(max(len(np.unique(labels)) - 1, 1))
 
     def rise(self, pair: Pair) -> float:
-        """In gain, from the better column to the best operation; 0 if that is slight, or could be chance."""
+        """Return the rise in gain from the better column to the best operation; 0 if slight, or maybe chance."""
         alone, best = max(self._gain[c] for c in pair), max(self._gain[each] for each in self.candidates[pair])
         is_clear = best >= _LEAST_RISE * alone and len(self._labels) * (best - alone) > self._by_chance * (1 - alone)
         return best - alone if is_clear else 0.0
@@ -153,7 +169,7 @@ class _Trial:
         return len(labels) * _gains([self._values[measure][rows]], labels, self._team)[0] > self._by_chance
 
     def operations(self, pair: Pair) -> list[Derivation]:
-        """A comparison reads best. The difference or the ratio is offered too only if it says more."""
+        """Return what to derive. A comparison reads best, so the difference or the ratio must say more to be taken."""
         found = self.candidates[pair]
         comparison, measure = (max(some, key=self._gain.__getitem__) for some in (found[:2], found[2:]))
         best = self._gain[measure]
@@ -164,24 +180,25 @@ class _Trial:
 
 
 def _screen(dataset: Dataset, columns: list[int], labels: Labels, team: Team) -> list[tuple[float, list[Derivation]]]:
-    """For each pair that passes, the rise in gain that it brings, and what to derive from it."""
+    """Return, for each pair that passes, the rise in gain that it brings, and what to derive from it."""
     size = min(max(dataset.n_rows // 10, _FEWEST_ROWS), _MOST_ROWS)
     rows, pairs = _sample(labels, min(size // 2, _MOST_ROWS // 5)), list[Pair]()
     for kinds, few in ((("number",), 3), (("date", "datetime"), 6)):
         group = [c for c in columns if dataset.schema.columns[c].kind in kinds]
-        pairs += (
-            _shortlist(dataset.source.take(rows), group, labels[rows]) if len(group) > few else combinations(group, 2)
-        )
+        if len(group) > few:
+            pairs += _shortlist(dataset.source.take(rows), group, labels[rows])
+        else:
+            pairs += combinations(group, 2)
     if not pairs:
         return []
     rows = _sample(labels, size)
-    trial = _Trial(dataset.take(rows), labels[rows], pairs, team)
+    trial = _PairGains(dataset.take(rows), labels[rows], pairs, team)
     passed = sorted(filter(trial.rise, trial.candidates), key=trial.rise, reverse=True)[:MOST_PAIRS]
     return [(trial.rise(pair), trial.operations(pair)) for pair in passed]
 
 
 def screened_pairs(dataset: Dataset, columns: list[int], team: Team) -> list[Derivation]:
-    """Among some `columns`, the best first."""
+    """Return what to derive from pairs of these `columns`, the best first."""
     outputs = [_as_classes(y, bool(dataset.classes)) for y in dataset.y.T[:_MOST_OUTPUTS]]
     passed = [found for labels in outputs if np.ptp(labels) for found in _screen(dataset, columns, labels, team)]
     by_pair: dict[frozenset[int], list[Derivation]] = {}

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.copied_rows import row_hashes
-from fasttree.data.encoding import as_rows, follow_schema
+from fasttree.data.encoding import follow_schema
+from fasttree.data.matching import as_rows
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.learn.dataset import Dataset, targets_like

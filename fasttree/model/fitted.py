@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import as_rows
+from fasttree.data.matching import as_rows
 from fasttree.kernels.table.source import Source
 from fasttree.model.kinds import KINDS, Kind
 from fasttree.model.model import Model

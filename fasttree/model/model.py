@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.columns import as_levels
-from fasttree.data.encoding import as_rows, find_infinity, follow_schema
+from fasttree.data.encoding import find_infinity, follow_schema
+from fasttree.data.matching import as_rows
 from fasttree.data.one_row import RowReader
 from fasttree.data.schema import Level, Schema
 from fasttree.kernels.base.constants import BLEND

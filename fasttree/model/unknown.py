@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.encoding import as_rows, find_columns
+from fasttree.data.matching import as_rows, find_columns
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
 from fasttree.model.model import Model

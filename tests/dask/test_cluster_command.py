@@ -118,7 +118,7 @@ def test_errors_are_one_line(parts, capsys, monkeypatch):
         nobody = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         for flags, message in [
             (["--scheduler", nobody], "No Dask scheduler answers"),
-            (["--scheduler", nobody, "--pruning", "cv"], "cannot honour pruning"),
+            (["--scheduler", nobody, "--pruning", "cv"], "cannot honour --pruning cv"),
         ]:
             assert main(["train", parts, "--target", "y", *flags])
             assert message in capsys.readouterr().err.splitlines()[-1]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.encoding import as_rows
+from fasttree.data.matching import as_rows
 from fasttree.data.tables import InputTable
 from fasttree.export.conditions import Condition, walk
 from fasttree.export.plot.notebook import table_html

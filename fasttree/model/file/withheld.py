@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from fasttree.data.columns import as_category
-from fasttree.data.encoding import find_columns
 from fasttree.data.levels import used_levels
+from fasttree.data.matching import find_columns
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.schema import Column
 from fasttree.data.tables import as_table
