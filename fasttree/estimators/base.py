@@ -149,10 +149,14 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         """Replace whatever an earlier fit left."""
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_") or name.startswith("_")}
         given = {name: value for name, value in kept.items() if not name.startswith("_")}
-        fitted = FittedModel(model, self.kind, given, attributes, type(self).__name__)
         # One step, so that even Ctrl-C leaves the old state or the new.
-        self.__dict__ = kept | self._derived(model, attributes) | {"_fitted_model": fitted}
+        self.__dict__ = kept | self._state_after_fit(model, given, attributes)
         return self
+
+    def _state_after_fit(self, model: Model, given: Mapping[str, Any], attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return all that a fit with the `given` parameters adds to an estimator."""
+        fitted = FittedModel(model, self.kind, given, attributes, type(self).__name__, self.on_unknown, self.n_jobs)
+        return self._derived(model, attributes) | {"_fitted_model": fitted}
 
     def fitted_model(self) -> FittedModel:
         """Return what `fit` left, for fasttree's own exports, scores and command line."""
@@ -181,7 +185,7 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         return tags
 
     def _kept(self) -> FittedModel:
-        """Return the fitted model as it is stored, without the present `on_unknown` and `n_jobs`."""
+        """Return the fitted model as it is stored: `on_unknown` and `n_jobs` may have been set since."""
         try:
             return self._fitted_model
         except AttributeError:

@@ -61,8 +61,9 @@ class Forest(Refittable):
         members = []
         for tree, seed in zip(model.trees, attributes["seeds"].tolist(), strict=True):
             member = object.__new__(self._tree_class)  # quicker than the constructor, for hundreds of trees
-            member.__dict__ = vars(template) | {"random_state": seed}
-            members.append(member._adopt(replace(model, trees=(tree,)), tree_attributes))
+            given = vars(template) | {"random_state": seed}
+            member.__dict__ = given | template._state_after_fit(replace(model, trees=(tree,)), given, tree_attributes)
+            members.append(member)
         state = super()._derived(model, attributes)
         return {**state, "estimator_": self.estimator, "estimators_": members, "_members": copy.copy(members)}
 
