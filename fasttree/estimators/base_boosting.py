@@ -7,20 +7,25 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_random_state, column_or_1d
 
 from fasttree.data.derived import with_derived_columns
+from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
 from fasttree.data.tables import as_table
 from fasttree.estimators import held_out, parameters
 from fasttree.estimators.base import Estimator
+from fasttree.estimators.boosting_goal import check_target, what_to_learn
 from fasttree.estimators.cart import DecisionTreeRegressor
 from fasttree.estimators.stage_scorer import StageScorer
 from fasttree.estimators.warm_start import like_earlier
-from fasttree.kernels.boost.losses import LOSSES, Loss, log_loss
+from fasttree.kernels.boost.losses import Loss
 from fasttree.kernels.table.source import Source
 from fasttree.learn import holdout
 from fasttree.learn.boosting.learner import learn_boosting
-from fasttree.learn.boosting.settings import BoostingSettings, Interactions
+from fasttree.learn.boosting.rows import starting_scores
+from fasttree.learn.boosting.settings import BoostingSettings
+from fasttree.learn.boosting.stages import RowSplit
 from fasttree.learn.boosting.stopping import EarlyStopping
 from fasttree.learn.boosting.target import TargetSummary
 from fasttree.learn.dataset import Dataset
@@ -33,7 +38,6 @@ from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
 ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
-_LOSS_PARAMETERS = {"quantile": None}  # with their defaults
 
 
 def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -44,7 +48,10 @@ def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
 class Boosted(Estimator):
     """Its facts hold the `seed` of its draws and of its held-out rows, which a warm start goes on with."""
 
-    loss: str
+    loss: Any
+    subsample: float
+    splitter: str
+    multi_strategy: str
     learning_rate: float
     max_iter: int
     max_leaf_nodes: int | None
@@ -66,9 +73,12 @@ class Boosted(Estimator):
 
     __metadata_request__fit: ClassVar = {"groups": False, "times": False}
 
+    def _takes_several_outputs(self) -> bool:
+        return isinstance(self, RegressorMixin) and self.multi_strategy == "multi_output_tree"
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
+        tags.target_tags.multi_output = self._takes_several_outputs()
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = False
         return tags
@@ -103,7 +113,8 @@ class Boosted(Estimator):
             return self._known[1].copy()
         model = self._fitted()
         if not model.trees:  # a scorer's first call
-            return np.tile(model.combination.start, (as_table(X).n_rows, 1))
+            source = self._encode(model, X)
+            return starting_scores(np.array(model.combination.start), source.n_rows, model.offsets(source)).T.copy()
         return model.raw_scores(self._encode(model, X), self.n_jobs)
 
     def _staged_raw_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
@@ -133,36 +144,29 @@ class Boosted(Estimator):
         dataset = self._dataset(table, y, sample_weight, groups=groups, times=times)
         if dataset.source.is_sparse:
             raise TypeError(f"A sparse matrix is not supported by {name}. Pass dense data, with X.toarray().")
-        if dataset.y.shape[1] > 1:
-            raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each.")
-        if len(getattr(y, "shape", ())) == 2:
+        if dataset.y.shape[1] > 1 and not self._takes_several_outputs():
+            mend = "" if dataset.classes else ", or set multi_strategy='multi_output_tree'"
+            raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each{mend}.")
+        if len(getattr(y, "shape", ())) == 2 and not self._takes_several_outputs():
             column_or_1d(dataset.y, warn=True)
         return dataset if earlier is None else like_earlier(dataset, table, earlier, name)
 
-    def _loss(self, dataset: Dataset) -> Loss:
-        if dataset.classes:
-            return log_loss(dataset.n_classes)
-        kind = LOSSES[self.loss]
-        for name, default in _LOSS_PARAMETERS.items():
-            if name not in kind.parameters and getattr(self, name) != default:
-                owner = next(loss for loss, other in LOSSES.items() if name in other.parameters)
-                raise ValueError(
-                    f"{name}={getattr(self, name)} has no effect with loss={self.loss!r}. Set loss={owner!r} too."
-                )
-        loss = kind(*(getattr(self, name) for name in kind.parameters))
-        loss.check(TargetSummary.of(dataset), "y")
-        return loss
-
     def _settings(self, dataset: Dataset) -> BoostingSettings:
-        if self.max_iter * (dataset.n_classes if dataset.n_classes > 2 else 1) > MAX_TREES:
+        has_tree_for_each = dataset.n_classes > 2 and self.multi_strategy != "multi_output_tree"
+        if has_tree_for_each and self.max_iter * dataset.n_classes > MAX_TREES:
             raise ValueError(
-                f"max_iter={self.max_iter:,} with {dataset.n_classes:,} classes asks for over {MAX_TREES:,} trees, the "
-                "limit. Lower max_iter; or if y is a quantity, use the regressor."
+                Message(
+                    "{stages} with {n:,} classes asks for over {most:,} trees, the limit. Lower `max_iter`; or if y "
+                    "is a quantity, {regress}.",
+                    stages=Parameter("max_iter", self.max_iter, words=f"max_iter={self.max_iter:,}"),
+                    n=dataset.n_classes,
+                    most=MAX_TREES,
+                    regress=USE_A_REGRESSOR,
+                )
             )
         if self.interaction_cst is not None and self.derived_features:
             raise ValueError("interaction_cst cannot be used with derived_features. Leave one of them at None.")
         return BoostingSettings(
-            loss=self._loss(dataset),
             learning_rate=float(self.learning_rate),
             max_stages=int(self.max_iter),
             max_leaves=self.max_leaf_nodes,
@@ -170,15 +174,22 @@ class Boosted(Estimator):
             min_leaf_rows=int(self.min_samples_leaf),
             l2=float(self.l2_regularization),
             column_share=self.max_features,
+            row_share=float(self.subsample),
+            random_cuts=self.splitter == "random",
+            vector_leaves=self.multi_strategy == "multi_output_tree",
             max_bins=int(self.max_bins),
             guard_levels=self.categorical_split == "auto",
-            directions=parameters.monotonic_directions(self.monotonic_cst, dataset.schema, 1, dataset.n_classes),
-            interactions=Interactions(*parameters.interaction_limits(self.interaction_cst, dataset.schema)),
             derive=self._derivations(),
+            **what_to_learn(self, dataset),
         )
 
-    def _check_warm_start(self, earlier: Model, loss: Loss) -> None:
-        if loss.link != earlier.combination.link:
+    def _check_warm_start(self, earlier: Model, settings: BoostingSettings) -> None:
+        before = earlier.combination
+        if settings.offset != before.offset:
+            raise ValueError("warm_start cannot go on with another offset_feature than that of the first fit.")
+        if len(before.start) > 1 and settings.vector_leaves != before.vector_leaves:
+            raise ValueError("warm_start cannot go on with another multi_strategy than that of the first fit.")
+        if settings.loss.link != earlier.combination.link:
             raise ValueError(f"warm_start cannot go on with loss={self.loss!r} from the loss of the first fit.")
         if self.max_iter < self.n_iter_:
             raise ValueError(
@@ -200,8 +211,9 @@ class Boosted(Estimator):
     def _given_rows(self, dataset: Dataset, validation: tuple[Any, Any, Any], loss: Loss) -> Dataset:
         rows = held_out.given_rows(dataset, *validation, type(self).__name__)
         if dataset.classes and rows.y.min() < 0:
-            raise ValueError(f"y_val has a label that is not among those of y, {dataset.classes[0][:20].tolist()}.")
-        loss.check(TargetSummary.of(rows), "y_val")
+            classes = dataset.classes[0][:20].tolist()
+            raise ValueError(Message("`y_val` has a label that is not among those of `y`, {classes}.", classes=classes))
+        check_target(loss, self.loss, TargetSummary.of(rows), "y_val")
         return rows
 
     def _share_set_aside(self, n_rows: int) -> float | None:
@@ -240,21 +252,29 @@ class Boosted(Estimator):
         if earlier is None:
             before, seed = {}, int(check_random_state(self.random_state).randint(2**31 - 1))
         else:
-            self._check_warm_start(earlier, settings.loss)
+            self._check_warm_start(earlier, settings)
             before, seed = dict(self._kept().attributes), self._kept().attributes["seed"]
 
         validation = X_val, y_val, sample_weight_val
         has_validation = any(part is not None for part in validation)
         stopping = self._stopping(dataset, has_validation)
-        training, held = dataset, None
+        split, held = None, None
         if has_validation:
             held = self._given_rows(dataset, validation, settings.loss)
         elif stopping is not None and (share := self._share_set_aside(dataset.n_rows)):
-            training, held = map(dataset.take, holdout.set_aside(dataset, share, seed))
+            split = RowSplit.of(holdout.set_aside(dataset, share, seed))
 
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns)) as team:
             model, training_scores, held_out_scores = learn_boosting(
-                training, settings, seed, team, stopping=stopping, held_out=held, earlier=earlier, verbose=self.verbose
+                dataset,
+                settings,
+                seed,
+                team,
+                stopping=stopping,
+                split=split,
+                validation=held,
+                earlier=earlier,
+                verbose=self.verbose,
             )
         facts = {
             "seed": seed,

@@ -1,6 +1,6 @@
 """Gradient boosting for classes and for numbers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,14 +11,14 @@ from fasttree.estimators.base import Classifier, Regressor
 from fasttree.estimators.base_boosting import Boosted
 from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
-from fasttree.reference.estimators import BOOSTING, OF_BOOSTING, OF_CLASSIFIERS, TREES
+from fasttree.reference.estimators import BOOSTING, LOSS_PARAMETERS, OF_BOOSTING, OF_CLASSIFIERS, OTHER_NAMES, TREES
 
 
 def _decisions(raw: NDArray[np.float64]) -> NDArray[np.float64]:
     return raw[:, 0] if raw.shape[1] == 1 else raw
 
 
-@documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_BOOSTING)
+@documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_BOOSTING, notes=OTHER_NAMES)
 class HistGradientBoostingClassifier(Classifier, Boosted):
     """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes.
 
@@ -63,6 +63,10 @@ class HistGradientBoostingClassifier(Classifier, Boosted):
         verbose: int = 0,
         random_state: Any = None,
         class_weight: Any = None,
+        subsample: float = 1.0,
+        splitter: str = "best",
+        multi_strategy: str = "one_output_per_tree",
+        offset_feature: str | int | None = None,
         ordered_features: Any = "from_dtype",
         derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",
@@ -89,16 +93,15 @@ class HistGradientBoostingClassifier(Classifier, Boosted):
         return map(_decisions, self._staged_raw_scores(X))
 
 
-@documented(TREES, BOOSTING, attributes=OF_BOOSTING)
+@documented(TREES, BOOSTING, LOSS_PARAMETERS, attributes=OF_BOOSTING, notes=OTHER_NAMES)
 class HistGradientBoostingRegressor(Regressor, Boosted):
     """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes.
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error", "poisson", "gamma", "quantile"}
-        "poisson" needs a y that is never negative, and "gamma" one that is positive.
-    quantile : float or None
-        Which one the loss "quantile" predicts, between 0 and 1.
+    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson", "tweedie", "gamma"} or function
+        "poisson" and "tweedie" need a y that is never negative, and "gamma" one that is positive. A function is
+        ``function(y, raw) -> (gradient, hessian)``, and predictions are then raw scores.
 
     Examples
     --------
@@ -114,9 +117,11 @@ class HistGradientBoostingRegressor(Regressor, Boosted):
 
     def __init__(
         self,
-        loss: str = "squared_error",
+        loss: str | Callable[..., Any] = "squared_error",
         *,
         quantile: float | None = None,
+        power: float = 1.5,
+        delta: float | None = None,
         learning_rate: float = 0.1,
         max_iter: int = 100,
         max_leaf_nodes: int | None = 31,
@@ -136,6 +141,10 @@ class HistGradientBoostingRegressor(Regressor, Boosted):
         tol: float = 1e-7,
         verbose: int = 0,
         random_state: Any = None,
+        subsample: float = 1.0,
+        splitter: str = "best",
+        multi_strategy: str = "one_output_per_tree",
+        offset_feature: str | int | None = None,
         ordered_features: Any = "from_dtype",
         derived_features: str | Sequence[str] | None = None,
         categorical_split: str = "auto",

@@ -1,5 +1,6 @@
 """`derived_features`: which columns a fit adds to the user's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,15 +13,17 @@ from fasttree.learn.pairs import screened_pairs
 from fasttree.learn.settings import TreeSettings
 
 
-def _chosen(dataset: Dataset, settings: TreeSettings, team: Team) -> Schema:
-    # A split on a column derived from a constrained one could break the constraint.
-    free = [c for c in range(dataset.source.n_columns) if settings.directions is None or not settings.directions[c]]
+def derived_schema(dataset: Dataset, kinds: Sequence[str], free: list[int], team: Team) -> Schema:
+    """Returns the dataset's schema with these kinds of derived column, which come from the `free` columns only.
+
+    A split on a column derived from a constrained one could break the constraint.
+    """
     derivations = []
-    if "calendar" in settings.derive:
+    if "calendar" in kinds:
         derivations += [
             Derivation(part, (c,)) for c in free for part in CALENDAR.get(dataset.schema.columns[c].kind, ())
         ]
-    if "pairs" in settings.derive:
+    if "pairs" in kinds:
         derivations += screened_pairs(dataset, free, team)
     return with_derivations(dataset.schema, derivations)
 
@@ -38,7 +41,8 @@ def with_derived(
         return dataset, settings
     if dataset.source.is_sparse:
         raise ValueError("derived_features cannot be used with a sparse matrix. Pass a dense table.")
-    schema = _chosen(dataset, settings, team) if like is None else like
+    free = [c for c in range(dataset.source.n_columns) if settings.directions is None or not settings.directions[c]]
+    schema = derived_schema(dataset, settings.derive, free, team) if like is None else like
     n_more = len(schema.derived)
     widened = replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source))
     return widened, replace(

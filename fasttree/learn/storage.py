@@ -121,6 +121,18 @@ def _code_few_values(table: Table, numeric: NDArray[np.int32], limit: int, team:
     return codings
 
 
+def binned_codings(
+    table: Table, schema: Schema, max_bins: int, leaf_rows: int, guard_levels: bool, team: Team
+) -> list[Coding]:
+    """Returns the coding of every column, in order: its levels, its values if they are few, or else bins."""
+    numeric = np.flatnonzero([column.kind != "category" for column in schema.columns]).astype(np.int32)
+    few = _code_few_values(table, numeric, min(max_bins, table.n_rows), team)
+    many = np.setdiff1d(numeric, [coding.column for coding in few]).astype(np.int32)
+    uppers = binned_uppers(table, many, max_bins, leaf_rows, team)
+    binned = [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many.tolist(), uppers, strict=True)]
+    return sorted([*level_codings(schema, guard_levels), *few, *binned])
+
+
 def _store_dense(table: Table, dataset: Dataset, storage: Storage, settings: TreeSettings, team: Team) -> None:
     def uncoded() -> NDArray[np.int32]:
         return np.delete(np.arange(source.n_columns, dtype=np.int32), [coding.column for coding in codings])
@@ -165,7 +177,12 @@ def prepare_table(dataset: Dataset, storage: Storage, settings: TreeSettings, te
         raise TypeError(f"A sparse matrix is not supported by {culprit}. Pass dense data, with X.toarray().")
     else:
         _rank_sparse(table, dataset.source, team)
-    facts = table.facts()
-    if np.any(facts & HAS_INFINITY):
-        raise find_infinity(dataset.schema, dataset.source)
-    return table, dataset.schema.with_observed((facts & HAS_GAPS) > 0, (facts & HAS_FRACTIONS) == 0)
+    return table, schema_of(table, dataset.schema)
+
+
+def schema_of(table: Table, schema: Schema) -> Schema:
+    """Returns the schema with what storing the table found in it, and refuses an infinite value."""
+    found = table.facts()
+    if np.any(found & HAS_INFINITY):
+        raise find_infinity(schema, table.source)
+    return schema.with_observed((found & HAS_GAPS) > 0, (found & HAS_FRACTIONS) == 0)

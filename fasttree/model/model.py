@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fasttree.data.columns import as_levels
 from fasttree.data.encoding import find_infinity, follow_schema
 from fasttree.data.matching import as_rows
+from fasttree.data.messages import Message
 from fasttree.data.one_row import RowReader
 from fasttree.data.schema import Level, Schema
 from fasttree.kernels.base.constants import BLEND
@@ -26,6 +27,26 @@ from fasttree.model.tree import Tree
 Result = TypeVar("Result")
 
 COST_TIE = 1e-12  # expected costs this close, relative to the largest cost, are tied
+
+
+def read_offsets(source: Source, position: int, schema: Schema) -> NDArray[np.float64]:
+    """Return the column that is added to the raw scores. Nothing can stand in for a gap in it."""
+    offsets = source.column(position)
+    if not (is_finite := np.isfinite(offsets)).all():
+        row = int(is_finite.argmin())
+        raise ValueError(
+            Message(
+                "Column {name!r} is the `offset_feature`, and is missing or infinite in row {row}. Fill it in, or "
+                "leave the row out.",
+                name=schema.names[position],
+                row=row if source.picked is None else int(source.picked[row]),
+            )
+        )
+    return offsets
+
+
+def _with_offsets(raw: NDArray[np.float64], offsets: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    return raw if offsets is None else raw + offsets[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +71,9 @@ class Model:
 
     @property
     def n_outputs(self) -> int:
-        return 1 if self.combination.sums else self.trees[0].n_outputs
+        if self.combination.sums:
+            return 1 if self.classes else len(self.combination.start)
+        return self.trees[0].n_outputs
 
     @cached_property
     def n_classes(self) -> int:
@@ -99,10 +122,12 @@ class Model:
 
     @cached_property
     def tested_columns(self) -> list[int]:
-        """The positions of the columns that some split reads."""
+        """The positions of the columns that some split reads, and of any offset."""
         tested = np.zeros(len(self.schema.columns) + 1, dtype=bool)
         for tree in self.trees:
             tested[tree.feature] = True  # a leaf's -1 marks the spare place
+        if self.combination.offset is not None:
+            tested[self.combination.offset] = True
         return np.flatnonzero(tested[:-1]).tolist()
 
     @cached_property
@@ -189,18 +214,23 @@ class Model:
             return table.take(self.leaves(source, n_jobs)[:, 0], axis=0)
         return self.run(source, n_jobs, lambda rows, team: self.predictor.look_up(rows, table, team))
 
+    def offsets(self, source: Source) -> NDArray[np.float64] | None:
+        """Return what each row adds to its raw score, if the model has an offset."""
+        position = self.combination.offset
+        return None if position is None else read_offsets(source, position, self.schema)
+
     def raw_scores(self, source: Source, n_jobs: int | None) -> NDArray[np.float64]:
-        """Return the (rows, scores) means or sums of the trees, before the link."""
-        return self.run(source, n_jobs, self.predictor.scores)
+        """Return the (rows, scores) means or sums of the trees, with any offset, before the link."""
+        return _with_offsets(self.run(source, n_jobs, self.predictor.scores), self.offsets(source))
 
     def staged_raw_scores(self, source: Source, n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
         """For summed trees, the raw scores after each stage. The last are exactly `raw_scores`."""
-        start = self.combination.start
-        raw, from_zero = np.array(start), Combination((0.0,) * len(start))
-        for first in range(0, len(self.trees), len(start)):
-            stage = Model(self.schema, self.trees[first : first + len(start)], combination=from_zero)
+        start, per_stage, offsets = self.combination.start, self.combination.n_groups, self.offsets(source)
+        raw, from_zero = np.array(start), replace(self.combination, start=(0.0,) * len(start), offset=None)
+        for first in range(0, len(self.trees), per_stage):
+            stage = Model(self.schema, self.trees[first : first + per_stage], combination=from_zero)
             raw = raw + stage.raw_scores(source, n_jobs)
-            yield raw.copy()
+            yield _with_offsets(raw.copy(), offsets)
 
     def linked(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
         """The predictions for these raw scores."""
@@ -221,6 +251,8 @@ class Model:
         return RowReader(self.schema, self.tested_columns)
 
     def _one_row(self, X: Any) -> NDArray[Any] | None:
+        if self.combination.offset is not None:
+            return None
         if type(X) is np.ndarray:
             return X if self.schema.is_numeric else None
         return self._row_reader.read(X)

@@ -28,7 +28,7 @@ def _parameters(signature: Mapping[str, inspect.Parameter], entries: dict[str, t
     return "".join(lines)
 
 
-def documented(*glossaries: str, attributes: str = "") -> Callable[[Documented], Documented]:
+def documented(*glossaries: str, attributes: str = "", notes: str = "") -> Callable[[Documented], Documented]:
     """Write the Parameters section in the order of the signature, and with its defaults.
 
     Each text is the docstring's own, or else that of the last glossary that has one.
@@ -42,6 +42,7 @@ def documented(*glossaries: str, attributes: str = "") -> Callable[[Documented],
         entries = _entries("".join([*glossaries, sections.get("Parameters", "")]))
         sections["Parameters"] = _parameters(inspect.signature(target).parameters, entries)
         sections["Attributes"] = (sections.get("Attributes", "").strip() + attributes).replace("\n\n", "\n")
+        sections["Notes"] = sections.get("Notes", "") + notes
         written = (f"{name}\n{'-' * len(name)}\n{sections[name].strip()}" for name in _ORDER if sections.get(name))
         target.__doc__ = "\n\n".join([summary.strip(), *written]) + "\n"
         return target

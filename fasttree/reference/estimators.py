@@ -115,6 +115,15 @@ l2_regularization : float
     Added to the hessian of each leaf.
 max_features : float
     The share of the columns drawn at each node.
+subsample : float
+    The share of the rows drawn for each stage.
+splitter : {"best", "random"}
+    "random" tries one random threshold for each column.
+multi_strategy : {"one_output_per_tree", "multi_output_tree"}
+    The latter grows one tree a stage for all classes, or for a y of several quantities.
+offset_feature : str, int or None
+    A column of X, by name or position, that is added to the raw score and never split on, such as the logarithm of
+    exposure.
 max_bins : int
     For each numeric column, up to 65,535.
 interaction_cst : list of sets, {"pairwise", "no_interactions"} or None
@@ -133,6 +142,44 @@ n_iter_no_change : int
     The score has stalled when so many stages gain no more than `tol`.
 tol : float
     The least gain in the score that counts. For a quantity it is a share of the score.
+"""
+
+LOSS_PARAMETERS = """
+quantile : float or None
+    Which one the loss "quantile" predicts, between 0 and 1.
+power : float
+    For the loss "tweedie": between 1, which is Poisson, and 2, which is gamma.
+delta : float or None
+    The error at which the loss "huber" turns from squared to absolute. None takes it from the residuals' spread.
+"""
+
+OTHER_NAMES = """
+Parameters that LightGBM and XGBoost name otherwise:
+
+=========================================  ==========================================
+theirs                                     ours
+=========================================  ==========================================
+n_estimators, num_boost_round              max_iter
+eta                                        learning_rate
+num_leaves, max_leaves                     max_leaf_nodes
+min_child_samples, min_data_in_leaf        min_samples_leaf
+reg_lambda, lambda_l2                      l2_regularization
+colsample_bynode, colsample_bytree         max_features
+bagging_fraction                           subsample
+extra_trees=True                           splitter="random"
+max_bin                                    max_bins
+objective                                  loss
+tweedie_variance_power                     power
+alpha, quantile_alpha, huber_slope         quantile, delta
+eval_set                                   fit(X_val=, y_val=)
+early_stopping_rounds                      n_iter_no_change, with early_stopping=True
+eval_metric                                scoring
+init_score, base_margin                    offset_feature
+scale_pos_weight, is_unbalance             class_weight
+monotone_constraints                       monotonic_cst
+interaction_constraints                    interaction_cst
+categorical_feature, enable_categorical    categorical_features
+=========================================  ==========================================
 """
 
 CLUSTER = """

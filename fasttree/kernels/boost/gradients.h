@@ -42,4 +42,63 @@ FT_DISPATCH(int, ft_narrow_pairs,
              double *sizes),
             (descents, hessians, n, factors, out, sizes))
 
+/* Between doubles and integers of under 2^51, by arithmetic that has vector instructions on every CPU. */
+#define FT_ROUNDER 6755399441055744.0
+#define FT_ROUNDER_BITS 0x4338000000000000LL
+FT_BODY int64_t ft_rounded(double x) {
+    int64_t bits;
+    x += FT_ROUNDER;
+    memcpy(&bits, &x, 8);
+    return bits - FT_ROUNDER_BITS;
+}
+FT_BODY double ft_as_double(int64_t whole) {
+    double x;
+    whole += FT_ROUNDER_BITS;
+    memcpy(&x, &whole, 8);
+    return x - FT_ROUNDER;
+}
+
+FT_BODY int ft_subtract_body(int64_t *__restrict sums, const int64_t *__restrict others, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) sums[i] -= others[i];
+    return 0;
+}
+FT_DISPATCH(int, ft_subtract, (int64_t * sums, const int64_t *others, ptrdiff_t n), (sums, others, n))
+
+typedef struct {
+    int64_t left_descent, left_packed; /* on the left at every cut */
+    double descent, hessian;           /* of the whole node */
+    double l2, floor;
+    int count_bits;
+} ft_sides;
+
+/* The worth G^2 / max(H + l2, floor) of both sides of each of `n` cuts, from running sums. It is written to `worths`,
+ * or if `adds` added to them. Returns the largest, found by their bits, which order as sizes do. */
+FT_BODY double ft_worths_of(const int64_t *__restrict descents, const int64_t *__restrict packed, ptrdiff_t n,
+                            ft_sides sides, int adds, double *__restrict worths) {
+    int64_t bits, most = 0;
+    double largest;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double left = ft_as_double(descents[i] + sides.left_descent), right = sides.descent - left;
+        double hessian = ft_as_double((int64_t)((uint64_t)(packed[i] + sides.left_packed) >> sides.count_bits));
+        double left_divisor = hessian + sides.l2, right_divisor = (sides.hessian - hessian) + sides.l2;
+        left_divisor = left_divisor > sides.floor ? left_divisor : sides.floor;
+        right_divisor = right_divisor > sides.floor ? right_divisor : sides.floor;
+        double worth = (left * left * right_divisor + right * right * left_divisor) / (left_divisor * right_divisor);
+        worths[i] = worth = adds ? worths[i] + worth : worth;
+        memcpy(&bits, &worth, 8);
+        most = bits > most ? bits : most;
+    }
+    memcpy(&largest, &most, 8);
+    return largest;
+}
+FT_BODY double ft_worths_body(const int64_t *descents, const int64_t *packed, ptrdiff_t n, const ft_sides *sides,
+                              int adds, double *worths) {
+    return adds ? ft_worths_of(descents, packed, n, *sides, 1, worths)
+                : ft_worths_of(descents, packed, n, *sides, 0, worths);
+}
+FT_DISPATCH(double, ft_worths,
+            (const int64_t *descents, const int64_t *packed, ptrdiff_t n, const ft_sides *sides, int adds,
+             double *worths),
+            (descents, packed, n, sides, adds, worths))
+
 #endif

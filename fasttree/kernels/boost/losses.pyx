@@ -37,6 +37,7 @@ cdef class Loss:
     parameters = ()           # the arguments of its constructor, which are also those of the estimator
     degrees = (0, 0)          # multiplying y by c multiplies the descent and the hessian by c to these powers
     squares_errors = False    # whether `evaluate` uses `per_unit`
+    floor_in_rows = 0.0       # a leaf's hessian counts as at least that of so many average rows
     reads_residuals = False   # whether leaves take `leaf_value`, and each stage the loss that `for_residuals` gives
 
     cdef void derive(self, const Block* block) noexcept nogil:
@@ -45,8 +46,9 @@ cdef class Loss:
     cdef void evaluate(self, const Block* block) noexcept nogil:
         """Write each row's loss, for each raw score if y has a column for each."""
 
-    def check(self, target, str name):
-        """Raise ValueError if the loss is not defined for this target, which the user knows by `name`."""
+    def unmet_need(self, target):
+        """What the loss needs of y and this target lacks, in words that go before "y"; or None."""
+        return None
 
     def start(self, target):
         """The raw scores of the best constant."""
@@ -58,9 +60,9 @@ cdef class Loss:
         """The hessian of one telling row of weight 1: one of the rare class, or with a count above 0."""
         return 1.0
 
-    def size(self, double loss, target):
-        """What a change in this mean loss is slight beside."""
-        return abs(loss)
+    def size(self, target):
+        """What a change in the mean loss is slight beside, or None if that is the mean loss itself."""
+        return None
 
     def for_residuals(self, residuals, weights):
         """The loss to use while the rows have these residuals."""
@@ -72,7 +74,7 @@ cdef class Loss:
 
 
 cdef class ClassLoss(Loss):
-    def size(self, double loss, target):
+    def size(self, target):
         return 1.0
 
     def log_shares(self, target):
@@ -176,11 +178,6 @@ cdef class SquaredError(Loss):
             block.loss[i] = ((block.y[i] - block.raw[i]) * block.per_unit) ** 2 / 2
 
 
-cdef check_counts(str loss, target, str name):
-    if target.least < 0 or (name == "y" and target.largest == 0):
-        raise ValueError(f"loss={loss!r} requires non-negative {name} and sum(y) > 0. The least is {target.least:g}.")
-
-
 cdef class Poisson(Loss):
     link = "exp"
     degrees = (1, 1)
@@ -197,13 +194,13 @@ cdef class Poisson(Loss):
         for i in range(block.n_scores * block.n):
             block.loss[i] = exp(block.raw[i]) - block.y[i] * block.raw[i]
 
-    def check(self, target, str name):
-        check_counts("poisson", target, name)
+    def unmet_need(self, target):
+        return "non-negative" if target.least < 0 else None
 
     def hessian_unit(self, target):
         return target.usual_positive()
 
-    def size(self, double loss, target):
+    def size(self, target):
         return float(target.mean().mean())  # without its term in y, the loss can be anywhere, even at 0
 
 
@@ -221,12 +218,104 @@ cdef class Gamma(Loss):
         for i in range(block.n_scores * block.n):
             block.loss[i] = block.raw[i] + block.y[i] * exp(-block.raw[i])
 
-    def check(self, target, str name):
-        if target.least <= 0:
-            raise ValueError(f"loss='gamma' requires strictly positive {name}. The least is {target.least:g}.")
+    def unmet_need(self, target):
+        return "strictly positive" if target.least <= 0 else None
 
-    def size(self, double loss, target):
+    def size(self, target):
         return 1.0
+
+
+cdef class Tweedie(Loss):
+    """Between Poisson and gamma, for amounts that are often 0, such as claims. The variance is the mean to a power."""
+
+    cdef double power
+    link = "exp"
+    parameters = ("power",)
+
+    def __init__(self, power):
+        self.power = power
+
+    def __reduce__(self):
+        return Tweedie, (self.power,)
+
+    @property
+    def degrees(self):
+        return 2 - self.power, 2 - self.power
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef double observed, expected, power = self.power
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            observed = min(block.y[i] * exp((1 - power) * block.raw[i]), LARGEST)
+            expected = exp((2 - power) * block.raw[i])
+            block.descent[i] = observed - expected
+            block.hessian[i] = (power - 1) * observed + (2 - power) * expected
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef double power = self.power
+        cdef Py_ssize_t i
+        for i in range(block.n_scores * block.n):
+            block.loss[i] = (
+                exp((2 - power) * block.raw[i]) / (2 - power) + block.y[i] * exp((1 - power) * block.raw[i]) / (power - 1)
+            )
+
+    def unmet_need(self, target):
+        return "non-negative" if target.least < 0 else None
+
+    def hessian_unit(self, target):
+        return exp((2 - self.power) * logarithms([target.usual_positive()])[0])
+
+
+cdef class Huber(Loss):
+    """Squared error up to `delta`, and absolute error beyond. Without `delta`, each stage takes it from the residuals."""
+
+    cdef double delta  # 0 until it is known
+    cdef bint is_given
+    parameters = ("delta",)
+    degrees = (1, 0)
+    squares_errors = True
+    reads_residuals = True
+
+    def __init__(self, delta):
+        self.is_given, self.delta = delta is not None, delta or 0
+
+    def __reduce__(self):
+        return Huber, (self.delta or None,)
+
+    cdef void derive(self, const Block* block) noexcept nogil:
+        cdef double delta = self.delta
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            block.descent[i] = min(max(block.y[i] - block.raw[i], -delta), delta)
+            block.hessian[i] = 1
+
+    cdef void evaluate(self, const Block* block) noexcept nogil:
+        cdef double error, squared_part, delta = self.delta * block.per_unit
+        cdef Py_ssize_t i
+        for i in range(block.n):
+            error = abs(block.y[i] - block.raw[i]) * block.per_unit
+            squared_part = min(error, delta)
+            block.loss[i] = squared_part * (error - squared_part / 2)
+
+    def for_residuals(self, residuals, weights):
+        """Twice the median size is 1.35 standard deviations of normal errors: Huber's own choice, for which the loss
+        is 95% as efficient as squared error. Residuals of 0 do not count, or a target that ties would give 0."""
+        if self.is_given:
+            return self
+        missed = residuals != 0
+        if not missed.any():
+            return Huber(1.0)
+        return Huber(2 * weighted_quantile(np.abs(residuals[missed]), None if weights is None else weights[missed], 0.5))
+
+    def start(self, target):
+        y, weights = target.values()
+        return np.array([self.for_residuals(y - weighted_quantile(y, weights, 0.5), weights).leaf_value(y, weights)])
+
+    def leaf_value(self, residuals, weights):
+        """One step from the median, as in Friedman's M_TreeBoost (2001)."""
+        median = weighted_quantile(residuals, weights, 0.5)
+        shares = 1 / len(residuals) if weights is None else weights / weights.sum()
+        return median + float(((residuals - median).clip(-self.delta, self.delta) * shares).sum())
 
 
 cdef class Quantile(Loss):
@@ -237,8 +326,6 @@ cdef class Quantile(Loss):
     reads_residuals = True
 
     def __init__(self, quantile):
-        if quantile is None:
-            raise ValueError("loss='quantile' needs quantile, a number between 0 and 1.")
         self.quantile = quantile
 
     def __reduce__(self):
@@ -289,6 +376,8 @@ LOSSES = {  # of quantities, by the name that the parameter `loss` takes
     "poisson": Poisson,
     "gamma": Gamma,
     "quantile": Quantile,
+    "tweedie": Tweedie,
+    "huber": Huber,
 }
 
 

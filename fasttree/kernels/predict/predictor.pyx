@@ -84,8 +84,10 @@ cdef inline void add_values(const Pass* job, const Value* values, double share, 
 
 
 cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out) noexcept nogil:
+    cdef Py_ssize_t k
     if job.start != NULL:
-        out[job.values[tree].score] += share * (<const double*>job.values[tree].data)[leaf]
+        for k in range(job.n_values):
+            out[job.values[tree].score + k] += share * (<const double*>job.values[tree].data)[leaf * job.n_values + k]
     elif job.values[tree].narrow:
         add_values(job, <const uint32_t*>job.values[tree].data + leaf * job.n_values, share, out)
     else:
@@ -129,8 +131,13 @@ cdef inline void finish_scores(const Pass* job, Py_ssize_t n, double* out) noexc
 cdef inline void add_terms(
     const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t n, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, width = job.n_scores
+    cdef Py_ssize_t i, k, width = job.n_scores
     cdef const double* values = <const double*>job.values[tree].data
+    if job.n_values > 1:
+        for i in range(n):
+            for k in range(width):
+                out[i * width + k] += values[leaves[i] * width + k]
+        return
     out += job.values[tree].score
     for i in range(n):
         out[i * width] += values[leaves[i]]
@@ -332,6 +339,8 @@ cdef class Predictor:
         self.plan.n_classes = min(n_classes, self.plan.n_values)
         self.plan.n_scores = len(start) or self.plan.n_values
         self.start = np.array(start, dtype=np.float64)
+        if self.plan.n_values not in (1, self.plan.n_scores):
+            raise ValueError("a summed tree has one value in a leaf, or one for each score")
         if len(start):
             self.plan.start = <const double*>address(self.start, "float64", 1)
         self.n_columns = n_columns
@@ -350,7 +359,7 @@ cdef class Predictor:
             shares = tree.shares() if layout.blends else None
             layout.shares = <const double*>address(shares, "float64", n_nodes)
             self.values[i].narrow = values[i].dtype == np.uint32 and not len(start)
-            self.values[i].score = i % max(len(start), 1)
+            self.values[i].score = i % len(start) if len(start) and self.plan.n_values == 1 else 0
             self.values[i].data = <const char*>address(
                 values[i], "uint32" if self.values[i].narrow else "float64", n_nodes * self.plan.n_values
             )

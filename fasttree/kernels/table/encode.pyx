@@ -231,45 +231,73 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
         start += n
 
 
+def code_size(coding):
+    """The bytes that a code of this column takes."""
+    n_bins = (coding.n_codes + 1) << coding.cross_fitted
+    return 1 if n_bins <= 1 << 8 else 2 if n_bins <= 1 << 16 else 4
+
+
+cdef int describe(Table table, object coding, char* codes, Py_ssize_t stride) except -1:
+    cdef Column* column = &table.columns[<Py_ssize_t>coding.column]
+    column.storage, column.codes, column.stride = code_size(coding), codes, stride
+    column.missing = coding.n_codes
+    column.categorical = coding.uppers is None
+    column.binned = coding.binned
+    column.cross_fitted = coding.cross_fitted
+    if not column.categorical:
+        if coding.n_codes > 1 << 16:
+            raise ValueError("a numeric column has at most 65,536 bins")
+        address(coding.uppers, "float64", coding.n_codes)
+        column.values = <const double*>table.keep(coding.uppers)
+        find_close_codes(column)
+    return 0
+
+
 def encode(Table table not None, codings, bint by_row, Team team not None, int64_t first_row=0):
     """Store the columns that `codings` describe, row by row or column by column.
 
     A coding has `column`, `n_codes`, `uppers` (None for levels), `binned`, `cross_fitted` and `apart`, which
     keeps a one-byte column out of the rows. `first_row` numbers the rows, which decides the half that each is in.
     """
-    cdef Column* column
     cdef char* codes
-    cdef Encoding job
     cdef Py_ssize_t place, size
+    columns = np.array([coding.column for coding in codings], dtype=np.int32)
+    table.listed(columns)
     blocks = {}
     for coding in codings:
-        bins = (coding.n_codes + 1) << coding.cross_fitted
-        size = 1 if bins <= 1 << 8 else 2 if bins <= 1 << 16 else 4
+        size = code_size(coding)
         blocks.setdefault((size, by_row and not (coding.apart and size == 1)), []).append(coding)
-    columns = np.array([coding.column for coding in codings], dtype=np.int32)
-    grids = np.empty((len(columns), sizeof(Grid) // 8), dtype=np.uint64)
-    job = Encoding(&table.source.cells, table.columns, table.listed(columns), len(columns), first_row, NULL)
-    job.grids = <Grid*>address(grids, "uint64", 0)
     for (size, interleaved), alike in blocks.items():
         codes = <char*>table.keep(np.empty(table.n_rows * len(alike) * size, dtype=np.uint8))
         for place, coding in enumerate(alike):
-            column = &table.columns[<Py_ssize_t>coding.column]
-            column.storage = size
-            column.codes = codes + place * size * (1 if interleaved else table.n_rows)
-            column.stride = len(alike) if interleaved else 1
-            column.missing = coding.n_codes
-            column.categorical = coding.uppers is None
-            column.binned = coding.binned
-            column.cross_fitted = coding.cross_fitted
-            if not column.categorical:
-                if coding.n_codes > 1 << 16:
-                    raise ValueError("a numeric column has at most 65,536 bins")
-                address(coding.uppers, "float64", coding.n_codes)
-                column.values = <const double*>table.keep(coding.uppers)
-                find_close_codes(column)
+            if interleaved:
+                describe(table, coding, codes + place * size, len(alike))
+            else:
+                describe(table, coding, codes + place * size * table.n_rows, 1)
+    write_codes(table, columns, first_row, team)
+
+
+def encode_into(Table table not None, codings, arrays, Team team not None, int64_t first_row=0):
+    """As `encode`, but into the caller's `arrays`: one for each column, of unsigned integers of its `code_size`."""
+    columns = np.array([coding.column for coding in codings], dtype=np.int32)
+    table.listed(columns)
+    for coding, codes in zip(codings, arrays, strict=True):
+        address(codes, f"uint{8 * code_size(coding)}", table.n_rows)
+        describe(table, coding, <char*>table.keep(codes), 1)
+    write_codes(table, columns, first_row, team)
+
+
+cdef int write_codes(Table table, object columns, int64_t first_row, Team team) except -1:
+    cdef Py_ssize_t place
+    grids = np.empty((len(columns), sizeof(Grid) // 8), dtype=np.uint64)
+    cdef Encoding job = Encoding(
+        &table.source.cells, table.columns, table.listed(columns), len(columns), first_row,
+        <Grid*>address(grids, "uint64", 0),
+    )
     with nogil:
         for place in range(job.n_columns):
             if not job.table[job.columns[place]].categorical:
                 make_grid(&job.table[job.columns[place]], &job.grids[place])
         run(&team.threads, encode_rows, &job, (table.n_rows - 1) // (BLOCK * BLOCKS_PER_ITEM) + 1)
     team.check()
+    return 0

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
 from fasttree.learn.boosting.loop import boost
+from fasttree.learn.boosting.problem import BoostingProblem
 from fasttree.learn.boosting.rows import ScoredRows
 from fasttree.learn.boosting.settings import BoostingSettings
-from fasttree.learn.boosting.stages import LocalStages
+from fasttree.learn.boosting.stages import RowSplit
 from fasttree.learn.boosting.stopping import EarlyStopping, ScoreHistory
-from fasttree.learn.boosting.target import TargetSummary
+from fasttree.learn.boosting.watching import Watcher, raw_scores_of
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.deriving import with_derived
+from fasttree.learn.deriving import derived_schema
 from fasttree.learn.progress import stage_bar
-from fasttree.learn.settings import TreeSettings
-from fasttree.model.combination import Combination
 from fasttree.model.model import Model
 
 _SCORED_TRAINING_ROWS = 10_000  # by a scorer, which is slow
@@ -32,6 +32,41 @@ class Boosted(NamedTuple):
     held_out_scores: NDArray[np.float64]
 
 
+def _part(dataset: Dataset, rows: NDArray[np.uint32] | None) -> Dataset:
+    return dataset if rows is None else dataset.take(rows.astype(np.intp))
+
+
+def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.uint32] | None, team: Team) -> Schema:
+    """Returns the dataset's schema, with the derived columns that the settings ask for as these rows choose them."""
+    if not settings.derive:
+        return dataset.schema
+    is_free = np.ones(dataset.schema.n_inputs, dtype=bool) if settings.directions is None else settings.directions == 0
+    if settings.offset is not None:
+        is_free[settings.offset] = False
+    return derived_schema(_part(dataset, rows), settings.derive, np.flatnonzero(is_free).tolist(), team)
+
+
+def _histories(
+    watcher: Watcher, dataset: Dataset, validation: Dataset | None, stopping: EarlyStopping | None
+) -> list[ScoreHistory]:
+    """Returns the history of the training rows, and then that of any held-out ones."""
+    stages = watcher.stages
+
+    def history_of(
+        whole: Dataset, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None, most_rows: int
+    ) -> ScoreHistory:
+        if stopping is None or stopping.make_scorer is None:
+            return watcher.loss_history(get_rows, listed)
+        return watcher.scorer_history(get_rows, listed, stopping.make_scorer(_part(whole, listed), most_rows))
+
+    histories = [history_of(dataset, lambda: stages.rows, stages.split.training, _SCORED_TRAINING_ROWS)]
+    if validation is not None:
+        histories.append(history_of(validation, watcher.outside_rows(validation), None, validation.n_rows))
+    elif stages.split.held_out is not None:
+        histories.append(history_of(dataset, lambda: stages.rows, stages.split.held_out, dataset.n_rows))
+    return histories
+
+
 def learn_boosting(
     dataset: Dataset,
     settings: BoostingSettings,
@@ -39,42 +74,29 @@ def learn_boosting(
     team: Team,
     *,
     stopping: EarlyStopping | None = None,
-    held_out: Dataset | None = None,
+    split: RowSplit | None = None,
+    validation: Dataset | None = None,
     earlier: Model | None = None,
     verbose: int = 0,
 ) -> Boosted:
-    """Boost until `settings.max_stages`, going on from any `earlier` model. Early stopping keeps the best stage."""
-    loss, target = settings.loss, TargetSummary.of(dataset)
-    recipe = TreeSettings(directions=settings.directions, derive=settings.derive)
-    dataset, recipe = with_derived(dataset, recipe, team, earlier.schema if earlier else None)
-    start = Combination(tuple(loss.start(target).tolist()), loss.link)
-    model = earlier or Model(dataset.schema, (), dataset.classes, combination=start)
-    y_exponent = target.y_exponent if loss.squares_errors else 0
-    rows = ScoredRows(dataset, model, y_exponent, team)
-    held = None if held_out is None else ScoredRows(held_out, model, y_exponent, team)
-    stages = LocalStages(rows, held, replace(settings, directions=recipe.directions), len(model.trees), seed)
-    model = replace(model, schema=stages.prepared.schema.including(model.schema if earlier else None))
+    """Boosts until `settings.max_stages`, going on from any `earlier` model. Early stopping keeps the best stage.
 
-    def history_of(scored: ScoredRows, most_rows: int) -> ScoreHistory:
-        if stopping is None or stopping.make_scorer is None:
-            return ScoreHistory(lambda: -scored.mean_loss(loss), lambda score: loss.size(score, target), 2 * y_exponent)
-        scorer = stopping.make_scorer(scored.dataset, most_rows)
-        size_of: Callable[[float], float] = (lambda _: 1.0) if dataset.classes else abs
-        return ScoreHistory(lambda: scorer(replace(model, trees=(*model.trees, *stages.trees)), scored.raw), size_of)
+    It watches the rows of `validation`, or those that `split` holds out, or else the training rows.
+    """
+    split = split or RowSplit()
+    schema = earlier.schema if earlier else schema_for(dataset, settings, split.training, team)
+    problem = BoostingProblem.of(dataset, schema, settings, team)
+    so_far = None if earlier is None else (earlier, raw_scores_of(earlier, dataset, team.size))
+    model, stages = problem.begin(settings, split, seed, team, so_far)
+    histories = _histories(Watcher(model, stages), dataset, validation, stopping) if stopping or verbose else []
 
-    histories = []
-    if stopping is not None or verbose:
-        histories.append(history_of(rows, _SCORED_TRAINING_ROWS))
-    if held is not None:
-        histories.append(history_of(held, held.dataset.n_rows))
-    per_stage = model.combination.n_groups
-    n_earlier = len(model.trees) // per_stage
-    with stage_bar(verbose, n_earlier, settings.max_stages, "score" if held is None else "held-out score") as advance:
+    score_name = "held-out score" if len(histories) == 2 else "score"
+    with stage_bar(verbose, stages.n_earlier, settings.max_stages, score_name) as advance:
         after_stage = (lambda: advance(histories[-1].in_users_units()[-1])) if verbose else None
-        boost(stages, settings.max_stages - n_earlier, histories, stopping, after_stage)
+        boost(stages, settings.max_stages - stages.n_earlier, histories, stopping, after_stage)
 
-    n_kept, scores = settings.max_stages, [np.empty(0), np.empty(0)]
+    n_kept, scores = len(stages.grown), [np.empty(0), np.empty(0)]
     if stopping is not None:
         n_kept = histories[-1].best_stage(0 if earlier else 1)  # a model has at least one stage
         scores[: len(histories)] = [history.in_users_units()[: n_kept + 1] for history in histories]
-    return Boosted(replace(model, trees=(*model.trees, *stages.trees[: n_kept * per_stage])), *scores)
+    return Boosted(replace(model, trees=(*model.trees, *stages.trees(0, n_kept))), *scores)

@@ -1,34 +1,71 @@
 """Rows with the raw scores that a growing model gives them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fasttree.data.derived import with_derived_columns
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.boost.losses import Loss
 from fasttree.kernels.boost.scores import Scores
+from fasttree.learn.boosting.function_loss import FunctionLoss, FunctionScores
 from fasttree.learn.boosting.target import TargetSummary
-from fasttree.learn.dataset import Dataset
-from fasttree.model.combination import Combination
-from fasttree.model.model import Model
-from fasttree.model.tree import Tree
+
+_MOST_NEWTON_STEPS = 100
+_LARGEST_NEWTON_STEP = 2.0
 
 
 class ScoredRows:
-    def __init__(self, dataset: Dataset, model: Model, y_exponent: int, team: Team) -> None:
-        self.dataset = dataset = replace(dataset, source=with_derived_columns(model.schema, dataset.source))
-        self.team, self.schema = team, model.schema
-        if model.trees:
-            self.raw = np.ascontiguousarray(model.raw_scores(dataset.source, team.size).T)
+    """`raw` is (scores, rows). Squared errors are those of y divided by 2 to the power `y_exponent`."""
+
+    def __init__(
+        self, raw: NDArray[np.float64], y: NDArray[Any], weights: Any, loss: Loss, y_exponent: int, n_threads: int
+    ) -> None:
+        self.raw, self.y, self.weights = raw, np.ascontiguousarray(y.T), weights
+        self.scores: Scores | FunctionScores
+        if isinstance(loss, FunctionLoss):
+            self.scores = FunctionScores(raw, self.y, weights)
         else:
-            self.raw = np.repeat(np.array(model.combination.start)[:, None], dataset.n_rows, axis=1)
-        self.scores = Scores(self.raw, np.ascontiguousarray(dataset.y.T), dataset.weights, 2.0**-y_exponent, team.size)
-        self.target = TargetSummary.of(dataset)
+            self.scores = Scores(raw, self.y, weights, 2.0**-y_exponent, n_threads)
 
-    def mean_loss(self, loss: Loss) -> float:
-        return self.scores.total_loss(loss, None, self.team) / self.target.total_weight
+    def weight_of(self, rows: NDArray[np.uint32] | None) -> float:
+        """Returns the weight of some rows, or with None of all."""
+        if self.weights is None:
+            return self.raw.shape[1] if rows is None else len(rows)
+        return float((self.weights if rows is None else self.weights[rows]).sum())
 
-    def add(self, stage: list[Tree]) -> None:
-        alone = Model(self.schema, tuple(stage), combination=Combination((0.0,) * len(stage)))
-        self.raw += alone.raw_scores(self.dataset.source, self.team.size).T
+    def residuals(self, rows: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
+        """Returns the residuals of some rows of one output, and their weights."""
+        return self.y[0, rows] - self.raw[0, rows], None if self.weights is None else self.weights[rows]
+
+
+def starting_scores(
+    start: NDArray[np.float64], n_rows: int, offsets: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """Returns the raw scores before any tree, as (scores, rows)."""
+    raw = np.repeat(start[:, None], n_rows, axis=1)
+    if offsets is not None:
+        raw += offsets
+    return raw
+
+
+def best_start(loss: Loss, target: TargetSummary, offsets: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """Returns the constant raw scores that have the least loss, once any offsets are added to them."""
+    if offsets is None:
+        return loss.start(target)
+    if loss.link == "identity":
+        return loss.start(replace(target, y=target.y - offsets[:, None]))
+    start = loss.start(target) - np.median(offsets)
+    rows = ScoredRows(starting_scores(start, target.n_rows, offsets), target.y, target.weights, loss, 0, 1)
+    gradients = np.empty((target.n_rows, 2), dtype=np.float32)
+    factor = 2.0 ** -(target.weight_exponent + round(loss.degrees[0] * target.y_exponent))
+    for _ in range(_MOST_NEWTON_STEPS):
+        rows.scores.find_gradients(loss, None, gradients, True, (factor, factor), Team(1))
+        descent, hessian = gradients.sum(axis=0, dtype=np.float64).tolist()
+        step = descent / max(hessian, abs(descent) / _LARGEST_NEWTON_STEP, 1e-300)
+        start += step
+        rows.raw += step
+        if abs(step) < 1e-6:
+            break
+    return start

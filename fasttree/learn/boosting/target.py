@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.base.logarithm import logarithms
+from fasttree.kernels.boost.losses import Loss
 from fasttree.kernels.predict import links
 from fasttree.learn.dataset import Dataset
 
@@ -37,6 +38,10 @@ class TargetSummary:
     def n_rows(self) -> int:
         return len(self.y)
 
+    @property
+    def n_outputs(self) -> int:
+        return self.y.shape[1]
+
     @cached_property
     def least(self) -> float:
         return float(self.y.min())
@@ -48,6 +53,10 @@ class TargetSummary:
     @property
     def y_exponent(self) -> int:
         return binary_exponent(max(self.largest, -self.least))
+
+    def error_exponent(self, loss: Loss) -> int:
+        """Returns the power of two by which this loss's errors are divided before they are squared."""
+        return self.y_exponent if loss.squares_errors else 0
 
     @cached_property
     def weight_exponent(self) -> int:

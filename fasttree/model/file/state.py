@@ -80,7 +80,8 @@ def _trees_state(trees: Sequence[Tree]) -> dict[str, Any]:
 def model_state(model: Model) -> dict[str, Any]:
     model = without_unread_levels(model)
     schema, combination = model.schema, model.combination
-    summed = {"sum": {"start": np.array(combination.start, np.float64), "link": combination.link}}
+    summed: dict[str, Any] = {"sum": {"start": np.array(combination.start, np.float64), "link": combination.link}}
+    summed["sum"] |= {"offset": combination.offset, "vector_leaves": combination.vector_leaves}
     return {
         "schema": {
             "names": schema.names,
@@ -218,12 +219,17 @@ def _read_trees(state: Any, schema: Schema, n_outputs: int, n_classes: int) -> t
     return trees
 
 
-def _read_combination(state: Any) -> Combination:
+def _read_combination(state: Any, schema: Schema) -> Combination:
     if "sum" not in state:
         return MEAN
     start, link = array_entry(state["sum"], "start", "f", [None]), entry(state["sum"], "link", str)
     require(len(start) and link in LINKS, "the sum has no start, or an unknown link")
-    return Combination(tuple(start.tolist()), link)
+    offset, vector_leaves = state["sum"].get("offset"), state["sum"].get("vector_leaves", False)
+    if offset is not None:
+        is_input = type(offset) is int and 0 <= offset < schema.n_inputs
+        require(is_input and schema.columns[offset].kind == "number" and len(start) == 1, "the offset is wrong")
+    require(type(vector_leaves) is bool, "'vector_leaves' is wrong")
+    return Combination(tuple(start.tolist()), link, offset, vector_leaves)
 
 
 def read_model(state: Any) -> Model:
@@ -240,10 +246,12 @@ def read_model(state: Any) -> Model:
         require(len(classes) == 1 and np.isfinite(costs).all(), "the costs are wrong")
     class_tie = entry(state, "class_tie", float)
     require(0 <= class_tie < 1, "the tolerance for tied classes is wrong")
-    combination = _read_combination(state)
-    trees = _read_trees(entry(state, "trees", dict), schema, n_outputs, 0 if combination.sums else n_classes)
-    if combination.sums:
-        check_sum(combination, trees, n_classes)
+    combination = _read_combination(state, schema)
+    if not combination.sums:
+        trees = _read_trees(entry(state, "trees", dict), schema, n_outputs, n_classes)
+    else:
+        trees = _read_trees(entry(state, "trees", dict), schema, len(combination.start) // combination.n_groups, 0)
+        check_sum(combination, trees, n_classes, n_outputs)
         require(class_tie == 0, "the tolerance for tied classes is wrong")
     model = Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")), withheld)
     require(withheld.keys().isdisjoint(model.tested_inputs), "a split reads a column whose levels are withheld")

@@ -84,12 +84,15 @@ def check_tree(tree: Tree, levels_by_column: NDArray[np.int64]) -> None:
     _check_statistics(tree)
 
 
-def check_sum(combination: Combination, trees: Sequence[Tree], n_classes: int) -> None:
+def check_sum(combination: Combination, trees: Sequence[Tree], n_classes: int, n_outputs: int) -> None:
     """Refuse a sum that does not suit its trees or classes. The trees must have passed `check_tree`."""
     n_scores = len(combination.start)
-    wanted = {"logistic": (2, 1), "softmax": (n_scores, n_scores)}.get(combination.link, (0, 1))
-    require((n_classes, n_scores) == wanted, "the link does not suit the classes or the start")
-    require(len(trees) % n_scores == 0, "the last stage lacks trees")
-    require(all(tree.n_outputs == 1 and not tree.route[0] & BLEND for tree in trees), "a tree cannot be summed")
+    wanted = {"logistic": (2, 1), "softmax": (n_scores, n_scores)}.get(combination.link, (0, n_outputs))
+    require(
+        (n_classes, n_scores) == wanted and (n_outputs == 1 or not n_classes),
+        "the link does not suit the classes or the start",
+    )
+    require(len(trees) % combination.n_groups == 0, "the last stage lacks trees")
+    require(all(not tree.route[0] & BLEND for tree in trees), "a tree cannot be summed")
     largest = sum(map(abs, combination.start)) + sum(float(np.abs(tree.value).max()) for tree in trees)
     require(largest < np.inf, "a raw score could be infinite or not a number")

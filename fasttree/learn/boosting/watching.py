@@ -1,0 +1,72 @@
+"""The scores that early stopping watches: the loss or a scorer's, on rows of the table or on others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.data.derived import with_derived_columns
+from fasttree.learn.boosting.rows import ScoredRows, starting_scores
+from fasttree.learn.boosting.stages import LocalStages
+from fasttree.learn.boosting.stopping import ScoreHistory, Scorer
+from fasttree.learn.dataset import Dataset
+from fasttree.model.model import Model
+
+
+def raw_scores_of(model: Model, dataset: Dataset, n_threads: int) -> NDArray[np.float64]:
+    """Returns the raw scores that a model, which may have no trees yet, gives a dataset, as (scores, rows)."""
+    source, combination = with_derived_columns(model.schema, dataset.source), model.combination
+    if model.trees:
+        return np.ascontiguousarray(model.raw_scores(source, n_threads).T)
+    return starting_scores(np.array(combination.start), dataset.n_rows, model.offsets(source))
+
+
+class Watcher:
+    """Makes score histories for some stages, which follow `model`."""
+
+    def __init__(self, model: Model, stages: LocalStages) -> None:
+        self.model, self.stages = model, stages
+        self.loss = stages.loss_for_residuals()  # every stage is judged by the same
+        self._trees, self._n_stages = model.trees, 0
+
+    def model_so_far(self) -> Model:
+        self._trees += tuple(self.stages.trees(self._n_stages, len(self.stages.grown)))
+        self._n_stages = len(self.stages.grown)
+        return replace(self.model, trees=self._trees)
+
+    def outside_rows(self, dataset: Dataset) -> Callable[[], ScoredRows]:
+        """Returns a function that brings the raw scores of rows outside the table up to date, and gives the rows."""
+        model, stages, n_threads = self.model, self.stages, self.stages.team.size
+        source = with_derived_columns(model.schema, dataset.source)
+        raw = raw_scores_of(model, dataset, n_threads)
+        rows = ScoredRows(raw, dataset.y, dataset.weights, self.loss, stages.error_exponent, n_threads)
+        from_zero = replace(model.combination, start=(0.0,) * len(raw), offset=None)
+        n_added = 0
+
+        def up_to_date() -> ScoredRows:
+            nonlocal n_added
+            if trees := tuple(stages.trees(n_added, len(stages.grown))):
+                rows.raw += replace(model, trees=trees, combination=from_zero).raw_scores(source, n_threads).T
+            n_added = len(stages.grown)
+            return rows
+
+        return up_to_date
+
+    def loss_history(self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None) -> ScoreHistory:
+        """Returns the history of the negated mean loss of the `listed` rows, or with None of all."""
+        loss, stages, weight = self.loss, self.stages, get_rows().weight_of(listed)
+        return ScoreHistory(
+            lambda: -get_rows().scores.total_loss(loss, listed, stages.team) / weight,
+            lambda score: abs(score) if stages.loss_size is None else stages.loss_size,
+            2 * stages.error_exponent,
+        )
+
+    def scorer_history(
+        self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None, scorer: Scorer
+    ) -> ScoreHistory:
+        def measure() -> float:
+            raw = get_rows().raw
+            return scorer(self.model_so_far(), raw if listed is None else raw[:, listed])
+
+        return ScoreHistory(measure, lambda score: 1.0 if self.model.classes else abs(score))
