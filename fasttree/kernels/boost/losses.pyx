@@ -314,7 +314,7 @@ cdef class Huber(Loss):
     def leaf_value(self, residuals, weights):
         """One step from the median, as in Friedman's M_TreeBoost (2001)."""
         median = weighted_quantile(residuals, weights, 0.5)
-        shares = 1 / len(residuals) if weights is None else weights / weights.sum()
+        shares = 1.0 / len(residuals) if weights is None else weights / weights.sum()
         return median + float(((residuals - median).clip(-self.delta, self.delta) * shares).sum())
 
 

@@ -39,7 +39,7 @@ def boosting(loss, library=fasttree, **parameters):
 def raw_of(model, X):
     if hasattr(model, "decision_function"):
         return model.decision_function(X).reshape(len(X), -1)
-    return (np.log(model.predict(X)) if model.loss in ("poisson", "gamma") else model.predict(X))[:, None]
+    return (np.log(model.predict(X)) if model.loss in ("poisson", "gamma") else model.predict(X)).reshape(len(X), -1)
 
 
 @pytest.mark.parametrize(("loss", "n_classes"), TASKS)
