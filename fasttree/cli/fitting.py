@@ -37,7 +37,7 @@ _PARAMETER_FLAGS = (
     *(name for name in _METHODS_OF if name != "validation"),
     "derived_features",
     *("criterion", "max_features", "max_bins", "categorical_split", "n_estimators", "max_samples", "class_weight"),
-    *("loss", "quantile", "learning_rate", "l2_regularization", "early_stopping"),
+    *("loss", "quantile", "power", "delta", "learning_rate", "l2_regularization", "early_stopping"),
     *("splitter", "teacher", "merge_leaves"),
     *("pruning", "ccp_alpha", "costs", "on_unknown", "random_state", "n_jobs"),
 )
@@ -116,6 +116,9 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
     defaults = default_boosting(table.cells.num_rows, given.get("early_stopping"))
     if "n_estimators" in given:
         given["max_iter"] = given.pop("n_estimators")
+    for name, loss in ("power", "tweedie"), ("delta", "huber"):
+        if given.get("loss") != loss:
+            refuse_given(arguments, [name], f"is for --loss {loss}")
     if "quantile" in given:
         given.setdefault("loss", "quantile")
     if ("quantile" in given) != (given.get("loss") == "quantile"):

@@ -309,9 +309,12 @@ def _add_train(parser: _Parser) -> None:
     add = parser.add_argument_group(
         "boosting, which stops early on a tenth of the rows, or on --validation"
     ).add_argument
-    losses = ("log-loss", "squared-error", "absolute-error", "poisson", "gamma", "quantile")
+    losses = ("log-loss", "squared-error", "absolute-error", "huber", "poisson", "tweedie", "gamma", "quantile")
     add("--loss", type=_dashed, choices=losses, metavar="NAME", help=", ".join(losses))
     add("--quantile", type=_FRACTION, metavar="X", help="predict this quantile of the target")
+    power = _checked(float, lambda value: 1 < value < 2, "a number between 1 and 2")
+    add("--power", type=power, metavar="X", help="for --loss tweedie (default: 1.5)")
+    add("--delta", type=_NUMBER, metavar="X", help="for --loss huber (default: from the spread of the residuals)")
     add("--learning-rate", type=_NUMBER, metavar="X", help="how far each tree moves the prediction (default: 0.1)")
     add("--l2-regularization", type=_NUMBER, metavar="X", help="draws the leaves' values towards 0 (default: 0)")
     add("--no-early-stopping", dest="early_stopping", action="store_false", default=None, help="grow every stage")

@@ -23,6 +23,8 @@ TRAIN = f"train {COLUMNS},loss --target risk --model m"
         ("--target risk --no-early-stopping", {"early_stopping": False, "max_iter": 100}),
         ("--target risk --trees 7 --learning-rate 0.5", {"max_iter": 7, "learning_rate": 0.5}),
         ("--target loss --quantile 0.9 --max-iter 5", {"loss": "quantile", "quantile": 0.9, "max_iter": 5}),
+        ("--target owner --loss tweedie --power 1.2 --trees 5", {"loss": "tweedie", "power": 1.2}),
+        ("--target loss --loss huber --delta 2 --trees 5", {"loss": "huber", "delta": 2}),
         ("--target owner --loss poisson --l2-regularization 2", {"loss": "poisson", "l2_regularization": 2}),
     ],
 )
