@@ -349,7 +349,7 @@ def test_scored_trees_of_one_size_are_not_given_a_range(cli):
     [
         ("--splitter lookahead --max-depth 9", "--splitter lookahead needs --max-leaf-nodes of up to 256, or --max-d"),
         ("--splitter lookahead --max-features 1", "cannot be used with --max-features. Use --splitter best."),
-        ("--algorithm boosting --trees 5001", "--trees 5,001 with 200 classes asks for over 1,000,000 trees"),
+        ("--algorithm boosting --trees 5001", "--trees 5001 with 200 classes asks for over 1,000,000 trees"),
     ],
 )
 def test_a_limit_is_told_in_flags(cli, flags, message):
