@@ -48,16 +48,29 @@ def with_optional_entries() -> dict[str, Any]:
     tree = fasttree.DecisionTreeClassifier(derived_features=["calendar", "pairs"], max_depth=3).fit(X, y)
     model = tree.resplit(0, X, y, column="ward", levels=["x"], max_leaf_nodes=6)._fitted()
     model = replace(model, display=Display({"a": "A"}, {"ward": {"x": "X"}}, {"ill": "Ill"}))
-    return {
-        "estimator": type(tree).__name__,
-        "parameters": {},
-        "model": model_state(model),
-        "facts": tree.fitted_model().attributes,
-    }
+    return contents_of(tree, model)
+
+
+def contents_of(estimator: Any, model: Any) -> dict[str, Any]:
+    facts = dict(estimator.fitted_model().attributes)
+    return {"estimator": type(estimator).__name__, "parameters": {}, "model": model_state(model), "facts": facts}
+
+
+def boosted_with_controls() -> list[dict[str, Any]]:
+    """Sums with an offset, and with vector leaves for classes and for quantities."""
+    k = np.arange(90)
+    X, vector = np.c_[k % 11, k % 7, k % 5], {"max_iter": 2, "multi_strategy": "multi_output_tree"}
+    estimators = [
+        fasttree.HistGradientBoostingClassifier(max_iter=2, offset_feature=1).fit(X, k % 11 > 5),
+        fasttree.HistGradientBoostingClassifier(**vector).fit(X, k % 11 // 4),
+        fasttree.HistGradientBoostingRegressor(**vector).fit(X, X[:, :2]),
+    ]
+    return [contents_of(each, each.fitted_model().model) for each in estimators]
 
 
 SAVED = sorted(Path(__file__).parents[1].glob("tests/saved/*/*.ftree"))
-SEEDS = [container.unpack(io.BytesIO(path.read_bytes())) for path in SAVED] + [with_optional_entries()] * 6
+SEEDS = [container.unpack(io.BytesIO(path.read_bytes())) for path in SAVED]
+SEEDS += boosted_with_controls() * 2 + [with_optional_entries()] * 6
 INTEGERS = [0, 1, 2, -1, -2, 3, 4, 8, 16, 18, 63, 64, 255, 2**31 - 1, 2**31, 2**32, 2**63 - 1, 2**63, 10**400]
 FLOATS = [0.5, -0.5, 5e-324, 1e-300, 1e19, -1e19, 1e154, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
 WORDS = ["", "\0", "\ud800", "number", "boolean", "category", "date", "datetime", "time", "duration", "UTC", "../x"]
@@ -151,6 +164,8 @@ def use(model: Any) -> None:
     rng, columns = np.random.default_rng(0), model._fitted().schema.inputs.columns
     X = pd.concat([pd.Series(cells(column, rng), dtype=object) for column in columns], axis=1)
     X.columns = pd.Index([column.name for column in columns], dtype=object)
+    if (offset := model._fitted().combination.offset) is not None:  # in which a gap is refused
+        X[columns[offset].name] = rng.random(12)
     model.on_unknown = "route"
     model.predict(X)
     with suppress(UnicodeEncodeError):  # Arrow refuses an unpaired surrogate, which a Python name or level may have

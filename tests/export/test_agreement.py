@@ -153,6 +153,12 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
     }
     model.set_params(**{name: value for name, value in options.items() if name in model.get_params()})
     y = rng.choice(["it's", "色泽", "no"], n) if hasattr(model, "predict_proba") else rng.normal(size=n)
+    if "loss" in model.get_params() and (control := rng.choice(["none", "offset", "vector leaves"])) == "offset":
+        X["exposure"], kinds["exposure"] = rng.normal(size=len(X)), "number"
+        model.set_params(offset_feature="exposure")
+        y = np.where(y == "no", "色泽", y) if hasattr(model, "predict_proba") else y
+    elif "loss" in model.get_params() and control == "vector leaves":
+        model.set_params(multi_strategy="multi_output_tree")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of tiny units, and of unseen levels
         model.fit(forms_of(X[:n], kinds)[rng.choice(["pandas", "pandas", "arrow", "polars", "records"])], y)
         forms, expected = forms_of(X[X.columns[::-1]], kinds), model.predict(X).tolist()

@@ -184,6 +184,11 @@ class Dialect:
             return f"{name}::int"
         return self.duration(name) if column.kind == "duration" else name
 
+    def finite(self, column: Column) -> str:
+        """Return a column of numbers as a term of a sum: NULL for a gap or for infinity."""
+        number = self.ordered(column)
+        return f"CASE WHEN {number} - {number} = 0 THEN {number} END"
+
     def microseconds(self, column: Column) -> str:
         return f"({self.duration(self.name(column.name))})::float8"
 
@@ -393,6 +398,11 @@ class SQLite(Dialect):
         if column.kind == "duration":
             raise ValueError(f"SQLite has no type for the durations in column {column.name!r}. Train on seconds.")
         return self.microseconds(column)
+
+    def finite(self, column: Column) -> str:
+        """Return NULL for text such as 'NA' too, which a cast would take for 0."""
+        name = self.name(column.name)
+        return f"CASE WHEN {name} = CAST({name} AS REAL) THEN {super().finite(column)} END"
 
     def _from_text(self, column: Column, result: str) -> str:
         """An expression of `whole`, the seconds since 1970, and their `fraction`; NULL unless the text is ISO 8601.

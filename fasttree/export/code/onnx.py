@@ -121,12 +121,22 @@ def _labels(classes: NDArray[Any]) -> NDArray[Any]:
 
 def _raw_scores(graph: Graph, model: Model, leaves: str) -> str:
     combination, tables = model.combination, [tree.predictions()[tree.is_leaf] for tree in model.trees]
-    for t, start in enumerate(combination.start):  # the first addition of each sum
+    for t, start in enumerate(np.reshape(combination.start, (-1, tables[0].shape[1]))):  # each sum's first addition
         tables[t] = start + tables[t]
     terms = graph.add("Gather", graph.constant(model.settle_ties(np.concatenate(tables)), np.float64), leaves)
     shape = [0, len(tables) // combination.n_groups, combination.n_groups * tables[0].shape[1]]  # 0 keeps the rows
     total = _sum_in_order(graph, graph.add("Reshape", terms, graph.constant(shape)))
     return graph.add("Div", total, graph.constant(combination.divisor(len(tables)), np.float64))
+
+
+def _with_offset(graph: Graph, model: Model, table: str, raw: str) -> str:
+    """Add the model's offset, if it has one. A row without it fails the run, as it fails `predict`."""
+    position = model.combination.offset
+    if position is None:
+        return raw
+    offset = graph.add("Gather", table, graph.constant([position]), axis=1)
+    is_gap = graph.add("IsNaN", graph.add("Sub", offset, offset))  # true of infinity too
+    return graph.add("Add", raw, graph.required(is_gap, offset, "The offset is missing or infinite in some row"))
 
 
 def _linked(graph: Graph, link: Link, raw: str) -> str:
@@ -140,8 +150,9 @@ def _linked(graph: Graph, link: Link, raw: str) -> str:
 
 def _build(model: Model) -> Graph:
     graph = Graph(model.schema.names)
-    leaves = find_leaves(graph, model.trees, _read_table(graph, model))
-    predictions = _linked(graph, model.combination.link, _raw_scores(graph, model, leaves))
+    table = _read_table(graph, model)
+    raw = _raw_scores(graph, model, find_leaves(graph, model.trees, table))
+    predictions = _linked(graph, model.combination.link, _with_offset(graph, model, table, raw))
     if model.classes:
         labels = _labels(model.classes[0])
         chosen = graph.add("Gather", graph.constant(labels, labels.dtype), _decide(graph, model, predictions))
@@ -159,7 +170,7 @@ def export_onnx(model: Any, *, on_unknown: str | None = None) -> bytes:
     """A CART tree, a forest or boosting for ONNX runtimes (ai.onnx.ml opset 4), computing in doubles.
 
     If every column is numeric, the input is one matrix "X"; otherwise each column is an input under its
-    own name. The outputs are "label" and "probabilities", or "value".
+    own name. The outputs are "label" and "probabilities", or "value". A row without its offset fails the run.
 
     Parameters
     ----------

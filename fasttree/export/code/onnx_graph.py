@@ -36,6 +36,15 @@ class Graph:
     def constant(self, value: Any, dtype: Any = np.int64) -> str:
         return self.add("Constant", value=np.array(value, dtype=dtype))
 
+    def required(self, is_wrong: str, value: str, fault: str) -> str:
+        """Return the doubles in `value`, by way of a step that fails if any `is_wrong`.
+
+        ONNX cannot raise, but an index out of range is an error, in which runtimes quote the step's name: `fault`.
+        """
+        one = self.add("Gather", self.constant([1], np.float64), self.cast(is_wrong, np.int64))
+        self.nodes[-1].name = fault
+        return self.add("Mul", value, one)
+
     def cast(self, value: str, dtype: Any) -> str:
         return self.add("Cast", value, to=self._type(dtype))
 

@@ -117,12 +117,14 @@ def export_python(model: Any, *, on_unknown: str | None = None) -> str:
     for tree in model.trees:
         lines += ["    [", *_node_lines(tree, schema), "    ],"]
     classes = ", ".join(f"[{_items(map(as_plain, known))}]" for known in model.classes)
+    combination = model.combination
+    offset = _literal(None if combination.offset is None else schema.names[combination.offset])
     several = len(model.classes) != 1
     lines += [
         "]",
         f"CLASSES = [{classes}]" if several else f"CLASSES = {classes}",
         f"COSTS = {None if model.costs is None else model.costs.tolist()}  # [actual][predicted]",
-        f'COMBINATION = ([{_items(model.combination.start)}], "{model.combination.link}", {LARGEST_EXPONENT})',
+        f'COMBINATION = ([{_items(combination.start)}], {offset}, "{combination.link}", {LARGEST_EXPONENT})',
         f"_MODEL = _Model(COLUMNS, DERIVED, TREES, COMBINATION, {'CLASSES' if several else '[CLASSES]'}, COSTS, "
         f"ties={(float(model.class_tie), cost_tolerance(model))}, strict={strict})\n",
     ]

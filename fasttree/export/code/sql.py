@@ -228,7 +228,7 @@ class _Query:
         combination, dialect = self.model.combination, self.dialect
         group, column = divmod(score, self._predictions[0].shape[1])
         otherwise = "NULL" if may_be_null else dialect.double(0.0)
-        terms = [dialect.double(combination.start[group])] if combination.sums else []
+        terms = [dialect.double(combination.start[score])] if combination.sums else []
         for t in range(group, len(self.trees), combination.n_groups):
             results = self._terms(t, column, may_be_null)
             if results and leaves:
@@ -237,6 +237,8 @@ class _Query:
             elif results:
                 terms.append(self.trees[t].giving(results, otherwise))
         total, divisor = dialect.total(terms or [otherwise], may_be_null), combination.divisor(len(self.trees))
+        if combination.offset is not None:
+            total = f"({total} + {dialect.finite(self.model.schema.columns[combination.offset])})"
         return total if divisor == 1 else f"({total} / {divisor})"
 
     def _names(self, count: int) -> list[str]:
@@ -277,7 +279,8 @@ class _Query:
         *own, shared = self._columns(len(scores) + 1)
         source = self._select([*own, self.dialect.extreme(self.dialect.greatest, own)], self._select(scores))
         source = self._select([self._exp(f"({score} - {shared})") for score in own], source)
-        source = self._select([*own, self.dialect.total(own, self.tests.strict)], source)
+        may_be_null = self.tests.strict or self.model.combination.offset is not None
+        source = self._select([*own, self.dialect.total(own, may_be_null)], source)
         return self._select([f"{odds} / {shared}" for odds in own], source)
 
     def _probabilities(self) -> str:
@@ -288,7 +291,7 @@ class _Query:
                 f"SQL can choose among {_MOST_COLUMNS:,} classes of many trees, not {n_classes:,}. Use export_python."
             )
         if model.combination.sums:
-            scores = [self.raw_score(k, strict) for k in range(model.combination.n_groups)]
+            scores = [self.raw_score(k, strict) for k in range(len(model.combination.start))]
             if model.combination.link == "logistic":  # the softmax of 0 and the one score
                 scores.insert(0, self.dialect.double(0.0))
             return self._softmax(scores)
@@ -356,7 +359,7 @@ def _class_position(model: Model, of_class: Any) -> int:
 def export_sql(
     model: Any, *, dialect: str = "sqlite", output: str = "class", of_class: Any = None, on_unknown: str | None = None
 ) -> str:
-    """One SQL expression over the model's columns. A row that ID3 or C4.5 would divide yields NULL.
+    """One SQL expression over the model's columns. A row without its offset, or that ID3 or C4.5 divides, yields NULL.
 
     Parameters
     ----------

@@ -102,8 +102,9 @@ class _Model:
 
     `gap` is the branch, 0 or 1, for a missing value or an unseen level; or the part of the row for each.
 
-    `combination` is (start, link, largest exponent). Without a start, the raw scores are the trees' mean. With one,
-    they are a sum, to whose scores the trees add in turn. The link turns them into predictions.
+    `combination` is (start, offset, link, largest exponent). Without a start, the raw scores are the trees' mean. With
+    one, they are a sum, to whose scores the leaves' values add in turn, and last the column `offset` if there is one.
+    The link turns them into predictions.
     """
 
     def __init__(
@@ -117,7 +118,7 @@ class _Model:
         ties: Any,
         strict: bool,
     ) -> None:
-        self.start, self.link, self.largest_exponent = combination
+        self.start, self.offset, self.link, self.largest_exponent = combination
         self.columns, self.derived, self.trees, self.classes, self.costs = columns, derived, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
         self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
@@ -191,8 +192,12 @@ class _Model:
             for node, part in self._leaves(tree, cells, unknown):
                 values = tree[node][1]
                 totals = totals or [0.0] * len(values)
-                for k, value in enumerate(values, t % len(totals) if self.start else 0):
+                for k, value in enumerate(values, t * len(values) % len(totals) if self.start else 0):
                     totals[k] += part * value
+        if self.offset is not None:
+            if cells[self.offset] is None:
+                raise ValueError(f"Column {self.offset!r} is the offset, and is missing. Fill it in.")
+            totals[0] += cells[self.offset]
         return totals if self.start else [total / len(self.trees) for total in totals]
 
     def _exp(self, score: float) -> float:

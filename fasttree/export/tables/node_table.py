@@ -183,6 +183,9 @@ def _by_output(model: Model, nodes: Columns) -> dict[str, Any]:
         if decides:
             decisions = model.decide(model.probabilities(predictions, output))
             columns[f"prediction{suffix}"] = pa.array(model.classes[output]).take(decisions)
+        elif model.classes and predictions.shape[1] > 1:  # vector leaves
+            for label, added in zip(model.class_levels(), predictions.T, strict=True):
+                columns[f"prediction_{label}"] = added
         else:
             columns[f"prediction{suffix}"] = predictions[:, output]
         if "means" in nodes:
@@ -204,7 +207,8 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
     pyarrow.Table
         `tree`, `node`, `parent`, `depth` and `is_leaf`; the `condition` and `levels` of the branch that leads to
         the node; the `column`, `threshold`, `gain` and `by_hand` of its own split; and its `rows`, `weight`,
-        `impurity`, `prediction`, and `count_<class>` for each class.
+        `impurity`, `prediction`, and `count_<class>` for each class. In boosting, `prediction` is what the node adds
+        to its raw score; a tree for all classes has `prediction_<class>` for each.
 
     Examples
     --------

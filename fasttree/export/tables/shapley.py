@@ -51,6 +51,19 @@ def _of_group(
     return np.concatenate([0 - values, values], axis=2) if mirrored else values, expected
 
 
+def contributions(model: Model, source: Source, n_jobs: int | None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the (rows, input columns, raw scores) Shapley values, and the base value of each raw score."""
+    combination, offsets = model.combination, model.offsets(source)
+    by_group, expected = zip(*(_of_group(model, trees, source, n_jobs) for trees in model.groups()), strict=True)
+    values = by_group[0] if len(by_group) == 1 else np.concatenate(by_group, axis=2)
+    values = model.schema.credited(values.swapaxes(0, 1)).swapaxes(0, 1)
+    divisor = combination.divisor(len(model.trees))
+    values /= divisor
+    if offsets is not None:
+        values[:, combination.offset, 0] += offsets
+    return values, np.concatenate(expected) / divisor + (combination.start or 0)
+
+
 @documented(ROWS, ANY_MODEL)
 def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each column's contribution to each prediction, by exact path-dependent TreeSHAP.
@@ -63,6 +76,7 @@ def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.flo
     base_values : ndarray
         Without the axis of columns. A row's values and its base value add up to `predict_proba`, or to a regressor's
         `predict`. For boosting they add up to the raw score, of which two classes have one, and so no last axis.
+        The contribution of an `offset_feature` is its value.
 
     Examples
     --------
@@ -75,12 +89,7 @@ def shap_values(model: Any, X: Any) -> tuple[NDArray[np.float64], NDArray[np.flo
     model = fitted.model
     if len(model.classes) > 1:
         raise ValueError("shap_values cannot take a classifier with several outputs. Fit one for each output.")
-    source, combination = fitted.encode(X), model.combination
-    by_group, expected = zip(*(_of_group(model, trees, source, fitted.n_jobs) for trees in model.groups()), strict=True)
-    values = by_group[0] if len(by_group) == 1 else np.concatenate(by_group, axis=2)
-    values = model.schema.credited(values.swapaxes(0, 1)).swapaxes(0, 1)
-    divisor = combination.divisor(len(model.trees))
-    values /= divisor
-    base_values = np.tile(np.concatenate(expected) / divisor + (combination.start or 0), (source.n_rows, 1))
+    values, base = contributions(model, fitted.encode(X), fitted.n_jobs)
+    base_values = np.tile(base, (len(values), 1))
     has_axis = values.shape[2] > 1 or model.trees[0].n_classes
     return (values, base_values) if has_axis else (values[..., 0], base_values[:, 0])

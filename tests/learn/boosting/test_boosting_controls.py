@@ -153,7 +153,9 @@ def test_a_bad_function_is_named_and_leaves_the_estimator_as_it_was(function, me
 
 def test_each_stage_draws_its_own_share_of_the_rows():
     X, y = table(4000, n_classes=3)
-    roots = np.array([int(tree.rows[0]) for tree in trees_of(Classifier(subsample=0.3, max_iter=6).fit(X, y))]).reshape(6, 3)
+    roots = np.array([int(tree.rows[0]) for tree in trees_of(Classifier(subsample=0.3, max_iter=6).fit(X, y))]).reshape(
+        6, 3
+    )
     assert (roots == roots[:, :1]).all()
     assert roots == pytest.approx(1200, rel=0.12)
     assert len(set(roots[:, 0])) > 1

@@ -169,6 +169,29 @@ def test_damage_under_a_true_checksum_is_refused(name, place, value, message, lo
         load(edited(name, place, value))
 
 
+@pytest.mark.parametrize(
+    ("options", "entries", "message"),
+    [
+        ({}, {"offset": 3}, "offset is wrong"),
+        ({}, {"offset": -1}, "offset is wrong"),
+        ({}, {"offset": True}, "offset is wrong"),
+        ({}, {"offset": 2}, "offset is wrong"),  # a column of levels
+        ({"multi_strategy": "multi_output_tree"}, {"offset": 0}, "offset is wrong"),
+        ({"multi_strategy": "multi_output_tree"}, {"vector_leaves": 1}, "'vector_leaves' is wrong"),
+        ({"multi_strategy": "multi_output_tree"}, {"vector_leaves": False}, "'value' has the wrong type or shape"),
+        ({"multi_strategy": "multi_output_tree"}, {"start": np.zeros(2)}, "'value' has the wrong type or shape"),
+    ],
+)
+def test_a_wrong_offset_or_width_of_leaves_is_refused(options, entries, message, load, tmp_path):
+    k = np.arange(60)
+    X, y = {"a": k, "b": k % 7, "c": np.array(["x", "y"])[k % 2]}, k // (20 if options else 30)
+    fasttree.HistGradientBoostingClassifier(max_iter=3, **options).fit(X, y).save(tmp_path / "sound.ftree")
+    contents = container.unpack(io.BytesIO((tmp_path / "sound.ftree").read_bytes()))
+    contents["model"]["sum"] |= entries
+    with pytest.raises(ValueError, match=message):
+        load(b"".join(container.pack(contents)))
+
+
 def test_classes_that_onnx_cannot_hold_are_refused(load):
     with pytest.raises(ValueError, match="no type for classes such as 1"):
         fasttree.export_onnx(load(edited(TREE, "model.classes.0", np.array([1, "a", "b"], object))))
