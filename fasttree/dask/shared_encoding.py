@@ -7,26 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.partitions import Partition
-from fasttree.dask.summaries import ColumnSummary, ReadSettings, Summary, merge_summaries, summarise_partition
+from fasttree.dask.summaries import ReadSettings, Summary, merge_summaries, summarise_partition
 from fasttree.dask.tasks import compute, each, reduce_in_order
 from fasttree.data import targets
-from fasttree.data.encoding import check_size
-from fasttree.data.levels import check_level_count, check_levels
-from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.pairing import refuse_reordered
-from fasttree.data.schema import Column, Kind, Schema, level_order
+from fasttree.data.schema import Column, Schema
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
+from fasttree.learn.column_summaries import outline_with_types, shared_column
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import Target, make_target, safe_exponent
 from fasttree.learn.settings import TreeSettings
 from fasttree.learn.storage import Coding, level_codings
 
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # what Dask lists until it has read them
-_WIDER_KIND: dict[frozenset[Kind], Kind] = {
-    frozenset(["boolean", "number"]): "number",
-    frozenset(["date", "datetime"]): "datetime",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +62,14 @@ class SharedEncoding:
 
 def declared_outline(empty: InputTable, categorical_features: Any, ordered_features: Any) -> Schema:
     """Return what the parameters and the frame's types say of the columns."""
-    check_size(replace(empty, n_rows=1))
-    outline = outline_of(empty, categorical_features, ordered_features)
-    columns = tuple(
-        with_declared_kind(column, empty.read(c, column.name), ordered_features)
-        for c, column in enumerate(outline.columns)
-    )
-    for column in columns:
+    outline = outline_with_types(empty, categorical_features, ordered_features)
+    for column in outline.columns:
         if column.levels == (_UNKNOWN_CATEGORIES,):
             raise ValueError(
                 f"Dask does not know the categories of column {column.name!r}, so neither their order. "
                 "Give ordered_features={column: [levels, lowest first]}."
             )
-    return replace(outline, columns=columns)
+    return outline
 
 
 def _summarise(partitions: list[Partition], reading: ReadSettings) -> Summary:
@@ -97,25 +86,6 @@ def _summarise(partitions: list[Partition], reading: ReadSettings) -> Summary:
         Column(old.name, "category") if c in mixed else old for c, old in enumerate(reading.outline.columns)
     )
     return _summarise(partitions, replace(reading, outline=replace(reading.outline, columns=columns)))
-
-
-def _shared_column(outlined: Column, summary: ColumnSummary, n_rows: int) -> Column:
-    if outlined.kind == "ordered":
-        return outlined
-    name = outlined.name
-    if len(summary.kinds) > 1 and summary.kinds not in _WIDER_KIND:
-        kinds = " and ".join(sorted(summary.kinds))
-        raise TypeError(f"Column {name!r} differs in kind between partitions: {kinds}. Convert it with astype.")
-    check_level_count(name, len(summary.levels))
-    levels = tuple(sorted(summary.levels, key=level_order))
-    check_levels(name, levels, n_rows, declared=outlined.kind == "category")
-    if len(set(map(float, summary.large_ends))) < len(summary.large_ends):
-        raise ValueError(
-            f"Column {name!r} holds values too close together for float64 to tell apart, in different partitions. "
-            "Subtract an offset from the column; or if it holds codes, convert it to text."
-        )
-    kind = _WIDER_KIND.get(summary.kinds) or next(iter(summary.kinds), summary.declared)
-    return Column(name, kind, levels, summary.timezone)
 
 
 def _class_factors(summary: Summary, class_weight: Any, by_weight: bool) -> list[NDArray[np.float64]] | None:
@@ -137,7 +107,7 @@ def learn_encoding(partitions: list[Partition], reading: ReadSettings, *, balanc
     classes = tuple(output.classes for output in summary.classes)
     if classes:
         targets.check_class_count(max(classes, key=len), n_rows)
-    columns = [_shared_column(*pair, n_rows) for pair in zip(reading.outline.columns, summary.columns, strict=True)]
+    columns = [shared_column(*pair, n_rows) for pair in zip(reading.outline.columns, summary.columns, strict=True)]
     numeric = [c for c, column in enumerate(columns) if column.kind != "category"]
     sums, lowest, highest = np.empty((3, 0)) if summary.y_figures is None else summary.y_figures
     exponent = safe_exponent(np.abs([lowest, highest]).max(initial=0))
