@@ -18,6 +18,8 @@ if find_spec("fasttree.kernels.grow.grower") is None:
     )
 
 _HOMES = {
+    "AutoBoostingClassifier": "estimators.auto_boosting",
+    "AutoBoostingRegressor": "estimators.auto_boosting",
     "C45Classifier": "estimators.multiway",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
@@ -70,6 +72,8 @@ if TYPE_CHECKING:
     from fasttree.assess.evaluate import evaluate as evaluate
     from fasttree.assess.report.page import export_report as export_report
     from fasttree.assess.results import Evaluation as Evaluation
+    from fasttree.estimators.auto_boosting import AutoBoostingClassifier as AutoBoostingClassifier
+    from fasttree.estimators.auto_boosting import AutoBoostingRegressor as AutoBoostingRegressor
     from fasttree.estimators.boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
     from fasttree.estimators.boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from fasttree.assess.folds import by_splitter, without_copies_across
 from fasttree.assess.scored_rows import LabelledRows
+from fasttree.estimators.auto_boosting import AutoBoosted
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.default_tree import Choice, fit_default_tree
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS, is_integer
@@ -28,6 +29,7 @@ def _groups_or_times(estimator: Any, rows: LabelledRows) -> dict[str, Any]:
     pruning = getattr(estimator, "pruning", None)
     makes_folds = pruning in BY_CROSS_VALIDATION and is_integer(estimator.cv)
     sets_aside = pruning in ON_HELD_OUT_ROWS or getattr(estimator, "early_stopping", False)
+    sets_aside = sets_aside or isinstance(estimator, AutoBoosted)
     if rows.keys is None or not (makes_folds or sets_aside) or rows.units.count < 2:
         return {}
     if rows.by == "group":

@@ -1,25 +1,19 @@
 """Gradient boosting for classes and for numbers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fasttree.estimators import parameters
-from fasttree.estimators.base import Classifier, Regressor
-from fasttree.estimators.base_boosting import Boosted
+from fasttree.estimators.base import Regressor
+from fasttree.estimators.base_boosting import BoostedClassifier
+from fasttree.estimators.hist_boosting import HistBoosted
 from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import BOOSTING, LOSS_PARAMETERS, OF_BOOSTING, OF_CLASSIFIERS, OTHER_NAMES, TREES
 
 
-def _decisions(raw: NDArray[np.float64]) -> NDArray[np.float64]:
-    return raw[:, 0] if raw.shape[1] == 1 else raw
-
-
 @documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_BOOSTING, notes=OTHER_NAMES)
-class HistGradientBoostingClassifier(Classifier, Boosted):
+class HistGradientBoostingClassifier(BoostedClassifier, HistBoosted):
     """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes.
 
     Parameters
@@ -76,32 +70,10 @@ class HistGradientBoostingClassifier(Classifier, Boosted):
     ) -> None:
         self._store(HistGradientBoostingClassifier, locals())
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """(rows, classes): the probability of each class."""
-        return self._predictions(X)
-
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The raw scores: for two classes the log odds of the second, and otherwise one for each class."""
-        return _decisions(self._raw_scores(X))
-
-    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """What `predict_proba` would give after each stage."""
-        return map(self._fitted().linked, self._staged_raw_scores(X))
-
-    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """What `decision_function` would give after each stage."""
-        return map(_decisions, self._staged_raw_scores(X))
-
 
 @documented(TREES, BOOSTING, LOSS_PARAMETERS, attributes=OF_BOOSTING, notes=OTHER_NAMES)
-class HistGradientBoostingRegressor(Regressor, Boosted):
+class HistGradientBoostingRegressor(Regressor, HistBoosted):
     """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes.
-
-    Parameters
-    ----------
-    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson", "tweedie", "gamma"} or function
-        "poisson" and "tweedie" need a y that is never negative, and "gamma" one that is positive. A function is
-        ``function(y, raw) -> (gradient, hessian)``, and predictions are then raw scores.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.pairs import screened_pairs
 from fasttree.learn.settings import TreeSettings
+from fasttree.model.model import Model
 
 
 def derived_schema(dataset: Dataset, kinds: Sequence[str], free: list[int], team: Team) -> Schema:
@@ -50,4 +51,18 @@ def with_derived(
         derive=(),
         max_features=len(schema.columns) if settings.max_features == schema.n_inputs else settings.max_features,
         directions=None if settings.directions is None else np.pad(settings.directions, (0, n_more)),
+    )
+
+
+def without_unread_derived(model: Model) -> Model:
+    """Returns the model without the derived columns that no split reads."""
+    schema = model.schema
+    kept = [*range(schema.n_inputs), *(c for c in model.tested_columns if c >= schema.n_inputs)]
+    new_position = np.full(len(schema.columns) + 1, -1, dtype=np.int32)  # the last is for a leaf's -1
+    new_position[kept] = np.arange(len(kept))
+    narrower = with_derivations(schema.inputs, [schema.derived[c - schema.n_inputs] for c in kept[schema.n_inputs :]])
+    return replace(
+        model,
+        schema=narrower.with_observed(schema.had_gaps[kept], schema.whole[kept]),
+        trees=tuple(replace(tree, feature=new_position[tree.feature]) for tree in model.trees),
     )

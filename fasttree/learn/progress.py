@@ -37,3 +37,22 @@ def stage_bar(verbose: int, done: int, total: int, score_name: str) -> Iterator[
 
     with tqdm(total=total, initial=done, desc="Boosting", unit="stage") as bar:
         yield advance
+
+
+@contextmanager
+def share_bar(verbose: int) -> Iterator[Callable[[float], float]]:
+    """Shows how much of a search is done. The block, on any thread, calls what it is given with each further share of
+    the work, and gets the share so far."""
+    if not verbose:
+        yield lambda _: 0.0
+        return
+    from tqdm.auto import tqdm
+
+    def advance(share: float) -> float:
+        with bar.get_lock():
+            bar.update(min(share, 1 - bar.n))
+        return float(bar.n)
+
+    with tqdm(total=1.0, desc="Boosting", bar_format="{l_bar}{bar}| {elapsed}") as bar:
+        yield advance
+        advance(1.0)

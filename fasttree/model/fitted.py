@@ -42,6 +42,16 @@ class FittedModel:
         """Return each row's probabilities or values, as a matrix."""
         return self.model.predictions(self.encode(X), self.n_jobs)
 
+    def predict_interval(self, X: Any, coverage: float) -> NDArray[np.float64]:
+        """Return the (rows, 2) ends of ranges that hold this share of fresh targets."""
+        if self.model.intervals is None:
+            raise ValueError(
+                f"This {self.name} has no ranges. They come from AutoBoostingRegressor and AutoTreeRegressor, and do "
+                "not survive an edit of the tree."
+            )
+        source = self.encode(X)
+        return self.model.intervals.around(self.model.predict(source, self.n_jobs), source, coverage, self.n_jobs)
+
     def apply(self, X: Any) -> NDArray[np.int64]:
         """Return each row's leaf: (rows,) for a single tree, and (rows, trees) for an ensemble."""
         leaves = self.model.leaves(self.encode(X), self.n_jobs)

@@ -26,6 +26,8 @@ KINDS = {
         Kind("RandomForestRegressor", "forest", classifies=False, member="DecisionTreeRegressor"),
         Kind("ExtraTreesClassifier", "forest", classifies=True, member="ExtraTreeClassifier"),
         Kind("ExtraTreesRegressor", "forest", classifies=False, member="ExtraTreeRegressor"),
+        Kind("AutoBoostingClassifier", "boosting", classifies=True, member="DecisionTreeRegressor"),
+        Kind("AutoBoostingRegressor", "boosting", classifies=False, member="DecisionTreeRegressor"),
         Kind("HistGradientBoostingClassifier", "boosting", classifies=True, member="DecisionTreeRegressor"),
         Kind("HistGradientBoostingRegressor", "boosting", classifies=False, member="DecisionTreeRegressor"),
     )

@@ -21,6 +21,7 @@ from fasttree.kernels.table.source import Source
 from fasttree.kernels.tree import topology
 from fasttree.model.combination import MEAN, Combination
 from fasttree.model.display import NO_LABELS, Display
+from fasttree.model.intervals import Intervals
 from fasttree.model.threads import team_for
 from fasttree.model.tree import Tree
 
@@ -65,6 +66,7 @@ class Model:
     combination: Combination = MEAN
     display: Display = NO_LABELS
     withheld: Mapping[int, str] = field(default_factory=dict)  # by column, "text" or "numbers"; see withheld.py
+    intervals: Intervals | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, tuple(getattr(self, each.name) for each in fields(self))

@@ -145,6 +145,9 @@ tol : float
 """
 
 LOSS_PARAMETERS = """
+loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson", "tweedie", "gamma"} or function
+    "poisson" and "tweedie" need a y that is never negative, and "gamma" one that is positive. A function is
+    ``function(y, raw) -> (gradient, hessian)``, and predictions are then raw scores.
 quantile : float or None
     Which one the loss "quantile" predicts, between 0 and 1.
 power : float
@@ -269,19 +272,28 @@ oob_prediction_ : ndarray
     With `oob_score`, each row's out-of-bag prediction; NaN if every tree drew it.
 """
 
-OF_BOOSTING = f"""{_FITTED}
+_OF_ALL_BOOSTING = f"""{_FITTED}
 estimators_ : list of estimator
     The trees, each predicting what it adds to the raw score.
 n_iter_ : int
     The number of stages.
 n_trees_per_iteration_ : int
     The trees in a stage.
+is_categorical_ : ndarray of bool or None
+    Which columns are levels; None if none is.
+"""
+
+OF_BOOSTING = f"""{_OF_ALL_BOOSTING}
 do_early_stopping_ : bool
     Whether the score was watched.
 train_score_ : ndarray
     With early stopping, the score on training rows at the start and after each stage.
 validation_score_ : ndarray
     The same on held-out rows.
-is_categorical_ : ndarray of bool or None
-    Which columns are levels; None if none is.
+"""
+
+OF_AUTO_BOOSTING = f"""{_OF_ALL_BOOSTING}
+chosen_ : dict
+    The `members` whose raw scores are averaged, each with its `share` and its settings; the `derived_features` that
+    the trees read; and the number of `held_out_rows` that chose them.
 """

@@ -10,7 +10,6 @@ cdef struct Rules:  # for all nodes of a tree, in the units of its sums
     double l2
     double floor
     bint random_cuts
-    double level_prior  # in rows
 
 cdef struct Limits:  # for one node and column
     int64_t min_rows  # on each side

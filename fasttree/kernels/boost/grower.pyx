@@ -50,7 +50,6 @@ cdef class Grower:
         growth.max_leaves, growth.max_depth, growth.min_rows = limits.max_leaves, limits.max_depth, limits.min_rows
         growth.directions = <const int8_t*>address(limits.directions, "int8", table.layout.n_columns)
         growth.rules.n_outputs, growth.rules.random_cuts = limits.n_outputs, limits.random_cuts
-        growth.rules.level_prior = limits.level_prior
         growth.store.size = 16 * table.layout.n_bins * growth.rules.n_outputs
         growth.store.n_slots = max(min(limits.n_histograms, MOST_HISTOGRAMS), 2)
         growth.goes_left = <uint8_t*>self.zeros(table.layout.most_bins)

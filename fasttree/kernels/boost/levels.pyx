@@ -92,14 +92,11 @@ cdef Py_ssize_t order_levels(const Levels* levels, int half, Entry** order) noex
     cdef double* steps = <double*>scratch.entries
     cdef uint32_t* places = <uint32_t*>scratch.worths
     cdef Py_ssize_t i, n = 0, output = leading_output(levels, half)
-    cdef Sums own = total_of(levels, half, ABSENT, output)
-    cdef double hessian = max(own.packed >> rules.count_bits, 1), mean = own.descent / hessian
-    cdef double prior = rules.level_prior * hessian / max(rows_in(rules, own.packed), 1)
+    cdef Sums own
     for i in range(levels.n):
         own = sums_of(levels, scratch.present[i], half, output)
         if rows_in(rules, own.packed) > 0:
-            hessian = own.packed >> rules.count_bits
-            steps[n], places[n] = (own.descent - mean * hessian) / max(hessian + prior, rules.floor), <uint32_t>i
+            steps[n], places[n] = own.descent / max(<double>(own.packed >> rules.count_bits), rules.floor), <uint32_t>i
             n += 1
     if n < 2:
         return n

@@ -10,6 +10,7 @@ from fasttree.kernels.base.team import Team
 from fasttree.kernels.boost.losses import Loss
 
 _FLOAT_RANGE = 1e30
+_STEPS_OF_A_WALK = 32
 
 
 class FunctionLoss(Loss):
@@ -22,6 +23,10 @@ class FunctionLoss(Loss):
 
     def start(self, target: Any) -> NDArray[np.float64]:
         return np.zeros(1)
+
+    def hessian_unit(self, target: Any) -> float:
+        y, _ = target.values()
+        return float(self.derivatives(y, np.zeros(len(y)))[1].mean())
 
     def derivatives(self, y: NDArray[np.float64], raw: NDArray[np.float64]) -> NDArray[np.float64]:
         """Returns the checked gradients and hessians, as (2, rows). The function gets copies, which it may change."""
@@ -77,6 +82,13 @@ class FunctionScores:
             self.losses += (self.raw - earlier_raw) * (earlier[0] + derivatives[0]) / 2
         self.known = self.raw.copy(), derivatives
         return derivatives
+
+    def walk_to(self, raw: NDArray[np.float64], loss: Loss) -> None:
+        """Follows the losses anew from raw scores of 0 to these, in small steps."""
+        self.known, self.losses = None, np.zeros(len(self.y))
+        for step in range(_STEPS_OF_A_WALK + 1):
+            self.raw[:] = raw * (step / _STEPS_OF_A_WALK)
+            self._derivatives(loss)
 
     def total_loss(self, loss: Loss, rows: NDArray[np.uint32] | None, team: Team) -> float:
         self._derivatives(loss)

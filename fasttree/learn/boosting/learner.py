@@ -36,14 +36,17 @@ def _part(dataset: Dataset, rows: NDArray[np.uint32] | None) -> Dataset:
     return dataset if rows is None else dataset.take(rows.astype(np.intp))
 
 
+def free_columns(schema: Schema, settings: BoostingSettings) -> list[int]:
+    """Returns the columns that others may be derived from: those that are neither constrained nor the offset."""
+    constrained = [] if settings.directions is None else np.flatnonzero(settings.directions).tolist()
+    return sorted(set(range(schema.n_inputs)) - {*constrained, settings.offset})
+
+
 def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.uint32] | None, team: Team) -> Schema:
     """Returns the dataset's schema, with the derived columns that the settings ask for as these rows choose them."""
     if not settings.derive:
         return dataset.schema
-    is_free = np.ones(dataset.schema.n_inputs, dtype=bool) if settings.directions is None else settings.directions == 0
-    if settings.offset is not None:
-        is_free[settings.offset] = False
-    return derived_schema(_part(dataset, rows), settings.derive, np.flatnonzero(is_free).tolist(), team)
+    return derived_schema(_part(dataset, rows), settings.derive, free_columns(dataset.schema, settings), team)
 
 
 def _histories(

@@ -40,7 +40,6 @@ class TreeLimits(NamedTuple):
     n_pooled: int
     n_drawn: int
     random_cuts: bool
-    level_prior: float
     directions: NDArray[np.int8] | None
     max_path_columns: int
     column_groups: NDArray[np.uint32] | None
@@ -120,7 +119,6 @@ def tree_limits(
         n_pooled=max(2 * n_drawn, _FEWEST_POOLED),
         n_drawn=n_drawn,
         random_cuts=settings.random_cuts,
-        level_prior=settings.level_prior,
         directions=settings.directions,
         max_path_columns=settings.interactions.max_columns,
         column_groups=settings.interactions.groups,

@@ -35,6 +35,13 @@ class ScoredRows:
             return self.raw.shape[1] if rows is None else len(rows)
         return float((self.weights if rows is None else self.weights[rows]).sum())
 
+    def total_loss_at(self, raw: NDArray[np.float64], loss: Loss, team: Team) -> float:
+        """Returns the loss that all rows would have with these raw scores, which become theirs."""
+        if isinstance(self.scores, FunctionScores):
+            self.scores.walk_to(raw[0], loss)
+        self.raw[:] = raw
+        return self.scores.total_loss(loss, None, team)
+
     def residuals(self, rows: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         """Returns the residuals of some rows of one output, and their weights."""
         return self.y[0, rows] - self.raw[0, rows], None if self.weights is None else self.weights[rows]

@@ -30,7 +30,6 @@ class BoostingSettings:
     column_share: float = 1.0  # drawn at each node
     row_share: float = 1.0  # drawn for each stage
     random_cuts: bool = False
-    level_prior: float = 0.0  # levels are ordered as if each had so many more average rows
     vector_leaves: bool = False  # one tree a stage, for all raw scores
     offset: int | None = None  # the column that is added to the raw score
     unused_columns: tuple[int, ...] = ()

@@ -67,7 +67,8 @@ class LocalStages:
         n_earlier: int = 0,
     ) -> None:
         self.table, self.rows, self.split, self.settings = table, rows, split, settings
-        self.seed, self.team, self.n_earlier = seed, team, n_earlier
+        self.seed, self.n_earlier, self.most_threads = seed, n_earlier, team.size
+        self.team = team  # a smaller one may take its place
         self.n_scores, self.n_training = len(rows.raw), target.n_rows
         self.units = GradientUnits.of(settings, target)
         self.error_exponent, self.loss_size = target.error_exponent(settings.loss), settings.loss.size(target)
@@ -82,6 +83,11 @@ class LocalStages:
         unit, n_outputs = self.units.worth_unit, self.limits.n_outputs
         stages = self.grown[first_stage:end_stage]
         return [Tree("newton", n_outputs, 0, **tree.arrays(unit)) for stage in stages for tree in stage]
+
+    def forget_trees(self) -> None:
+        """Frees the trees so far. The raw scores keep what they added."""
+        self.n_earlier += len(self.grown)
+        self.grown = []
 
     def loss_for_residuals(self) -> Loss:
         """Returns the loss as it suits the training rows' present residuals."""
@@ -109,7 +115,7 @@ class LocalStages:
         try:
             grower = self.idle_growers.pop()
         except IndexError:
-            grower = Grower(self.table, self.limits, self.split.training, self.split.held_out, team.size)
+            grower = Grower(self.table, self.limits, self.split.training, self.split.held_out, self.most_threads)
         largest = sizes[0] if len(sizes) == 1 else tuple(map(max, *sizes))
         floor = self.units.hessian_floor(min(hessians for *_, hessians in sizes) / self.n_training)
         stage = self.n_earlier + len(self.grown)

@@ -28,7 +28,7 @@ class ScoreHistory:
     """A score before the first new stage, and after each."""
 
     measure: Callable[[], float]
-    size_of: Callable[[float], float]  # what a change in a score is slight beside
+    size: float | None  # what a change in a score is slight beside; None if that is the score itself
     exponent: int = 0  # the user's scores are these times 2 to this power
     scores: list[float] = field(default_factory=list)
 
@@ -39,8 +39,8 @@ class ScoreHistory:
     def has_stalled(self, stopping: EarlyStopping) -> bool:
         if len(self.scores) <= stopping.patience:
             return False
-        least_gain = stopping.tolerance * max(self.size_of(self.scores[0]), self.size_of(self.scores[-1]))
-        to_beat = self.scores[-stopping.patience - 1] + least_gain
+        earlier = self.scores[-stopping.patience - 1]
+        to_beat = earlier + stopping.tolerance * (abs(earlier) if self.size is None else self.size)
         return not any(score > to_beat for score in self.scores[-stopping.patience :])
 
     def best_stage(self, earliest: int) -> int:

@@ -58,7 +58,7 @@ class Watcher:
         loss, stages, weight = self.loss, self.stages, get_rows().weight_of(listed)
         return ScoreHistory(
             lambda: -get_rows().scores.total_loss(loss, listed, stages.team) / weight,
-            lambda score: abs(score) if stages.loss_size is None else stages.loss_size,
+            stages.loss_size,
             2 * stages.error_exponent,
         )
 
@@ -69,4 +69,4 @@ class Watcher:
             raw = get_rows().raw
             return scorer(self.model_so_far(), raw if listed is None else raw[:, listed])
 
-        return ScoreHistory(measure, lambda score: 1.0 if self.model.classes else abs(score))
+        return ScoreHistory(measure, 1.0 if self.model.classes else None)

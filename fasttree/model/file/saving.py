@@ -69,7 +69,7 @@ def read_fitted(state: Any, kind: Kind) -> tuple[Model, dict[str, Any]]:
         _check_forest_attributes(attributes, model)
     elif kind.family == "boosting":
         require(0 <= entry(attributes, "seed", int) < 2**32, "a seed is out of range")
-        for name in "train_score_", "validation_score_":
+        for name in attributes.keys() & {"train_score_", "validation_score_"}:
             array_entry(attributes, name, "f", [None])
     else:
         require(len(model.trees) == 1, "a single tree's file holds several")

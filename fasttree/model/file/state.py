@@ -4,6 +4,7 @@ Every later release must read what is written here: add optional entries, and ch
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from fasttree.model.display import read_display
 from fasttree.model.file.container import require
 from fasttree.model.file.tree_checks import NOT_A_CATEGORY, check_sum, check_tree
 from fasttree.model.file.withheld import without_unread_levels
+from fasttree.model.intervals import Intervals
 from fasttree.model.model import Model
 from fasttree.model.tree import Tree, narrowed
 
@@ -77,6 +79,17 @@ def _trees_state(trees: Sequence[Tree]) -> dict[str, Any]:
     return state
 
 
+def _intervals_state(intervals: Intervals) -> dict[str, Any]:
+    return {
+        "columns": list(intervals.columns),
+        "start": np.array([intervals.start]),
+        "trees": _trees_state(intervals.trees),
+        "errors": intervals.errors,
+        "n_rows": intervals.n_rows,
+        "least": np.array([intervals.least]),
+    }
+
+
 def model_state(model: Model) -> dict[str, Any]:
     model = without_unread_levels(model)
     schema, combination = model.schema, model.combination
@@ -102,6 +115,7 @@ def model_state(model: Model) -> dict[str, Any]:
         "display": model.display._asdict() if any(model.display) else None,
         "trees": _trees_state(model.trees),
         **(summed if combination.sums else {}),
+        **({} if model.intervals is None else {"intervals": _intervals_state(model.intervals)}),
     }
 
 
@@ -232,6 +246,20 @@ def _read_combination(state: Any, schema: Schema) -> Combination:
     return Combination(tuple(start.tolist()), link, offset, vector_leaves)
 
 
+def _read_intervals(state: Any, model: Model) -> Intervals:
+    columns, n_rows = entry(state, "columns", list), entry(state, "n_rows", int)
+    are_read = all(type(c) is int for c in columns) and set(columns) <= set(model.tested_columns)
+    require(are_read and not model.classes and model.n_outputs == 1, "the ranges do not suit the model")
+    described = (*(model.schema.columns[c] for c in columns), Column(""))
+    trees = _read_trees(entry(state, "trees", dict), replace(model.schema, columns=described), 1, 0)
+    start, least = (float(array_entry(state, name, "f", [1])[0]) for name in ("start", "least"))
+    check_sum(Combination((start,), "exp"), trees, 0, 1)
+    errors = array_entry(state, "errors", "f", [None]).astype(np.float64)
+    in_order = np.isfinite(errors).all() and np.all(errors[1:] >= errors[:-1])
+    require(in_order and 0 < len(errors) <= n_rows < 2**31 and least < np.inf, "the errors of the ranges are wrong")
+    return Intervals(tuple(columns), start, trees, errors, n_rows, least)
+
+
 def read_model(state: Any) -> Model:
     """The checked model. It shares no memory with `state`, which may be mapped from a file that changes."""
     withheld = _read_withheld(entry(state, "schema", dict))
@@ -255,4 +283,6 @@ def read_model(state: Any) -> Model:
         require(class_tie == 0, "the tolerance for tied classes is wrong")
     model = Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")), withheld)
     require(withheld.keys().isdisjoint(model.tested_inputs), "a split reads a column whose levels are withheld")
+    if "intervals" in state:
+        return replace(model, intervals=_read_intervals(state["intervals"], model))
     return model
