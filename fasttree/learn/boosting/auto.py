@@ -19,7 +19,7 @@ from fasttree.kernels.base.team import Team
 from fasttree.learn.boosting.learner import free_columns
 from fasttree.learn.boosting.problem import BoostingProblem
 from fasttree.learn.boosting.rows import ScoredRows
-from fasttree.learn.boosting.search import Trial, add_stages, best_blend, race
+from fasttree.learn.boosting.search import Blend, Trial, add_stages, best_blend, race
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import RowSplit
 from fasttree.learn.boosting.target import TargetSummary
