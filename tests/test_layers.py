@@ -12,7 +12,10 @@ import pytest
 import fasttree
 
 PACKAGE = Path(__file__).parent.parent / "fasttree"  # the source: a wheel has no .pyx
-KERNELS = [f"kernels.{name}" for name in ("base", "table", "split", "grow", "boost", "tree", "predict", "cluster")]
+KERNELS = [
+    f"kernels.{name}"
+    for name in ("base", "table", "split", "histogram", "grow", "lookahead", "boost", "tree", "predict", "cluster")
+]
 LAYERS = [*KERNELS, "reference", "data", "files", "model", "learn", "export", "estimators", "assess", "dask", "cli"]
 CYTHON_IMPORT = re.compile(r"^ *(?:from (\S+) )?c?import (\([^)]*\)|.*)", re.MULTILINE)
 

@@ -15,7 +15,7 @@ from fasttree.kernels.cluster.histograms import N_FIGURES, SCOPES
 
 _LARGEST_DEFAULT = 1 << 30
 _SHARE_OF_LIMIT = 8
-_TAG_BYTES = 8  # a row's tag in the placements of two rounds
+_PACKED_ROW_BYTES = 8  # in the placements of two rounds
 # These two keep the lists of nodes that pass through the scheduler to a few megabytes.
 _NODES_A_PASS = 1 << 16
 _NODES_A_ROUND = 1 << 19
@@ -71,7 +71,9 @@ class Budget:
         widest_level = min(
             2 ** min(self.rules.limits.max_depth, 62), self.n_rows / 16 / self.rules.limits.min_rows_leaf
         )
-        return max(1, int(min(self.n_bytes / (_TAG_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1))))
+        return max(
+            1, int(min(self.n_bytes / (_PACKED_ROW_BYTES * rows_a_worker), _NODES_A_ROUND / max(widest_level, 1)))
+        )
 
     def _costs(self, nodes: NDArray[Any]) -> NDArray[np.float64]:
         """Return the most bytes that each node adds to the sums on a worker that has its share of the rows."""

@@ -78,7 +78,7 @@ class GrowthRules(Payload):
         return self.problem(table, self.target, np.empty(0) if self.weighted else None)
 
     def grower(self, table: Table, target: Target, weights: NDArray[np.float64] | None) -> Grower:
-        return Grower(self.problem(table, target, weights), target.tag_of_row, Team(1))
+        return Grower(self.problem(table, target, weights), target.packed_by_row, Team(1))
 
     def new_nodes(self, n: int) -> NDArray[Any]:
         fields: list[Any] = [

@@ -52,7 +52,7 @@ class Shard(Payload):
 
     @property
     def n_rows(self) -> int:
-        return len(self.target.tag_of_row)
+        return len(self.target.packed_by_row)
 
     def table(self) -> Table:
         """Return the shard as the kernels take it."""
@@ -102,7 +102,7 @@ def make_shard(
         table, codings = Table(source), encoding.codings(settings)
         reads_most_columns = 3 * (settings.max_features or 0) >= source.n_columns
         encode.encode(table, codings, reads_most_columns, Team(1), first_row)
-        if np.any(table.facts() & HAS_INFINITY):
+        if np.any(table.contents() & HAS_INFINITY):
             raise find_infinity(encoding.schema, source)
         labels = _shared_labels(rows.y, rows.classes, encoding) if rows.classes else rows.y
         weights = rows.weights
@@ -110,10 +110,10 @@ def make_shard(
             combined = targets.row_factors(encoding.class_factors, labels) * (1 if weights is None else weights)
             weights = targets.check_weights(combined, len(labels), "sample_weight times class_weight")
     if weights is None or np.all(weights == 1):
-        weights, statistics = None, ShardStatistics(table.facts(), len(labels), 1.0, weighted=False, whole=True)
+        weights, statistics = None, ShardStatistics(table.contents(), len(labels), 1.0, weighted=False, whole=True)
     else:
         statistics = ShardStatistics(
-            table.facts(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights)
+            table.contents(), weights.sum(), weights.max(), weighted=True, whole=are_whole(weights)
         )
     target = encoding.target(encoding.dataset(source, labels), settings.criterion)
     coarse = encoding.coarse

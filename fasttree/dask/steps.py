@@ -20,9 +20,9 @@ from fasttree.learn.storage import Coding
 
 @dataclass(frozen=True, eq=False)
 class Placement(Payload):
-    """A shard's rows in open node i are `tags[starts[i]:starts[i + 1]]`."""
+    """A shard's rows in open node i are `packed_rows[starts[i]:starts[i + 1]]`."""
 
-    tags: NDArray[np.uint32]
+    packed_rows: NDArray[np.uint32]
     starts: NDArray[np.int64]
 
     def starts_in(self, current: Pass) -> NDArray[np.int64]:
@@ -76,21 +76,23 @@ def _weights(shard: Shard, rules: GrowthRules) -> NDArray[np.float64] | None:
 
 
 def place_in_roots(shard: Shard, rules: GrowthRules, draw_seeds: list[int]) -> Placement:
-    tags, bootstrap = shard.target.tag_of_row, _bootstrap(shard, rules)
-    roots = [tags if bootstrap is None else tags.compress(bootstrap.counts(seed) > 0) for seed in draw_seeds]
+    packed_rows, bootstrap = shard.target.packed_by_row, _bootstrap(shard, rules)
+    roots = [
+        packed_rows if bootstrap is None else packed_rows.compress(bootstrap.counts(seed) > 0) for seed in draw_seeds
+    ]
     return Placement(np.concatenate(roots), np.cumsum([0, *map(len, roots)], dtype=np.int64))
 
 
 def move_down(shard: Shard, placement: Placement, rules: GrowthRules, moves: Moves) -> Placement:
     grower = rules.grower(shard.table(), shard.target, None)
-    return Placement(*move_rows(grower, placement.tags, placement.starts, moves.moves, moves.subsets))
+    return Placement(*move_rows(grower, placement.packed_rows, placement.starts, moves.moves, moves.subsets))
 
 
 def count(shard: Shard, placement: Placement, rules: GrowthRules, current: Pass) -> NodeSums:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
     starts = placement.starts_in(current)
     totals, extremes, histograms = count_nodes(
-        grower, placement.tags, starts, current.nodes, rules.place_of_column, _bootstrap(shard, rules)
+        grower, placement.packed_rows, starts, current.nodes, rules.place_of_column, _bootstrap(shard, rules)
     )
     return NodeSums(totals, extremes, Histograms(*histograms))
 
@@ -133,7 +135,7 @@ def count_batches(live: LiveBins) -> int:
 def fetch(shard: Shard, placement: Placement, live: LiveBins, rules: GrowthRules, current: Pass, batch: int) -> Fetched:
     grower = rules.grower(shard.table(), shard.target, _weights(shard, rules))
     starts, bootstrap = placement.starts_in(current), _bootstrap(shard, rules)
-    return Fetched(*fetch_values(grower, placement.tags, starts, current.nodes, live.batch(batch), bootstrap))
+    return Fetched(*fetch_values(grower, placement.packed_rows, starts, current.nodes, live.batch(batch), bootstrap))
 
 
 def merge_fetched(*parts: Fetched) -> Fetched:

@@ -60,11 +60,11 @@ class ForestLearner:
     def _sample(self, seed: int) -> Sample:
         if self.bagging.n_draws is None:
             return self.prepared.all_rows(self.dataset.weights)
-        counts, tags = bootstrap.count_draws(self.bagging.draw(seed), self.prepared.target.tag_of_row)
+        counts, packed_rows = bootstrap.count_draws(self.bagging.draw(seed), self.prepared.target.packed_by_row)
         if self.balance_each:
             factors = row_factors(balancing_factors(self.dataset.y, counts), self.dataset.y)
-            return Sample(tags, counts * factors, whole=False, count_classes=True)
-        return Sample(tags, counts, whole=True, count_classes=False)
+            return Sample(packed_rows, counts * factors, whole=False, count_classes=True)
+        return Sample(packed_rows, counts, whole=True, count_classes=False)
 
     def _grow_tree(self, seed: int, team: Team) -> Tree:
         tree = self.prepared.grow(self._sample(seed), seed, team)

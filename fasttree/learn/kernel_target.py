@@ -1,4 +1,4 @@
-"""Targets in the form that the kernels read. kernels/base/types.pxd says what a tag is."""
+"""Targets in the form that the kernels read. kernels/base/types.pxd says what a packed row is."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Target:
     criterion: str
     n_outputs: int
     n_classes: int
-    tag_of_row: NDArray[np.uint32]
+    packed_by_row: NDArray[np.uint32]
     row_mask: int = 0xFFFFFFFF
     label_shift: int = 0
     label_table: NDArray[np.int32] | None = None
@@ -32,9 +32,6 @@ class Target:
     y: NDArray[np.float64] | None = None
     y_ranks: NDArray[np.uint32] | None = None
     y_exponent: int = 0  # `y` is the user's divided by 2 to this power
-    gradients: NDArray[np.int32] | None = None
-    l2: float = 0.0  # in the units of their hessians
-    hessian_floor: float = 0.0  # likewise
 
     @property
     def n_values(self) -> int:
@@ -53,9 +50,7 @@ class Target:
 def make_target(dataset: Dataset, criterion: str) -> Target:
     n_rows, n_outputs = dataset.y.shape
     n_classes = dataset.n_classes
-    tags = np.arange(n_rows, dtype=np.uint32)
-    if traits(criterion)["of_gradients"]:  # each tree brings its own
-        return Target(criterion, 1, 0, tags)
+    packed_rows = np.arange(n_rows, dtype=np.uint32)
     y = np.ascontiguousarray(dataset.y)
     if not n_classes:
         if traits(criterion)["needs_sum"] and (y.min() < 0 or not y.any()):
@@ -65,12 +60,12 @@ def make_target(dataset: Dataset, criterion: str) -> Target:
             ranks = np.stack([np.unique(output, return_inverse=True)[1] for output in y.T], axis=1).astype(np.uint32)
         exponent = safe_exponent(max(y.max(), -y.min()))
         y = np.ldexp(y, -exponent) if exponent else y
-        return Target(criterion, n_outputs, 0, tags, y=y, y_ranks=ranks, y_exponent=exponent)
+        return Target(criterion, n_outputs, 0, packed_rows, y=y, y_ranks=ranks, y_exponent=exponent)
 
     # Where both fit in 32 bits, a row's class rides above its number, which spares the kernels a look-up.
     shift = 32 - max(1, (n_classes - 1).bit_length())
     if n_outputs > 1 or n_rows > 1 << shift:
-        return Target(criterion, n_outputs, n_classes, tags, label_table=y, labels=y)
-    tags |= y[:, 0].view(np.uint32) << np.uint32(shift)
+        return Target(criterion, n_outputs, n_classes, packed_rows, label_table=y, labels=y)
+    packed_rows |= y[:, 0].view(np.uint32) << np.uint32(shift)
     identity = np.arange(n_classes, dtype=np.int32)
-    return Target(criterion, 1, n_classes, tags, (1 << shift) - 1, shift, identity)
+    return Target(criterion, 1, n_classes, packed_rows, (1 << shift) - 1, shift, identity)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.split.criteria import traits
 from fasttree.learn.kernel_target import Target
 
 MAX_TREES = 1_000_000
@@ -54,8 +53,6 @@ class Limits(NamedTuple):
     random_splits: bool
     shuffle_columns: bool
     directions: NDArray[np.int8] | None
-    max_path_columns: int = 0
-    column_groups: NDArray[np.uint32] | None = None  # a mask of bits in each row
     coarse_rows: int = 0  # these two depend on how the table is stored
     presort_rows: int = 0
 
@@ -95,7 +92,7 @@ def limits_for(settings: TreeSettings, n_rows: int, target: Target, total_weight
         max_nodes=node_limit(settings, target.n_values),
         max_copies=MAX_ROW_COPIES,
         max_features=settings.max_features or _UNLIMITED,
-        skips_constant=not traits(settings.criterion)["of_gradients"],
+        skips_constant=True,
         random_splits=settings.random_splits,
         shuffle_columns=settings.random_splits or settings.n_trees is not None,
         directions=settings.directions,

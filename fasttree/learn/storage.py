@@ -9,9 +9,9 @@ from fasttree.data.encoding import find_infinity
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
 from fasttree.kernels.base.team import Team
-from fasttree.kernels.grow import flags
+from fasttree.kernels.histogram.flag_columns import pack_flags
 from fasttree.kernels.split.criteria import traits
-from fasttree.kernels.table import encode, rank
+from fasttree.kernels.table import encode, ranking
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
 from fasttree.learn.bins import binned_uppers, coarse_uppers
@@ -67,7 +67,7 @@ def _rank_sparse(table: Table, source: Source, team: Team) -> None:
     columns = (rows if source.picked is None else rows[source.picked]).tocsc().astype(np.float64, copy=False)
     columns.sum_duplicates()
     columns.eliminate_zeros()
-    rank.rank_sparse(table, columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, team)
+    ranking.rank_sparse(table, columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data, team)
 
 
 class Storage(NamedTuple):
@@ -140,7 +140,7 @@ def _store_dense(table: Table, dataset: Dataset, storage: Storage, settings: Tre
     source = dataset.source
     searching = settings.learner == "cart" and not settings.random_splits
     most_columns = searching and _searches_most_columns(settings, source.n_columns)
-    with_flags = searching and (dataset.n_classes > 0 or traits(settings.criterion)["of_gradients"] > 0)
+    with_flags = searching and dataset.n_classes > 0
     codings = level_codings(dataset.schema, searching and settings.guard_levels)
     few = _code_few_values(table, uncoded(), storage.few_values, team)
     if with_flags and (dataset.weights is None or not most_columns):  # then counting seldom reads their codes
@@ -160,11 +160,11 @@ def _store_dense(table: Table, dataset: Dataset, storage: Storage, settings: Tre
             table.coarsen(many)
         if storage.ranked:
             by_row = 4 * len(many) <= _SHORT_ROW and settings.learner == "cart"
-            rank.rank(table, many, settings.learner == "c45", by_row, team)
+            ranking.rank(table, many, settings.learner == "c45", by_row, team)
         elif not storage.coarse_rows:
-            rank.leave_raw(table, many, team)
+            ranking.leave_raw(table, many, team)
     if with_flags:
-        flags.pack_flags(table, team)
+        pack_flags(table, team)
 
 
 def prepare_table(dataset: Dataset, storage: Storage, settings: TreeSettings, team: Team) -> tuple[Table, Schema]:
@@ -182,7 +182,7 @@ def prepare_table(dataset: Dataset, storage: Storage, settings: TreeSettings, te
 
 def schema_of(table: Table, schema: Schema) -> Schema:
     """Returns the schema with what storing the table found in it, and refuses an infinite value."""
-    found = table.facts()
+    found = table.contents()
     if np.any(found & HAS_INFINITY):
         raise find_infinity(schema, table.source)
     return schema.with_observed((found & HAS_GAPS) > 0, (found & HAS_FRACTIONS) == 0)

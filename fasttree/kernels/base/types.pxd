@@ -1,9 +1,10 @@
 # Types and constants that several kernels share.
 #
-# A *tag* names a training row: its number in the low bits and, where they fit, its class at the top and a
-# small whole weight between.
+# A *packed row* is the 32-bit index of a training row. Where they fit, the row's class is packed into its top bits
+# and a small whole weight below that, which spares a look-up. `Target.row_mask` gives the index alone.
 # A *key* is a 32-bit integer that orders like a column's value; missing values get the top key.
-# An *entry* is `key << 32 | tag`, so a scan over sorted entries looks nothing up.
+# An *entry* is `key << 32 | packed_row`, so a scan over sorted entries looks nothing up.
+# A *gap* is a missing value.
 # A *loss* is impurity times weight, summed over outputs: children's losses add up.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -51,8 +52,8 @@ cdef enum:  # what preparing a column found in it
     HAS_FRACTIONS = 4
 
 
-cdef inline Entry make_entry(uint32_t key, uint32_t tag) noexcept nogil:
-    return (<uint64_t>key << 32) | tag
+cdef inline Entry make_entry(uint32_t key, uint32_t packed_row) noexcept nogil:
+    return (<uint64_t>key << 32) | packed_row
 
 
 cdef inline uint32_t key_of(Entry entry) noexcept nogil:

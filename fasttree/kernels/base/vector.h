@@ -247,25 +247,25 @@ FT_AVX2 static inline ptrdiff_t ft_partition_avx2(const uint64_t *entries, ptrdi
 }
 #endif
 
-/* The same for tags, with a byte of 0 or 1 for each. `left` may lie at or before `tags`; no more room is needed. */
-FT_BODY ptrdiff_t ft_partition_tags_from(const uint32_t *tags, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
+/* The same for packed rows, with a byte of 0 or 1 for each. `left` may lie at or before `packed_rows`; no more room is needed. */
+FT_BODY ptrdiff_t ft_partition_packed_from(const uint32_t *packed_rows, ptrdiff_t i, ptrdiff_t n_left, ptrdiff_t n,
                                          const uint8_t *goes_left, uint32_t *left, uint32_t *right) {
     for (; i < n; i++) {
-        uint32_t tag = tags[i];
-        left[n_left] = right[i - n_left] = tag;
+        uint32_t packed_row = packed_rows[i];
+        left[n_left] = right[i - n_left] = packed_row;
         n_left += goes_left[i];
     }
     return n_left;
 }
 
 #ifdef FT_AVX2
-FT_AVX2 static inline ptrdiff_t ft_partition_tags_avx2(const uint32_t *tags, ptrdiff_t n, const uint8_t *goes_left,
+FT_AVX2 static inline ptrdiff_t ft_partition_packed_avx2(const uint32_t *packed_rows, ptrdiff_t n, const uint8_t *goes_left,
                                                        uint32_t *left, uint32_t *right) {
     static const int32_t to_front[16][4] = {{0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2}, {3}, {0, 3},
                                             {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
     ptrdiff_t i = 0, n_left = 0;
     for (; i + 4 <= n; i += 4) {
-        __m128 four = _mm_loadu_ps((const float *)(tags + i));
+        __m128 four = _mm_loadu_ps((const float *)(packed_rows + i));
         uint32_t marks;
         memcpy(&marks, goes_left + i, 4);
         uint32_t mask = marks * 0x01020408u >> 24;
@@ -275,16 +275,16 @@ FT_AVX2 static inline ptrdiff_t ft_partition_tags_avx2(const uint32_t *tags, ptr
         _mm_storeu_ps((float *)(right + i - n_left), _mm_permutevar_ps(four, rights));
         n_left += __builtin_popcount(mask);
     }
-    return ft_partition_tags_from(tags, i, n_left, n, goes_left, left, right);
+    return ft_partition_packed_from(packed_rows, i, n_left, n, goes_left, left, right);
 }
 #endif
 
-static inline ptrdiff_t ft_partition_tags(const uint32_t *tags, ptrdiff_t n, const uint8_t *goes_left, uint32_t *left,
+static inline ptrdiff_t ft_partition_packed(const uint32_t *packed_rows, ptrdiff_t n, const uint8_t *goes_left, uint32_t *left,
                                           uint32_t *right) {
 #ifdef FT_AVX2
-    if (ft_use_avx2()) return ft_partition_tags_avx2(tags, n, goes_left, left, right);
+    if (ft_use_avx2()) return ft_partition_packed_avx2(packed_rows, n, goes_left, left, right);
 #endif
-    return ft_partition_tags_from(tags, 0, 0, n, goes_left, left, right);
+    return ft_partition_packed_from(packed_rows, 0, 0, n, goes_left, left, right);
 }
 
 static inline ptrdiff_t ft_partition_entries(const uint64_t *entries, ptrdiff_t n, const uint32_t *marks, int shared,

@@ -13,7 +13,7 @@ from fasttree.kernels.boost.binned cimport Code
 from fasttree.kernels.boost.units cimport rounded
 
 cdef extern from "vector.h" nogil:
-    Py_ssize_t partition_tags "ft_partition_tags"(
+    Py_ssize_t partition_tags "ft_partition_packed"(
         const uint32_t* rows, Py_ssize_t n, const uint8_t* goes_left, uint32_t* left, uint32_t* right
     )
 

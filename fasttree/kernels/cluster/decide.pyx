@@ -61,16 +61,19 @@ cdef void foresee_children(Deciding* job, const Split* split, Summary** children
         spliced = splice(search, search.scratch, split.column, job.fetched[split.column])
         while code < spliced.n and not spliced.values[code] > split.threshold:
             code += 1
-        cell, column.missing, by_code.low_key = spliced.bins, <uint32_t>spliced.n, <uint32_t>code - 1
+        cell = spliced.bins
+        column.missing = <uint32_t>spliced.n
+        by_code.low_key = <uint32_t>code - 1
     for side in range(2):
         memset(children[side], 0, sizeof(Summary) + statistics_size(node.target))
-    for code in range(n_bins(&column) if cell != NULL else 0):
-        child = children[1 - sends_left(&column, &by_code, <uint32_t>code)]
-        for k in range(node.target.n_values):
-            sums_of(child)[k] += cell[k]
-        child.weight += bin_weight(node, cell)
-        child.rows += bin_rows(node, cell)
-        cell += node.target.bin_width
+    if cell != NULL:
+        for code in range(n_bins(&column)):
+            child = children[1 - sends_left(&column, &by_code, <uint32_t>code)]
+            for k in range(node.target.n_values):
+                sums_of(child)[k] += cell[k]
+            child.weight += bin_weight(node, cell)
+            child.rows += bin_rows(node, cell)
+            cell += node.target.bin_width
     for side in range(2):
         if node.target.n_classes:
             weigh_classes(node, children[side])
@@ -128,7 +131,8 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
             if summed.prepare_search(node, search):
                 memset(job.fetched, 0, sizeof(Fine) * problem.n_columns)
                 while first < n_live and live_bins[first].node == node:
-                    end, k = end_of_column(live_bins, first, n_live), starts[first]
+                    end = end_of_column(live_bins, first, n_live)
+                    k = starts[first]
                     job.fetched[live_bins[first].column] = Fine(
                         starts[end] - k, values + k, bins + k * target.bin_width
                     )
@@ -142,8 +146,11 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
                     next_scope[node, 0] = ALL_COLUMNS
 
             if outcome[node] == SPLIT:
-                column[node], route[node], key[node] = split.column, <uint8_t>split.route, split.low_key
-                threshold[node], gain[node] = split.threshold, split.gain
+                column[node] = split.column
+                route[node] = <uint8_t>split.route
+                key[node] = split.low_key
+                threshold[node] = split.threshold
+                gain[node] = split.gain
                 if split.route & SUBSET:  # laid out as in a Tree
                     key[node] = <uint32_t>(summed.written.size // 4)
                     summed.write(split.levels, 4 * (1 + split.levels[0]))
@@ -156,12 +163,15 @@ def decide_nodes(SummedNodes summed not None, live, fetched, results, successors
                     if not can_split_in_two(problem, children[side], depth[node, side]):
                         next_scope[node, side] = NO_COLUMNS
                     narrower = child_bounds(problem, split.column, bounds, children[0], children[1], side)
-                    lower[node, side], upper[node, side] = narrower.lower, narrower.upper
+                    lower[node, side] = narrower.lower
+                    upper[node, side] = narrower.upper
                     for k in range(summed.n_centres):
                         next_centre[node, side, k] = value_of(target, children[side], k)
 
             clip(problem, summary, bounds)
-            rows[node], weight[node], loss[node] = summary.rows, summary.weight, summary.loss
+            rows[node] = summary.rows
+            weight[node] = summary.weight
+            loss[node] = summary.loss
             for k in range(target.n_values):
                 value[node, k] = sums_of(summary)[k] if target.n_classes else value_of(target, summary, k)
             for k in range(class_rows.shape[1]):

@@ -82,7 +82,9 @@ def add_histograms(terms, Py_ssize_t n_places):
         term[t].sign = sign
 
     most = np.minimum(sizes, n_places).sum()
-    starts, places, bins = np.zeros(n_nodes + 1, dtype=np.int64), np.empty(most, np.uint32), np.empty((most, width))
+    starts = np.zeros(n_nodes + 1, dtype=np.int64)
+    places = np.empty(most, np.uint32)
+    bins = np.empty((most, width))
     cdef int64_t* start = <int64_t*>address(starts, "int64", 0)
     cdef uint32_t* out_places = <uint32_t*>address(places, "uint32", 0)
     cdef double* out_bins = <double*>address(bins, "float64", 0)

@@ -47,14 +47,16 @@ cdef void search_and_mark(Search* search) noexcept nogil:
         if search.problem.columns[column].coarse == NULL:
             continue
         bins = search.bins + search.problem.bin_start[column]
-        for code in range(COARSE_CODES if mark_live(search, search.scratch, column, ceiling, live) > 0 else 0):
+        if mark_live(search, search.scratch, column, ceiling, live) <= 0:
+            continue
+        for code in range(COARSE_CODES):
             if live[code]:
                 found = LiveBin(job.node, column, code, <int64_t>bin_rows(node, bins + code * node.target.bin_width))
                 (<SummedNodes>job.summed).write(&found, sizeof(LiveBin))
 
 
 def list_live_bins(SummedNodes summed not None):
-    """A row for each: its node, column and code, and its number of rows.
+    """Return a row for each live bin: its node, column and code, and its number of rows.
 
     A node draws columns until one offers a cut between coarse bins, so at least as many as the decision will.
     """
@@ -67,7 +69,8 @@ def list_live_bins(SummedNodes summed not None):
             if summed.is_empty(node) or not summed.summarise(node, &job.search):
                 continue
             if summed.prepare_search(node, &job.search):
-                job.node, job.search.search_listed = node, search_and_mark
+                job.node = node
+                job.search.search_listed = search_and_mark
                 find_binary_split(&job.search, &split)
     return summed.output("int64").reshape(-1, 4)
 
@@ -82,14 +85,16 @@ def merge_values(parts):
     """The (starts, rows) of the values that several shards hold in the same live bins. Parts are added in order."""
     cdef Py_ssize_t i, p, n = 0, n_parts = len(parts), n_live = len(parts[0].starts) - 1, size = parts[0].rows.shape[1]
     held = np.empty(n_parts * sizeof(Merging), dtype=np.uint8)
-    starts, rows = np.zeros(n_live + 1, dtype=np.int64), np.empty((sum(len(part.rows) for part in parts), size))
+    starts = np.zeros(n_live + 1, dtype=np.int64)
+    rows = np.empty((sum(len(part.rows) for part in parts), size))
     cdef Merging* heads = <Merging*>address(held, "uint8", 0)
     cdef int64_t* start = <int64_t*>address(starts, "int64", 0)
     cdef double* out = <double*>address(rows, "float64", 0)
     cdef const double* row
     cdef Merging* lowest
     for p in range(n_parts):
-        heads[p].starts, heads[p].next = <const int64_t*>address(parts[p].starts, "int64", n_live + 1), 0
+        heads[p].starts = <const int64_t*>address(parts[p].starts, "int64", n_live + 1)
+        heads[p].next = 0
         heads[p].rows = <const double*>address(parts[p].rows, "float64", heads[p].starts[n_live] * size)
     with nogil:
         for i in range(n_live):
@@ -98,7 +103,8 @@ def merge_values(parts):
                 for p in range(n_parts):
                     if heads[p].next < heads[p].starts[i + 1]:
                         if row == NULL or heads[p].rows[heads[p].next * size] < row[0]:
-                            lowest, row = heads + p, heads[p].rows + heads[p].next * size
+                            lowest = heads + p
+                            row = heads[p].rows + heads[p].next * size
                 if lowest == NULL:
                     break
                 lowest.next += 1
@@ -158,7 +164,8 @@ cdef void thin_bin(
     cdef uint8_t* kept = <uint8_t*>(bins + n * width)
     memset(kept, 0, n)
     kept[0] = kept[n - 1] = True  # next to the cuts between bins
-    for missing_left in range(1 + (bin_rows(node, gaps) > 0)):
+    cdef int n_sides = 2 if bin_rows(node, gaps) > 0 else 1  # that the missing values are tried on
+    for missing_left in range(n_sides):
         for i in range(n):
             memcpy(bins + i * width, rows + i * size + 1, 8 * width)
         add_bin(bins, before, width)

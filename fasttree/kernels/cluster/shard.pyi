@@ -19,11 +19,15 @@ def attach_codes(
     uppers: list[NDArray[np.float64]],
 ) -> None: ...
 def move_rows(
-    grower: Grower, tags: NDArray[np.uint32], starts: NDArray[np.int64], moves: NDArray[Any], subsets: NDArray[np.int32]
+    grower: Grower,
+    packed_rows: NDArray[np.uint32],
+    starts: NDArray[np.int64],
+    moves: NDArray[Any],
+    subsets: NDArray[np.int32],
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
 def count_nodes(
     grower: Grower,
-    tags: NDArray[np.uint32],
+    packed_rows: NDArray[np.uint32],
     starts: NDArray[np.int64],
     nodes: NDArray[Any],
     place_of_column: NDArray[np.int64],
@@ -33,7 +37,7 @@ def count_nodes(
 ]: ...
 def fetch_values(
     grower: Grower,
-    tags: NDArray[np.uint32],
+    packed_rows: NDArray[np.uint32],
     starts: NDArray[np.int64],
     nodes: NDArray[Any],
     live: NDArray[np.int64],

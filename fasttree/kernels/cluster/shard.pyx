@@ -1,6 +1,6 @@
 """One partition's part in growing trees on a cluster: moving its rows down, counting them, and fetching values.
 
-The partition's rows in the open nodes are `tags[starts[i]:starts[i + 1]]`, in rising order.
+The partition's rows in the open nodes are `packed_rows[starts[i]:starts[i + 1]]`, in rising order.
 dask/frontier.py describes the fields of `nodes` and `moves`, and histograms.pxd the other terms.
 """
 
@@ -17,11 +17,11 @@ from fasttree.kernels.base.types cimport SUBSET, mask_size
 from fasttree.kernels.cluster.histograms cimport (
     ALL_COLUMNS, DRAWN_COLUMNS, LEAF, LOSS, ROWS, SPLIT, SUMS, WEIGHT, LiveBin, end_of_column,
 )
-from fasttree.kernels.grow.count cimport count_columns, is_counted
 from fasttree.kernels.grow.gather cimport gather_fine, gather_groups
 from fasttree.kernels.grow.grower cimport Grower
 from fasttree.kernels.grow.growth cimport Growth
 from fasttree.kernels.grow.partition cimport partition_rows
+from fasttree.kernels.histogram.count cimport count_columns, is_counted
 from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine
 from fasttree.kernels.split.node cimport (
     Node, Scratch, Summary, Target, extra_of, room, statistics_size, sums_of, zeroed,
@@ -40,7 +40,7 @@ cdef struct Draws:
     double none            # and its chance of none
     const double* weights  # NULL if all are 1
 
-cdef struct Entries:
+cdef struct ShardEntries:
     const int64_t* place_of_column
     uint32_t* places
     double* bins
@@ -59,7 +59,7 @@ def detach_codes(Table table not None):
             offset = <Py_ssize_t>column.codes - <Py_ssize_t>address(block, "uint8", 0)
             if 0 <= offset < block.size:
                 layout[c, :4] = b, offset, column.stride, column.storage
-                layout[c, 4:] = column.missing, column.categorical, column.cross_fitted, column.facts
+                layout[c, 4:] = column.missing, column.categorical, column.cross_fitted, column.contents
                 break
         else:
             raise ValueError(f"column {c} has not been encoded")
@@ -76,15 +76,20 @@ def attach_codes(Table table not None, blocks, const int64_t[:, ::1] layout, coa
     table.arrays.extend(blocks)
     for c in range(table.n_columns):
         column = &table.columns[c]
-        column.stride, column.storage, column.missing = layout[c, 2], <int>layout[c, 3], <uint32_t>layout[c, 4]
-        column.categorical, column.cross_fitted, column.facts = layout[c, 5], <int>layout[c, 6], layout[c, 7]
+        column.stride = layout[c, 2]
+        column.storage = <int>layout[c, 3]
+        column.missing = <uint32_t>layout[c, 4]
+        column.categorical = layout[c, 5]
+        column.cross_fitted = <int>layout[c, 6]
+        column.contents = layout[c, 7]
         column.codes = layout[c, 1] + <char*>address(
             blocks[layout[c, 0]], "uint8", layout[c, 1] + ((table.n_rows - 1) * column.stride + 1) * column.storage
         )
     for c, ends in zip(coarse, uppers):
         column = &table.columns[c]
         address(ends, "float64", column.missing)
-        column.values, column.binned = <const double*>table.keep(ends), True
+        column.values = <const double*>table.keep(ends)
+        column.binned = True
     table.coarsen(coarse)
 
 
@@ -134,8 +139,8 @@ cdef class Bootstrap:
         return counts
 
 
-def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, moves, subsets):
-    """The (tags, starts) of the next round: a leaf's rows are dropped, and a split node's divided."""
+def move_rows(Grower grower not None, const uint32_t[::1] packed_rows, const int64_t[::1] starts, moves, subsets):
+    """The (packed rows, starts) of the next round: a leaf's rows are dropped, and a split node's divided."""
     cdef Growth* growth = &grower.growth
     cdef const uint8_t[:] outcome = moves["outcome"], route = moves["route"]
     cdef const int32_t[:] column = moves["column"]
@@ -146,19 +151,21 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
     cdef Split split
     if starts.shape[0] != len(moves) + 1:
         raise ValueError("there must be a move for each node")
-    new_tags = np.empty(np.diff(starts)[moves["outcome"] != LEAF].sum(), dtype=np.uint32)
+    new_rows = np.empty(np.diff(starts)[moves["outcome"] != LEAF].sum(), dtype=np.uint32)
     new_starts = np.zeros(int(moves["outcome"].sum()) + 1, dtype=np.int64)
     cdef int64_t* start = <int64_t*>address(new_starts, "int64", 0)
-    cdef uint32_t* out = <uint32_t*>address(new_tags, "uint32", 0)
+    cdef uint32_t* out = <uint32_t*>address(new_rows, "uint32", 0)
     with nogil:
         for node in range(outcome.shape[0]):
             if outcome[node] == LEAF:
                 continue
             n_rows, n_left = starts[node + 1] - starts[node], 0
             if n_rows > 0:
-                memcpy(out + start[n], &tags[starts[node]], 4 * n_rows)
+                memcpy(out + start[n], &packed_rows[starts[node]], 4 * n_rows)
             if n_rows > 0 and outcome[node] == SPLIT:
-                split.column, split.route, split.low_key = column[node], route[node], key[node]
+                split.column = column[node]
+                split.route = route[node]
+                split.low_key = key[node]
                 split.threshold = threshold[node]
                 split.levels = listed + key[node] if route[node] & SUBSET else NULL
                 n_left = partition_rows(growth, growth.workers, &split, out + start[n], n_rows, False)
@@ -166,7 +173,7 @@ def move_rows(Grower grower not None, const uint32_t[::1] tags, const int64_t[::
             start[n + outcome[node]] = start[n] + n_rows
             n += outcome[node]
     grower.team.check()
-    return new_tags, new_starts
+    return new_rows, new_starts
 
 
 cdef const Draws* draws_of(Bootstrap bootstrap, const Target* target) except? NULL:
@@ -179,8 +186,10 @@ cdef const Draws* draws_of(Bootstrap bootstrap, const Target* target) except? NU
 
 cdef void weigh_by_draws(const Node* rows, const Draws* draws, uint64_t seed) noexcept nogil:
     cdef Py_ssize_t i, row
-    for i in range(rows.n if draws != NULL else 0):
-        row = rows.tags[i] & rows.target.row_mask
+    if draws == NULL:
+        return
+    for i in range(rows.n):
+        row = rows.packed_rows[i] & rows.target.row_mask
         (<double*>rows.weights.values)[row] = times_drawn(draws, seed, row)
 
 
@@ -199,7 +208,7 @@ cdef void write_totals(
             memcpy(totals + SUMS + target.n_values, extra_of(target, summary), 8 * target.n_values)
         return
     totals[LOSS] = summary.loss
-    first_y = target.y + <Py_ssize_t>(rows.tags[0] & target.row_mask) * target.n_outputs
+    first_y = target.y + <Py_ssize_t>(rows.packed_rows[0] & target.row_mask) * target.n_outputs
     for k in range(target.n_outputs):
         if target.criterion.centred:
             totals[SUMS + k] += summary.weight * (own_centre[k] - centre[k])
@@ -208,7 +217,7 @@ cdef void write_totals(
         extremes[2 * k + 1] = -first_y[k] if summary.pure else INFINITY
 
 
-cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, Entries* out) noexcept nogil:
+cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, ShardEntries* out) noexcept nogil:
     cdef const Problem* problem = &growth.problem
     cdef Scratch* scratch = &growth.workers.scratch
     cdef Py_ssize_t i, j, c, n = 0, width = problem.target.bin_width
@@ -218,9 +227,10 @@ cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, 
     if bins == NULL:
         return
     for i in range(listed.n_candidates):
-        growth.workers.counted[n] = listed.candidates[i].column
-        n += is_counted(problem, listed.candidates[i].column, rows.n)
-    count_columns(growth, growth.workers, rows, growth.workers.counted, n, bins, False)
+        if is_counted(problem, listed.candidates[i].column, rows.n):
+            growth.workers.counted[n] = listed.candidates[i].column
+            n += 1
+    count_columns(&growth.histograms, rows, growth.workers.counted, n, bins, False)
     for i in range(listed.n_candidates):
         c = listed.candidates[i].column
         column = counted_form(&problem.columns[c])
@@ -237,7 +247,7 @@ cdef void write_entries(Growth* growth, const Node* rows, const Search* listed, 
 
 
 def count_nodes(
-    Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, nodes, place_of_column,
+    Grower grower not None, const uint32_t[::1] packed_rows, const int64_t[::1] starts, nodes, place_of_column,
     Bootstrap bootstrap,
 ):
     """The partition's totals, extremes and (starts, places, bins) for each of `nodes`.
@@ -250,12 +260,14 @@ def count_nodes(
     cdef const uint8_t[:] scope = nodes["scope"]
     cdef const uint64_t[:] seed = nodes["seed"], draw_seed = nodes["draw_seed"]
     cdef Py_ssize_t node, n_nodes = len(nodes), n_centres = 0 if target.n_classes else target.n_outputs
-    cdef Py_ssize_t n_totals = SUMS + target.n_values * (1 + (target.has_extra and target.n_classes > 0))
+    cdef Py_ssize_t n_totals = SUMS + target.n_values
     cdef const Draws* draws = draws_of(bootstrap, target)
     cdef Search listed
     cdef Node rows
+    if target.has_extra and target.n_classes > 0:
+        n_totals += target.n_values
     if starts.shape[0] != n_nodes + 1:
-        raise ValueError("there must be a range of tags for each node")
+        raise ValueError("there must be a range of packed rows for each node")
 
     sizes = np.diff(place_of_column)
     n_listed = np.select(
@@ -263,11 +275,14 @@ def count_nodes(
         [growth.problem.n_columns, min(growth.problem.n_columns, growth.problem.limits.max_features)],
     )
     most = np.minimum(n_listed * np.minimum(np.diff(starts), sizes.max()), sizes.sum()).sum()
-    places, bins = np.empty(most, dtype=np.uint32), np.empty((most, target.bin_width))
+    places = np.empty(most, dtype=np.uint32)
+    bins = np.empty((most, target.bin_width))
     entry_starts = np.zeros(n_nodes + 1, dtype=np.int64)
-    totals, extremes = np.zeros((n_nodes, n_totals)), np.full((n_nodes, 2 * n_centres), -np.inf)
-    centres, origin = np.array(nodes["centre"], order="C"), np.zeros(n_centres)
-    cdef Entries out = Entries(
+    totals = np.zeros((n_nodes, n_totals))
+    extremes = np.full((n_nodes, 2 * n_centres), -np.inf)
+    centres = np.array(nodes["centre"], order="C")
+    origin = np.zeros(n_centres)
+    cdef ShardEntries out = ShardEntries(
         <const int64_t*>address(place_of_column, "int64", growth.problem.n_columns + 1),
         <uint32_t*>address(places, "uint32", 0), <double*>address(bins, "float64", 0), 0,
     )
@@ -283,7 +298,7 @@ def count_nodes(
     with nogil:
         for node in range(n_nodes):
             if starts[node] < starts[node + 1] and growth.threads.status == 0:
-                view_rows(&growth.problem, scratch, &tags[starts[node]], starts[node + 1] - starts[node], &rows)
+                view_rows(&growth.problem, scratch, &packed_rows[starts[node]], starts[node + 1] - starts[node], &rows)
                 weigh_by_draws(&rows, draws, draw_seed[node])
                 target.criterion.summarise(&rows, scratch, summary)
                 write_totals(
@@ -306,7 +321,7 @@ def count_nodes(
 cdef void fetch_column(
     Growth* growth, const Node* rows, const LiveBin* live_bins, Py_ssize_t n_live, int64_t* start, double* out
 ) noexcept nogil:
-    """The values in the live bins of one column. `start[0]` is where they go."""
+    """Write the values in the live bins of one column, from the row `start[0]` of `out` on."""
     cdef const double* uppers = growth.problem.columns[live_bins.column].coarse.values
     cdef Py_ssize_t i, j = 0, most = 0, width = rows.target.bin_width
     cdef uint8_t live[COARSE_CODES]
@@ -325,7 +340,7 @@ cdef void fetch_column(
 
 
 def fetch_values(
-    Grower grower not None, const uint32_t[::1] tags, const int64_t[::1] starts, nodes, live, Bootstrap bootstrap
+    Grower grower not None, const uint32_t[::1] packed_rows, const int64_t[::1] starts, nodes, live, Bootstrap bootstrap
 ):
     """The (starts, rows) of the partition's values in the `live` bins of `nodes`, as they were counted."""
     cdef Growth* growth = &grower.growth
@@ -336,17 +351,20 @@ def fetch_values(
     cdef const LiveBin* live_bins = <const LiveBin*>address(live, "int64", 4 * n_live)
     cdef Node rows
     most = np.minimum(live[:, 3], np.diff(starts)[live[:, 0]]).sum()
-    value_starts, values = np.zeros(n_live + 1, dtype=np.int64), np.empty((most, 1 + target.bin_width))
+    value_starts = np.zeros(n_live + 1, dtype=np.int64)
+    values = np.empty((most, 1 + target.bin_width))
     centres = np.array(nodes["centre"], order="C") if target.criterion.centred else np.zeros(nodes["centre"].shape)
     cdef int64_t* start = <int64_t*>address(value_starts, "int64", 0)
     cdef double* out = <double*>address(values, "float64", 0)
     cdef const double* centre = <const double*>address(centres, "float64", 0)
     with nogil:
         while first < n_live:
-            node, end = live_bins[first].node, end_of_column(live_bins, first, n_live)
+            node = live_bins[first].node
+            end = end_of_column(live_bins, first, n_live)
             if first == 0 or node != live_bins[first - 1].node:
                 view_rows(&growth.problem, &growth.workers.scratch, NULL, starts[node + 1] - starts[node], &rows)
-                rows.tags, rows.centre = &tags[starts[node]] if rows.n else NULL, centre + node * n_centres
+                rows.packed_rows = &packed_rows[starts[node]] if rows.n else NULL
+                rows.centre = centre + node * n_centres
                 weigh_by_draws(&rows, draws, draw_seed[node])
             fetch_column(growth, &rows, live_bins + first, end - first, start + first, out)
             first = end

@@ -18,7 +18,7 @@ from fasttree.kernels.split.problem cimport SplitProblem, view_rows, view_summar
 from fasttree.kernels.split.search cimport equip, start_search
 from fasttree.kernels.table.table cimport counted_form, n_bins
 
-cdef struct Entries:  # of one node, in order
+cdef struct NodeEntries:  # of one node, in order
     const uint32_t* places
     const double* bins
     Py_ssize_t n
@@ -54,17 +54,19 @@ cdef bint read_totals(
     return not movable or off_centre <= 16 * summary.loss
 
 
-cdef void lay_out(const Problem* problem, Entries entries, double* bins, uint32_t* constant) noexcept nogil:
+cdef void lay_out(const Problem* problem, NodeEntries entries, double* bins, uint32_t* constant) noexcept nogil:
     """Spread entries into histograms. A column without two bins, counted or not, is marked as constant.
 
     One coarse bin is enough, since it may hold many values.
     """
-    cdef Py_ssize_t c, j, size, first, end = 0, width = problem.target.bin_width
+    cdef Py_ssize_t c, j, size, fewest_bins, first, end = 0, width = problem.target.bin_width
     for c in range(problem.n_columns):
-        first, size = end, n_bins(counted_form(&problem.columns[c])) * width
+        first = end
+        size = n_bins(counted_form(&problem.columns[c])) * width
         while end < entries.n and entries.places[end] * width < problem.bin_start[c] + size:
             end += 1
-        put_bit(constant, <uint32_t>c, end - first < 1 + (problem.columns[c].coarse == NULL))
+        fewest_bins = 2 if problem.columns[c].coarse == NULL else 1
+        put_bit(constant, <uint32_t>c, end - first < fewest_bins)
         if not bit_at(constant, <uint32_t>c):
             memset(bins + problem.bin_start[c], 0, 8 * size)
             for j in range(first, end):
@@ -76,10 +78,17 @@ cdef class SummedNodes:
         cdef const Problem* problem = &split_problem.problem
         cdef const Target* target = &problem.target
         cdef Py_ssize_t n_nodes = len(nodes)
-        self.problem, self.held, self.n_nodes = problem, (split_problem, node_sums), n_nodes
-        self.n_centres, self.n_totals = 0 if target.n_classes else target.n_outputs, node_sums.totals.shape[1]
-        self.scope, self.depth, self.seed = nodes["scope"], nodes["depth"], nodes["seed"]
-        self.lower, self.upper, self.agreed_centre = nodes["lower"], nodes["upper"], nodes["centre"]
+        self.problem = problem
+        self.held = (split_problem, node_sums)
+        self.n_nodes = n_nodes
+        self.n_centres = 0 if target.n_classes else target.n_outputs
+        self.n_totals = node_sums.totals.shape[1]
+        self.scope = nodes["scope"]
+        self.depth = nodes["depth"]
+        self.seed = nodes["seed"]
+        self.lower = nodes["lower"]
+        self.upper = nodes["upper"]
+        self.agreed_centre = nodes["centre"]
         self.totals = <const double*>address(node_sums.totals, "float64", n_nodes * self.n_totals)
         self.extremes = <const double*>address(node_sums.extremes, "float64", n_nodes * 2 * self.n_centres)
         histograms = node_sums.histograms
@@ -97,11 +106,14 @@ cdef class SummedNodes:
         release(&self.written)
 
     cdef bint is_empty(self, Py_ssize_t node) noexcept nogil:
-        """The root of a tree that drew no rows is, and so is every node once memory has run out."""
+        """Whether a node has no rows, as the root of a tree that drew none.
+
+        Once memory has run out, all count as empty.
+        """
         return self.status != 0 or self.totals[node * self.n_totals + ROWS] == 0
 
     cdef bint summarise(self, Py_ssize_t node, Search* search) noexcept nogil:
-        """False if the node must be counted again, about `centre`."""
+        """Fill in `summary` for a node. False if it must be counted again, about `centre`."""
         cdef Py_ssize_t k
         for k in range(self.n_centres):
             self.centre[k] = self.agreed_centre[node, k]
@@ -112,19 +124,21 @@ cdef class SummedNodes:
         )
 
     cdef bint prepare_search(self, Py_ssize_t node, Search* search) noexcept nogil:
-        """Of the node just summarised. False if it may not be split."""
+        """Make `search` ready for the node just summarised. False if it may not be split."""
         cdef const Problem* problem = self.problem
         cdef Py_ssize_t first = self.starts[node], n = self.starts[node + 1] - first
         if self.scope[node] == NO_COLUMNS or not can_split_in_two(problem, self.summary, self.depth[node]):
             return False
         lay_out(
-            problem, Entries(self.places + first, self.bins + first * problem.target.bin_width, n), self.laid_out,
+            problem, NodeEntries(self.places + first, self.bins + first * problem.target.bin_width, n), self.laid_out,
             self.constant,
         )
         view_summary(problem, self.summary, &search.node)
         start_search(search, problem, &self.scratch, self.listing, self.seed[node], self.constant)
-        search.node.lower, search.node.upper = self.lower[node], self.upper[node]
-        search.bins, search.search_column = self.laid_out, search_histogram
+        search.node.lower = self.lower[node]
+        search.node.upper = self.upper[node]
+        search.bins = self.laid_out
+        search.search_column = search_histogram
         return True
 
     cdef void write(self, const void* data, size_t size) noexcept nogil:

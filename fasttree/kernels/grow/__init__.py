@@ -1,1 +1,1 @@
-"""Open nodes, their histograms and partitions, and the order of work."""
+"""Growing one tree: open nodes, the partition of their rows, and the order of work."""

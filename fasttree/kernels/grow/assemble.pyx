@@ -14,7 +14,7 @@ from fasttree.kernels.base.types cimport MULTIWAY, SUBSET
 from fasttree.kernels.grow.growth cimport nth_record
 from fasttree.kernels.split.node cimport Summary, Target, extra_of, sums_of, value_of
 
-cdef struct Arrays:
+cdef struct TreeArrays:
     int32_t* feature
     int32_t* first_child
     double* threshold
@@ -28,12 +28,14 @@ cdef struct Arrays:
     double* loss
     double* gain
 
-cdef struct Visit:
+cdef struct PendingNode:
     const Record* record
     Py_ssize_t node
 
 
-cdef void write_statistics(const Target* target, const Summary* summary, Py_ssize_t node, Arrays* out) noexcept nogil:
+cdef void write_statistics(
+    const Target* target, const Summary* summary, Py_ssize_t node, TreeArrays* out
+) noexcept nogil:
     cdef Py_ssize_t k, n_values = target.n_values
     out.rows[node] = summary.rows
     out.weight[node] = summary.weight
@@ -44,10 +46,10 @@ cdef void write_statistics(const Target* target, const Summary* summary, Py_ssiz
             out.class_rows[node * n_values + k] = extra_of(target, summary)[k]
 
 
-cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Arrays* out) noexcept nogil:
+cdef void write_nodes(const Growth* growth, const Record* root, PendingNode* stack, TreeArrays* out) noexcept nogil:
     cdef Py_ssize_t node, branch, height = 1, n_nodes = 1
     cdef const Record* record
-    stack[0] = Visit(root, 0)
+    stack[0] = PendingNode(root, 0)
     while height > 0:
         height -= 1
         record, node = stack[height].record, stack[height].node
@@ -68,7 +70,7 @@ cdef void write_nodes(const Growth* growth, const Record* root, Visit* stack, Ar
             memcpy(out.subsets + out.subsets_size, record.split.levels, 4 * (1 + record.split.levels[0]))
             out.subsets_size += 1 + record.split.levels[0]
         for branch in range(record.split.n_branches - 1, -1, -1):
-            stack[height] = Visit(nth_record(growth, record.children, branch), n_nodes + branch)
+            stack[height] = PendingNode(nth_record(growth, record.children, branch), n_nodes + branch)
             height += 1
         n_nodes += record.split.n_branches
 
@@ -79,9 +81,10 @@ cdef void* add_array(dict arrays, str name, object shape, str dtype) except? NUL
 
 
 cdef dict assemble(Growth* growth, const Record* root):
+    """Return the tree below `root` as a dictionary of arrays, which model/tree.py describes."""
     cdef int64_t n = 0, n_levels = 0
     cdef int i
-    cdef Arrays out
+    cdef TreeArrays out
     for i in range(growth.threads.size):
         n += growth.workers[i].n_records
         n_levels += growth.workers[i].n_levels
@@ -103,7 +106,7 @@ cdef dict assemble(Growth* growth, const Record* root):
     out.loss = <double*>add_array(arrays, "loss", n, "float64")
     out.gain = <double*>add_array(arrays, "gain", n, "float64")
     stack = np.empty(2 * n, dtype=np.int64)
-    cdef Visit* visits = <Visit*>address(stack, "int64", 0)
+    cdef PendingNode* visits = <PendingNode*>address(stack, "int64", 0)
     with nogil:
         write_nodes(growth, root, visits, &out)
     arrays["subsets"] = arrays["subsets"][:out.subsets_size].copy()

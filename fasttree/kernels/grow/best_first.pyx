@@ -17,7 +17,7 @@ cdef inline bint precedes(const Offer* a, const Offer* b) noexcept nogil:
 
 
 cdef bint offer_split(BestFirst* queue, double gain, int64_t n_branches, void* node) noexcept nogil:
-    """False when memory runs out."""
+    """Put a node's split in the queue. False when memory runs out."""
     cdef Offer offer = Offer(gain, queue.n_offers, n_branches, node)
     cdef Py_ssize_t i = queue.heap.size // sizeof(Offer)
     if append(&queue.heap, sizeof(Offer)) == NULL:
@@ -32,21 +32,23 @@ cdef bint offer_split(BestFirst* queue, double gain, int64_t n_branches, void* n
 
 
 cdef void* take_best(BestFirst* queue, bint* fits) noexcept nogil:
-    """The node of the best offer, of which there must be one. If its branches fit, they count as made."""
+    """Remove the best offer, which must exist, and return its node. If its branches fit, they count as made."""
     cdef Offer* offers = <Offer*>queue.heap.data
     cdef Offer best = offers[0]
     queue.heap.size -= sizeof(Offer)
     cdef Py_ssize_t child, i = 0, n = queue.heap.size // sizeof(Offer)
     while 2 * i + 1 < n:
         child = 2 * i + 1
-        child += child + 1 < n and precedes(&offers[child + 1], &offers[child])
+        if child + 1 < n and precedes(&offers[child + 1], &offers[child]):
+            child += 1
         if not precedes(&offers[child], &offers[n]):
             break
         offers[i] = offers[child]
         i = child
     offers[i] = offers[n]
     fits[0] = best.n_branches - 1 <= queue.leaves_left
-    queue.leaves_left -= (best.n_branches - 1) * fits[0]
+    if fits[0]:
+        queue.leaves_left -= best.n_branches - 1
     return best.node
 
 
@@ -66,7 +68,8 @@ def splits_taken(gains, children, Py_ssize_t n_roots, int64_t max_leaves):
                 if queue.heap.size == 0:
                     break
                 node = <Py_ssize_t>take_best(&queue, &fits)
-                taken[node], opened = True, [children[node, 0], children[node, 1]]
+                taken[node] = True
+                opened = [children[node, 0], children[node, 1]]
         finally:
             release(&queue.heap)
     return taken

@@ -1,6 +1,6 @@
 """CART on one machine: where the search gets a column's statistics, and what a node's two children are."""
 
-from libc.math cimport NAN
+from libc.math cimport NAN, isnan
 from libc.stdint cimport uint32_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
@@ -9,23 +9,19 @@ from fasttree.kernels.base.memory cimport reserve
 from fasttree.kernels.base.random cimport child_seed
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, atomic_load, fetch_add, fills_mask, mask_size
-from fasttree.kernels.grow.columns cimport growth_of, owner_of, search_columns, start_node_search
-from fasttree.kernels.grow.count cimport (
-    count_columns, counts_coarse, counts_column, hand_down_histograms, is_counted, keeps_histograms,
-)
 from fasttree.kernels.grow.gather cimport gather_fine, gather_groups, gather_nonzero, gather_sorted
-from fasttree.kernels.grow.growth cimport (
-    add_children, constant_bits, keep_levels, limits_interactions, nth_record, path_bits, push_open,
-)
+from fasttree.kernels.grow.growth cimport add_children, keep_levels, nth_record, push_open
+from fasttree.kernels.grow.kept_histograms cimport counts_column, hand_down_histograms, keeps_histograms
+from fasttree.kernels.grow.node_search cimport growth_of, owner_of, search_columns, start_node_search
 from fasttree.kernels.grow.partition cimport partition_node
 from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.random_split cimport draw_threshold, list_amounts
 from fasttree.kernels.grow.verify cimport verify_gain, verify_sides
+from fasttree.kernels.histogram.count cimport count_columns, counts_coarse, is_counted
 from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, nonzero_lose, search_fine
 from fasttree.kernels.split.cart cimport (
-    Bounds, add_side, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram, shut_out_columns,
+    Bounds, add_side, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram,
 )
-from fasttree.kernels.split.newton cimport weigh_gradients
 from fasttree.kernels.split.node cimport (
     Criterion, Node, Scratch, Summary, adds_exactly, adds_up, extra_of, statistics_size, sums_of, weigh_classes,
 )
@@ -44,6 +40,7 @@ cdef void search_sorted(Search* search, Scratch* scratch, Candidate* candidate) 
 
 
 cdef void search_by_bounds(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    """Search a column by its coarse histogram and the values in its live bins (split/bounds.pyx)."""
     cdef uint8_t live[COARSE_CODES]
     cdef Fine fine
     scratch.best_loss = min(scratch.best_loss, search.ceiling)
@@ -61,13 +58,14 @@ cdef void search_by_bounds(Search* search, Scratch* scratch, Candidate* candidat
 
 
 cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    """Find a column's best split, by whichever method suits its storage and the node's size."""
     cdef const Column* column = &search.problem.columns[candidate.column]
     cdef Py_ssize_t n = search.node.n
     cdef Entry* entries = sorted_entries(growth_of(search), (<NodeSearch*>search).open_node, candidate.column)
     if entries != NULL:
         search_entries(search, scratch, entries, candidate)
     elif column.storage != SPARSE and is_counted(search.problem, candidate.column, n):
-        if column.coarse != NULL and search.ceiling == search.ceiling:
+        if column.coarse != NULL and not isnan(search.ceiling):
             search_by_bounds(search, scratch, candidate)
         else:
             search_histogram(search, scratch, candidate)
@@ -85,15 +83,16 @@ cdef void search_column(Search* search, Scratch* scratch, Candidate* candidate) 
 
 
 cdef void count_and_search(Search* search) noexcept nogil:
+    """Count the listed columns unless the node has its histograms, and then search them."""
     cdef Growth* growth = growth_of(search)
     cdef OpenNode* open_node = (<NodeSearch*>search).open_node
     cdef Worker* owner = owner_of(search)
     cdef Py_ssize_t i, n = 0
     cdef double* bins = open_node.bins
-    if bins == NULL and growth.n_binned > 0:
+    if bins == NULL and growth.histograms.n_columns > 0:
         for i in range(search.n_searched, search.n_candidates):
             owner.counted[n] = search.candidates[i].column
-            n += counts_column(growth, open_node, owner.counted[n])
+            n += counts_column(growth, open_node, owner.counted[n])  # no branch: drawn columns come in no order
         if keeps_histograms(growth, open_node.n):
             bins = open_node.bins = <double*>malloc(8 * search.problem.bins_size)
             open_node.counted_loss = search.node.loss
@@ -103,7 +102,7 @@ cdef void count_and_search(Search* search) noexcept nogil:
         if bins == NULL:
             fail(growth.threads, OUT_OF_MEMORY)
             return
-        count_columns(growth, owner, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
+        count_columns(&growth.histograms, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
     search.bins, search.ceiling = bins, NAN
     search_columns(search)
     if growth.has_coarse and open_node.block == NULL and atomic_load(&growth.threads.status) == 0:
@@ -112,8 +111,11 @@ cdef void count_and_search(Search* search) noexcept nogil:
 
 
 cdef void mark_members(const Search* search, uint32_t value) noexcept nogil:
-    """Rows are in rising order, so each word is built up in a register."""
-    cdef const uint32_t* tags = search.node.tags
+    """Set the bits of the node's rows to `value`, for SPARSE columns.
+
+    Rows rise, so each word is built in a register.
+    """
+    cdef const uint32_t* packed_rows = search.node.packed_rows
     cdef uint32_t* members = owner_of(search).members
     cdef uint32_t row, before = 0, word = 0, row_mask = search.problem.target.row_mask
     cdef Py_ssize_t i, n = search.node.n
@@ -123,37 +125,43 @@ cdef void mark_members(const Search* search, uint32_t value) noexcept nogil:
         memset(members, 0, mask_size(search.problem.target.n_rows))
         return
     for i in range(n):
-        row = tags[i] & row_mask
+        row = packed_rows[i] & row_mask
         word = (word & -<uint32_t>((row ^ before) < 32)) | (value << (row & 31))
         members[row >> 5] = word
         before = row
 
 
 cdef bint presorting_pays(const Growth* growth, const OpenNode* open_node) noexcept nogil:
-    """Sorting costs as much as a few levels of the search by bounds, and saves on each level below."""
+    """Whether this node should sort its columns for its whole subtree.
+
+    Sorting costs as much as a few levels of the search by bounds, and saves on each level below.
+    """
     cdef const Limits* limits = &growth.problem.limits
     if open_node.block != NULL or growth.n_sortable == 0:
         return False
     if open_node.n > limits.presort_rows:
         return open_node.unbounded
-    return not growth.has_coarse or not counts_coarse(&growth.problem, open_node.n) or (
-        limits.max_depth - open_node.depth >= 4
-        and not 0 < limits.max_leaves * open_node.n < 16 * growth.problem.target.n_rows
-    )
+    if not growth.has_coarse or not counts_coarse(&growth.problem, open_node.n):
+        return True
+    cdef bint gets_few_leaves = 0 < limits.max_leaves * open_node.n < 16 * growth.problem.target.n_rows
+    return limits.max_depth - open_node.depth >= 4 and not gets_few_leaves
 
 
 cdef bint start_binary_search(
     NodeSearch* job, Growth* growth, Worker* worker, OpenNode* open_node, bint parallel
 ) noexcept nogil:
+    """Make `job` ready to search the open node. False when memory runs out."""
     cdef const Criterion* criterion = growth.problem.target.criterion
     cdef Search* search = &job.search
-    view_rows(&growth.problem, &worker.scratch, growth.tags + open_node.start, open_node.n, &search.node)
+    view_rows(&growth.problem, &worker.scratch, growth.packed_rows + open_node.start, open_node.n, &search.node)
     start_node_search(job, growth, worker, open_node, parallel)
-    search.search_column, search.search_listed = search_column, count_and_search
+    search.search_column = search_column
+    search.search_listed = count_and_search
     return criterion.order_targets == NULL or criterion.order_targets(&search.node, &worker.scratch)
 
 
 cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
+    """Put the node's best split in its record, and say whether it is good enough to make."""
     cdef Split* split = &open_node.record.split
     cdef NodeSearch job
     cdef Search* search = &job.search
@@ -173,23 +181,18 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
     return found and (split.levels == NULL or keep_levels(growth, worker, split))
 
 
-cdef inline void weigh_sums(const Node* rows, Summary* summary) noexcept nogil:
-    if rows.target.n_classes:
-        weigh_classes(rows, summary)
-    else:
-        weigh_gradients(rows.target, summary)
-
-
 cdef void summarise_rest(const Node* rows, const Summary* parent, const Summary* sibling, Summary* rest) noexcept nogil:
-    """By subtraction, for sums that are exact."""
+    """Summarise a child as its parent less its sibling. The sums must be exact."""
     cdef Py_ssize_t k
     for k in range(<Py_ssize_t>statistics_size(rows.target) // 8):
         sums_of(rest)[k] = sums_of(parent)[k] - sums_of(sibling)[k]
-    rest.rows, rest.weight = rows.n, parent.weight - sibling.weight
-    weigh_sums(rows, rest)
+    rest.rows = rows.n
+    rest.weight = parent.weight - sibling.weight
+    weigh_classes(rows, rest)
 
 
 cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel) noexcept nogil:
+    """Partition the node's rows by its split, summarise the children, and push those that may be split."""
     cdef const Problem* problem = &growth.problem
     cdef const Split* split = &parent.record.split
     cdef Py_ssize_t n_left = partition_node(growth, worker, parent, parallel)
@@ -199,35 +202,37 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
     cdef OpenNode* opened[2]
     cdef Summary* summaries[2]
     cdef Bounds bounds[2]
-    cdef int i, side, large = 2 * n_left < parent.n
-    cdef Py_ssize_t n
+    cdef int i, side, large = 2 * n_left < parent.n, small = 1 - large
+    cdef Py_ssize_t starts[2]
+    cdef Py_ssize_t sizes[2]
     cdef bint in_bins = (  # then the rows need not be read; the checked build reads them, to compare
         not CHECKED and parent.bins != NULL and parent.n > 4096 and counts_column(growth, parent, split.column)
         and problem.columns[split.column].coarse == NULL and problem.weights.whole
-        and (problem.target.gradients != NULL or not problem.target.has_extra)
+        and not problem.target.has_extra
     )
+    starts[0] = parent.start
+    sizes[0] = n_left
+    starts[1] = parent.start + n_left
+    sizes[1] = parent.n - n_left
     for i in range(2):
-        side = (1 - large) ^ i
+        side = small if i == 0 else large
         summaries[side] = &nth_record(growth, parent.record.children, side).summary
-        n = parent.n - n_left if side else n_left
-        view_rows(problem, &worker.scratch, growth.tags + parent.start + side * n_left, n, &rows[side])
+        view_rows(problem, &worker.scratch, growth.packed_rows + starts[side], sizes[side], &rows[side])
         if in_bins:
             add_side(problem, parent.bins, split, side, summaries[side])
-            weigh_sums(&rows[side], summaries[side])
+            weigh_classes(&rows[side], summaries[side])
         elif side == large and adds_exactly(&rows[side]):
-            summarise_rest(&rows[side], &parent.record.summary, summaries[1 - side], summaries[side])
+            summarise_rest(&rows[side], &parent.record.summary, summaries[small], summaries[side])
         elif not problem.target.criterion.summarise(&rows[side], &worker.scratch, summaries[side]):
             return
     if CHECKED:
         verify_sides(growth, split, rows)
-        verify_gain(growth, parent.record, parent.bounds)
-    if limits_interactions(problem):
-        shut_out_columns(problem, split.column, path_bits(problem, parent), constant_bits(parent))
+        verify_gain(growth, parent.record)
     for side in range(2):
         bounds[side] = child_bounds(problem, split.column, parent.bounds, summaries[0], summaries[1], side)
 
     for i in range(2):  # the smaller child is pushed last and grown first, which keeps the stack short
-        side = large ^ i
+        side = large if i == 0 else small
         opened[side] = NULL
         if can_split_in_two(problem, summaries[side], parent.depth + 1):
             opened[side] = push_open(growth, worker, parent, nth_record(growth, parent.record.children, side))
@@ -235,17 +240,17 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
             worker.settled += rows[side].n
             clip(problem, summaries[side], bounds[side])
             continue
-        opened[side].start = parent.start + side * n_left
+        opened[side].start = starts[side]
         opened[side].n = rows[side].n
         opened[side].seed = child_seed(parent.seed, side)
         opened[side].bounds = bounds[side]
     if parent.block != NULL:
         split_block(growth, worker, parent, n_left, opened, parallel)
     if opened[large] != NULL:
-        side = 1 - large
-        rows[side].sums, rows[side].centre = sums_of(summaries[side]), extra_of(&problem.target, summaries[side])
-        rows[side].weight = summaries[side].weight
-        hand_down_histograms(growth, worker, parent, opened[large], opened[side], &rows[side], parallel)
+        rows[small].sums = sums_of(summaries[small])
+        rows[small].centre = extra_of(&problem.target, summaries[small])
+        rows[small].weight = summaries[small].weight
+        hand_down_histograms(growth, worker, parent, opened[large], opened[small], &rows[small], parallel)
 
 
 cdef void close_node(Growth* growth, OpenNode* open_node) noexcept nogil:

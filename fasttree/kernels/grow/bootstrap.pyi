@@ -5,5 +5,5 @@ def draw_rows(
     seed: int, n_rows: int, n_draws: int, running_weights: NDArray[np.float64] | None
 ) -> NDArray[np.uint32]: ...
 def count_draws(
-    rows: NDArray[np.uint32], tags: NDArray[np.uint32]
+    rows: NDArray[np.uint32], packed_rows: NDArray[np.uint32]
 ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]: ...

@@ -32,21 +32,21 @@ def draw_rows(uint64_t seed, Py_ssize_t n_rows, Py_ssize_t n_draws, running_weig
     return rows
 
 
-def count_draws(rows, tags):
-    """How often each row was drawn, and the tags of those that were."""
-    cdef Py_ssize_t i, n = 0, n_rows = len(tags), n_draws = len(rows)
+def count_draws(rows, packed_rows):
+    """How often each row was drawn, and the packed rows of those that were."""
+    cdef Py_ssize_t i, n = 0, n_rows = len(packed_rows), n_draws = len(rows)
     if n_draws and rows.max() >= n_rows:
         raise IndexError("a drawn row is outside the table")
     counts = np.zeros(n_rows)
     drawn = np.empty(n_rows, dtype=np.uint32)
     cdef const uint32_t* row = <const uint32_t*>address(rows, "uint32", 0)
-    cdef const uint32_t* tag = <const uint32_t*>address(tags, "uint32", 0)
+    cdef const uint32_t* packed_row = <const uint32_t*>address(packed_rows, "uint32", 0)
     cdef double* count = <double*>address(counts, "float64", 0)
     cdef uint32_t* out = <uint32_t*>address(drawn, "uint32", 0)
     with nogil:
         for i in range(n_draws):
             count[row[i]] += 1
         for i in range(n_rows):
-            out[n] = tag[i]
+            out[n] = packed_row[i]
             n += count[i] > 0
     return counts, drawn[:n]

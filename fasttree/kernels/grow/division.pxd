@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint32_t
 from fasttree.kernels.split.node cimport Weights
 
 cdef struct Item:  # a row, or a fraction of one
-    uint32_t tag
+    uint32_t packed_row
     int32_t label
     double fraction
 
@@ -28,4 +28,4 @@ cdef inline Py_ssize_t start_of(const Branch* branches, Py_ssize_t branch) noexc
 
 
 cdef inline double item_weight(Weights weights, const Item* item) noexcept nogil:
-    return item.fraction * weights.values[item.tag & weights.mask]
+    return item.fraction * weights.values[item.packed_row & weights.mask]

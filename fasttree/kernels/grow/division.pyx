@@ -67,4 +67,4 @@ cdef void add_items(
 cdef void take_share(const Item* items, Py_ssize_t n, double share, Item* out) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = Item(items[i].tag, items[i].label, items[i].fraction * share)
+        out[i] = Item(items[i].packed_row, items[i].label, items[i].fraction * share)

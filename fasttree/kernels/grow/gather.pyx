@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.types cimport bit_at, key_of, make_entry, prefetch, unlikely
-from fasttree.kernels.grow.columns cimport growth_of, owner_of
+from fasttree.kernels.grow.node_search cimport growth_of, owner_of
 from fasttree.kernels.split.node cimport Target, add_to_bin, label_of, room, weight_of
 from fasttree.kernels.split.search cimport groups_of_histogram
 from fasttree.kernels.table.sort cimport float_key, sort_entries, sort_values
@@ -29,10 +29,10 @@ cdef inline void gather_codes(
     const Code* codes, Py_ssize_t stride, const Node* node, Entry* entries
 ) noexcept nogil:
     cdef Py_ssize_t i, n = node.n
-    cdef const uint32_t* tags = node.tags
+    cdef const uint32_t* packed_rows = node.packed_rows
     cdef uint32_t row_mask = node.target.row_mask
     for i in range(n):
-        entries[i] = make_entry(codes[(tags[i] & row_mask) * stride], tags[i])
+        entries[i] = make_entry(codes[(packed_rows[i] & row_mask) * stride], packed_rows[i])
 
 
 cdef inline Py_ssize_t find_row(const Column* column, Py_ssize_t low, uint32_t row) noexcept nogil:
@@ -52,16 +52,17 @@ cdef inline Py_ssize_t find_row(const Column* column, Py_ssize_t low, uint32_t r
 cdef Py_ssize_t look_up_rows(
     const Node* node, const Column* column, bint with_zeros, Entry* entries
 ) noexcept nogil:
+    """Write the node's entries of a SPARSE column, found by bisection, and return their number."""
     cdef Py_ssize_t i, place = 0, n = 0
     cdef uint32_t row
     for i in range(node.n):  # a CART node's rows are in rising order
-        row = node.tags[i] & node.target.row_mask
+        row = node.packed_rows[i] & node.target.row_mask
         place = find_row(column, place, row)
         if place < column.n_entries and <uint32_t>column.entries[place] == row:
-            entries[n] = make_entry(key_of(column.entries[place]), node.tags[i])
+            entries[n] = make_entry(key_of(column.entries[place]), node.packed_rows[i])
             n += 1
         elif with_zeros:
-            entries[n] = make_entry(column.zero, node.tags[i])
+            entries[n] = make_entry(column.zero, node.packed_rows[i])
             n += 1
     return n
 
@@ -86,31 +87,33 @@ cdef Entry* gather_entries(Scratch* scratch, const Node* node, const Column* col
 
 
 cdef inline bint holds_keys(const Cells* cells) noexcept nogil:
-    """A float's bits are its key, so no doubles need be read."""
+    """Whether the cells are packed floats, whose bits serve as keys without reading doubles."""
     return cells.column_stride == 4 and is_packed(cells)
 
 
 cdef void read_unsorted(const Problem* problem, const Node* node, Py_ssize_t column, Entry* out) noexcept nogil:
-    """What `sort_read` sorts: entries, or the values of a RAW column."""
+    """Write what `sort_read` sorts: entries, or the values of a RAW column."""
     cdef const float* floats = <const float*>problem.cells.first.data
-    cdef const uint32_t* tags = node.tags
+    cdef const uint32_t* packed_rows = node.packed_rows
     cdef Py_ssize_t i, n = node.n, stride = problem.cells.n_columns
     cdef uint32_t row_mask = node.target.row_mask
     if problem.columns[column].storage != RAW:
         read_codes(node, &problem.columns[column], out)
     elif holds_keys(problem.cells):
         for i in range(n):  # adding 0 makes -0.0 and 0.0 one value
-            out[i] = make_entry(float_key(floats[(tags[i] & row_mask) * stride + column] + <float>0), tags[i])
+            out[i] = make_entry(
+                float_key(floats[(packed_rows[i] & row_mask) * stride + column] + <float>0), packed_rows[i]
+            )
     else:
-        read_rows(problem.cells, column, tags, row_mask, n, <double*>out)
+        read_rows(problem.cells, column, packed_rows, row_mask, n, <double*>out)
 
 
 cdef Entry* sort_read(
     const Problem* problem, const Node* node, Py_ssize_t column, Entry* read, Entry* spare
 ) noexcept nogil:
-    """`spare` has 12 bytes for each row."""
+    """Sort what `read_unsorted` wrote, and return the entries. `spare` has 12 bytes for each row."""
     if problem.columns[column].storage == RAW and not holds_keys(problem.cells):
-        return sort_values(read, spare, <uint32_t*>(spare + node.n), node.tags, node.n)
+        return sort_values(read, spare, <uint32_t*>(spare + node.n), node.packed_rows, node.n)
     return sort_entries(read, spare, node.n)
 
 
@@ -129,7 +132,7 @@ cdef Fine gather_fine(
     """The node's rows in the live coarse bins, at most `most` of them. Its `n` is -1 when memory runs out."""
     cdef const Column* coarse = problem.columns[column].coarse
     cdef const uint8_t* codes = <const uint8_t*>coarse.codes
-    cdef const uint32_t* all_tags = node.tags
+    cdef const uint32_t* all_rows = node.packed_rows
     cdef Py_ssize_t i, j, n = 0, n_values = 0, stride = coarse.stride, width = node.target.bin_width
     cdef uint32_t row_mask = node.target.row_mask
     cdef Entry* entries = <Entry*>room(&worker.scratch, &worker.scratch.entries, 32 * most + 4)
@@ -138,19 +141,19 @@ cdef Fine gather_fine(
         return Fine(-1, NULL, NULL)
     cdef double* read = <double*>(entries + 2 * most)
     cdef uint32_t* low_halves = <uint32_t*>(read + most)
-    cdef uint32_t* tags = low_halves + most
+    cdef uint32_t* packed_rows = low_halves + most
     cdef double* bins = values + most
     cdef Py_ssize_t n_all = node.n if most > 0 else 0, n_early = n_all - AHEAD if n_all * 64 > IN_CACHE else 0
     for i in range(n_early):
-        prefetch(codes + (all_tags[i + AHEAD] & row_mask) * stride)
-        if unlikely(live[codes[(all_tags[i] & row_mask) * stride]]):
-            tags[n] = all_tags[i]
+        prefetch(codes + (all_rows[i + AHEAD] & row_mask) * stride)
+        if unlikely(live[codes[(all_rows[i] & row_mask) * stride]]):
+            packed_rows[n] = all_rows[i]
             n += 1
     for i in range(n_early, n_all):
-        if unlikely(live[codes[(all_tags[i] & row_mask) * stride]]):
-            tags[n] = all_tags[i]
+        if unlikely(live[codes[(all_rows[i] & row_mask) * stride]]):
+            packed_rows[n] = all_rows[i]
             n += 1
-    read_rows(problem.cells, column, tags, row_mask, n, read)
+    read_rows(problem.cells, column, packed_rows, row_mask, n, read)
     memcpy(entries, read, 8 * n)
     entries = sort_values(entries, entries + n, low_halves, NULL, n)
     memset(bins, 0, 8 * n * width)
@@ -158,7 +161,7 @@ cdef Fine gather_fine(
         n_values += i == 0 or key_of(entries[i]) != key_of(entries[i - 1])
         j = <uint32_t>entries[i]
         values[n_values - 1] = read[j] + 0.0
-        add_to_bin(node, tags[j], bins + (n_values - 1) * width)
+        add_to_bin(node, packed_rows[j], bins + (n_values - 1) * width)
     return Fine(n_values, values, bins)
 
 
@@ -168,7 +171,7 @@ cdef Entry* gather_nonzero(
     """The node's entries of a SPARSE column, unsorted. The owner's `members` marks the node's rows."""
     cdef const Node* node = &search.node
     cdef const uint32_t* members = owner_of(search).members
-    cdef const uint32_t* tag_of_row = growth_of(search).tag_of_row
+    cdef const uint32_t* packed_by_row = growth_of(search).packed_by_row
     cdef Py_ssize_t i, n = 0
     cdef Py_ssize_t most = min(node.n, column.n_entries) + 1
     cdef Entry* entries = <Entry*>room(scratch, &scratch.entries, 2 * most * sizeof(Entry))
@@ -181,7 +184,7 @@ cdef Entry* gather_nonzero(
             entries[n] = column.entries[i]
             n += bit_at(members, <uint32_t>column.entries[i])
         for i in range(n):
-            entries[i] = make_entry(key_of(entries[i]), tag_of_row[<uint32_t>entries[i]])
+            entries[i] = make_entry(key_of(entries[i]), packed_by_row[<uint32_t>entries[i]])
     n_found[0] = n
     return entries
 
@@ -193,19 +196,20 @@ cdef void count_column(const Node* shared, const Column* column, double* bins) n
     cdef Py_ssize_t i, width = target.bin_width
     cdef const uint8_t* codes = <const uint8_t*>local.codes
     cdef double* cell
-    cdef uint32_t tag
+    cdef uint32_t packed_row
     node.target = &target
     if local.storage == CODE8 and width == target.n_classes:  # the usual case, without its branches
         for i in range(node.n):
-            tag = node.tags[i]
-            cell = bins + codes[(tag & target.row_mask) * local.stride] * width
-            cell[label_of(&target, tag)] += weight_of(&node, tag)
+            packed_row = node.packed_rows[i]
+            cell = bins + codes[(packed_row & target.row_mask) * local.stride] * width
+            cell[label_of(&target, packed_row)] += weight_of(&node, packed_row)
         return
     for i in range(node.n):
-        add_to_bin(&node, node.tags[i], bins + code_at(&local, node.tags[i] & target.row_mask) * width)
+        add_to_bin(&node, node.packed_rows[i], bins + code_at(&local, node.packed_rows[i] & target.row_mask) * width)
 
 
 cdef Groups gather_groups(Scratch* scratch, const Node* node, const Column* column) noexcept nogil:
+    """Return a bin for each code of the column that occurs in the node, in order."""
     cdef Py_ssize_t i, n = 0, width = node.target.bin_width
     cdef bint dense = n_bins(column) * width <= 4 * node.n  # clearing every bin costs less than a second pass
     cdef Py_ssize_t most = n_bins(column) if dense else min(n_bins(column), node.n)
@@ -224,7 +228,7 @@ cdef Groups gather_groups(Scratch* scratch, const Node* node, const Column* colu
     if seen == NULL:
         return Groups(0, NULL, NULL)
     for i in range(node.n):
-        code = code_at(column, node.tags[i] & row_mask)
+        code = code_at(column, node.packed_rows[i] & row_mask)
         seen[n] = make_entry(code, 0)
         n += slots[code] < 0
         slots[code] = 0
@@ -234,8 +238,8 @@ cdef Groups gather_groups(Scratch* scratch, const Node* node, const Column* colu
         slots[codes[i]] = <int32_t>i
     memset(groups, 0, 8 * n * width)
     for i in range(node.n):
-        code = code_at(column, node.tags[i] & row_mask)
-        add_to_bin(node, node.tags[i], groups + slots[code] * width)
+        code = code_at(column, node.packed_rows[i] & row_mask)
+        add_to_bin(node, node.packed_rows[i], groups + slots[code] * width)
     for i in range(n):
         slots[codes[i]] = -1
     return Groups(n, codes, groups)

@@ -10,13 +10,12 @@ from fasttree.kernels.base.random cimport child_seed
 from fasttree.kernels.base.types cimport CART, REFUSED, bit_length
 from fasttree.kernels.grow.assemble cimport assemble
 from fasttree.kernels.grow.binary cimport binary_steps
-from fasttree.kernels.grow.columns cimport NodeSearch
-from fasttree.kernels.grow.count cimport plan_histograms
 from fasttree.kernels.grow.growth cimport equip_workers, new_records, push_open, release_workers
 from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_search
+from fasttree.kernels.grow.node_search cimport NodeSearch
 from fasttree.kernels.grow.presort cimport plan_blocks
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
-from fasttree.kernels.split.cart cimport Bounds
+from fasttree.kernels.histogram.count cimport plan_histograms, release_histograms
 from fasttree.kernels.split.criteria cimport criterion_named
 from fasttree.kernels.split.node cimport Node, Weights, weigh_classes
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows
@@ -31,9 +30,8 @@ class TreeTooLargeError(ValueError):
     """Its argument is the column whose split would pass a limit."""
 
 
-cdef void put_weights_in_tags(Growth* growth, Py_ssize_t n) noexcept nogil:
-    """Small whole weights, such as a bootstrap's, fit between a tag's row and its class, where reading
-    one misses no cache."""
+cdef void pack_weights(Growth* growth, Py_ssize_t n) noexcept nogil:
+    """Move small whole weights, such as a bootstrap's, into the packed rows, where reading one misses no cache."""
     cdef int shift = max(bit_length(<uint32_t>growth.problem.target.n_rows), 5)  # the partition reads the low 5
     cdef int width = min(growth.problem.target.label_shift - shift, 8)
     cdef uint32_t row_mask = growth.problem.target.row_mask
@@ -41,47 +39,51 @@ cdef void put_weights_in_tags(Growth* growth, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     if width < 1 or not growth.problem.target.weighted or not growth.problem.weights.whole:
         return
-    if growth.problem.learner != CART or growth.storages & SPARSE:  # these keep tags or weights of their own
+    if growth.problem.learner != CART or growth.storages & SPARSE:  # these keep packed rows or weights of their own
         return
     for i in range(n):
-        if weights[growth.tags[i] & row_mask] >= 1 << width:
+        if weights[growth.packed_rows[i] & row_mask] >= 1 << width:
             return
     for i in range(n):
-        growth.tags[i] |= <uint32_t>weights[growth.tags[i] & row_mask] << shift
+        growth.packed_rows[i] |= <uint32_t>weights[growth.packed_rows[i] & row_mask] << shift
     growth.problem.target.row_mask = (1U << shift) - 1
     growth.problem.weights = Weights(&COUNTS[0], ((1U << width) - 1) << shift, shift, True)
 
 
 cdef class Grower:
-    """Grows one tree on the rows in `tags`, which must be in rising order and get overwritten."""
+    """Grows one tree on the rows in `packed_rows`, which must be in rising order and get overwritten."""
 
-    def __cinit__(self, SplitProblem problem not None, tags, Team team not None):
+    def __cinit__(self, SplitProblem problem not None, packed_rows, Team team not None):
         cdef Growth* growth = &self.growth
         cdef Py_ssize_t c
-        self.team, self.n = team, len(tags)
-        self.held = (problem, tags, np.empty(problem.table.n_columns, dtype=np.int64))
-        self.held += (np.empty(problem.table.n_columns, dtype=np.int32),)
+        self.team, self.n = team, len(packed_rows)
+        bin_starts = np.empty(problem.table.n_columns, dtype=np.int64)
+        slots = np.empty(problem.table.n_columns, dtype=np.int32)
+        self.held = (problem, packed_rows, bin_starts, slots)
         if self.n == 0:
             raise ValueError("there are no rows to grow a tree on")
-        growth.problem, growth.threads, growth.n_nodes = problem.problem, &team.threads, 1
-        growth.problem.bin_start = <int64_t*>address(self.held[2], "int64", 0)
-        growth.tags = <uint32_t*>address(tags, "uint32", 1)
+        growth.problem = problem.problem
+        growth.threads = &team.threads
+        growth.n_nodes = 1
+        growth.problem.bin_start = <int64_t*>address(bin_starts, "int64", 0)
+        growth.packed_rows = <uint32_t*>address(packed_rows, "uint32", 1)
         growth.steps = binary_steps() if growth.problem.learner == CART else multiway_steps()
         for c in range(growth.problem.n_columns):
             if growth.problem.columns[c].storage == 0:
                 raise ValueError(f"column {c} has not been prepared")
             growth.storages |= growth.problem.columns[c].storage
-            growth.has_flags |= growth.problem.columns[c].flags != NULL
         if growth.storages & SPARSE:
-            growth.tag_of_row = <const uint32_t*>address(problem.held[0].tag_of_row, "uint32", problem.table.n_rows)
-        growth.slots = <int32_t*>address(self.held[3], "int32", 0)
+            growth.packed_by_row = <const uint32_t*>address(
+                problem.held[0].packed_by_row, "uint32", problem.table.n_rows
+            )
+        growth.slots = <int32_t*>address(slots, "int32", 0)
         plan_blocks(growth)
-        plan_histograms(growth, self.n)
-        if not equip_workers(growth):
+        if not (plan_histograms(&growth.histograms, &growth.problem, growth.threads, self.n) and equip_workers(growth)):
             raise MemoryError("fasttree ran out of memory")
 
     def __dealloc__(self):
         release_workers(&self.growth)
+        release_histograms(&self.growth.histograms)
 
     cdef OpenNode* open_root(self, uint64_t seed) noexcept nogil:
         cdef Growth* growth = &self.growth
@@ -90,7 +92,7 @@ cdef class Grower:
         self.root = new_records(growth, growth.workers, 1)
         if self.root == NULL:
             return NULL
-        view_rows(&growth.problem, &growth.workers.scratch, growth.tags, self.n, &rows)
+        view_rows(&growth.problem, &growth.workers.scratch, growth.packed_rows, self.n, &rows)
         if not rows.target.criterion.summarise(&rows, &growth.workers.scratch, &self.root.summary):
             return NULL
         open_node = push_open(growth, growth.workers, NULL, self.root)
@@ -103,14 +105,12 @@ cdef class Grower:
         self.growth.workers.stack.size = 0
         self.growth.steps.close(&self.growth, open_node)
 
-    def grow(self, uint64_t seed, double largest_step=INFINITY):
-        """The tree, as a dictionary of arrays. A boosted one is split as if its values were clipped to the step."""
+    def grow(self, uint64_t seed):
+        """Grow the tree, and return it as a dictionary of arrays."""
         cdef OpenNode* open_node
         with nogil:
-            put_weights_in_tags(&self.growth, self.n)
+            pack_weights(&self.growth, self.n)
             open_node = self.open_root(seed)
-            if open_node != NULL:
-                open_node.bounds = Bounds(-largest_step, largest_step)
             if open_node != NULL and self.growth.steps.can_split(&self.growth.problem, &self.root.summary, 0):
                 grow_open_nodes(&self.growth)
             elif open_node != NULL:
@@ -121,8 +121,10 @@ cdef class Grower:
         return assemble(&self.growth, self.root)
 
     def score(self, criteria):
-        """For ID3's root, by each of these criteria, a row for each column: the fall in loss, the split information
-        and the threshold. The columns are sorted only once."""
+        """Return the root's scores of shape (criteria, columns, 3): fall in loss, split information and threshold.
+
+        The learner must be ID3. The columns are sorted only once.
+        """
         cdef Growth* growth = &self.growth
         cdef NodeSearch job
         cdef Search* search = &job.search
@@ -131,8 +133,11 @@ cdef class Grower:
         cdef Py_ssize_t i, k
         scores = np.tile([0, 0, NAN], (len(criteria), growth.problem.n_columns, 1))
         cdef double[:, :, :] out = scores
+        if open_node == NULL:
+            self.team.check()
+            return scores
         try:
-            for k, name in enumerate(criteria if open_node != NULL else ()):
+            for k, name in enumerate(criteria):
                 growth.problem.target.criterion = criterion_named(name)
                 with nogil:
                     score_columns(&job, growth, open_node)
@@ -145,8 +150,7 @@ cdef class Grower:
                         if not growth.problem.columns[candidate.column].categorical:
                             out[k, candidate.column, 2] = threshold_of(search.problem, candidate)
         finally:
-            if open_node != NULL:
-                self.close_root(open_node)
+            self.close_root(open_node)
         self.team.check()
         return scores
 
@@ -154,7 +158,7 @@ cdef class Grower:
 cdef void score_columns(NodeSearch* job, Growth* growth, OpenNode* root) noexcept nogil:
     cdef Search* search = &job.search
     cdef Py_ssize_t i
-    view_rows(&growth.problem, &growth.workers.scratch, growth.tags, root.n, &search.node)
+    view_rows(&growth.problem, &growth.workers.scratch, growth.packed_rows, root.n, &search.node)
     weigh_classes(&search.node, &root.record.summary)
     if start_multiway_search(job, growth, growth.workers, root, True):
         search.compete = False
@@ -165,5 +169,7 @@ cdef void score_columns(NodeSearch* job, Growth* growth, OpenNode* root) noexcep
 
 
 cdef void lowest_tied_threshold(NodeSearch alone, Candidate* candidate) noexcept nogil:
-    alone.search.candidates, alone.search.n_candidates = candidate, 1
+    """Move a candidate to the first of its thresholds that ties with its best."""
+    alone.search.candidates = candidate
+    alone.search.n_candidates = 1
     first_best(&alone.search)

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from fasttree.kernels.base.memory cimport Arena, Buffer
 from fasttree.kernels.base.team cimport Threads
-from fasttree.kernels.base.types cimport mask_size
+from fasttree.kernels.histogram.count cimport Histograms
 from fasttree.kernels.split.cart cimport Bounds
 from fasttree.kernels.split.node cimport Scratch, Summary, statistics_size
 from fasttree.kernels.split.problem cimport Problem
@@ -18,18 +18,18 @@ cdef struct Record:
     Split split
     Summary summary    # last, since its sums follow it
 
-cdef struct Block:  # followed by `length` entries for each sortable column: see presort.pyx
+cdef struct SortedBlock:  # followed by `length` entries for each sortable column: see presort.pyx
     int64_t n_holders
     Py_ssize_t length
 
-cdef struct OpenNode:  # followed by a bit for each column known to be constant here, then perhaps `path_bits`
+cdef struct OpenNode:  # followed by a bit for each column known to be constant here
     Record* record
-    Py_ssize_t start   # CART: the node's range in `tags`
+    Py_ssize_t start   # CART: the node's range in `packed_rows`
     Py_ssize_t n
     int depth
     uint64_t seed
     Bounds bounds
-    Block* block       # sorted columns, if the node has them,
+    SortedBlock* block       # sorted columns, if the node has them,
     Py_ssize_t place   # and where its own entries start in each
     bint unbounded     # bounds saved little in its parent
     double* bins            # histograms, if the node has its own;
@@ -49,14 +49,12 @@ cdef struct Worker:  # one thread's memory
     int64_t n_levels
     Buffer stack        # open nodes
     Buffer bins
-    Buffer slice_bins   # the histograms of some of a node's rows, then the sum of those that this thread counted
-    bint has_slices
     int32_t* counted    # columns
     uint32_t* goes_left  # a bit for each row; two in `filter_block`
     uint32_t* members    # likewise; 0 between uses
     Buffer fine              # the values of live bins
     uint8_t* sides           # ID3 and C4.5: a byte for each row,
-    Buffer rows              # and the items and tags of
+    Buffer rows              # and the items and packed rows of
     const OpenNode* loaded   # this node
 
 cdef struct Steps:  # what differs between CART (binary.pyx) and ID3 and C4.5 (multiway.pyx)
@@ -70,11 +68,10 @@ cdef struct Growth:
     Steps steps
     Threads* threads
     Worker* workers
-    uint32_t* tags
-    const uint32_t* tag_of_row
+    uint32_t* packed_rows
+    const uint32_t* packed_by_row
     int storages  # of all columns, as bits
-    bint has_flags
-    Py_ssize_t n_binned
+    Histograms histograms
     bint has_coarse
     int32_t* slots  # each column's place in a block, or -1
     Py_ssize_t n_sortable
@@ -100,12 +97,3 @@ cdef inline Record* nth_record(const Growth* growth, const Record* first, Py_ssi
 
 cdef inline uint32_t* constant_bits(const OpenNode* open_node) noexcept nogil:
     return <uint32_t*>(open_node + 1)
-
-
-cdef inline bint limits_interactions(const Problem* problem) noexcept nogil:
-    return problem.groups != NULL or problem.limits.max_path_columns > 0
-
-
-cdef inline uint32_t* path_bits(const Problem* problem, const OpenNode* open_node) noexcept nogil:
-    """The columns that the node's ancestors split, where interactions are limited."""
-    return constant_bits(open_node) + mask_size(problem.n_columns) // 4

@@ -6,38 +6,46 @@ from libc.string cimport memcpy, memset
 
 from fasttree.kernels.base.memory cimport append, carve, release, release_arena
 from fasttree.kernels.base.team cimport fail
-from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or
+from fasttree.kernels.base.types cimport CART, OUT_OF_MEMORY, REFUSED, fetch_add, fetch_or, mask_size
 from fasttree.kernels.split.node cimport release_scratch, zeroed
 from fasttree.kernels.split.search cimport equip
 from fasttree.kernels.table.table cimport SPARSE
 
 
 cdef bint equip_workers(Growth* growth) noexcept nogil:
+    """Allocate each thread's memory. False when it runs out."""
     cdef size_t n_rows = growth.problem.target.n_rows, row_bits = mask_size(n_rows)
     cdef Worker* worker
     cdef int i
     growth.workers = <Worker*>calloc(growth.threads.size, sizeof(Worker))
-    for i in range(growth.threads.size if growth.workers != NULL else 0):
+    if growth.workers == NULL:
+        return False
+    for i in range(growth.threads.size):
         worker = &growth.workers[i]
         worker.number = i
         equip(&growth.problem, &worker.scratch, &worker.listing, &growth.threads.status)
         worker.counted = <int32_t*>zeroed(&worker.scratch, 4 * growth.problem.n_columns)
-        worker.goes_left = <uint32_t*>zeroed(&worker.scratch, row_bits * (1 + (growth.problem.learner != CART)))
-        worker.sides = <uint8_t*>zeroed(&worker.scratch, n_rows * (growth.problem.learner != CART))
-        worker.members = <uint32_t*>zeroed(&worker.scratch, row_bits if growth.storages & SPARSE else 0)
-    return growth.workers != NULL and not growth.threads.status & OUT_OF_MEMORY
+        if growth.problem.learner == CART:
+            worker.goes_left = <uint32_t*>zeroed(&worker.scratch, row_bits)
+        else:
+            worker.goes_left = <uint32_t*>zeroed(&worker.scratch, 2 * row_bits)
+            worker.sides = <uint8_t*>zeroed(&worker.scratch, n_rows)
+        if growth.storages & SPARSE:
+            worker.members = <uint32_t*>zeroed(&worker.scratch, row_bits)
+    return not growth.threads.status & OUT_OF_MEMORY
 
 
 cdef void release_workers(Growth* growth) noexcept nogil:
     cdef Worker* worker
     cdef int i
-    for i in range(growth.threads.size if growth.workers != NULL else 0):
+    if growth.workers == NULL:
+        return
+    for i in range(growth.threads.size):
         worker = &growth.workers[i]
         release_scratch(&worker.scratch)
         release_arena(&worker.records)
         release(&worker.stack)
         release(&worker.bins)
-        release(&worker.slice_bins)
         release(&worker.fine)
         release(&worker.rows)
     free(growth.workers)
@@ -45,6 +53,7 @@ cdef void release_workers(Growth* growth) noexcept nogil:
 
 
 cdef Record* new_records(Growth* growth, Worker* worker, Py_ssize_t n) noexcept nogil:
+    """Return `n` zeroed records, side by side; NULL when memory runs out."""
     cdef Record* records = <Record*>carve(&worker.records, n * record_size(growth))
     if records == NULL:
         fail(growth.threads, OUT_OF_MEMORY)
@@ -73,6 +82,7 @@ cdef bint keep_levels(Growth* growth, Worker* worker, Split* split) noexcept nog
 
 
 cdef bint add_children(Growth* growth, Worker* worker, Record* parent) noexcept nogil:
+    """Give a record one child for each branch. False if memory runs out, or the tree would pass its limit."""
     cdef int64_t n = parent.split.n_branches
     if growth.problem.limits.max_nodes > 0 and fetch_add(&growth.n_nodes, n) + n > growth.problem.limits.max_nodes:
         refuse(growth, parent.split.column)
@@ -83,8 +93,7 @@ cdef bint add_children(Growth* growth, Worker* worker, Record* parent) noexcept 
 
 cdef OpenNode* push_open(Growth* growth, Worker* worker, const OpenNode* parent, Record* record) noexcept nogil:
     """Put a node on the worker's stack, with what it inherits from `parent` (NULL for the root)."""
-    cdef size_t n_masks = 1 + limits_interactions(&growth.problem)
-    cdef size_t size = sizeof(OpenNode) + n_masks * mask_size(growth.problem.n_columns)
+    cdef size_t size = sizeof(OpenNode) + mask_size(growth.problem.n_columns)
     cdef OpenNode* child = <OpenNode*>malloc(size)
     cdef OpenNode** top = <OpenNode**>append(&worker.stack, sizeof(OpenNode*)) if child != NULL else NULL
     if top == NULL:

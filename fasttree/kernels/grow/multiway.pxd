@@ -1,5 +1,5 @@
-from fasttree.kernels.grow.columns cimport NodeSearch
 from fasttree.kernels.grow.growth cimport Growth, OpenNode, Steps, Worker
+from fasttree.kernels.grow.node_search cimport NodeSearch
 
 
 cdef Steps multiway_steps() noexcept nogil

@@ -11,12 +11,12 @@ from libc.string cimport memset
 
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport CHECKED, OUT_OF_MEMORY, Entry, atomic_load, fetch_add, key_of, put_bit
-from fasttree.kernels.grow.columns cimport growth_of, start_node_search
 from fasttree.kernels.grow.division cimport (
     Branch, Item, add_items, item_weight, share_out, sort_into_branches, start_of, take_share,
 )
 from fasttree.kernels.grow.gather cimport gather_groups, gather_sorted
 from fasttree.kernels.grow.growth cimport Record, add_children, nth_record, push_open, record_size, refuse
+from fasttree.kernels.grow.node_search cimport growth_of, start_node_search
 from fasttree.kernels.grow.presort cimport drop_block, filter_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.verify cimport verify_gain
 from fasttree.kernels.split.branches cimport can_branch, find_multiway_split, score_levels, score_threshold
@@ -46,30 +46,33 @@ cdef Item* load_rows(Growth* growth, Worker* worker, const OpenNode* open_node, 
     cdef Item* items = <Item*>room(&worker.scratch, &worker.rows, n * (sizeof(Item) + 4))
     if items == NULL:
         return NULL
-    cdef uint32_t* tags = <uint32_t*>(items + n)
+    cdef uint32_t* packed_rows = <uint32_t*>(items + n)
     cdef uint32_t row_mask = problem.target.row_mask
     cdef bint fresh = worker.loaded != open_node
     worker.loaded = open_node
-    view_rows(problem, &worker.scratch, tags, n, node)
-    if fresh and division == NULL:
+    view_rows(problem, &worker.scratch, packed_rows, n, node)
+    if fresh:
+        if division == NULL:
+            for i in range(n):
+                items[i] = Item(growth.packed_rows[i], label_of(node.target, growth.packed_rows[i]), 1)
+        else:
+            take_share(items_of(division) + open_node.start, n - n_missing, 1, items)
+            take_share(items_of(division) + division.n_known, n_missing, open_node.share, items + n - n_missing)
         for i in range(n):
-            items[i] = Item(growth.tags[i], label_of(node.target, growth.tags[i]), 1)
-    elif fresh:
-        take_share(items_of(division) + open_node.start, n - n_missing, 1, items)
-        take_share(items_of(division) + division.n_known, n_missing, open_node.share, items + n - n_missing)
-    for i in range(n if fresh else 0):
-        tags[i] = items[i].tag
+            packed_rows[i] = items[i].packed_row
     if division == NULL or (division.whole and n_missing == 0):
         return items
 
-    cdef Py_ssize_t n_rows = problem.target.n_rows, size = n_rows * problem.target.weighted
+    cdef Py_ssize_t n_rows = problem.target.n_rows, size = n_rows if problem.target.weighted else 0
     cdef double* weights = <double*>room(&worker.scratch, &worker.scratch.row_values, 8 * (n_rows + size))
     if weights == NULL:
         return NULL
-    for i in range(n if fresh else 0):  # without weights of their own, rows weigh their fractions
-        weights[size + (tags[i] & row_mask)] = items[i].fraction
-        weights[tags[i] & row_mask] = item_weight(problem.weights, &items[i])
-    node.weights, node.fractions = Weights(weights, row_mask, 0, False), Weights(weights + size, row_mask, 0, False)
+    if fresh:  # without weights of their own, rows weigh their fractions
+        for i in range(n):
+            weights[size + (packed_rows[i] & row_mask)] = items[i].fraction
+            weights[packed_rows[i] & row_mask] = item_weight(problem.weights, &items[i])
+    node.weights = Weights(weights, row_mask, 0, False)
+    node.fractions = Weights(weights + size, row_mask, 0, False)
     return items
 
 
@@ -107,6 +110,7 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
 
 
 cdef void let_go(Division* division) noexcept nogil:
+    """Give up one hold on a division, and free it after the last."""
     if division != NULL and fetch_add(&division.n_holders, -1) == 1:
         free(division)
 
@@ -124,6 +128,7 @@ cdef void open_children(
     Growth* growth, Worker* worker, const OpenNode* parent, Node* node, Division* division,
     const Branch* branches, Summary* gaps,
 ) noexcept nogil:
+    """Summarise each child, with its share of the rows with a gap, and push those that may be split."""
     cdef const Problem* problem = &growth.problem
     cdef Py_ssize_t i, k, branch, start, largest = 0, copies = 0, n_branches = parent.record.split.n_branches
     cdef Record* children = parent.record.children
@@ -132,14 +137,16 @@ cdef void open_children(
     cdef double share
     summarise_items(problem, items_of(division) + division.n_known, division.n_missing, gaps)
     for branch in range(n_branches):
-        start, summary = start_of(branches, branch), &nth_record(growth, children, branch).summary
+        start = start_of(branches, branch)
+        summary = &nth_record(growth, children, branch).summary
         summarise_items(problem, items_of(division) + start, branches[branch].end - start, summary)
         if summary.rows > nth_record(growth, children, largest).summary.rows:
             largest = branch
     node.weights.whole &= division.n_missing == 0
     for i in range(n_branches):  # the largest child is grown last, when no sibling holds the division
         branch = (largest + i) % n_branches
-        summary, share = &nth_record(growth, children, branch).summary, branches[branch].share
+        summary = &nth_record(growth, children, branch).summary
+        share = branches[branch].share
         summary.rows += share * gaps.rows
         for k in range(<Py_ssize_t>statistics_size(node.target) // 8):
             sums_of(summary)[k] += share * sums_of(gaps)[k]
@@ -155,34 +162,41 @@ cdef void open_children(
         if child == NULL:
             return
         fetch_add(&division.n_holders, 1)
-        child.division, child.share, child.start = division, share, start_of(branches, branch)
+        child.division = division
+        child.share = share
+        child.start = start_of(branches, branch)
         child.n = branches[branch].end - child.start + (division.n_missing if share > 0 else 0)
     if CHECKED:
-        verify_gain(growth, parent.record, parent.bounds)
+        verify_gain(growth, parent.record)
+
+
+cdef inline uint32_t branch_of_key(const Column* column, const Split* split, uint32_t key) noexcept nogil:
+    """Return 0 for the left of a threshold, 1 for the right and 2 for a gap, without a branch to mispredict."""
+    return (key > split.low_key) + (key == column.missing)
 
 
 cdef void find_branches_of(
     const Growth* growth, Worker* worker, const OpenNode* parent, const Node* node, uint32_t* found
 ) noexcept nogil:
+    """Write each row's branch to `found`. A row with a gap gets the number of branches."""
     cdef const Split* split = &parent.record.split
     cdef const Column* column = &growth.problem.columns[split.column]
     cdef const Entry* entries = sorted_entries(growth, parent, split.column)
-    cdef uint32_t key, row, row_mask = node.target.row_mask
+    cdef uint32_t key, row_mask = node.target.row_mask
     cdef Py_ssize_t i
-    for i in range(node.n if entries != NULL else 0):  # unlike the table, these are at hand
-        key = key_of(entries[i])
-        worker.sides[<uint32_t>entries[i] & row_mask] = (key > split.low_key) + (key == column.missing)
+    if entries != NULL:  # unlike the table, these are at hand
+        for i in range(node.n):
+            worker.sides[<uint32_t>entries[i] & row_mask] = branch_of_key(column, split, key_of(entries[i]))
+        for i in range(node.n):
+            found[i] = worker.sides[node.packed_rows[i] & row_mask]
+        return
     for i in range(node.n):
-        row = node.tags[i] & row_mask
-        if entries != NULL:
-            found[i] = worker.sides[row]
-        else:
-            key = code_at(column, row)
-            found[i] = key if column.categorical else (key > split.low_key) + (key == column.missing)
+        key = code_at(column, node.packed_rows[i] & row_mask)
+        found[i] = key if column.categorical else branch_of_key(column, split, key)
 
 
 cdef void mark_items(const Growth* growth, Worker* worker, const Division* division, OpenNode** pair) noexcept nogil:
-    """Two bits for each row: whether it belongs to the first child, and to the second."""
+    """Set two bits for each row in `worker.goes_left`: whether it belongs to the first child, and to the second."""
     cdef const Item* items = items_of(division)
     cdef uint32_t mark, bit, gaps = 0, row_mask = growth.problem.target.row_mask
     cdef uint32_t* marks = worker.goes_left
@@ -192,11 +206,14 @@ cdef void mark_items(const Growth* growth, Worker* worker, const Division* divis
     for i in range(2):
         starts[i] = sizes[i] = 0
         if pair[i] != NULL:
-            starts[i], sizes[i] = pair[i].start, pair[i].n - (division.n_missing if pair[i].share > 0 else 0)
+            starts[i] = pair[i].start
+            sizes[i] = pair[i].n - (division.n_missing if pair[i].share > 0 else 0)
             gaps |= (pair[i].share > 0) << i
     for i in range(division.n_known + division.n_missing):
-        mark = (i - starts[0] < sizes[0]) | (i - starts[1] < sizes[1]) << 1 if i < division.n_known else gaps
-        bit = 2 * (items[i].tag & row_mask)
+        mark = gaps
+        if i < division.n_known:  # the differences are unsigned, so one comparison tests both ends
+            mark = (i - starts[0] < sizes[0]) | (i - starts[1] < sizes[1]) << 1
+        bit = 2 * (items[i].packed_row & row_mask)
         marks[bit >> 5] = marks[bit >> 5] & ~(3U << (bit & 31)) | mark << (bit & 31)
 
 
@@ -204,7 +221,10 @@ cdef void hand_down_block(
     Growth* growth, Worker* worker, const OpenNode* parent, const Division* division, Py_ssize_t n_first,
     size_t height, bint parallel,
 ) noexcept nogil:
-    """To the children on the stack above `height`. One with few of the rows sorts them again, which is quicker."""
+    """Pass the parent's sorted columns to the children on the stack above `height`.
+
+    A child with few of the rows gets none, since sorting them again is quicker.
+    """
     cdef OpenNode** children = <OpenNode**>(worker.stack.data + height)
     cdef Py_ssize_t i, n_open = (worker.stack.size - height) // sizeof(OpenNode*)
     cdef OpenNode* pair[2]
@@ -213,7 +233,7 @@ cdef void hand_down_block(
         for i in range(n_open):
             pair[children[i].start > 0] = children[i]
         for i in range(parent.n):
-            put_bit(worker.goes_left, items_of(division)[i].tag & growth.problem.target.row_mask, i < n_first)
+            put_bit(worker.goes_left, items_of(division)[i].packed_row & growth.problem.target.row_mask, i < n_first)
         split_block(growth, worker, parent, n_first, pair, parallel)
         return
     for i in range(n_open - 1, -1, -1):  # the largest was pushed first
@@ -240,7 +260,8 @@ cdef void divide(Growth* growth, Worker* worker, OpenNode* parent, bint parallel
         fail(growth.threads, OUT_OF_MEMORY)
         return
     find_branches_of(growth, worker, parent, &node, found)
-    division.n_holders, division.whole = 1, node.fractions.mask == 0
+    division.n_holders = 1
+    division.whole = node.fractions.mask == 0
     division.n_missing = sort_into_branches(items, found, n, split.n_branches, branches, items_of(division))
     division.n_known = n - division.n_missing
     if division.n_missing > 0:

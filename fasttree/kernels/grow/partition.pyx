@@ -18,8 +18,8 @@ from fasttree.kernels.table.source cimport read_cell, read_rows
 from fasttree.kernels.table.table cimport CODE16, CODE8, RAW, SPARSE, Column
 
 cdef extern from "vector.h" nogil:
-    Py_ssize_t partition_tags "ft_partition_tags"(
-        const uint32_t* tags, Py_ssize_t n, const uint8_t* goes_left, uint32_t* left, uint32_t* right
+    Py_ssize_t partition_packed "ft_partition_packed"(
+        const uint32_t* packed_rows, Py_ssize_t n, const uint8_t* goes_left, uint32_t* left, uint32_t* right
     )
 
 cdef enum:
@@ -38,7 +38,7 @@ cdef struct Partition:
     const Split* split
     const uint8_t* listed     # levels
     const uint32_t* goes_left  # rows, if they have been marked
-    uint32_t* tags
+    uint32_t* packed_rows
     Py_ssize_t n
     uint32_t* right  # each chunk puts its right rows here, at its own start
     Py_ssize_t chunk
@@ -46,7 +46,7 @@ cdef struct Partition:
 
 
 cdef inline Py_ssize_t by_code(
-    const Code* codes, Py_ssize_t stride, const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
+    const Code* codes, Py_ssize_t stride, const Partition* job, uint32_t* packed_rows, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
     cdef const Column* column = &job.problem.columns[job.split.column]
     cdef const uint8_t* listed = job.listed
@@ -62,44 +62,44 @@ cdef inline Py_ssize_t by_code(
     while start < n:  # in three steps, so that no load waits for a store whose address is not yet known
         size = min(n - start, <Py_ssize_t>BLOCK)
         for i in range(size):
-            found[i] = codes[(tags[start + i] & row_mask) * stride]
+            found[i] = codes[(packed_rows[start + i] & row_mask) * stride]
         if categorical:
             for i in range(size):
                 goes_left[i] = listed[found[i] >> cross_fitted] ^ missing_left
         else:
             for i in range(size):
                 goes_left[i] = (found[i] <= <Code>low) | (found[i] == <Code>also_left)
-        n_left += partition_tags(tags + start, size, goes_left, tags + n_left, right + start - n_left)
+        n_left += partition_packed(packed_rows + start, size, goes_left, packed_rows + n_left, right + start - n_left)
         start += size
     return n_left
 
 
 cdef Py_ssize_t by_coarse_code(
-    const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
+    const Partition* job, uint32_t* packed_rows, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
-    """Only the rows in the threshold's own bin need their values."""
+    """Partition by coarse codes, and count the left rows. Only those in the threshold's own bin need their values."""
     cdef const Column* coarse = job.problem.columns[job.split.column].coarse
     cdef const uint8_t* codes = <const uint8_t*>coarse.codes
     cdef Py_ssize_t i, n_left = 0, stride = coarse.stride
-    cdef uint32_t tag, code, own = 0, row_mask = job.problem.target.row_mask
+    cdef uint32_t packed_row, code, own = 0, row_mask = job.problem.target.row_mask
     while own < coarse.missing - 1 and coarse.values[own] <= job.split.threshold:
         own += 1
     cdef uint32_t also_left = coarse.missing if job.split.route & MISSING_LEFT else own
     for i in range(n):
         if i + AHEAD < n:
-            prefetch(&codes[(tags[i + AHEAD] & row_mask) * stride])
-        tag = tags[i]
-        code = codes[(tag & row_mask) * stride]
-        tags[n_left] = right[i - n_left] = tag
+            prefetch(&codes[(packed_rows[i + AHEAD] & row_mask) * stride])
+        packed_row = packed_rows[i]
+        code = codes[(packed_row & row_mask) * stride]
+        packed_rows[n_left] = right[i - n_left] = packed_row
         if unlikely(code == own):
-            n_left += read_cell(job.problem.cells, tag & row_mask, job.split.column) <= job.split.threshold
+            n_left += read_cell(job.problem.cells, packed_row & row_mask, job.split.column) <= job.split.threshold
         else:
             n_left += (code < own) | (code == also_left)
     return n_left
 
 
 cdef Py_ssize_t by_value(
-    const Partition* job, uint32_t* tags, Py_ssize_t n, uint32_t* right
+    const Partition* job, uint32_t* packed_rows, Py_ssize_t n, uint32_t* right
 ) noexcept nogil:
     cdef bint missing_left = (job.split.route & MISSING_LEFT) != 0
     cdef double threshold = job.split.threshold
@@ -107,59 +107,67 @@ cdef Py_ssize_t by_value(
     cdef Py_ssize_t i, size, start = 0, n_left = 0
     while start < n:
         size = min(n - start, 256)
-        read_rows(job.problem.cells, job.split.column, tags + start, job.problem.target.row_mask, size, values)
+        read_rows(job.problem.cells, job.split.column, packed_rows + start, job.problem.target.row_mask, size, values)
         for i in range(size):
-            tags[n_left] = right[start + i - n_left] = tags[start + i]
+            packed_rows[n_left] = right[start + i - n_left] = packed_rows[start + i]
             n_left += (values[i] <= threshold) | (missing_left & (values[i] != values[i]))
         start += size
     return n_left
 
 
 cdef void partition_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    """Move one chunk's left rows to its front, and its right rows to `job.right`."""
     cdef Partition* job = <Partition*>context
     cdef const Column* column = &job.problem.columns[job.split.column]
     cdef Py_ssize_t i, n_left = 0, start = item * job.chunk, n = min(job.chunk, job.n - start)
-    cdef uint32_t* tags = job.tags + start
+    cdef uint32_t* packed_rows = job.packed_rows + start
     cdef const uint32_t* goes_left = job.goes_left
     cdef uint32_t* right = job.right + start
-    cdef uint32_t tag, row_mask = job.problem.target.row_mask
+    cdef uint32_t packed_row, row_mask = job.problem.target.row_mask
     if goes_left != NULL:
         for i in range(n):
-            tag = tags[i]
-            tags[n_left] = right[i - n_left] = tag
-            n_left += bit_at(goes_left, tag & row_mask)
+            packed_row = packed_rows[i]
+            packed_rows[n_left] = right[i - n_left] = packed_row
+            n_left += bit_at(goes_left, packed_row & row_mask)
     elif column.coarse != NULL and job.split.low_key == missing_key():
-        n_left = by_coarse_code(job, tags, n, right)
+        n_left = by_coarse_code(job, packed_rows, n, right)
     elif column.storage == RAW:
-        n_left = by_value(job, tags, n, right)
-    elif column.copy != NULL:
-        n_left = by_code(column.copy, 1, job, tags, n, right)
+        n_left = by_value(job, packed_rows, n, right)
     elif column.storage == CODE8:
-        n_left = by_code(<const uint8_t*>column.codes, column.stride, job, tags, n, right)
+        n_left = by_code(<const uint8_t*>column.codes, column.stride, job, packed_rows, n, right)
     elif column.storage == CODE16:
-        n_left = by_code(<const uint16_t*>column.codes, column.stride, job, tags, n, right)
+        n_left = by_code(<const uint16_t*>column.codes, column.stride, job, packed_rows, n, right)
     else:
-        n_left = by_code(<const uint32_t*>column.codes, column.stride, job, tags, n, right)
+        n_left = by_code(<const uint32_t*>column.codes, column.stride, job, packed_rows, n, right)
     job.n_left[item + 1] = n_left
 
 
 cdef void place_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    """Copy one chunk's right rows to their place after all the left ones."""
     cdef const Partition* job = <const Partition*>context
     cdef Py_ssize_t start = item * job.chunk, before = job.n_left[item], n_left = job.n_left[item + 1] - before
     cdef Py_ssize_t all_left = job.n_left[(job.n - 1) // job.chunk + 1]
-    memcpy(job.tags + all_left + start - before, job.right + start, 4 * (min(job.chunk, job.n - start) - n_left))
+    memcpy(job.packed_rows + all_left + start - before, job.right + start, 4 * (min(job.chunk, job.n - start) - n_left))
 
 
 cdef Py_ssize_t partition_by(
-    Growth* growth, Worker* worker, const Split* split, const uint32_t* goes_left, uint32_t* tags, Py_ssize_t n,
+    Growth* growth, Worker* worker, const Split* split, const uint32_t* goes_left, uint32_t* packed_rows, Py_ssize_t n,
     bint parallel,
 ) noexcept nogil:
     cdef Py_ssize_t i, n_levels = split.levels[0] if split.route & SUBSET else 0
-    cdef Py_ssize_t n_chunks = parallel * min(2 * growth.threads.size, <Py_ssize_t>MOST_CHUNKS, n // LEAST_CHUNK)
+    cdef Py_ssize_t n_chunks = 1
     cdef uint8_t* listed = worker.scratch.side_of_code
     cdef Partition job
-    job.problem, job.split, job.listed, job.goes_left = &growth.problem, split, listed, goes_left
-    job.tags, job.n, job.chunk, job.n_left[0] = tags, n, (n - 1) // max(n_chunks, 1) + 1, 0
+    if parallel:
+        n_chunks = max(min(2 * growth.threads.size, <Py_ssize_t>MOST_CHUNKS, n // LEAST_CHUNK), 1)
+    job.problem = &growth.problem
+    job.split = split
+    job.listed = listed
+    job.goes_left = goes_left
+    job.packed_rows = packed_rows
+    job.n = n
+    job.chunk = (n - 1) // n_chunks + 1
+    job.n_left[0] = 0
     job.right = <uint32_t*>room(&worker.scratch, &worker.scratch.entries, 4 * n)
     if job.right == NULL:
         return -1
@@ -167,31 +175,35 @@ cdef Py_ssize_t partition_by(
         listed[split.levels[1 + i]] = 1
     if n_chunks > 1:
         run(growth.threads, partition_chunk, &job, n_chunks)
-        for i in range(1, n_chunks if atomic_load(&growth.threads.status) == 0 else 0):
-            memmove(tags + job.n_left[i], tags + i * job.chunk, 4 * job.n_left[i + 1])
-            job.n_left[i + 1] += job.n_left[i]
+        if atomic_load(&growth.threads.status) == 0:
+            for i in range(1, n_chunks):
+                memmove(packed_rows + job.n_left[i], packed_rows + i * job.chunk, 4 * job.n_left[i + 1])
+                job.n_left[i + 1] += job.n_left[i]
         run(growth.threads, place_chunk, &job, n_chunks)
     else:
         partition_chunk(&job, 0, 0)
         place_chunk(&job, 0, 0)
     for i in range(n_levels):
         listed[split.levels[1 + i]] = 0
-    return job.n_left[max(n_chunks, 1)] if atomic_load(&growth.threads.status) == 0 else -1
+    return job.n_left[n_chunks] if atomic_load(&growth.threads.status) == 0 else -1
 
 
 cdef Py_ssize_t partition_rows(
-    Growth* growth, Worker* worker, const Split* split, uint32_t* tags, Py_ssize_t n, bint parallel
+    Growth* growth, Worker* worker, const Split* split, uint32_t* packed_rows, Py_ssize_t n, bint parallel
 ) noexcept nogil:
-    """Partition tags by a split of a dense column, and count the left ones; -1 if the threads were stopped."""
-    return partition_by(growth, worker, split, NULL, tags, n, parallel)
+    """Partition packed rows by a split of a dense column, and count the left ones; -1 if the threads were stopped."""
+    return partition_by(growth, worker, split, NULL, packed_rows, n, parallel)
 
 
 cdef Py_ssize_t partition_node(Growth* growth, Worker* worker, const OpenNode* open_node, bint parallel) noexcept nogil:
-    """The same for any column. If the node has a block, `worker.goes_left` is left ready for splitting that."""
+    """Partition an open node by its split, of any column, and count the left rows; -1 if stopped.
+
+    If the node has a block, `worker.goes_left` is left ready for splitting that.
+    """
     cdef const Split* split = &open_node.record.split
     cdef const Column* column = &growth.problem.columns[split.column]
     cdef const Entry* entries = sorted_entries(growth, open_node, split.column)
-    cdef uint32_t* tags = growth.tags + open_node.start
+    cdef uint32_t* packed_rows = growth.packed_rows + open_node.start
     cdef uint32_t* goes_left = worker.goes_left
     cdef uint32_t key, low = split.low_key, row_mask = growth.problem.target.row_mask
     cdef uint32_t also_left = column.missing if split.route & MISSING_LEFT else low
@@ -202,14 +214,15 @@ cdef Py_ssize_t partition_node(Growth* growth, Worker* worker, const OpenNode* o
             memset(goes_left, zeros & 255, mask_size(n_rows))
         else:
             for i in range(n):
-                goes_left[(tags[i] & row_mask) >> 5] = zeros
+                goes_left[(packed_rows[i] & row_mask) >> 5] = zeros
         entries, n_entries = column.entries, column.n_entries
     if entries != NULL:
         for i in range(n_entries):
             key = key_of(entries[i])
             put_bit(goes_left, <uint32_t>entries[i] & row_mask, (key <= low) | (key == also_left))
-        return partition_by(growth, worker, split, goes_left, tags, n, parallel)
-    n_left = partition_rows(growth, worker, split, tags, n, parallel)
-    for i in range(n if open_node.block != NULL else 0):
-        put_bit(goes_left, tags[i] & row_mask, i < n_left)
+        return partition_by(growth, worker, split, goes_left, packed_rows, n, parallel)
+    n_left = partition_rows(growth, worker, split, packed_rows, n, parallel)
+    if open_node.block != NULL:
+        for i in range(n):
+            put_bit(goes_left, packed_rows[i] & row_mask, i < n_left)
     return n_left

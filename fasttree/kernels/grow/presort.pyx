@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from fasttree.kernels.base.team cimport Job, fail, run, stopped
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, allocate_large, atomic_load, bit_at, fetch_add
 from fasttree.kernels.grow.gather cimport read_unsorted, sort_read
-from fasttree.kernels.grow.growth cimport Block, constant_bits
+from fasttree.kernels.grow.growth cimport SortedBlock, constant_bits
 from fasttree.kernels.split.node cimport Scratch, room
 from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.table cimport CODE32, RAW, Column
@@ -28,7 +28,7 @@ cdef enum:
     PADDING = 24    # room for the vector partition; also keeps columns out of one cache set
     ROWS_BETWEEN_POLLS = 1 << 16
 
-cdef struct Task:
+cdef struct BlockJob:
     Growth* growth
     const OpenNode* open_node
     const Node* node
@@ -38,6 +38,7 @@ cdef struct Task:
 
 
 cdef void plan_blocks(Growth* growth) noexcept nogil:
+    """Give a slot in a block to each column that is worth sorting."""
     cdef const Column* column
     cdef Py_ssize_t c
     for c in range(growth.problem.n_columns):
@@ -51,17 +52,19 @@ cdef void plan_blocks(Growth* growth) noexcept nogil:
 
 cdef bint new_block(Growth* growth, OpenNode* open_node) noexcept nogil:
     cdef Py_ssize_t length = open_node.n + PADDING
-    open_node.block, open_node.place = <Block*>allocate_large(sizeof(Block) + growth.n_sortable * length * 8), 0
+    open_node.block = <SortedBlock*>allocate_large(sizeof(SortedBlock) + growth.n_sortable * length * 8)
+    open_node.place = 0
     if open_node.block == NULL:
         fail(growth.threads, OUT_OF_MEMORY)
         return False
-    open_node.block[0] = Block(1, length)
+    open_node.block[0] = SortedBlock(1, length)
     return True
 
 
 cdef void share_block(const OpenNode* parent, OpenNode* child, Py_ssize_t offset) noexcept nogil:
     fetch_add(&parent.block.n_holders, 1)
-    child.block, child.place = parent.block, parent.place + offset
+    child.block = parent.block
+    child.place = parent.place + offset
 
 
 cdef void drop_block(OpenNode* open_node) noexcept nogil:
@@ -69,13 +72,13 @@ cdef void drop_block(OpenNode* open_node) noexcept nogil:
         free(open_node.block)
 
 
-cdef inline Entry* varying_entries(const Task* task, Py_ssize_t column) noexcept nogil:
+cdef inline Entry* varying_entries(const BlockJob* task, Py_ssize_t column) noexcept nogil:
     if bit_at(constant_bits(task.open_node), <uint32_t>column):
         return NULL
     return sorted_entries(task.growth, task.open_node, column)
 
 
-cdef void for_columns(Task* task, Job job, Worker* worker, bint parallel) noexcept nogil:
+cdef void for_columns(BlockJob* task, Job job, Worker* worker, bint parallel) noexcept nogil:
     cdef Py_ssize_t n_columns = task.growth.problem.n_columns
     task.share = 1 + n_columns // (32 * task.growth.threads.size) if parallel else n_columns
     if parallel:
@@ -85,13 +88,14 @@ cdef void for_columns(Task* task, Job job, Worker* worker, bint parallel) noexce
 
 
 cdef void read_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Task* task = <const Task*>context
+    cdef const BlockJob* task = <const BlockJob*>context
     cdef const Problem* problem = &task.growth.problem
     cdef Node tile = task.node[0]
     cdef Py_ssize_t c, start = item * TILE * TILES_PER_ITEM, end = min(start + TILE * TILES_PER_ITEM, tile.n)
     cdef Entry* entries
     while start < end:
-        tile.tags, tile.n = task.node.tags + start, min(<Py_ssize_t>TILE, end - start)
+        tile.packed_rows = task.node.packed_rows + start
+        tile.n = min(<Py_ssize_t>TILE, end - start)
         for c in range(problem.n_columns):
             entries = varying_entries(task, c)
             if entries != NULL:
@@ -100,7 +104,7 @@ cdef void read_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
 
 
 cdef void sort_columns(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Task* task = <const Task*>context
+    cdef const BlockJob* task = <const BlockJob*>context
     cdef Scratch* scratch = &task.growth.workers[worker].scratch
     cdef Py_ssize_t c, n = task.node.n
     cdef Entry* spare = <Entry*>room(scratch, &scratch.entries, 12 * n)
@@ -114,22 +118,24 @@ cdef void sort_columns(void* context, Py_ssize_t item, int worker) noexcept nogi
 
 
 cdef bint presort(Growth* growth, Worker* worker, OpenNode* open_node, const Node* node, bint parallel) noexcept nogil:
-    cdef Task task = Task(growth, open_node, node, NULL, NULL, 0)
+    """Give the node a block of its sorted columns. False if the threads were stopped."""
+    cdef BlockJob task = BlockJob(growth, open_node, node, NULL, NULL, 0)
     cdef Py_ssize_t item, n_items = (node.n - 1) // (TILE * TILES_PER_ITEM) + 1
     if not new_block(growth, open_node):
         return False
     if parallel:
         run(growth.threads, read_tiles, &task, n_items)
-    for item in range(0 if parallel else n_items):
-        if not stopped(growth.threads, worker.number):
-            read_tiles(&task, item, worker.number)
+    else:
+        for item in range(n_items):
+            if not stopped(growth.threads, worker.number):
+                read_tiles(&task, item, worker.number)
     if atomic_load(&growth.threads.status) == 0:
         for_columns(&task, sort_columns, worker, parallel)
     return atomic_load(&growth.threads.status) == 0
 
 
 cdef void partition_columns(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Task* task = <const Task*>context
+    cdef const BlockJob* task = <const BlockJob*>context
     cdef const Growth* growth = task.growth
     cdef Scratch* scratch = &growth.workers[worker].scratch
     cdef Py_ssize_t c, n_left, n = task.open_node.n
@@ -155,13 +161,13 @@ cdef void split_block(
     Growth* growth, Worker* worker, const OpenNode* parent, Py_ssize_t n_left, OpenNode** children, bint parallel
 ) noexcept nogil:
     """Partition by `worker.goes_left`, for two children, of which a leaf is NULL."""
-    cdef Task task = Task(growth, parent, NULL, worker.goes_left, NULL, 0)
+    cdef BlockJob task = BlockJob(growth, parent, NULL, worker.goes_left, NULL, 0)
     cdef int side
     if children[0] != NULL or children[1] != NULL:
         for_columns(&task, partition_columns, worker, parallel)
     for side in range(2):
         if children[side] != NULL:
-            share_block(parent, children[side], side * n_left)
+            share_block(parent, children[side], n_left if side else 0)
 
 
 cdef void filter_block(
@@ -171,7 +177,7 @@ cdef void filter_block(
 
     Once no other child needs the parent's entries, the first may take its own in place.
     """
-    cdef Task task = Task(growth, parent, NULL, worker.goes_left, children, 0)
+    cdef BlockJob task = BlockJob(growth, parent, NULL, worker.goes_left, children, 0)
     if in_place:
         share_block(parent, children[0], 0)
     if (in_place or new_block(growth, children[0])) and (children[1] == NULL or new_block(growth, children[1])):

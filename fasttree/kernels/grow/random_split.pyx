@@ -35,27 +35,27 @@ cdef inline bint has_amounts(const Search* search) noexcept nogil:
 
 
 cdef bint list_amounts(Search* search) noexcept nogil:
-    """Look up once, for all RAW columns, what each of the node's rows adds. False if memory runs out."""
+    """Look up once, for all RAW columns, what each of the node's rows adds to a bin. False if memory runs out."""
     cdef Node view = search.node  # copies, which the compiler can see that the amounts do not overlap
     cdef Target target = view.target[0]
     cdef Py_ssize_t i, n = view.n, size = padded(n)
     cdef double weight, centre = 0 if target.n_classes else view.centre[0]
-    cdef uint32_t tag
+    cdef uint32_t packed_row
     if not has_amounts(search):
         return True
     cdef double* amounts = <double*>room(search.scratch, &search.scratch.row_values, 8 * 3 * size)
     if amounts == NULL:
         return False
     for i in range(n):
-        tag = view.tags[i]
-        weight = weight_of(&view, tag)
+        packed_row = view.packed_rows[i]
+        weight = weight_of(&view, packed_row)
         amounts[2 * size + i] = 1
         if target.n_classes:
-            amounts[size + i] = weight * label_of(&target, tag)
+            amounts[size + i] = weight * label_of(&target, packed_row)
             amounts[i] = weight - amounts[size + i]
         else:
             amounts[size + i] = weight
-            amounts[i] = weight * (target.y[tag] - centre)
+            amounts[i] = weight * (target.y[packed_row] - centre)
     for i in range(n, size):
         amounts[i] = amounts[size + i] = amounts[2 * size + i] = 0
     return True
@@ -72,7 +72,7 @@ cdef uint32_t last_code_below(const double* values, uint32_t low, uint32_t high,
 
 
 cdef bint draw_between(const Search* search, double low, double high, Candidate* candidate) noexcept nogil:
-    """False if the column is constant. With no known value, `low` is above `high`."""
+    """Draw the candidate's threshold. False if the column is constant; with no known value, `low` is above `high`."""
     cdef uint64_t state = scramble(search.seed ^ scramble(candidate.column + 1))
     cdef double share = draw_unit(&state)
     candidate.constant = low > high or (low == high and not candidate.has_missing)
@@ -86,31 +86,37 @@ cdef bint draw_between(const Search* search, double low, double high, Candidate*
 
 
 cdef double* draw_by_value(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
-    """The node's values of a RAW column, in `scratch.entries` after room for as many entries."""
+    """Draw a threshold for a RAW column, and return the node's values; NULL if there is no split.
+
+    They lie in `scratch.entries`, after room for as many entries.
+    """
     cdef const Node* node = &search.node
     cdef double* values = <double*>room(scratch, &scratch.entries, 8 * (2 * node.n + 4))
     cdef double low = 0, high = 0
     if values == NULL:
         return NULL
     values += node.n
-    read_rows(search.problem.cells, candidate.column, node.tags, node.target.row_mask, node.n, values)
+    read_rows(search.problem.cells, candidate.column, node.packed_rows, node.target.row_mask, node.n, values)
     candidate.has_missing = extremes(values, node.n, &low, &high)
     return values if draw_between(search, low, high, candidate) else NULL
 
 
 cdef Entry* as_entries(const Node* node, double* values, Candidate* candidate) noexcept nogil:
-    """With the key 0 on the left, 1 on the right and the top one if missing."""
+    """Return an entry for each value, with the key 0 on the left, 1 on the right and the top one if missing."""
     cdef Entry* entries = <Entry*>values - node.n
     cdef double threshold = candidate.threshold
     cdef Py_ssize_t i
     candidate.low_key = 0
     for i in range(node.n):
-        entries[i] = make_entry((values[i] > threshold) | -<uint32_t>(values[i] != values[i]), node.tags[i])
+        entries[i] = make_entry((values[i] > threshold) | -<uint32_t>(values[i] != values[i]), node.packed_rows[i])
     return entries
 
 
 cdef Entry* draw_by_code(Search* search, Scratch* scratch, Candidate* candidate, Py_ssize_t* n) noexcept nogil:
-    """The node's `n` entries: for a SPARSE column, perhaps not those of zero."""
+    """Draw a threshold for a coded column, and return the node's `n` entries; NULL if there is no split.
+
+    A SPARSE column may leave out those of zero.
+    """
     cdef const Column* column = &search.problem.columns[candidate.column]
     cdef uint32_t key, low = column.missing, high = 0, missing = column.missing
     cdef Py_ssize_t i, n_missing = 0
@@ -162,6 +168,7 @@ cdef void weigh_sides(
 
 
 cdef void draw_threshold(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    """Draw a split of one numeric column, and find its loss."""
     cdef const Column* column = &search.problem.columns[candidate.column]
     cdef const Node* node = &search.node
     cdef Py_ssize_t i, n = node.n
@@ -178,7 +185,8 @@ cdef void draw_threshold(Search* search, Scratch* scratch, Candidate* candidate)
             )
             aim(search, scratch, candidate.column, &cut)
             consider(node, &cut, left, bin_weight(node, left), left[2])
-            candidate.loss, candidate.left_rows = cut.loss, cut.left_rows
+            candidate.loss = cut.loss
+            candidate.left_rows = cut.left_rows
             return
         entries = NULL if values == NULL else as_entries(node, values, candidate)
     else:
@@ -194,4 +202,5 @@ cdef void draw_threshold(Search* search, Scratch* scratch, Candidate* candidate)
         scan_entries(node, sort_entries(entries, entries + n, n), n, n, &cut, scratch)
     else:
         weigh_sides(node, entries, n, low, also_left, n < node.n and column.zero <= low, &cut, scratch.sums)
-    candidate.loss, candidate.left_rows = cut.loss, cut.left_rows
+    candidate.loss = cut.loss
+    candidate.left_rows = cut.left_rows

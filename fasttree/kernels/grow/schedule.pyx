@@ -15,8 +15,8 @@ from fasttree.kernels.base.team cimport (
 )
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load, fetch_add, seconds, yield_core
 from fasttree.kernels.grow.best_first cimport BestFirst, offer_split, start_best_first, take_best
-from fasttree.kernels.grow.count cimport keeps_histograms
 from fasttree.kernels.grow.growth cimport OpenNode
+from fasttree.kernels.grow.kept_histograms cimport keeps_histograms
 
 cdef enum:
     CELLS_FOR_A_TEAM = 40000  # less work than this is done before threads could be woken
@@ -51,13 +51,17 @@ cdef inline bint needs_team(const Growth* growth, const OpenNode* open_node) noe
 
 
 cdef inline bint shares_search(const Growth* growth, const OpenNode* open_node) noexcept nogil:
-    """For a node of a tree that grows best first. However few its rows, it has all its bins to sweep."""
+    """Whether all threads work on this node of a best-first tree.
+
+    However few its rows, it has all its bins to sweep.
+    """
     return needs_team(growth, open_node) or (
         growth.threads.size > 1 and open_node.bins != NULL and growth.problem.bins_size >= SUMS_FOR_A_TEAM
     )
 
 
 cdef void finish(Growth* growth, Worker* worker, OpenNode* open_node) noexcept nogil:
+    """Report the progress that a node made, and close it."""
     if open_node.record.children == NULL:
         worker.settled += open_node.record.summary.rows
     if worker.settled > 256:
@@ -73,6 +77,7 @@ cdef void split_node(Growth* growth, Worker* worker, OpenNode* open_node, bint p
 
 
 cdef void give_away(Pool* pool, Worker* worker) noexcept nogil:
+    """Move the worker's oldest open nodes to the pool, if they are enough work."""
     cdef OpenNode** nodes = <OpenNode**>worker.stack.data
     cdef Py_ssize_t n = 1 + height(&worker.stack) // 64 * 32
     cdef void* place
@@ -176,7 +181,7 @@ cdef void grow_depth_first(Growth* growth) noexcept nogil:
 
 
 cdef void grow_best_first(Growth* growth, Worker* worker, int64_t max_leaves, bint parallel) noexcept nogil:
-    """The worker's open nodes may gain `max_leaves` - 1 leaves among them."""
+    """Split the worker's open nodes in the order of gain, until they have gained `max_leaves` - 1 leaves among them."""
     cdef BestFirst queue = start_best_first(max_leaves)
     cdef OpenNode* open_node
     cdef bint fits = False

@@ -3,19 +3,20 @@
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport BLEND, C45, MISSING_LEFT, SAW_MISSING, SUBSET, WRONG_SPLIT, is_listed
 from fasttree.kernels.grow.growth cimport nth_record
-from fasttree.kernels.split.node cimport value_of
 from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.source cimport read_cell
 
 
 cdef void verify_sides(Growth* growth, const Split* split, const Node* children) noexcept nogil:
-    """Each row of a CART node's two children is on the side that predicting it would take."""
+    """Fail unless each row of a CART node's two children is on the side that predicting it would take."""
     cdef bint goes_left, missing_left = (split.route & MISSING_LEFT) != 0
     cdef Py_ssize_t i, side
     cdef double value
     for side in range(2):
         for i in range(children[side].n):
-            value = read_cell(growth.problem.cells, children[side].tags[i] & children.target.row_mask, split.column)
+            value = read_cell(
+                growth.problem.cells, children[side].packed_rows[i] & children.target.row_mask, split.column
+            )
             if value != value:
                 goes_left = missing_left
             elif split.route & SUBSET:
@@ -26,22 +27,19 @@ cdef void verify_sides(Growth* growth, const Split* split, const Node* children)
                 fail(growth.threads, WRONG_SPLIT)
 
 
-cdef void verify_gain(Growth* growth, const Record* record, Bounds bounds) noexcept nogil:
-    """The losses of the children, which were summarised from their rows, give the gain."""
+cdef void verify_gain(Growth* growth, const Record* record) noexcept nogil:
+    """Fail unless the losses of the children, which were summarised from their rows, give the split's gain."""
     cdef const Problem* problem = &growth.problem
     cdef double excess = record.summary.loss - record.split.gain
     cdef double slack = 1e-6 * (abs(record.summary.loss) + record.split.gain)
-    cdef double value = value_of(&problem.target, &record.summary, 0)
     cdef Py_ssize_t branch
     cdef bint divides_rows = record.split.route & BLEND and record.split.route & SAW_MISSING
     if divides_rows or problem.columns[record.split.column].cross_fitted:
         return  # these gains are not over all the rows
-    if problem.target.gradients != NULL and (problem.directions != NULL or not bounds.lower < value < bounds.upper):
-        return  # nor is the loss of a clipped node
     for branch in range(record.split.n_branches):
         excess -= nth_record(growth, record.children, branch).summary.loss
     if problem.target.n_classes:
         slack += 1e-9 * record.summary.weight + 64 * problem.target.negligible
-    # C4.5 pays for its choice of cuts, and boosting for clipping a step, so their gains may be less.
-    if excess < -slack or (excess > slack and problem.learner != C45 and problem.target.gradients == NULL):
+    # C4.5 pays for its choice of cuts, so its gains may be less.
+    if excess < -slack or (excess > slack and problem.learner != C45):
         fail(growth.threads, WRONG_SPLIT)

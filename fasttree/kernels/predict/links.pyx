@@ -40,8 +40,10 @@ def softmax(raw):
     predictions = np.empty((n, width))
     cdef double* out = <double*>address(predictions, "float64", n * width)
     cdef double highest, total
+    if width == 0:
+        return predictions
     with nogil:
-        for _ in range(n if width else 0):
+        for _ in range(n):
             highest, total = scores[0], 0
             for k in range(width):
                 highest = max(highest, scores[k])

@@ -23,7 +23,9 @@ cdef enum:
 
 
 cdef inline int kind_of(int route) noexcept:
-    return AMONG if route & SUBSET else ABOVE if route & MISSING_LEFT else AT_MOST
+    if route & SUBSET:
+        return AMONG
+    return ABOVE if route & MISSING_LEFT else AT_MOST
 
 
 cdef bint plan_tree(const Routing* routing, Masks* masks, Turn* turns) noexcept:
@@ -51,7 +53,8 @@ cdef bint plan_tree(const Routing* routing, Masks* masks, Turn* turns) noexcept:
             first_leaf[turned] = first_leaf[node] + n_leaves[straight]
             if kind_of(routing.route[node]) != kind:
                 continue
-            turns.threshold, turns.column = routing.threshold[node], routing.feature[node]
+            turns.threshold = routing.threshold[node]
+            turns.column = routing.feature[node]
             turns.lost = ((1ULL << n_leaves[straight]) - 1) << first_leaf[node]
             if kind == AMONG:
                 subset = routing.subsets + <Py_ssize_t>routing.threshold[node]

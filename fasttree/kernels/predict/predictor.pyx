@@ -11,7 +11,7 @@ from fasttree.kernels.base.memory cimport Buffer, address, append, release
 from fasttree.kernels.base.team cimport Team, Threads, fail, run, stopped
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, REFUSED, prefetch
 from fasttree.kernels.predict.masks cimport MASK_ROWS, MaskPlan, Masks, find_leaves
-from fasttree.kernels.predict.walk cimport Layout, Part, Step, Tile, lay_out, spread, walk, walk_columns
+from fasttree.kernels.predict.walk cimport Part, RowTile, Step, TreeSteps, lay_out, spread, walk, walk_columns
 from fasttree.kernels.predict.zeros cimport SparsePlan, ZeroPaths, leave_zero_paths
 from fasttree.kernels.table.source cimport (
     Cells, Source, all_finite, any_infinite, clear_tile, holds_floats, is_packed, read_column, read_tile, view_matrix,
@@ -38,14 +38,14 @@ cdef struct Values:
     bint narrow  # uint32 rather than double
     Py_ssize_t score  # the first that they add to
 
-cdef struct Visit:
+cdef struct RowPart:
     int64_t row
     int64_t node
     double share
 
-cdef struct Pass:
+cdef struct Prediction:
     Threads* threads
-    const Layout* layouts
+    const TreeSteps* layouts
     const Values* values
     Py_ssize_t n_trees
     Py_ssize_t n_values
@@ -74,7 +74,7 @@ class InfiniteValueError(ValueError):
     pass
 
 
-cdef inline void add_values(const Pass* job, const Value* values, double share, double* out) noexcept nogil:
+cdef inline void add_values(const Prediction* job, const Value* values, double share, double* out) noexcept nogil:
     cdef Py_ssize_t k
     cdef double total = 0 if job.n_classes else 1
     for k in range(job.n_classes):
@@ -83,7 +83,9 @@ cdef inline void add_values(const Pass* job, const Value* values, double share, 
         out[k] += share * (values[k] / total)
 
 
-cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out) noexcept nogil:
+cdef inline void add_leaf(
+    const Prediction* job, Py_ssize_t tree, Py_ssize_t leaf, double share, double* out
+) noexcept nogil:
     cdef Py_ssize_t k
     if job.start != NULL:
         for k in range(job.n_values):
@@ -95,14 +97,15 @@ cdef inline void add_leaf(const Pass* job, Py_ssize_t tree, Py_ssize_t leaf, dou
 
 
 cdef inline void add_leaves(
-    const Pass* job, const Value* values, const uint32_t* leaves, Py_ssize_t n, double* out
+    const Prediction* job, const Value* values, const uint32_t* leaves, Py_ssize_t n, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double first, second
     if job.n_classes == 2 and job.n_values == 2:
         for i in range(n):
             prefetch(values + 2 * <Py_ssize_t>leaves[min(i + 24, n - 1)])
-            first, second = values[2 * <Py_ssize_t>leaves[i]], values[2 * <Py_ssize_t>leaves[i] + 1]
+            first = values[2 * <Py_ssize_t>leaves[i]]
+            second = values[2 * <Py_ssize_t>leaves[i] + 1]
             out[2 * i] += first / (first + second)
             out[2 * i + 1] += second / (first + second)
         return
@@ -111,7 +114,7 @@ cdef inline void add_leaves(
         add_values(job, values + leaves[i] * job.n_values, 1, out + i * job.n_values)
 
 
-cdef inline void start_scores(const Pass* job, Py_ssize_t n, double* out) noexcept nogil:
+cdef inline void start_scores(const Prediction* job, Py_ssize_t n, double* out) noexcept nogil:
     cdef Py_ssize_t i, k
     if job.start == NULL:
         memset(out, 0, n * job.n_scores * sizeof(double))
@@ -121,7 +124,7 @@ cdef inline void start_scores(const Pass* job, Py_ssize_t n, double* out) noexce
             out[i * job.n_scores + k] = job.start[k]
 
 
-cdef inline void finish_scores(const Pass* job, Py_ssize_t n, double* out) noexcept nogil:
+cdef inline void finish_scores(const Prediction* job, Py_ssize_t n, double* out) noexcept nogil:
     cdef Py_ssize_t i
     if job.start == NULL and job.n_trees > 1:
         for i in range(n * job.n_scores):
@@ -129,7 +132,7 @@ cdef inline void finish_scores(const Pass* job, Py_ssize_t n, double* out) noexc
 
 
 cdef inline void add_terms(
-    const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t n, double* out
+    const Prediction* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t n, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, k, width = job.n_scores
     cdef const double* values = <const double*>job.values[tree].data
@@ -144,7 +147,7 @@ cdef inline void add_terms(
 
 
 cdef void write_whole_rows(
-    const Pass* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t start, Py_ssize_t n
+    const Prediction* job, Py_ssize_t tree, const uint32_t* leaves, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t i, size = job.row_size
     cdef char* out = job.out + start * size
@@ -166,19 +169,21 @@ cdef void write_whole_rows(
 
 
 cdef bint write_parts(
-    const Pass* job, Py_ssize_t tree, const double* cells, uint32_t node, Py_ssize_t row, Buffer* scratch
+    const Prediction* job, Py_ssize_t tree, const double* cells, uint32_t node, Py_ssize_t row, Buffer* scratch
 ) noexcept nogil:
     cdef Py_ssize_t i, n = spread(&job.layouts[tree], cells, node, scratch)
     cdef const Part* parts = <const Part*>scratch.data
     cdef Part largest = Part(node, 0)
-    cdef Visit* visits
+    cdef RowPart* visits
     if n < 0:
         return False
     if job.mode == PARTS:
-        visits = <Visit*>append(&job.visits[row // job.item_rows], n * sizeof(Visit))
-        for i in range(n if visits != NULL else 0):
-            visits[i] = Visit(row, parts[i].node, parts[i].share)
-        return visits != NULL
+        visits = <RowPart*>append(&job.visits[row // job.item_rows], n * sizeof(RowPart))
+        if visits == NULL:
+            return False
+        for i in range(n):
+            visits[i] = RowPart(row, parts[i].node, parts[i].share)
+        return True
     for i in range(n):
         if job.mode == COMBINE:
             add_leaf(job, tree, parts[i].node, parts[i].share, <double*>(job.out + row * job.row_size))
@@ -191,12 +196,12 @@ cdef bint write_parts(
 
 
 cdef int predict_tile(
-    const Pass* job, Py_ssize_t start, Py_ssize_t n, double* copy, uint32_t* nodes, Buffer* scratch
+    const Prediction* job, Py_ssize_t start, Py_ssize_t n, double* copy, uint32_t* nodes, Buffer* scratch
 ) noexcept nogil:
-    """Returns the reason to stop, or 0."""
+    """Predict `n` rows from `start` on, and return the reason to stop, or 0."""
     cdef Py_ssize_t i, tree, width = job.cells.n_columns
     cdef double* scores = <double*>(job.out + start * job.row_size)
-    cdef Tile tile = Tile(<const char*>copy, False, False, job.zero_paths != NULL, width, n)
+    cdef RowTile tile = RowTile(<const char*>copy, False, False, job.zero_paths != NULL, width, n)
     if job.in_place:
         tile.data = job.cells.first.data + start * job.cells.first.stride
         tile.single = job.cells.column_stride == 4
@@ -210,7 +215,8 @@ cdef int predict_tile(
     if tile.started:
         leave_zero_paths(job.zero_paths, job.layouts, job.n_trees, &job.cells, start, n, copy, nodes)
     for tree in range(job.n_trees):
-        nodes += n if tile.started and tree > 0 else 0
+        if tile.started and tree > 0:
+            nodes += n
         walk(&job.layouts[tree], &tile, nodes)
         if job.mode != PARTS and (not job.layouts[tree].blends or tile.finite and job.layouts[tree].numeric):
             write_whole_rows(job, tree, nodes, start, n)
@@ -224,7 +230,9 @@ cdef int predict_tile(
     return 0
 
 
-cdef int predict_columns(const Pass* job, Py_ssize_t start, Py_ssize_t n, double* tile, uint32_t* nodes) noexcept nogil:
+cdef int predict_columns(
+    const Prediction* job, Py_ssize_t start, Py_ssize_t n, double* tile, uint32_t* nodes
+) noexcept nogil:
     """As `predict_tile`, with the cells held column by column."""
     cdef Py_ssize_t column, tree
     cdef double* scores = <double*>(job.out + start * job.row_size)
@@ -246,7 +254,7 @@ cdef int predict_columns(const Pass* job, Py_ssize_t start, Py_ssize_t n, double
 
 
 cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Pass* job = <const Pass*>context
+    cdef const Prediction* job = <const Prediction*>context
     cdef Py_ssize_t n, start = item * job.item_rows, end = min(start + job.item_rows, job.cells.n_rows)
     cdef Py_ssize_t n_copied = 0 if job.in_place else job.tile_rows * job.cells.n_columns
     cdef double* copy = <double*>calloc(n_copied + job.tile_rows * (job.n_trees if job.zero_paths else 2), 8)
@@ -267,15 +275,19 @@ cdef void predict_item(void* context, Py_ssize_t item, int worker) noexcept nogi
     free(copy)
 
 
-cdef void walk_trees_together(const Layout* layouts, Py_ssize_t n, const double* row, uint32_t* nodes) noexcept nogil:
-    """Trees, rather than rows, side by side. The trees must be numeric and the row finite."""
+cdef void walk_trees_together(
+    const TreeSteps* layouts, Py_ssize_t n, const double* row, uint32_t* nodes
+) noexcept nogil:
+    """Walk one row down `n` trees side by side. The trees must be numeric and the row finite."""
     cdef const Step* steps[TREES_SIDE_BY_SIDE]
     cdef int walking[TREES_SIDE_BY_SIDE]
     cdef Py_ssize_t i, n_left
     cdef int tree, _, rounds = layouts[0].first_steps + 1
     cdef const Step* step
     for tree in range(n):
-        steps[tree], nodes[tree], walking[tree] = layouts[tree].steps, 0, tree
+        steps[tree] = layouts[tree].steps
+        nodes[tree] = 0
+        walking[tree] = tree
     while n:
         for _ in range(rounds):
             for i in range(n):
@@ -289,7 +301,7 @@ cdef void walk_trees_together(const Layout* layouts, Py_ssize_t n, const double*
         n = n_left
 
 
-cdef void combine_one_row(const Pass* job, const Tile* tile, bint plain, double* out) noexcept nogil:
+cdef void combine_one_row(const Prediction* job, const RowTile* tile, bint plain, double* out) noexcept nogil:
     cdef uint32_t nodes[TREES_SIDE_BY_SIDE]
     cdef Py_ssize_t i, n, first = 0
     start_scores(job, 1, out)
@@ -312,9 +324,9 @@ cdef class Predictor:
     are summed, as model/combination.py describes. Nothing in it changes once made, so any number of threads may use it.
     """
 
-    cdef Layout* layouts
+    cdef TreeSteps* layouts
     cdef Values* values
-    cdef Pass plan
+    cdef Prediction plan
     cdef Py_ssize_t n_columns
     cdef bint numeric
     cdef bint blends
@@ -326,9 +338,9 @@ cdef class Predictor:
     cdef Predictor narrow   # with the layout of its trees
 
     def __cinit__(self, trees, values, Py_ssize_t n_classes, Py_ssize_t n_columns, start=()):
-        cdef Layout* layout
+        cdef TreeSteps* layout
         cdef Py_ssize_t i, n_nodes
-        self.layouts = <Layout*>calloc(len(trees), sizeof(Layout))
+        self.layouts = <TreeSteps*>calloc(len(trees), sizeof(TreeSteps))
         self.values = <Values*>calloc(len(trees), sizeof(Values))
         if self.layouts == NULL or self.values == NULL:
             raise MemoryError()
@@ -373,7 +385,7 @@ cdef class Predictor:
         free(self.layouts)
         free(self.values)
 
-    cdef int plan_sparse(self, Pass* job) except -1:
+    cdef int plan_sparse(self, Prediction* job) except -1:
         cdef SparsePlan sparse
         if self.sparse is None:
             trees, _, _, values = zip(*self.held)
@@ -388,17 +400,19 @@ cdef class Predictor:
             job.zero_paths = &self.sparse.paths
         return 0
 
-    cdef bint plan_columns(self, Pass* job) noexcept:
+    cdef bint plan_columns(self, Prediction* job) noexcept:
         """Whether it pays to hold tiles column by column: for masks, or to partition rows that are stored so."""
         job.tile_rows = min(TILE_OF_COLUMNS // self.n_columns, 4096, job.cells.n_rows // job.threads.size + 1)
         if self.mask_plan.masks != NULL and job.cells.n_rows >= FEWEST_ROWS_FOR_MASKS:
-            job.masks, job.tile_rows, job.by_columns = self.mask_plan.masks, MASK_ROWS, True
+            job.masks = self.mask_plan.masks
+            job.tile_rows = MASK_ROWS
+            job.by_columns = True
         elif job.cells.fields != NULL or job.cells.column_stride > job.cells.first.stride:
             # Each node that rows come to has a cost of its own. Numeric trees that share a tile of rows walk as fast.
             job.by_columns = job.tile_rows >= self.most_nodes and (job.n_trees == 1 or not self.numeric)
         return job.by_columns
 
-    cdef Py_ssize_t plan_pass(self, Pass* job, Source source, int mode, Team team) except -1:
+    cdef Py_ssize_t plan_pass(self, Prediction* job, Source source, int mode, Team team) except -1:
         """Fill in `job`, and return the number of items."""
         cdef Py_ssize_t n_rows = source.cells.n_rows, n_trees = self.plan.n_trees
         if source.cells.n_columns != self.n_columns:
@@ -420,7 +434,7 @@ cdef class Predictor:
         job.item_rows = job.tile_rows * max(1, job.item_rows // job.tile_rows)
         return (n_rows + job.item_rows - 1) // job.item_rows
 
-    cdef int run_pass(self, Pass* job, Py_ssize_t n_items, Team team) except -1:
+    cdef int run_pass(self, Prediction* job, Py_ssize_t n_items, Team team) except -1:
         with nogil:
             run(job.threads, predict_item, job, n_items)
         team.check()
@@ -429,7 +443,7 @@ cdef class Predictor:
         return 0
 
     cdef object fill(self, object out, Source source, int mode, object table, Team team):
-        cdef Pass job
+        cdef Prediction job
         cdef Py_ssize_t n_items = self.plan_pass(&job, source, mode, team)
         if n_items > 0:
             job.row_size = out.nbytes // len(out)
@@ -457,7 +471,7 @@ cdef class Predictor:
 
     def parts(self, Source source not None, Team team not None):
         """For one tree, (row, leaf, share) for every leaf that each row reaches, in row order."""
-        cdef Pass job
+        cdef Prediction job
         cdef Py_ssize_t i, n_items = self.plan_pass(&job, source, PARTS, team)
         job.row_size = 0
         job.visits = <Buffer*>calloc(n_items + 1, sizeof(Buffer))
@@ -473,8 +487,8 @@ cdef class Predictor:
         visits = np.frombuffer(data, dtype=[("row", "i8"), ("leaf", "i8"), ("share", "f8")])
         return visits["row"].copy(), visits["leaf"].copy(), visits["share"].copy()
 
-    cdef bint read_one_row(self, object matrix, bint may_have_gaps, Tile* tile):
-        """Into the tile's own data. False if the short path does not suit."""
+    cdef bint read_one_row(self, object matrix, bint may_have_gaps, RowTile* tile):
+        """Copy a matrix of one row into the tile. False if the short path does not suit."""
         cdef Py_buffer view
         cdef Cells cells
         if self.n_columns > SHORT_ROW:
@@ -493,7 +507,7 @@ cdef class Predictor:
     def leaf_of_one_row(self, matrix, bint may_have_gaps=False):
         """The short path for a NumPy row that the tree does not divide; -1 for anything else."""
         cdef double row[SHORT_ROW]
-        cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
+        cdef RowTile tile = RowTile(<const char*>row, False, True, False, self.n_columns, 1)
         cdef uint32_t node
         if not self.read_one_row(matrix, may_have_gaps, &tile):
             return -1
@@ -503,7 +517,7 @@ cdef class Predictor:
     def scores_of_one_row(self, matrix, bint may_have_gaps=False):
         """The short path for a NumPy row that the trees do not divide; None for anything else."""
         cdef double row[SHORT_ROW]
-        cdef Tile tile = Tile(<const char*>row, False, True, False, self.n_columns, 1)
+        cdef RowTile tile = RowTile(<const char*>row, False, True, False, self.n_columns, 1)
         if not self.read_one_row(matrix, may_have_gaps, &tile):
             return None
         out = np.empty((1, self.plan.n_scores))

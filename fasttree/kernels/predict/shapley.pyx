@@ -40,7 +40,7 @@ cdef struct Game:  # one tree
     const double* weights
     Py_ssize_t n_points
 
-cdef struct Level:  # of the walk; level 0 is the root, which every row hits
+cdef struct PathLevel:  # of the walk; level 0 is the root, which every row hits
     Py_ssize_t node
     Py_ssize_t next_branch
     int32_t earlier  # the level of the previous branch on the same column, or 0
@@ -51,7 +51,7 @@ cdef struct Level:  # of the walk; level 0 is the root, which every row hits
     double* product  # (points, rows)
     double* below    # (n_values, points, rows)
 
-cdef struct Job:
+cdef struct ShapleyJob:
     Threads* threads
     const Cells* cells
     const Game* games
@@ -62,17 +62,17 @@ cdef struct Job:
     Py_ssize_t item_rows
     double* out  # (rows, columns, n_values)
 
-cdef struct Block:  # of rows
+cdef struct RowBlock:  # of rows
     Py_ssize_t n
     Py_ssize_t n_columns
     Py_ssize_t n_values
     const double* tile
     double* out
-    Level* levels
+    PathLevel* levels
     int32_t* latest  # by column, the level of the nearest branch on it, or 0
 
 
-cdef void arrive(const Game* game, const Block* block, Level* level) noexcept nogil:
+cdef void arrive(const Game* game, const RowBlock* block, PathLevel* level) noexcept nogil:
     cdef Py_ssize_t i, k, node = level.node, size = game.n_points * block.n
     cdef const double* cells = block.tile + max(game.routing.feature[node], 0)
     cdef double value
@@ -88,11 +88,11 @@ cdef void arrive(const Game* game, const Block* block, Level* level) noexcept no
             level.below[k * size + i] = value * level.product[i]
 
 
-cdef void descend(const Game* game, const Block* block, Level* parent) noexcept nogil:
-    cdef Level* child = parent + 1
+cdef void descend(const Game* game, const RowBlock* block, PathLevel* parent) noexcept nogil:
+    cdef PathLevel* child = parent + 1
     cdef Py_ssize_t i, point, n = block.n, column = game.routing.feature[parent.node]
     cdef int32_t branch = <int32_t>parent.next_branch
-    cdef const Level* earlier = block.levels + block.latest[column]
+    cdef const PathLevel* earlier = block.levels + block.latest[column]
     cdef double t, before, on_hit, on_miss, share
     cdef double otherwise[MOST_ROWS]
     parent.next_branch += 1
@@ -101,7 +101,7 @@ cdef void descend(const Game* game, const Block* block, Level* parent) noexcept 
     child.z = earlier.z * share
     child.earlier = block.latest[column]
     block.latest[column] = <int32_t>(child - block.levels)
-    for i in range(n):
+    for i in range(n):  # products, so that the loop becomes vector instructions
         child.hit[i] = earlier.hit[i] * (parent.branch[i] == branch)
         child.miss[i] = earlier.hit[i] * (parent.branch[i] >= 0) - child.hit[i]
         otherwise[i] = share * (1 - child.hit[i] - child.miss[i])
@@ -117,8 +117,8 @@ cdef void descend(const Game* game, const Block* block, Level* parent) noexcept 
     arrive(game, block, child)
 
 
-cdef void ascend(const Game* game, const Block* block, const Level* child) noexcept nogil:
-    cdef const Level* parent = child - 1
+cdef void ascend(const Game* game, const RowBlock* block, const PathLevel* child) noexcept nogil:
+    cdef const PathLevel* parent = child - 1
     cdef Py_ssize_t i, k, point, start, n = block.n, column = game.routing.feature[parent.node]
     cdef double t, before, on_hit, on_miss, earlier_z = block.levels[child.earlier].z
     cdef double credit[MOST_ROWS]
@@ -139,8 +139,8 @@ cdef void ascend(const Game* game, const Block* block, const Level* child) noexc
         parent.below[i] += child.below[i]
 
 
-cdef void play(const Game* game, const Block* block) noexcept nogil:
-    cdef Level* level = block.levels
+cdef void play(const Game* game, const RowBlock* block) noexcept nogil:
+    cdef PathLevel* level = block.levels
     cdef Py_ssize_t i
     level.z = 1
     for i in range(block.n):
@@ -159,8 +159,8 @@ cdef void play(const Game* game, const Block* block) noexcept nogil:
             level -= 1
 
 
-cdef int play_all(const Job* job, Block* block, Py_ssize_t start, double* memory, int worker) noexcept nogil:
-    """Returns the reason to stop, or 0."""
+cdef int play_all(const ShapleyJob* job, RowBlock* block, Py_ssize_t start, double* memory, int worker) noexcept nogil:
+    """Add every tree's values for a block of rows, and return the reason to stop, or 0."""
     cdef Py_ssize_t i, size = job.most_points * block.n, n_cells = block.n * block.n_columns
     if not read_tile(job.cells, start, block.n, memory):
         for i in range(n_cells):
@@ -177,20 +177,20 @@ cdef int play_all(const Job* job, Block* block, Py_ssize_t start, double* memory
     return 0
 
 
-cdef inline Py_ssize_t doubles_a_row(const Job* job) noexcept nogil:
+cdef inline Py_ssize_t doubles_a_row(const ShapleyJob* job) noexcept nogil:
     return job.cells.n_columns + job.n_levels * job.most_points * (1 + job.n_values)
 
 
 cdef void explain_item(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Job* job = <const Job*>context
+    cdef const ShapleyJob* job = <const ShapleyJob*>context
     cdef Py_ssize_t start = item * job.item_rows
-    cdef Block block
+    cdef RowBlock block
     cdef int failure = OUT_OF_MEMORY
     block.n = min(job.item_rows, job.cells.n_rows - start)
     block.n_columns = job.cells.n_columns
     block.n_values = job.n_values
     block.out = job.out + start * block.n_columns * block.n_values
-    block.levels = <Level*>calloc(job.n_levels, sizeof(Level))
+    block.levels = <PathLevel*>calloc(job.n_levels, sizeof(PathLevel))
     block.latest = <int32_t*>calloc(block.n_columns, sizeof(int32_t))
     cdef double* memory = <double*>calloc(block.n * doubles_a_row(job), sizeof(double))
     if block.levels != NULL and block.latest != NULL and memory != NULL:
@@ -208,7 +208,7 @@ def summed_values(trees, values, quadratures, Source source not None, Team team 
     Each tree has a matrix of `values` by node, and Gauss-Legendre (points, weights) on [0, 1]: at least
     half as many as there are different columns on any of its paths.
     """
-    cdef Job job = Job(&team.threads, &source.cells, NULL, len(trees), values[0].shape[1], 1, 1, 1, NULL)
+    cdef ShapleyJob job = ShapleyJob(&team.threads, &source.cells, NULL, len(trees), values[0].shape[1], 1, 1, 1, NULL)
     cdef Py_ssize_t i, n_nodes, n_rows = source.cells.n_rows
     cdef Game* game
     memory = np.zeros(len(trees) * sizeof(Game) // 8 + 1, dtype=np.uint64)

@@ -14,7 +14,7 @@ cdef struct Step:  # a node as prediction reads it; a leaf is its own child, and
     uint8_t page     # and its high bits
     uint8_t manner
 
-cdef struct Layout:
+cdef struct TreeSteps:
     Routing routing
     Step* steps
     bint numeric      # thresholds only, on the columns of page 0
@@ -23,7 +23,7 @@ cdef struct Layout:
     int first_steps   # how far all rows go before any is checked for having arrived
     const double* shares  # of its parent's weight, for each node of a tree that blends
 
-cdef struct Tile:  # adjacent rows
+cdef struct RowTile:  # adjacent rows
     const char* data
     bint single  # floats rather than doubles
     bint finite
@@ -35,11 +35,11 @@ cdef struct Part:  # of a row, in one leaf
     Py_ssize_t node
     double share
 
-cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil
-cdef void walk(const Layout* layout, const Tile* tile, uint32_t* nodes) noexcept nogil
+cdef void lay_out(TreeSteps* layout, const double* rows_in_node) noexcept nogil
+cdef void walk(const TreeSteps* layout, const RowTile* tile, uint32_t* nodes) noexcept nogil
 cdef void walk_columns(
-    const Layout* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
+    const TreeSteps* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil
 cdef Py_ssize_t spread(
-    const Layout* layout, const double* row, Py_ssize_t node, Buffer* parts
+    const TreeSteps* layout, const double* row, Py_ssize_t node, Buffer* parts
 ) noexcept nogil

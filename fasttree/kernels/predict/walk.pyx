@@ -28,22 +28,22 @@ ctypedef fused Cell:
     double
 
 # What a walk must be ready for; each is compiled apart.
-cdef struct Numbers:
+cdef struct OnlyNumbers:
     char unused
 
-cdef struct Gaps:
+cdef struct WithGaps:
     char unused
 
-cdef struct Levels:
+cdef struct WithLevels:
     char unused
 
 cdef struct Anything:
     char unused
 
 ctypedef fused Kind:
-    Numbers
-    Gaps
-    Levels
+    OnlyNumbers
+    WithGaps
+    WithLevels
     Anything
 
 
@@ -59,7 +59,7 @@ cdef uint64_t right_levels(const Routing* routing, Py_ssize_t node) noexcept nog
     return mask if routing.route[node] & MISSING_LEFT else ~mask
 
 
-cdef void lay_out(Layout* layout, const double* rows_in_node) noexcept nogil:
+cdef void lay_out(TreeSteps* layout, const double* rows_in_node) noexcept nogil:
     cdef const Routing* routing = &layout.routing
     cdef Py_ssize_t node
     cdef Step* step
@@ -100,20 +100,20 @@ cdef inline uint64_t level_bit(double value) noexcept nogil:
 
 
 cdef inline uint32_t advance(
-    Kind* _kind, const Layout* layout, const Step* steps, uint32_t node, const Cell* row
+    Kind* _kind, const TreeSteps* layout, const Step* steps, uint32_t node, const Cell* row
 ) noexcept nogil:
     """The next node; the same one in a leaf, or where the row is divided."""
     cdef const Step* step = steps + node
     cdef double value
     cdef Py_ssize_t branch
     cdef uint32_t right, by_mask
-    if Kind is Numbers:
+    if Kind is OnlyNumbers:
         return step.child + (row[step.column] > step.test.threshold)
-    elif Kind is Gaps:
+    elif Kind is WithGaps:
         value = row[step.column]
         return step.child + ((value > step.test.threshold) | ((value != value) & step.manner))
     else:
-        if Kind is Levels:
+        if Kind is WithLevels:
             value = row[step.column]
         else:
             value = row[step.column | (step.page << 16)]
@@ -126,9 +126,9 @@ cdef inline uint32_t advance(
 
 
 cdef inline void set_out(
-    Kind* kind, const Layout* layout, const Cell* rows, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes
+    Kind* kind, const TreeSteps* layout, const Cell* rows, Py_ssize_t width, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil:
-    """As far as most rows go, without looking for those that have arrived."""
+    """Take the rows as far down as most of them go, without looking for those that have arrived."""
     cdef const Step* steps = layout.steps
     cdef const Cell* row
     cdef uint32_t node
@@ -151,7 +151,7 @@ cdef inline void set_out(
 
 
 cdef inline void walk_together(
-    Kind* kind, const Layout* layout, const Tile* tile, const Cell* rows, Py_ssize_t n, uint32_t* nodes
+    Kind* kind, const TreeSteps* layout, const RowTile* tile, const Cell* rows, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil:
     cdef const Step* steps = layout.steps
     cdef const Cell* active_rows[TOGETHER]
@@ -176,7 +176,9 @@ cdef inline void walk_together(
         n_left = 0
         for i in range(n_active):
             node = at[i]
-            places[n_left], at[n_left], active_rows[n_left] = places[i], node, active_rows[i]
+            places[n_left] = places[i]
+            at[n_left] = node
+            active_rows[n_left] = active_rows[i]
             if Kind is Anything:  # a divided row stops short of a leaf
                 n_left += (steps[node].child != node) & (nodes[places[i]] != node)
             else:
@@ -185,23 +187,23 @@ cdef inline void walk_together(
         n_active = n_left
 
 
-cdef void walk_tile(const Layout* layout, const Tile* tile, const Cell* rows, uint32_t* nodes) noexcept nogil:
+cdef void walk_tile(const TreeSteps* layout, const RowTile* tile, const Cell* rows, uint32_t* nodes) noexcept nogil:
     cdef Py_ssize_t n, start = 0, width = tile.width
     cdef Py_ssize_t together = min(max(NEAR // (width * <Py_ssize_t>sizeof(Cell)), 32), <Py_ssize_t>TOGETHER)
     while start < tile.n:
         n = min(tile.n - start, together)
         if layout.numeric and tile.finite:
-            walk_together(<Numbers*>NULL, layout, tile, rows + start * width, n, nodes + start)
+            walk_together(<OnlyNumbers*>NULL, layout, tile, rows + start * width, n, nodes + start)
         elif layout.numeric and not layout.blends:
-            walk_together(<Gaps*>NULL, layout, tile, rows + start * width, n, nodes + start)
+            walk_together(<WithGaps*>NULL, layout, tile, rows + start * width, n, nodes + start)
         elif layout.by_steps:
-            walk_together(<Levels*>NULL, layout, tile, rows + start * width, n, nodes + start)
+            walk_together(<WithLevels*>NULL, layout, tile, rows + start * width, n, nodes + start)
         else:
             walk_together(<Anything*>NULL, layout, tile, rows + start * width, n, nodes + start)
         start += n
 
 
-cdef void walk(const Layout* layout, const Tile* tile, uint32_t* nodes) noexcept nogil:
+cdef void walk(const TreeSteps* layout, const RowTile* tile, uint32_t* nodes) noexcept nogil:
     """Leave in `nodes` each row's leaf, or the first node that divides it."""
     if tile.single:
         walk_tile(layout, tile, <const float*>tile.data, nodes)
@@ -218,7 +220,7 @@ cdef inline Py_ssize_t put_aside(
 
 
 cdef void send_down(
-    const Layout* layout, const double* columns, Py_ssize_t stride, uint32_t node, uint32_t* rows, uint32_t* spare,
+    const TreeSteps* layout, const double* columns, Py_ssize_t stride, uint32_t node, uint32_t* rows, uint32_t* spare,
     Py_ssize_t n, uint32_t* nodes,
 ) noexcept nogil:
     """Partition some rows at each node, from `rows` into `spare`: those that go right fill it from the end."""
@@ -227,7 +229,8 @@ cdef void send_down(
     cdef Py_ssize_t i, last
     cdef uint32_t row
     while n > 0 and step.child != node:
-        cells, last = columns + (step.column | (step.page << 16)) * stride, n - 1
+        cells = columns + (step.column | (step.page << 16)) * stride
+        last = n - 1
         if step.manner == 0:
             for i in range(n):
                 row = rows[i]
@@ -247,17 +250,19 @@ cdef void send_down(
         i = last + 1  # went left. Only the smaller side is a call, which bounds the depth of calls
         if 2 * i < n:
             send_down(layout, columns, stride, step.child, spare, rows, i, nodes)
-            node, rows, spare, n = step.child + 1, spare + i, rows + i, n - i
+            rows, spare = spare + i, rows + i
+            node, n = step.child + 1, n - i
         else:
             send_down(layout, columns, stride, step.child + 1, spare + i, rows + i, n - i, nodes)
-            node, rows, spare, n = step.child, spare, rows, i
+            rows, spare = spare, rows
+            node, n = step.child, i
         step = layout.steps[node]
     for i in range(n):
         nodes[rows[i]] = node
 
 
 cdef void walk_columns(
-    const Layout* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
+    const TreeSteps* layout, const double* columns, Py_ssize_t stride, Py_ssize_t n, uint32_t* nodes
 ) noexcept nogil:
     """As `walk`, for a tile that is held column by column and a tree that divides no row. `nodes` has room for 3 n."""
     cdef Py_ssize_t i
@@ -267,7 +272,7 @@ cdef void walk_columns(
 
 
 cdef Py_ssize_t spread(
-    const Layout* layout, const double* row, Py_ssize_t node, Buffer* parts
+    const TreeSteps* layout, const double* row, Py_ssize_t node, Buffer* parts
 ) noexcept nogil:
     """Put in `parts` the leaves that a row reaches from a node, and count them; -1 without memory."""
     cdef const Routing* routing = &layout.routing

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from fasttree.kernels.predict.walk cimport Layout
+from fasttree.kernels.predict.walk cimport TreeSteps
 from fasttree.kernels.table.source cimport Cells
 
 cdef struct Fork:  # a node of a zero path
@@ -22,6 +22,6 @@ cdef class SparsePlan:
     cdef tuple held
 
 cdef void leave_zero_paths(
-    const ZeroPaths* paths, const Layout* layouts, Py_ssize_t n_trees, const Cells* cells, Py_ssize_t start,
+    const ZeroPaths* paths, const TreeSteps* layouts, Py_ssize_t n_trees, const Cells* cells, Py_ssize_t start,
     Py_ssize_t n, const double* tile, uint32_t* nodes,
 ) noexcept nogil

@@ -53,7 +53,7 @@ cdef class SparsePlan:
 
 
 cdef void leave_zero_paths(
-    const ZeroPaths* paths, const Layout* layouts, Py_ssize_t n_trees, const Cells* cells, Py_ssize_t start,
+    const ZeroPaths* paths, const TreeSteps* layouts, Py_ssize_t n_trees, const Cells* cells, Py_ssize_t start,
     Py_ssize_t n, const double* tile, uint32_t* nodes,
 ) noexcept nogil:
     """Put in `nodes`, tree after tree, where each of the tile's `n` rows turns off."""

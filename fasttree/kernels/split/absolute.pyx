@@ -32,11 +32,11 @@ cdef struct Medians:  # followed, for each output, by the node's rows in the ord
     const int32_t* rank_of_row  # row * n_outputs + output
     bint even
 
-cdef struct Link:
+cdef struct Neighbours:
     int32_t lower
     int32_t higher
 
-cdef struct Sums:
+cdef struct Totals:
     double weight
     double total
 
@@ -59,7 +59,7 @@ cdef bint order_targets(Node* node, Scratch* scratch) noexcept nogil:
     node.medians = medians
     for output in range(n_outputs):
         for i in range(n):
-            entries[i] = make_entry(node.target.y_ranks[node.tags[i] * n_outputs + output], node.tags[i])
+            entries[i] = make_entry(node.target.y_ranks[node.packed_rows[i] * n_outputs + output], node.packed_rows[i])
         in_order = sort_entries(entries, entries + n, n)
         for i in range(n):
             row = <uint32_t>in_order[i]
@@ -74,7 +74,7 @@ cdef bint order_targets(Node* node, Scratch* scratch) noexcept nogil:
 
 
 cdef bint summarise_absolute(Node* node, Scratch* scratch, Summary* summary) noexcept nogil:
-    """The centre is the median."""
+    """Summarise a node with its median as the centre. False when memory runs out."""
     cdef double* sums = sums_of(summary)
     cdef double* centre = extra_of(node.target, summary)
     cdef Py_ssize_t i, output, n = node.n
@@ -84,7 +84,7 @@ cdef bint summarise_absolute(Node* node, Scratch* scratch, Summary* summary) noe
     if not order_targets(node, scratch):
         return False
     for i in range(n):
-        summary.weight += weight_of(node, node.tags[i])
+        summary.weight += weight_of(node, node.packed_rows[i])
     for output in range(node.target.n_outputs):
         rows = ranked_rows(node, output)
         summary.pure &= rows[0].y == rows[n - 1].y
@@ -103,22 +103,23 @@ cdef bint summarise_absolute(Node* node, Scratch* scratch, Summary* summary) noe
     return True
 
 
-cdef inline double loss_about(double median, Sums below, Sums whole) noexcept nogil:
+cdef inline double loss_about(double median, Totals below, Totals whole) noexcept nogil:
+    """Return the absolute error about a median, from the sums of the rows below it and of all."""
     return (whole.total - 2 * below.total) - median * (whole.weight - 2 * below.weight)
 
 
 cdef bint follow_median(
     const Ranked* rows, double centre, const int32_t* ranks, Py_ssize_t n, Py_ssize_t step,
-    Link* links, double* losses, double* medians,
+    Neighbours* links, double* losses, double* medians,
 ) noexcept nogil:
     """Add to `losses[i * step]` the loss of the rows from the i-th of `ranks[::step]` on; or give up."""
     cdef Py_ssize_t i, moves_left = MOVES_A_ROW * n
     cdef int32_t gone, at = 0
-    cdef Sums below = Sums(0, 0), whole = Sums(0, 0)
+    cdef Totals below = Totals(0, 0), whole = Totals(0, 0)
     cdef double weight, total, is_below
     links += 1  # links[-1] and links[n] are written to and never read
     for i in range(n):
-        links[i] = Link(<int32_t>i - 1, <int32_t>i + 1)
+        links[i] = Neighbours(<int32_t>i - 1, <int32_t>i + 1)
         whole.weight += rows[i].weight
         whole.total += rows[i].weight * (rows[i].y - centre)
     for i in range(n):
@@ -154,40 +155,40 @@ cdef bint follow_median(
         weight = rows[gone].weight
         total = weight * (rows[gone].y - centre)
         is_below = gone < at
-        whole = Sums(whole.weight - weight, whole.total - total)
-        below = Sums(below.weight - is_below * weight, below.total - is_below * total)
+        whole = Totals(whole.weight - weight, whole.total - total)
+        below = Totals(below.weight - is_below * weight, below.total - is_below * total)
         links[links[gone].lower].higher = links[gone].higher
         links[links[gone].higher].lower = links[gone].lower
     return True
 
 
-cdef inline Py_ssize_t reach(const Sums* tree, Py_ssize_t n, double weight, Sums* below) noexcept nogil:
+cdef inline Py_ssize_t reach(const Totals* tree, Py_ssize_t n, double weight, Totals* below) noexcept nogil:
     """The first rank at which the running weight reaches `weight`, and the sums before it."""
     cdef Py_ssize_t at = 0, jump = <Py_ssize_t>1 << (bit_length(<uint32_t>n) - 1)
-    below[0] = Sums(0, 0)
+    below[0] = Totals(0, 0)
     while jump > 0:
         if at + jump < n and below.weight + tree[at + jump].weight < weight:
             at += jump
-            below[0] = Sums(below.weight + tree[at].weight, below.total + tree[at].total)
+            below[0] = Totals(below.weight + tree[at].weight, below.total + tree[at].total)
         jump >>= 1
     return at
 
 
 cdef void search_median(
     const Ranked* rows, double centre, const int32_t* ranks, Py_ssize_t n, Py_ssize_t step,
-    Sums* tree, double* losses, double* medians,
+    Totals* tree, double* losses, double* medians,
 ) noexcept nogil:
     """The same as `follow_median`, by adding the rows to a Fenwick tree from the other end."""
     cdef Py_ssize_t i, at
-    cdef Sums below, row, whole = Sums(0, 0)
-    memset(tree, 0, (n + 1) * sizeof(Sums))
+    cdef Totals below, row, whole = Totals(0, 0)
+    memset(tree, 0, (n + 1) * sizeof(Totals))
     for i in range(n - 1, -1, -1):
         at = ranks[i * step]
-        row = Sums(rows[at].weight, rows[at].weight * (rows[at].y - centre))
-        whole = Sums(whole.weight + row.weight, whole.total + row.total)
+        row = Totals(rows[at].weight, rows[at].weight * (rows[at].y - centre))
+        whole = Totals(whole.weight + row.weight, whole.total + row.total)
         at += 1
         while at <= n:
-            tree[at] = Sums(tree[at].weight + row.weight, tree[at].total + row.total)
+            tree[at] = Totals(tree[at].weight + row.weight, tree[at].total + row.total)
             at += at & -at
         at = reach(tree, n, whole.weight * (0.5 - HALF_SLACK), &below)
         losses[i * step] += loss_about(rows[at].y - centre, below, whole)
@@ -204,13 +205,15 @@ cdef bint side_losses(
     """Fill `losses` with n for the left sides, by last row, then n for the right ones, by first row; and
     then as many medians. False if the pointer gave up."""
     cdef Py_ssize_t i, output, start, step, n = node.n, n_outputs = node.target.n_outputs
-    cdef Sums* tree = <Sums*>(losses + 4 * n)
+    cdef Totals* tree = <Totals*>(losses + 4 * n)
     cdef int32_t* ranks = <int32_t*>(tree + n + 2)
     cdef const Ranked* rows
     cdef double* medians
+    cdef double centre
     memset(losses, 0, 16 * n)
     for output in range(n_outputs):
         rows = ranked_rows(node, output)
+        centre = node.centre[output]
         for i in range(n):
             start = i - n_before if i >= n_before else n_known + i
             ranks[i] = (<const Medians*>node.medians).rank_of_row[<uint32_t>entries[start] * n_outputs + output]
@@ -219,8 +222,8 @@ cdef bint side_losses(
             i = start if step < 0 else n
             medians = losses + 2 * n + i if with_medians else NULL
             if not by_pointer:
-                search_median(rows, node.centre[output], ranks + start, n, step, tree, losses + i, medians)
-            elif not follow_median(rows, node.centre[output], ranks + start, n, step, <Link*>tree, losses + i, medians):
+                search_median(rows, centre, ranks + start, n, step, tree, losses + i, medians)
+            elif not follow_median(rows, centre, ranks + start, n, step, <Neighbours*>tree, losses + i, medians):
                 return False
     return True
 
@@ -229,9 +232,10 @@ cdef void sweep_absolute(
     const Node* node, const Entry* entries, Py_ssize_t last, const Entry* missing, Py_ssize_t n_before, Cut* cut,
     Scratch* scratch,
 ) noexcept nogil:
+    """Try the cuts after 1 to `last` entries, with the `n_before` missing ones on the left."""
     cdef Py_ssize_t i, start, n = node.n, n_known = n - n_before
     # As `side_losses` lays them out: two losses and two medians for each row, the tree or the links, and the ranks.
-    cdef double* losses = <double*>room(scratch, &scratch.prefixes, (4 * 8 + sizeof(Sums) + 4) * (n + 2))
+    cdef double* losses = <double*>room(scratch, &scratch.prefixes, (4 * 8 + sizeof(Totals) + 4) * (n + 2))
     if losses == NULL:
         return
     cdef const double* medians = losses + 2 * n
@@ -290,8 +294,14 @@ cdef double distance_of_row(double y, double prediction) noexcept nogil:
 
 cdef Criterion absolute_error() noexcept:
     cdef Criterion criterion = squared_error()  # whose sums order the levels, and choose a cross-fitted subset
-    criterion.summarise, criterion.value, criterion.degree = summarise_absolute, median_value, 1
-    criterion.row_loss, criterion.loss_off_centre = distance_of_row, NULL
-    criterion.least_loss, criterion.bounds_by_squares = NULL, False
-    criterion.order_targets, criterion.sweep, criterion.loss_of_parts = order_targets, sweep_absolute, loss_of_parts
+    criterion.summarise = summarise_absolute
+    criterion.value = median_value
+    criterion.degree = 1
+    criterion.row_loss = distance_of_row
+    criterion.loss_off_centre = NULL
+    criterion.least_loss = NULL
+    criterion.bounds_by_squares = False
+    criterion.order_targets = order_targets
+    criterion.sweep = sweep_absolute
+    criterion.loss_of_parts = loss_of_parts
     return criterion

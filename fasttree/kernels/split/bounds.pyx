@@ -26,7 +26,7 @@ cdef inline double rounding_margin(const Node* node) noexcept nogil:
 
 
 cdef double ceiling_for_bounds(const Search* search) noexcept nogil:
-    """Above every loss that ties with the best among the columns being searched, in whatever order it is added up."""
+    """Return a loss above all that tie with the best candidate's, in whatever order they are added up."""
     cdef double best = INFINITY
     cdef Py_ssize_t i
     for i in range(search.n_candidates):
@@ -49,6 +49,7 @@ cdef bint nonzero_lose(const Search* search, Scratch* scratch, const Entry* entr
 
 
 cdef inline bint holds_one_value(const Column* coarse, Py_ssize_t code) noexcept nogil:
+    """Whether a coarse bin is so narrow that only one double lies in it."""
     if not 0 < code < coarse.missing - 1:
         return False
     cdef double low = coarse.values[code - 1], high = coarse.values[code]
@@ -66,6 +67,7 @@ cdef inline bint is_live(const Node* node, const double* left, const double* cel
 cdef inline bint mark_any(
     const Node* node, const double* bins, Py_ssize_t n, double* left, double ceiling, uint8_t* live
 ) noexcept nogil:
+    """Mark the live bins among `n`, given the sums `left` of them, and say whether there is one."""
     cdef Py_ssize_t code, k, width = node.target.bin_width
     cdef bint found = False
     for code in range(n):
@@ -80,7 +82,7 @@ cdef inline bint mark_any(
 cdef inline bint mark_two(
     const Node* node, const double* bins, Py_ssize_t n, double* left, double ceiling, uint8_t* live, bint classes
 ) noexcept nogil:
-    """`mark_any` for two classes or one number. The scan's bound by the gap passes over most bins unseen."""
+    """`mark_any` for two classes or one number. The scan's bound by the deviation passes over most bins unseen."""
     cdef Py_ssize_t code, width = node.target.bin_width
     cdef int rare = node.sums[0] > node.sums[1] if classes else 0  # so that the other is not lost in rounding
     cdef double mean = node.derived.means[rare], span = node.weight * (1 - 1e-12)
@@ -88,25 +90,28 @@ cdef inline bint mark_two(
     cdef double bar = max(node.loss - ceiling, 0.0) * (1 - 1e-9) / (scale * node.weight)
     cdef double first = left[0], second = left[1], rows = left[width - 1]
     cdef double weight = first + second if classes else second
-    cdef double widest, gap = left[rare] - weight * mean, product = weight * (span - weight), product_before
+    cdef double widest, deviation = left[rare] - weight * mean, product = weight * (span - weight), product_before
     cdef bint found = False
     for code in range(n):
         if classes:
-            widest = max(gap + bins[rare] * (1 - mean), bins[1 - rare] * mean - gap)
-            gap += bins[rare] * (1 - mean) - bins[1 - rare] * mean
+            widest = max(deviation + bins[rare] * (1 - mean), bins[1 - rare] * mean - deviation)
+            deviation += bins[rare] * (1 - mean) - bins[1 - rare] * mean
             weight += bins[0] + bins[1]
         else:
-            widest = abs(gap)
-            gap += bins[0] - bins[1] * mean
-            widest = max(widest, abs(gap)) + sqrt(max(bins[1], 0.0) * bin_squares(node, bins)) / 2
+            widest = abs(deviation)
+            deviation += bins[0] - bins[1] * mean
+            widest = max(widest, abs(deviation)) + sqrt(max(bins[1], 0.0) * bin_squares(node, bins)) / 2
             weight += bins[1]
-        product_before, product = product, weight * (span - weight)
+        product_before = product
+        product = weight * (span - weight)
         if unlikely(widest * widest >= bar * min(product_before, product)):
             left[width - 1] = rows
             left[0], left[1] = first, second
             if is_live(node, left, bins, ceiling):
                 live[code] = found = True
-        first, second, rows = first + bins[0], second + bins[1], rows + bins[width - 1]
+        first = first + bins[0]
+        second = second + bins[1]
+        rows = rows + bins[width - 1]
         bins += width
     return found
 
@@ -131,20 +136,24 @@ cdef Py_ssize_t mark_live(
     live[first] = n - first == 1
     bins, n = bins + first * width, n - first
     ceiling += rounding_margin(node)
-    for missing_left in range(1 + (bin_rows(node, gaps) > 0)):
+    cdef int n_sides = 2 if bin_rows(node, gaps) > 0 else 1  # that the missing values are tried on
+    for missing_left in range(n_sides):
         for code in range(width):
-            left[code] = missing_left * gaps[code]
+            left[code] = gaps[code] if missing_left else 0
         if node.target.n_classes == node.target.n_values == node.n_present == 2:
             found |= mark_two(node, bins, n, left, ceiling, live + first, True)
         elif node.target.has_squares and node.target.n_values == 1:
             found |= mark_two(node, bins, n, left, ceiling, live + first, False)
         else:
             found |= mark_any(node, bins, n, left, ceiling, live + first)
-    for code in range(n if found else 0):
+    if not found:
+        return -1
+    for code in range(n):
+        if live[first + code] and holds_one_value(coarse, first + code):
+            live[first + code] = False
         if live[first + code]:
-            live[first + code] = not holds_one_value(coarse, first + code)
-            n_rows += live[first + code] * <Py_ssize_t>bin_rows(node, bins + code * width)
-    return n_rows if found else -1
+            n_rows += <Py_ssize_t>bin_rows(node, bins + code * width)
+    return n_rows
 
 
 cdef Fine splice(const Search* search, Scratch* scratch, Py_ssize_t column, Fine fine) noexcept nogil:
@@ -183,6 +192,7 @@ cdef Fine splice(const Search* search, Scratch* scratch, Py_ssize_t column, Fine
 
 
 cdef void search_fine(Search* search, Scratch* scratch, Fine fine, Candidate* candidate) noexcept nogil:
+    """Search a column's coarse histogram with the `fine` bins spliced in."""
     fine = splice(search, scratch, candidate.column, fine)
     if fine.n < 0:
         return

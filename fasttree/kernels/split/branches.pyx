@@ -43,7 +43,7 @@ cdef bint can_branch(const Problem* problem, const Summary* summary, int depth) 
 
 
 cdef inline double information(const Node* node, double weight) noexcept nogil:
-    """One outcome's term of the split information."""
+    """Return one outcome's term of the split information."""
     if weight <= 0:
         return 0
     return weight / node.weight * log2(node.weight / weight if weight >= node.target.negligible else node.weight)
@@ -51,7 +51,7 @@ cdef inline double information(const Node* node, double weight) noexcept nogil:
 
 cdef void score_levels(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil:
     cdef const Node* node = &search.node
-    cdef bint c45 = search.problem.learner == C45
+    cdef bint has_enough_rows, c45 = search.problem.learner == C45
     cdef Py_ssize_t i, k, n_large = 0, n = groups.n, width = node.target.bin_width
     cdef const double* cell
     cdef double* known = scratch.sums
@@ -67,9 +67,12 @@ cdef void score_levels(Search* search, Scratch* scratch, Groups groups, Candidat
         candidate.split_information += information(node, weight)
         if i < n - candidate.has_missing:
             remaining += class_loss(node, cell)
-            n_large += weight >= node.min_weight and (
-                weight > node.min_rows - EPSILON if c45 else bin_rows(node, cell) >= node.min_rows - FRACTION_SLACK
-            )
+            if c45:
+                has_enough_rows = weight > node.min_rows - EPSILON
+            else:
+                has_enough_rows = bin_rows(node, cell) >= node.min_rows - FRACTION_SLACK
+            if has_enough_rows and weight >= node.min_weight:
+                n_large += 1
             for k in range(width):
                 known[k] += cell[k]
     candidate.constant = n - candidate.has_missing < 2
@@ -98,6 +101,7 @@ cdef inline void add_up(const Node* node, const Entry* entries, Py_ssize_t n, do
 cdef void view_known(
     const Node* node, Scratch* scratch, const Entry* entries, Py_ssize_t n_known, Node* known
 ) noexcept nogil:
+    """Make `known` a view of the node's rows that have a value."""
     cdef double* sums = scratch.sums + 2 * node.target.n_values  # past what the scan uses
     cdef Py_ssize_t k
     cdef bint cancels = False
@@ -133,6 +137,7 @@ cdef Py_ssize_t rows_to_reach(
 
 
 cdef Py_ssize_t count_close(const Column* column, const Entry* entries, const Cut* cut) noexcept nogil:
+    """Count the cuts in range that lie between values too close for C4.5."""
     cdef Py_ssize_t i, n = 0
     cdef uint32_t skipped
     cdef const uint8_t* reach = column.reach
@@ -149,7 +154,7 @@ cdef Py_ssize_t count_close(const Column* column, const Entry* entries, const Cu
 cdef Py_ssize_t count_cuts(
     const Node* known, const Column* column, const Entry* entries, const Cut* cut, Scratch* scratch
 ) noexcept nogil:
-    """C4.5's cuts, or 0 if none can pay for that choice.
+    """Count the cuts that C4.5 may choose from; 0 if none gains enough to pay for that choice.
 
     Most columns cannot pay, and under that ceiling the scan passes over nearly every row.
     """
@@ -262,7 +267,9 @@ cdef Candidate* best_gain_ratio(Search* search) noexcept nogil:
         if candidate.loss < INFINITY and (all_many or not has_many_levels(search.problem, candidate.column)):
             total += (node.loss - candidate.loss) / node.weight
             n_averaged += 1
-    for i in range(search.n_candidates if n_averaged else 0):
+    if n_averaged == 0:
+        return NULL
+    for i in range(search.n_candidates):
         candidate = &search.candidates[i]
         gain = (node.loss - candidate.loss) / node.weight
         if gain >= total / n_averaged - AVERAGE_SLACK and candidate.split_information * node.weight >= EPSILON:
@@ -274,7 +281,7 @@ cdef Candidate* best_gain_ratio(Search* search) noexcept nogil:
 
 
 cdef bint find_multiway_split(Search* search, Split* split) noexcept nogil:
-    """Whether there is a split that gains enough."""
+    """Fill in the node's best split, and say whether it gains enough."""
     cdef const Problem* problem = search.problem
     search.compete = problem.learner != C45
     list_columns(search)
@@ -283,7 +290,8 @@ cdef bint find_multiway_split(Search* search, Split* split) noexcept nogil:
     if winner == NULL:
         return False
     split[0] = Split(winner.column, 2, BLEND, winner.low_key, NULL, NAN, max(search.node.loss - winner.loss, 0.0))
-    split.route |= SAW_MISSING if winner.has_missing else 0
+    if winner.has_missing:
+        split.route |= SAW_MISSING
     if problem.columns[winner.column].categorical:
         split.route |= MULTIWAY
         split.n_branches = problem.columns[winner.column].missing

@@ -20,7 +20,6 @@ cdef Bounds child_bounds(
 cdef void add_side(
     const Problem* problem, const double* bins, const Split* split, int side, Summary* child
 ) noexcept nogil
-cdef void shut_out_columns(const Problem* problem, int32_t column, uint32_t* path, uint32_t* constant) noexcept nogil
 cdef void clip(const Problem* problem, Summary* summary, Bounds bounds) noexcept nogil
 
 

@@ -7,7 +7,7 @@ from libc.string cimport memset
 import numpy as np
 
 from fasttree.kernels.base.memory cimport address
-from fasttree.kernels.base.types cimport SAW_MISSING, SUBSET, atomic_load, bit_at, mask_size, put_bit
+from fasttree.kernels.base.types cimport SAW_MISSING, SUBSET, atomic_load
 from fasttree.kernels.split.node cimport Target, extra_of, release_scratch, statistics_size, sums_of, value_of
 from fasttree.kernels.split.problem cimport SplitProblem, view_rows, view_summary
 from fasttree.kernels.split.search cimport (
@@ -28,7 +28,7 @@ cdef bint can_split_in_two(const Problem* problem, const Summary* summary, int d
 
 
 cdef void search_histogram(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
-    """The `search_column` of a column whose histogram is in `search.bins`."""
+    """Search a column whose histogram is in `search.bins`."""
     cdef const Column* column = counted_form(&search.problem.columns[candidate.column])
     cdef const double* bins = search.bins + search.problem.bin_start[candidate.column]
     if column.categorical:
@@ -51,13 +51,15 @@ cdef void search_drawn(Search* search, Py_ssize_t n_wanted) noexcept nogil:
         i = search.n_searched
         search_candidates(search)
         for i in range(i, search.n_candidates):
-            n_wanted -= not (skips_constant and search.candidates[i].constant)
+            if not (skips_constant and search.candidates[i].constant):
+                n_wanted -= 1
         # One by one, so that a cluster's ceiling for a column comes only from those that are searched whenever it is.
         while skips_constant and n_wanted > 0 and search.n_candidates == search.n_searched and draw_columns(search, 1):
             pass
 
 
 cdef Candidate* best_candidate(Search* search) noexcept nogil:
+    """Search all columns or a draw of them, and return the winner; NULL if none offers a split."""
     cdef Candidate* winner = NULL
     cdef Py_ssize_t n_wanted = search.problem.limits.max_features
     if n_wanted >= search.problem.n_columns and not search.problem.limits.shuffle_columns:
@@ -76,7 +78,10 @@ cdef Candidate* best_candidate(Search* search) noexcept nogil:
 cdef void describe_split(const Search* search, const Candidate* winner, Split* split) noexcept nogil:
     split[0] = Split(winner.column, 2, 0, winner.low_key, NULL, NAN, max(search.node.loss - winner.loss, 0.0))
     split.route = SAW_MISSING if winner.has_missing else 0
-    if winner.missing_left if winner.has_missing else 2 * winner.left_rows > search.node.rows:
+    cdef bint missing_left = winner.missing_left
+    if not winner.has_missing:  # one that turns up later goes with most of the rows
+        missing_left = 2 * winner.left_rows > search.node.rows
+    if missing_left:
         split.route |= MISSING_LEFT
     if search.problem.columns[winner.column].categorical:
         split.route |= SUBSET
@@ -86,21 +91,21 @@ cdef void describe_split(const Search* search, const Candidate* winner, Split* s
 
 
 cdef bint find_binary_split(Search* search, Split* split) noexcept nogil:
-    """Whether there is a split that gains enough. `split` is untouched if there is none at all, and its levels
-    last until the next search on this scratch."""
+    """Fill in the node's best split, and say whether it gains enough.
+
+    `split` is untouched if there is none at all. Its levels last until the next search on this scratch.
+    """
     cdef Candidate* winner = best_candidate(search)
     if winner == NULL:
         return False
     describe_split(search, winner, split)
-    if split.gain == 0 and search.node.target.gradients != NULL:
-        return False  # a level's chance gain that cross-fitting took away: a later tree can do better
     return split.gain + search.node.tolerance >= search.problem.limits.min_gain
 
 
 cdef void add_side(
     const Problem* problem, const double* bins, const Split* split, int side, Summary* child
 ) noexcept nogil:
-    """A child's rows, weight and sums, from the histograms of its parent, and about its centre."""
+    """Fill in a child's rows, weight and sums from its parent's histograms, about the parent's centre."""
     cdef const Target* target = &problem.target
     cdef const Column* column = &problem.columns[split.column]
     cdef const double* cell = bins + problem.bin_start[split.column]
@@ -112,7 +117,8 @@ cdef void add_side(
             weight = 0 if target.n_classes else cell[target.n_values]
             for k in range(target.n_values):
                 sums_of(child)[k] += cell[k]
-                weight += cell[k] if k < target.n_classes else 0
+                if k < target.n_classes:
+                    weight += cell[k]
             child.weight += weight
             child.rows += cell[target.bin_width - 1] if target.counts_rows else weight
         cell += target.bin_width
@@ -126,46 +132,20 @@ cdef inline double prediction_of(const Problem* problem, const Summary* summary)
 cdef Bounds child_bounds(
     const Problem* problem, int32_t column, Bounds bounds, const Summary* left, const Summary* right, int side
 ) noexcept nogil:
+    """Return the bounds that monotonic constraints put on one child's prediction."""
     if problem.directions == NULL or problem.directions[column] == 0:
         return bounds
     cdef double first = prediction_of(problem, left), second = prediction_of(problem, right)
-    if problem.target.gradients != NULL:
-        first, second = min(max(first, bounds.lower), bounds.upper), min(max(second, bounds.lower), bounds.upper)
-    if problem.directions[column] == 2 * side - 1:
+    cdef int direction_of_side = 1 if side else -1
+    if problem.directions[column] == direction_of_side:  # this child has the higher prediction
         bounds.lower = (first + second) / 2
     else:
         bounds.upper = (first + second) / 2
     return bounds
 
 
-cdef inline bint is_within(const uint32_t* bits, const uint32_t* others, Py_ssize_t n_words) noexcept nogil:
-    cdef Py_ssize_t word
-    for word in range(n_words):
-        if bits[word] & ~others[word]:
-            return False
-    return True
-
-
-cdef void shut_out_columns(const Problem* problem, int32_t column, uint32_t* path, uint32_t* constant) noexcept nogil:
-    """Add a column to those on a node's path, and mark as constant those that may then not be used below."""
-    cdef Py_ssize_t g, word, n_used = 0, n_words = mask_size(problem.n_columns) // 4
-    cdef const uint32_t* group
-    cdef uint32_t bits, allowed
-    put_bit(path, column, 1)
-    for word in range(n_words):
-        bits = path[word]
-        while bits:
-            bits, n_used = bits & (bits - 1), n_used + 1
-    for word in range(n_words):
-        allowed = path[word] if problem.groups != NULL or n_used == problem.limits.max_path_columns else 0xFFFFFFFFU
-        for g in range(problem.n_groups):
-            group = problem.groups + g * n_words
-            if group[word] & ~allowed and bit_at(group, column) and is_within(path, group, n_words):
-                allowed |= group[word]
-        constant[word] |= ~allowed
-
-
 cdef void clip(const Problem* problem, Summary* summary, Bounds bounds) noexcept nogil:
+    """Move a node's prediction into its bounds."""
     if problem.directions == NULL or bounds.lower <= prediction_of(problem, summary) <= bounds.upper:
         return
     cdef double prediction = min(max(prediction_of(problem, summary), bounds.lower), bounds.upper)
@@ -178,7 +158,7 @@ cdef void clip(const Problem* problem, Summary* summary, Bounds bounds) noexcept
 
 
 def best_split(SplitProblem split_problem not None, double rows, double weight, double loss, statistics, bins):
-    """The search alone: (column, route, threshold or listed levels, gain), or None.
+    """Search histograms alone, and return (column, route, threshold or listed levels, gain), or None.
 
     `statistics` is what follows a node's summary, and `bins` every column's histogram.
     """
@@ -197,7 +177,8 @@ def best_split(SplitProblem split_problem not None, double rows, double weight, 
         view_rows(problem, &scratch, NULL, 0, &search.node)
         view_summary(problem, summary, &search.node)
         start_search(&search, problem, &scratch, listing, 0, <uint32_t*>address(held[1], "uint32", 1))
-        search.bins, search.search_column = <double*>address(bins, "float64", problem.bins_size), search_histogram
+        search.bins = <double*>address(bins, "float64", problem.bins_size)
+        search.search_column = search_histogram
         if not find_binary_split(&search, &split):
             return None
         rule = [split.levels[1 + i] for i in range(split.levels[0])] if split.route & SUBSET else split.threshold

@@ -8,12 +8,11 @@ from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.split.absolute cimport absolute_error
 from fasttree.kernels.split.deviance cimport poisson, squared_error
 from fasttree.kernels.split.impurity cimport entropy, gini
-from fasttree.kernels.split.newton cimport newton
 from fasttree.kernels.split.node cimport Node, Target, class_loss
 
-cdef Criterion criteria[6]
-criteria[:] = [gini(), entropy(), squared_error(), poisson(), absolute_error(), newton()]
-cdef list names = ["gini", "entropy", "squared_error", "poisson", "absolute_error", "newton"]
+cdef Criterion criteria[5]
+criteria[:] = [gini(), entropy(), squared_error(), poisson(), absolute_error()]
+cdef list names = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
 
 
 cdef const Criterion* criterion_named(str name) except NULL:
@@ -21,11 +20,11 @@ cdef const Criterion* criterion_named(str name) except NULL:
 
 
 def traits(str name):
-    """What Python must know of a criterion."""
+    """Return what Python must know of a criterion. `Criterion` in node.pxd explains the names."""
     cdef const Criterion* criterion = criterion_named(name)
     return {
         "adds_up": criterion.sweep == NULL, "degree": criterion.degree, "needs_sum": criterion.needs_sum,
-        "bounds_by_squares": criterion.bounds_by_squares, "of_gradients": criterion.of_gradients,
+        "bounds_by_squares": criterion.bounds_by_squares,
     }
 
 

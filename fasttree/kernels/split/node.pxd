@@ -4,6 +4,7 @@
 # weighted sum of each output less the node's centre.
 # A *bin* is such sums, then for regression the weight, then the sum of squares if the target keeps that,
 # then the count of rows if the weight is not that.
+# The *deviation* of a cut is its left sum less what the left weight would have at the node's mean.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t
@@ -13,17 +14,12 @@ from fasttree.kernels.base.memory cimport Arena, Buffer, reserve
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, Entry, fetch_or
 from fasttree.kernels.table.table cimport Column
 
-cdef struct Gradient:  # in fixed point, so that sums are exact in any order
-    int32_t descent  # the gradient's negative
-    int32_t hessian  # at least 1
-
 cdef struct Criterion:  # criteria.pyx has the table of them. What a criterion has no use for is NULL.
     # What it sums
     bint (*summarise)(Node* node, Scratch* scratch, Summary* summary) noexcept nogil
     bint centred    # sums are taken about the node's centre
     int degree      # scaling y by c scales the loss by c ** degree
     bint needs_sum  # of y, above 0 in each child. Such a sum is never found by subtraction, which blurs a 0
-    bint of_gradients  # whose hessians are the weights. Its loss has no floor, and its leaves are clipped to bounds
     # The loss of those sums
     double (*class_loss)(const Node* node, const double* sums) noexcept nogil
     double (*split_loss)(const Node* node, const double* left, double left_weight) noexcept nogil
@@ -54,13 +50,9 @@ cdef struct Target:
     bint has_extra  # summaries have a second vector
     uint32_t row_mask
     int label_shift
-    const int32_t* label_table  # one output: a row's class is label_table[tag >> label_shift]
+    const int32_t* label_table  # one output: a row's class is label_table[packed row >> label_shift]
     const int32_t* labels
     const double* y
-    const Gradient* gradients
-    double l2                   # added to a leaf's weight when its value is found
-    double hessian_floor        # and the least that this sum counts as
-    double least_loss           # that any split can have
     const uint32_t* y_ranks     # for `order_targets`
     double negligible           # entropy takes w log w as 0 below this weight
 
@@ -71,7 +63,7 @@ cdef struct Summary:  # followed by the node's sums, then its centre or unweight
     bint pure
 
 cdef struct Weights:
-    const double* values  # by row, or by a tag's count; without weights the mask is 0 and values[0] is 1
+    const double* values  # by row, or by a packed row's count; without weights the mask is 0 and values[0] is 1
     uint32_t mask
     int shift
     bint whole            # every one is a whole number
@@ -84,7 +76,7 @@ cdef struct Derived:  # from a node's sums, by `prepare`
 
 cdef struct Node:
     const Target* target
-    const uint32_t* tags     # NULL where only histograms are at hand
+    const uint32_t* packed_rows     # NULL where only histograms are at hand
     Py_ssize_t n
     Weights weights
     Weights fractions        # the part of each row that is in this node
@@ -151,7 +143,7 @@ cdef void add_zeros(const Node* node, const double* bins, Py_ssize_t n_bins, dou
 
 
 cdef inline void* room(Scratch* scratch, Buffer* buffer, size_t size) noexcept nogil:
-    """`reserve`, which notes a failure."""
+    """Return room for `size` bytes in a buffer. When memory runs out, note that and return NULL."""
     cdef void* data = reserve(buffer, size)
     if data == NULL:
         fetch_or(scratch.status, OUT_OF_MEMORY)
@@ -159,17 +151,18 @@ cdef inline void* room(Scratch* scratch, Buffer* buffer, size_t size) noexcept n
 
 
 cdef inline bint adds_up(const Target* target) noexcept nogil:
+    """Whether the loss follows from sums, so that histograms serve."""
     return target.criterion.sweep == NULL
 
 
 cdef inline bint adds_exactly(const Node* node) noexcept nogil:
     """Whether all sums are of whole numbers, so that neither their order nor subtraction changes them."""
-    return node.weights.whole and (node.target.n_classes > 0 or node.target.gradients != NULL)
+    return node.weights.whole and node.target.n_classes > 0
 
 
 cdef inline size_t statistics_size(const Target* target) noexcept nogil:
     """The bytes that follow a summary."""
-    return 8 * target.n_values * (1 + target.has_extra)
+    return (16 if target.has_extra else 8) * target.n_values
 
 
 cdef inline double* sums_of(const Summary* summary) noexcept nogil:
@@ -180,15 +173,10 @@ cdef inline double* extra_of(const Target* target, const Summary* summary) noexc
     return sums_of(summary) + target.n_values if target.has_extra else NULL
 
 
-cdef inline double damped(const Target* target, double weight) noexcept nogil:
-    """What a leaf's sum is divided by. It is the weight itself, except in boosting."""
-    return max(weight + target.l2, target.hessian_floor)
-
-
 cdef inline double value_of(const Target* target, const Summary* summary, Py_ssize_t k) noexcept nogil:
     """What a leaf predicts: the share of a class, or an output."""
     cdef double centre = 0 if target.n_classes else extra_of(target, summary)[k]
-    return target.criterion.value(sums_of(summary)[k], damped(target, summary.weight), centre)
+    return target.criterion.value(sums_of(summary)[k], summary.weight, centre)
 
 
 cdef inline double class_loss(const Node* node, const double* sums) noexcept nogil:
@@ -199,38 +187,35 @@ cdef inline double class_loss(const Node* node, const double* sums) noexcept nog
 cdef inline double split_loss(const Node* node, const double* left, double left_weight) noexcept nogil:
     """The loss of both children; infinite for a split that the criterion forbids."""
     cdef double loss = node.target.criterion.split_loss(node, left, left_weight)
-    return loss if loss > node.target.least_loss + node.tolerance else 0
+    return loss if loss > node.tolerance else 0
 
 
 cdef inline double mean_value(double total, double weight, double centre) noexcept nogil:
     return centre + total / weight
 
 
-cdef inline double fraction_of(const Node* node, uint32_t tag) noexcept nogil:
-    return node.fractions.values[tag & node.fractions.mask]
+cdef inline double fraction_of(const Node* node, uint32_t packed_row) noexcept nogil:
+    return node.fractions.values[packed_row & node.fractions.mask]
 
 
-cdef inline int label_of(const Target* target, uint32_t tag) noexcept nogil:
-    return target.label_table[tag >> target.label_shift]
+cdef inline int label_of(const Target* target, uint32_t packed_row) noexcept nogil:
+    return target.label_table[packed_row >> target.label_shift]
 
 
-cdef inline double weight_of(const Node* node, uint32_t tag) noexcept nogil:
-    return node.weights.values[(tag & node.weights.mask) >> node.weights.shift]
+cdef inline double weight_of(const Node* node, uint32_t packed_row) noexcept nogil:
+    return node.weights.values[(packed_row & node.weights.mask) >> node.weights.shift]
 
 
-cdef inline double add_row(const Node* node, uint32_t tag, double* sums) noexcept nogil:
+cdef inline double add_row(const Node* node, uint32_t packed_row, double* sums) noexcept nogil:
     """Add a row to some sums, and return its weight."""
     cdef const Target* target = node.target
-    cdef Py_ssize_t output, first = <Py_ssize_t>(tag & target.row_mask) * target.n_outputs
-    cdef double weight = weight_of(node, tag)
-    if target.gradients != NULL:
-        sums[0] += target.gradients[tag].descent
-        weight = target.gradients[tag].hessian
-    elif target.n_classes == 0:
+    cdef Py_ssize_t output, first = <Py_ssize_t>(packed_row & target.row_mask) * target.n_outputs
+    cdef double weight = weight_of(node, packed_row)
+    if target.n_classes == 0:
         for output in range(target.n_outputs):
             sums[output] += weight * (target.y[first + output] - node.centre[output])
     elif target.n_outputs == 1:
-        sums[label_of(target, tag)] += weight
+        sums[label_of(target, packed_row)] += weight
     else:
         for output in range(target.n_outputs):
             sums[output * target.n_classes + target.labels[first + output]] += weight
@@ -239,21 +224,21 @@ cdef inline double add_row(const Node* node, uint32_t tag, double* sums) noexcep
 
 cdef inline double square_of(const Node* node, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t output
-    cdef double gap, square = 0
+    cdef double deviation, square = 0
     for output in range(node.target.n_outputs):
-        gap = node.target.y[row * node.target.n_outputs + output] - node.centre[output]
-        square += gap * gap
+        deviation = node.target.y[row * node.target.n_outputs + output] - node.centre[output]
+        square += deviation * deviation
     return square
 
 
-cdef inline void add_to_bin(const Node* node, uint32_t tag, double* cell) noexcept nogil:
-    cdef double weight = add_row(node, tag, cell)
+cdef inline void add_to_bin(const Node* node, uint32_t packed_row, double* cell) noexcept nogil:
+    cdef double weight = add_row(node, packed_row, cell)
     if node.target.n_classes == 0:
         cell[node.target.n_values] += weight
     if node.target.has_squares:
-        cell[node.target.n_values + 1] += weight * square_of(node, tag & node.target.row_mask)
+        cell[node.target.n_values + 1] += weight * square_of(node, packed_row & node.target.row_mask)
     if node.target.counts_rows:
-        cell[node.target.bin_width - 1] += fraction_of(node, tag)
+        cell[node.target.bin_width - 1] += fraction_of(node, packed_row)
 
 
 cdef inline double bin_weight(const Node* node, const double* cell) noexcept nogil:
@@ -276,13 +261,13 @@ cdef inline double entropy_term(const Node* node, const double* table, double we
     return weight * log2(weight) if weight > 0 else 0
 
 
-cdef inline double gain_of_gaps(const Node* node, double squares, double before, double weight) noexcept nogil:
-    """The most that squared gaps can gain, where the left side weighs from `before` to `weight` more."""
+cdef inline double gain_of_deviations(const Node* node, double squares, double before, double weight) noexcept nogil:
+    """The most that squared deviations can gain, where the left side weighs from `before` to `weight` more."""
     cdef double span = node.weight * (1 - 1e-12)
     cdef double least = min(before * (span - before), (before + weight) * (span - before - weight))
     return squares * node.weight / least if least > 0 else INFINITY
 
 
 cdef inline double bin_squares(const Node* node, const double* cell) noexcept nogil:
-    """Raised by more than subtracting histograms can have lost."""
+    """Return a bin's sum of squares, raised by more than subtracting histograms can have lost."""
     return max(cell[node.target.n_values + 1], 0.0) + 1e-9 * node.loss

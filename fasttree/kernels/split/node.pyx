@@ -50,6 +50,7 @@ cdef Weights no_weights() noexcept nogil:
 
 
 cdef void prepare(Node* node) noexcept nogil:
+    """Fill in `node.derived` and the tolerance from the node's sums."""
     cdef const Target* target = node.target
     cdef int output, k, n = 0, width = max(target.n_classes, 1)
     for output in range(target.n_outputs):

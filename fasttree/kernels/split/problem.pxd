@@ -17,7 +17,6 @@ cdef struct Limits:  # learn/settings.py fills it in
     bint skips_constant   # a column that is constant in the node does not count toward those
     bint random_splits
     bint shuffle_columns  # even if all are searched, so that ties fall at random
-    int max_path_columns  # the most different ones from the root to a leaf; 0: no limit
     int64_t coarse_rows   # the smallest node that searches by bounds
     int64_t presort_rows  # the largest node that sorts its columns for its whole subtree
 
@@ -27,8 +26,6 @@ cdef struct Problem:  # what is the same for every node of a tree
     Weights weights
     Limits limits
     const int8_t* directions  # monotonic constraints, or NULL
-    const uint32_t* groups    # masks of columns, one of which holds all those on a path; or NULL
-    Py_ssize_t n_groups
     const Column* columns
     Py_ssize_t n_columns
     const Cells* cells        # for the thresholds of columns that keep no values
@@ -41,6 +38,6 @@ cdef class SplitProblem:
     cdef tuple held
 
 cdef void view_rows(
-    const Problem* problem, const Scratch* scratch, const uint32_t* tags, Py_ssize_t n, Node* node
+    const Problem* problem, const Scratch* scratch, const uint32_t* packed_rows, Py_ssize_t n, Node* node
 ) noexcept nogil
 cdef void view_summary(const Problem* problem, const Summary* summary, Node* node) noexcept nogil

@@ -14,7 +14,7 @@ from libc.stdint cimport int32_t, uint32_t
 from fasttree.kernels.base.logarithm cimport entropy_terms
 from fasttree.kernels.base.types cimport key_of, prefetch, unlikely
 from fasttree.kernels.split.node cimport (
-    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, damped, entropy_term, label_of, split_loss, weight_of,
+    Criterion, Target, add_row, adds_up, bin_rows, bin_weight, entropy_term, label_of, split_loss, weight_of,
 )
 from fasttree.kernels.table.table cimport are_close
 
@@ -81,7 +81,7 @@ cdef inline bint large_enough(const Node* node, double left_weight, double left_
 cdef bint accept(
     const Node* node, Cut* cut, double loss, double left_weight, double left_rows
 ) noexcept nogil:
-    """Make this the best cut if it is one."""
+    """Make this the best cut if its loss is below the ceiling and both sides are large enough; say whether it is."""
     if not (loss < cut.ceiling and large_enough(node, left_weight, left_rows)):
         return False
     cut.close = cut.loss - loss <= node.tolerance
@@ -95,6 +95,7 @@ cdef bint accept(
 cdef bint consider(
     const Node* node, Cut* cut, const double* left, double left_weight, double left_rows
 ) noexcept nogil:
+    """Find the loss of the cut with these left sums, and `accept` it unless a constraint forbids it."""
     cdef int k = node.target.n_values - 1  # the positive class, or the one output
     cdef const Criterion* criterion = node.target.criterion
     cdef double centre, low, high
@@ -104,10 +105,8 @@ cdef bint consider(
         return False
     if cut.direction != 0:
         centre = 0 if node.target.n_classes else node.centre[0]
-        low = criterion.value(left[k], damped(node.target, left_weight), centre)
-        high = criterion.value(node.sums[k] - left[k], damped(node.target, node.weight - left_weight), centre)
-        if criterion.of_gradients:
-            low, high = min(max(low, node.lower), node.upper), min(max(high, node.lower), node.upper)
+        low = criterion.value(left[k], left_weight, centre)
+        high = criterion.value(node.sums[k] - left[k], node.weight - left_weight, centre)
         if not keeps_order(node, cut.direction, low, high):
             return False
     return accept(node, cut, split_loss(node, left, left_weight), left_weight, left_rows)
@@ -142,21 +141,26 @@ cdef inline void reset(Accumulator* side, const Node* node, double* left) noexce
             side.terms += left[node.target.n_values + k]
 
 
-cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double* left) noexcept nogil:
-    cdef double term, weight = add_row(node, tag, left) if Accumulator is AnySums else weight_of(node, tag)
+cdef inline void step(Accumulator* side, const Node* node, uint32_t packed_row, double* left) noexcept nogil:
+    """Move one row to the left."""
+    cdef double term, weight
     cdef int k
+    if Accumulator is AnySums:
+        weight = add_row(node, packed_row, left)
+    else:
+        weight = weight_of(node, packed_row)
     side.weight += weight
     if Accumulator is TwoClasses:
-        side.total += weight * <int32_t>((tag >> 31) ^ side.flip)
+        side.total += weight * <int32_t>((packed_row >> 31) ^ side.flip)
     elif Accumulator is OneNumber:
-        side.total += weight * (node.target.y[tag] - side.centre)
+        side.total += weight * (node.target.y[packed_row] - side.centre)
     elif Accumulator is GiniClasses:
-        k = label_of(node.target, tag)
+        k = label_of(node.target, packed_row)
         side.squares += weight * (2 * left[k] + weight)
         side.cross += weight * node.derived.means[k]
         left[k] += weight
     elif Accumulator is EntropyClasses:
-        k = label_of(node.target, tag)
+        k = label_of(node.target, packed_row)
         left[k] += weight
         term = (
             entropy_term(node, side.table, left[k])
@@ -167,7 +171,7 @@ cdef inline void step(Accumulator* side, const Node* node, uint32_t tag, double*
 
 
 cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) noexcept nogil:
-    """What `promising` compares with, lowered by more than rounding can matter."""
+    """Return what `promising` compares with, lowered by more than rounding can matter."""
     cdef double slack = 8 * node.tolerance + 64 * node.target.negligible * node.n_present
     cdef double scale = node.weight
     if Accumulator is TwoClasses:
@@ -183,16 +187,17 @@ cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) 
 cdef inline bint promising(
     Accumulator* side, const Node* node, const double* left, double bar, double span
 ) noexcept nogil:
-    cdef double gap, spread = 0
+    """Whether the cut here might have a loss below the ceiling that `bar` came from."""
+    cdef double deviation, spread = 0
     cdef int j, k
     if Accumulator is AnySums:
         for j in range(node.n_present):
             k = node.derived.present[j]
-            gap = left[k] - side.weight * node.derived.means[k]
-            spread += node.derived.scales[k] * gap * gap
+            deviation = left[k] - side.weight * node.derived.means[k]
+            spread += node.derived.scales[k] * deviation * deviation
     elif Accumulator is TwoClasses or Accumulator is OneNumber:
-        gap = side.total - side.weight * side.mean
-        spread = gap * gap
+        deviation = side.total - side.weight * side.mean
+        spread = deviation * deviation
     if Accumulator is EntropyClasses:
         return bar >= (
             entropy_term(node, side.table, side.weight)
@@ -205,6 +210,7 @@ cdef inline bint promising(
 
 
 cdef inline void write_sums(Accumulator* side, double* left) noexcept nogil:
+    """Write the left sums, where the accumulator has kept them in registers."""
     if Accumulator is TwoClasses:
         left[1 - side.flip] = side.total
         left[side.flip] = max(side.weight - side.total, 0.0)
@@ -225,14 +231,15 @@ cdef inline bint loses_to_neighbour(
     Let the left side have the larger share of a class, by d. A row of that class lowers the loss as it moves left, by
     at least its weight times d^2 for Gini and d for entropy; a row of the other class raises it.
     """
-    cdef double gap = side.total - side.weight * side.mean
-    cdef double lead = 4 * abs(gap) / node.weight  # at most d
+    cdef double deviation = side.total - side.weight * side.mean
+    cdef double lead = 4 * abs(deviation) / node.weight  # at most d
     cdef double tie = 8 * node.tolerance + 1e-12 * node.weight + 256 * node.target.negligible
     cdef uint32_t before = <uint32_t>entries[position - 1], after = <uint32_t>entries[position]
-    cdef uint32_t favoured = (gap > 0) ^ side.flip
+    cdef uint32_t favoured = (deviation > 0) ^ side.flip
     if node.min_rows > 1 or node.min_weight > 0 or cut.direction != 0:
         return False
-    lead *= lead if node.target.criterion.scale == NULL else 1
+    if node.target.criterion.scale == NULL:  # Gini
+        lead *= lead
     if before >> 31 != favoured and position > cut.first and weight_of(node, before) * lead > tie:
         if can_cut(cut, entries, position - 1):
             return True
@@ -262,13 +269,13 @@ cdef inline bint skip_block(
     else:
         for i in range(BLOCK):
             step(&after, node, <uint32_t>entries[i], NULL)
-    # The gap is widest if all of one class come first.
+    # The deviation is widest if all of one class come first.
     cdef double rare = after.total - side.total
-    cdef double gap = max(
+    cdef double deviation = max(
         after.total - (side.weight + rare) * side.mean,
         (after.weight - rare) * side.mean - side.total,
     )
-    if gap * gap >= bar * min(
+    if deviation * deviation >= bar * min(
         side.weight * (span - side.weight), after.weight * (span - after.weight)
     ):
         if node.target.criterion.scale == NULL or node.n < 512:
@@ -293,7 +300,7 @@ cdef inline Py_ssize_t leap_classes(
 ) noexcept nogil:
     """Take as many unweighted rows as are sure to hold no promising cut, and return their number.
 
-    A row moves the vector of gaps by less than the square root of 2.
+    A row moves the vector of deviations by less than the square root of 2.
     """
     cdef uint32_t counts[2][FEW_CLASSES]
     cdef Py_ssize_t i, stride, done = 0
@@ -387,7 +394,8 @@ cdef inline bint sweep(
                     if cut.first_only:
                         return True
                     bar = bar_for(side, node, cut.ceiling)
-                n_considered += leap > 0
+                if leap > 0:
+                    n_considered += 1
                 if n_considered >= CLIMB:
                     resume = i + leap
     return n_considered < CLIMB
@@ -420,7 +428,7 @@ cdef void sweep_entries(
     cdef AnySums general
     if not adds_up(node.target):
         node.target.criterion.sweep(node, entries, last, missing, n_missing, cut, scratch)
-    elif node.target.n_outputs > 1 or node.target.gradients != NULL:
+    elif node.target.n_outputs > 1:
         sweep_with(&general, node, entries, last, missing, n_missing, cut, left)
     elif node.target.n_classes == 0:
         sweep_with(&one, node, entries, last, missing, n_missing, cut, left)
@@ -442,6 +450,7 @@ cdef inline Py_ssize_t restart_with_missing(Cut* cut, double ceiling, Py_ssize_t
 cdef void scan_entries(
     const Node* node, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n, Cut* cut, Scratch* scratch
 ) noexcept nogil:
+    """Find the best cut of `n` sorted entries, of which the first `n_known` have a value."""
     cdef double ceiling = cut.ceiling
     sweep_entries(node, entries, min(n_known, n - 1, cut.last), NULL, 0, cut, scratch)
     if n_known < n:
@@ -520,7 +529,7 @@ cdef void sweep_bins(
 cdef void scan_bins(
     const Node* node, const double* bins, Py_ssize_t n_known, const double* missing, Cut* cut, Scratch* scratch
 ) noexcept nogil:
-    """Like `scan_entries`. Bins may be empty; `missing` is NULL if no value is."""
+    """Find the best cut of `n_known` bins, which may be empty. `missing` is the bin of gaps, or NULL."""
     cdef double ceiling = cut.ceiling
     sweep_bins(node, bins, n_known if missing != NULL else n_known - 1, NULL, cut, scratch.sums)
     if missing != NULL:

@@ -25,8 +25,8 @@ cdef struct Candidate:  # the best split of one column
     double left_rows
     uint32_t low_key
     uint32_t high_key
-    uint32_t low_tag
-    uint32_t high_tag
+    uint32_t low_row
+    uint32_t high_row
     double threshold   # NaN until it is known
     double split_information  # ID3 and C4.5, in bits
 
@@ -77,17 +77,19 @@ cdef Groups groups_of_histogram(
 
 
 cdef inline void search_one(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil:
+    """Reset a candidate, and search its column."""
     candidate.loss = INFINITY
     candidate.threshold = NAN
     candidate.constant = candidate.recheck = candidate.has_missing = candidate.missing_left = False
-    # Only an earlier column's loss is a ceiling: a tie goes to it, and nothing is below the least loss.
-    if scratch.best_loss > search.problem.target.least_loss:
+    # Only an earlier column's loss is a ceiling: a tie goes to it, and nothing is below 0.
+    if scratch.best_loss > 0:
         search.search_column(search, scratch, candidate)
         if search.compete:
             scratch.best_loss = min(scratch.best_loss, candidate.loss)
 
 
 cdef inline void aim(const Search* search, const Scratch* scratch, Py_ssize_t column, Cut* cut) noexcept nogil:
+    """Start a cut with the ceiling and the constraint that apply to this column."""
     start_cut(cut, search.enough if search.settling else scratch.best_loss)
     cut.first_only = search.settling
     if search.problem.directions != NULL:
@@ -95,7 +97,8 @@ cdef inline void aim(const Search* search, const Scratch* scratch, Py_ssize_t co
 
 
 cdef inline void note_neighbours(Candidate* candidate, const Entry* entries, Py_ssize_t position) noexcept nogil:
+    """Note the entries on both sides of a cut, from which its threshold is found later."""
     candidate.low_key = entries[position - 1] >> 32
     candidate.high_key = entries[position] >> 32
-    candidate.low_tag = entries[position - 1] & 0xFFFFFFFFU
-    candidate.high_tag = entries[position] & 0xFFFFFFFFU
+    candidate.low_row = entries[position - 1] & 0xFFFFFFFFU
+    candidate.high_row = entries[position] & 0xFFFFFFFFU

@@ -18,9 +18,11 @@ cdef bint equip(const Problem* problem, Scratch* scratch, Listing* listing, int6
             n_codes = max(n_codes, n_bins(counted_form(&problem.columns[c])))
     start_scratch(scratch, &problem.target, n_codes, status)
     listing.candidates = <Candidate*>zeroed(scratch, sizeof(Candidate) * n)
-    listing.shuffled, listing.swaps = <int32_t*>zeroed(scratch, 4 * n), <int32_t*>zeroed(scratch, 4 * n)
-    for c in range(n if listing.shuffled != NULL else 0):
-        listing.shuffled[c] = <int32_t>c
+    listing.shuffled = <int32_t*>zeroed(scratch, 4 * n)
+    listing.swaps = <int32_t*>zeroed(scratch, 4 * n)
+    if listing.shuffled != NULL:
+        for c in range(n):
+            listing.shuffled[c] = <int32_t>c
     return not status[0] & OUT_OF_MEMORY
 
 
@@ -34,13 +36,17 @@ cdef void search_in_order(Search* search) noexcept nogil:
 cdef void start_search(
     Search* search, const Problem* problem, Scratch* scratch, Listing listing, uint64_t seed, uint32_t* constant
 ) noexcept nogil:
-    """The caller then sets `node` and `search_column`."""
-    search.problem, search.scratch, search.listing = problem, scratch, listing
+    """Fill in a search, all but `node` and `search_column`, which the caller sets."""
+    search.problem = problem
+    search.scratch = scratch
+    search.listing = listing
     search.seed, search.constant = seed, constant
     search.search_listed = search_in_order
     search.candidates = listing.candidates
     search.n_candidates = search.n_searched = search.n_drawn = 0
-    search.compete, search.settling, search.ceiling = True, False, NAN
+    search.compete = True
+    search.settling = False
+    search.ceiling = NAN
 
 
 cdef inline void list_column(Search* search, int32_t column) noexcept nogil:
@@ -50,6 +56,7 @@ cdef inline void list_column(Search* search, int32_t column) noexcept nogil:
 
 
 cdef void list_columns(Search* search) noexcept nogil:
+    """List as candidates all columns that are not known to be constant."""
     cdef const uint32_t* constant = search.constant
     cdef int32_t column = 0
     while column < search.problem.n_columns:
@@ -97,7 +104,7 @@ cdef void search_candidates(Search* search) noexcept nogil:
 
 
 cdef Candidate* first_best(Search* search) noexcept nogil:
-    """The first listed column within the tolerance of the best, at its first such split."""
+    """Return the first listed column within the tolerance of the best, at its first such split; or NULL."""
     cdef Candidate* winner = search.candidates
     cdef Candidate before
     cdef double best = INFINITY
@@ -143,8 +150,8 @@ cdef double threshold_of(const Problem* problem, const Candidate* candidate) noe
         return INFINITY
     if column.values == NULL:
         return midpoint(
-            read_cell(problem.cells, candidate.low_tag & row_mask, candidate.column),
-            read_cell(problem.cells, candidate.high_tag & row_mask, candidate.column),
+            read_cell(problem.cells, candidate.low_row & row_mask, candidate.column),
+            read_cell(problem.cells, candidate.high_row & row_mask, candidate.column),
         )
     # The values of a bin start just above the upper end of the one before.
     return midpoint(column.values[candidate.low_key], column.values[candidate.high_key - column.binned])
@@ -157,7 +164,9 @@ cdef Groups groups_of_histogram(
     cdef Py_ssize_t i, n = 0, width = node.target.bin_width
     cdef uint32_t* codes = <uint32_t*>room(scratch, &scratch.group_codes, 4 * size)
     cdef double* groups = <double*>room(scratch, &scratch.groups, 8 * size * width)
-    for i in range(size if codes != NULL and groups != NULL else 0):
+    if codes == NULL or groups == NULL:
+        return Groups(0, NULL, NULL)
+    for i in range(size):
         if bin_rows(node, bins + i * width) > 0:
             codes[n] = <uint32_t>i
             memmove(groups + n * width, bins + i * width, 8 * width)

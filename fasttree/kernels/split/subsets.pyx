@@ -29,7 +29,7 @@ cdef enum:  # sides
     LEFT = 1
     ABSENT = 2
 
-cdef struct Levels:
+cdef struct NodeLevels:
     Scratch* scratch
     const Column* column
     Py_ssize_t n
@@ -40,7 +40,8 @@ cdef struct Levels:
     uint8_t* sides
 
 
-cdef bint collect(Levels* levels, Groups found) noexcept nogil:
+cdef bint collect(NodeLevels* levels, Groups found) noexcept nogil:
+    """Fill in `levels` from the bins of the codes that occur. False if there are none, or memory runs out."""
     cdef int cross_fitted = levels.column.cross_fitted
     cdef Py_ssize_t i, k, n = 0, width = levels.width
     cdef const uint32_t* codes = found.codes
@@ -68,19 +69,22 @@ cdef bint collect(Levels* levels, Groups found) noexcept nogil:
     return True
 
 
-cdef void add_up(const Levels* levels, const double* bins, int side, double* total) noexcept nogil:
+cdef void add_up(const NodeLevels* levels, const double* bins, int side, double* total) noexcept nogil:
     """The bin of the levels on one side, or of all if `side` is ABSENT."""
     cdef Py_ssize_t i, k
     cdef double factor
     memset(total, 0, 8 * levels.width)
     for i in range(levels.n):
-        factor = (side == ABSENT) | (levels.sides[i] == side)
+        factor = (side == ABSENT) | (levels.sides[i] == side)  # a branch on the side would be mispredicted
         for k in range(levels.width):
             total[k] += factor * bins[i * levels.width + k]
 
 
-cdef double loss_of_sides(const Levels* levels, const Node* node, int half) noexcept nogil:
-    """Where sums do not give it. With a `half` of 0 or 1, the other half is one more part."""
+cdef double loss_of_sides(const NodeLevels* levels, const Node* node, int half) noexcept nogil:
+    """Return the loss of the present sides, for a criterion whose sums do not give it.
+
+    With a `half` of 0 or 1, the other half is one more part.
+    """
     cdef uint8_t* parts = levels.scratch.side_of_code
     cdef int h, cross_fitted = levels.column.cross_fitted
     cdef Py_ssize_t i
@@ -94,20 +98,20 @@ cdef double loss_of_sides(const Levels* levels, const Node* node, int half) noex
 
 
 cdef inline bint try_sides(
-    const Levels* levels, const Node* node, const double* left, Cut* cut
+    const NodeLevels* levels, const Node* node, const double* left, Cut* cut
 ) noexcept nogil:
     if not adds_up(node.target):
         return accept(node, cut, loss_of_sides(levels, node, -1), bin_weight(node, left), bin_rows(node, left))
     return consider(node, cut, left, bin_weight(node, left), bin_rows(node, left))
 
 
-cdef inline void set_sides(const Levels* levels, uint32_t subset) noexcept nogil:
+cdef inline void set_sides(const NodeLevels* levels, uint32_t subset) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(levels.n):
         levels.sides[i] = (subset >> i) & 1
 
 
-cdef void try_every_subset(const Levels* levels, const Node* node, Cut* cut) noexcept nogil:
+cdef void try_every_subset(const NodeLevels* levels, const Node* node, Cut* cut) noexcept nogil:
     # partial[b] holds the levels of the subset from bit b up, so that each subset is one addition.
     cdef double* partial = levels.scratch.sums
     cdef Py_ssize_t k, lowest, above, width = levels.width
@@ -130,7 +134,7 @@ cdef inline bint has_one_axis(const Node* node) noexcept nogil:
     return node.target.n_outputs == 1 and node.n_present <= 2
 
 
-cdef void find_axis(const Levels* levels, const Node* node, const double* bins, double* axis) noexcept nogil:
+cdef void find_axis(const NodeLevels* levels, const Node* node, const double* bins, double* axis) noexcept nogil:
     """The direction in which the levels' means differ most, by power iteration."""
     cdef double* turned = axis + levels.width
     cdef const double* cell
@@ -162,7 +166,8 @@ cdef void find_axis(const Levels* levels, const Node* node, const double* bins, 
             axis[j] = turned[j] / size
 
 
-cdef void scan_levels_by_row(const Levels* levels, const Node* node, const Entry* order, Cut* cut) noexcept nogil:
+cdef void scan_levels_by_row(const NodeLevels* levels, const Node* node, const Entry* order, Cut* cut) noexcept nogil:
+    """Find the best cut of ordered levels from their rows, for a criterion whose sums do not give it."""
     cdef int32_t* places = levels.scratch.slot_of_code
     cdef Entry* entries = <Entry*>room(levels.scratch, &levels.scratch.entries, 2 * node.n * sizeof(Entry))
     cdef Py_ssize_t i, level
@@ -171,8 +176,8 @@ cdef void scan_levels_by_row(const Levels* levels, const Node* node, const Entry
     for i in range(levels.n):
         places[levels.codes[<uint32_t>order[i]]] = <int32_t>i
     for i in range(node.n):
-        level = code_at(levels.column, node.tags[i]) >> levels.column.cross_fitted
-        entries[i] = make_entry(places[level], node.tags[i])
+        level = code_at(levels.column, node.packed_rows[i]) >> levels.column.cross_fitted
+        entries[i] = make_entry(places[level], node.packed_rows[i])
     for i in range(levels.n):
         places[levels.codes[i]] = -1
     entries = sort_entries(entries, entries + node.n, node.n)
@@ -181,7 +186,7 @@ cdef void scan_levels_by_row(const Levels* levels, const Node* node, const Entry
         cut.position = key_of(entries[cut.position])
 
 
-cdef void cut_ordered(const Levels* levels, const Node* node, const double* bins, Cut* cut) noexcept nogil:
+cdef void cut_ordered(const NodeLevels* levels, const Node* node, const double* bins, Cut* cut) noexcept nogil:
     """Order the levels that have rows in `bins`, and put them on the sides of the best cut."""
     cdef Py_ssize_t i, n = 0, width = levels.width
     cdef double* in_order = <double*>room(levels.scratch, &levels.scratch.ordering, levels.n * (8 * width + 24))
@@ -230,7 +235,7 @@ cdef inline void start_subset_cut(const Node* node, Cut* cut) noexcept nogil:
     cut.step = node.tolerance
 
 
-cdef void best_subset(const Levels* levels, const Node* node, Cut* cut) noexcept nogil:
+cdef void best_subset(const NodeLevels* levels, const Node* node, Cut* cut) noexcept nogil:
     cdef Node free
     cdef Cut unlimited
     start_subset_cut(node, cut)
@@ -248,7 +253,7 @@ cdef void best_subset(const Levels* levels, const Node* node, Cut* cut) noexcept
     try_every_subset(levels, node, cut)
 
 
-cdef void draw_sides(const Levels* levels, uint64_t state) noexcept nogil:
+cdef void draw_sides(const NodeLevels* levels, uint64_t state) noexcept nogil:
     cdef Py_ssize_t i, n_left = 0
     while n_left == 0 or n_left == levels.n:
         n_left = 0
@@ -257,7 +262,8 @@ cdef void draw_sides(const Levels* levels, uint64_t state) noexcept nogil:
             n_left += levels.sides[i]
 
 
-cdef bint view_half(const Levels* levels, const Node* node, int half, double* total, Node* view) noexcept nogil:
+cdef bint view_half(const NodeLevels* levels, const Node* node, int half, double* total, Node* view) noexcept nogil:
+    """Make `view` a view of one half of the node's rows. False if it has too few."""
     cdef const double* bins = levels.bins + (1 + half) * levels.n * levels.width
     cdef Py_ssize_t i
     cdef int k
@@ -282,13 +288,13 @@ cdef bint view_half(const Levels* levels, const Node* node, int half, double* to
     return True
 
 
-cdef double held_out_gain(const Levels* levels, const Node* node, int half) noexcept nogil:
+cdef double held_out_gain(const NodeLevels* levels, const Node* node, int half) noexcept nogil:
     """The gain, on the other half, of the subset that this half picks; negative if it points the
     other way there."""
     cdef Py_ssize_t i, width = levels.width
     cdef double* total = levels.scratch.sums + 4 * width  # past what the ordering and the scan use
     cdef double* left = total + width
-    cdef double* lean = left + width
+    cdef double* deviation = left + width
     cdef double gain, weight, agreement = 0
     cdef Node view
     cdef Cut cut
@@ -299,9 +305,9 @@ cdef double held_out_gain(const Levels* levels, const Node* node, int half) noex
     cut_ordered(levels, &view, levels.bins + (1 + half) * levels.n * width, &cut)
     if cut.loss == INFINITY:
         return 0
-    add_up(levels, levels.bins + (1 + half) * levels.n * width, LEFT, lean)
+    add_up(levels, levels.bins + (1 + half) * levels.n * width, LEFT, deviation)
     for k in range(node.target.n_values):
-        lean[k] -= cut.left_weight * total[k] / view.weight
+        deviation[k] -= cut.left_weight * total[k] / view.weight
     fallback = LEFT if 2 * cut.left_rows > view.rows else RIGHT
     if levels.has_missing and levels.sides[levels.n - 1] != ABSENT:
         fallback = levels.sides[levels.n - 1]
@@ -316,7 +322,7 @@ cdef double held_out_gain(const Levels* levels, const Node* node, int half) noex
         return 0
     weight = bin_weight(node, left)
     for k in range(node.target.n_values):
-        agreement += lean[k] * (left[k] - weight * total[k] / view.weight)
+        agreement += deviation[k] * (left[k] - weight * total[k] / view.weight)
     if not adds_up(node.target):
         gain = -loss_of_sides(levels, node, 1 - half)
         memset(levels.sides, RIGHT, levels.n)
@@ -326,7 +332,7 @@ cdef double held_out_gain(const Levels* levels, const Node* node, int half) noex
     return gain if agreement > 0 else -gain
 
 
-cdef void record_subset(Search* search, const Levels* levels, const Cut* cut, Candidate* candidate) noexcept nogil:
+cdef void record_subset(Search* search, const NodeLevels* levels, const Cut* cut, Candidate* candidate) noexcept nogil:
     """Write the split into `scratch.subset`, with the first level on the left."""
     cdef int32_t* subset = <int32_t*>room(levels.scratch, &levels.scratch.subset, 4 * (1 + levels.n))
     cdef int left = levels.sides[0], missing_side
@@ -337,18 +343,22 @@ cdef void record_subset(Search* search, const Levels* levels, const Cut* cut, Ca
     else:
         missing_side = left if 2 * candidate.left_rows > search.node.rows else 1 - left
     candidate.missing_left = missing_side == left
-    for i in range(levels.n if subset != NULL else 0):
-        subset[1 + n] = levels.codes[i]
-        n += levels.sides[i] != missing_side
-        subset[0] = <int32_t>n
+    if subset == NULL:
+        return
+    for i in range(levels.n):
+        if levels.sides[i] != missing_side:
+            n += 1
+            subset[n] = levels.codes[i]
+    subset[0] = <int32_t>n
 
 
 cdef void search_subsets(Search* search, Scratch* scratch, Groups groups, Candidate* candidate) noexcept nogil:
     cdef const Node* node = &search.node
     cdef double gain
-    cdef Levels levels
+    cdef NodeLevels levels
     cdef Cut cut
-    levels.scratch, levels.column = scratch, &search.problem.columns[candidate.column]
+    levels.scratch = scratch
+    levels.column = &search.problem.columns[candidate.column]
     levels.width = node.target.bin_width
     if not collect(&levels, groups):
         return
@@ -376,4 +386,4 @@ cdef void search_subsets(Search* search, Scratch* scratch, Groups groups, Candid
         record_subset(search, &levels, &cut, candidate)
     elif guarded:
         gain = held_out_gain(&levels, node, 0) + held_out_gain(&levels, node, 1)
-        candidate.loss = max(node.loss - max(gain, 0.0), node.target.least_loss)
+        candidate.loss = max(node.loss - max(gain, 0.0), 0.0)

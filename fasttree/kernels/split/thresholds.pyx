@@ -11,6 +11,7 @@ from fasttree.kernels.split.search cimport aim, note_neighbours
 
 
 cdef inline bint found(const Cut* cut, Candidate* candidate) noexcept nogil:
+    """Copy a cut into the candidate, and say whether there was one."""
     if cut.loss == INFINITY:
         return False
     candidate.loss = cut.loss
@@ -23,7 +24,7 @@ cdef inline bint found(const Cut* cut, Candidate* candidate) noexcept nogil:
 cdef Py_ssize_t count_known(const Column* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
     """How many sorted entries come before the missing ones."""
     cdef Py_ssize_t step, low = 0
-    if not column.facts & HAS_GAPS or n == 0 or key_of(entries[n - 1]) != column.missing:
+    if not column.contents & HAS_GAPS or n == 0 or key_of(entries[n - 1]) != column.missing:
         return n
     while n > 1:
         step = n >> 1
@@ -103,7 +104,8 @@ cdef void search_nonzero(
         add_zeros(node, bins, n_codes, bins + (most - 1) * width)
         for i in range(width):
             bins[zero_bin * width + i] = bins[(most - 1) * width + i]
-    n_codes -= codes[n_codes - 1] == column.missing
+    if codes[n_codes - 1] == column.missing:
+        n_codes -= 1
     codes[n_codes] = column.missing
     search_bins(search, scratch, bins, n_codes, candidate)
     if candidate.loss < INFINITY:

@@ -100,7 +100,8 @@ cdef void find_distinct(void* context, Py_ssize_t item, int worker) noexcept nog
                     values, n, seen + ((j - first) << bits), bits, job.distinct + j * job.limit,
                     job.n_distinct[j], job.limit,
                 )
-                n_open -= job.n_distinct[j] > job.limit
+                if job.n_distinct[j] > job.limit:
+                    n_open -= 1
         start += n
     free(seen)
 
@@ -192,8 +193,9 @@ cdef inline void store_near_bins(
     for i in range(n):
         code = grid.first[cells[i]]
         out[i * stride] = <uint8_t>(code + (grid.uppers[code] < values[i]) + (grid.uppers[code + 1] < values[i]))
-    for i in range(n if column.facts & HAS_GAPS else 0):
-        out[i * stride] |= <uint8_t>column.missing & -<uint8_t>(values[i] != values[i])  # a gap is in bin 0 so far
+    if column.contents & HAS_GAPS:
+        for i in range(n):
+            out[i * stride] |= <uint8_t>column.missing & -<uint8_t>(values[i] != values[i])  # a gap is in bin 0 so far
 
 
 cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -234,12 +236,16 @@ cdef void encode_rows(void* context, Py_ssize_t item, int worker) noexcept nogil
 def code_size(coding):
     """The bytes that a code of this column takes."""
     n_bins = (coding.n_codes + 1) << coding.cross_fitted
-    return 1 if n_bins <= 1 << 8 else 2 if n_bins <= 1 << 16 else 4
+    if n_bins <= 1 << 8:
+        return 1
+    return 2 if n_bins <= 1 << 16 else 4
 
 
 cdef int describe(Table table, object coding, char* codes, Py_ssize_t stride) except -1:
     cdef Column* column = &table.columns[<Py_ssize_t>coding.column]
-    column.storage, column.codes, column.stride = code_size(coding), codes, stride
+    column.storage = code_size(coding)
+    column.codes = codes
+    column.stride = stride
     column.missing = coding.n_codes
     column.categorical = coding.uppers is None
     column.binned = coding.binned

@@ -59,7 +59,7 @@ cdef inline int digit_width(Py_ssize_t n) noexcept nogil:
 cdef Entry* sort_by_low_digits(
     Entry* entries, Entry* spare, Py_ssize_t n, uint32_t lowest, int shift, int bits
 ) noexcept nogil:
-    """By the bits from `shift` up to `bits`."""
+    """Sort by the bits of the keys from `shift` up to `bits`, lowest digit first."""
     cdef uint32_t places[2][1 << WIDEST_DIGIT]
     cdef int passes = (bits - shift - 1) // digit_width(n) + 1, width = (bits - shift - 1) // passes + 1
     cdef Py_ssize_t i
@@ -109,7 +109,8 @@ cdef void sort_runs(Entry* entries, Entry* spare, Py_ssize_t n, uint32_t lowest,
     cdef uint32_t top
     while end < n:
         if unlikely(key_of(entries[end]) < key_of(entries[end - 1])):
-            start, top = end - 1, (key_of(entries[end]) - lowest) >> shift
+            start = end - 1
+            top = (key_of(entries[end]) - lowest) >> shift
             while start > 0 and (key_of(entries[start - 1]) - lowest) >> shift == top:
                 start -= 1
             while end < n and (key_of(entries[end]) - lowest) >> shift == top:
@@ -167,24 +168,24 @@ cdef bint fit_floats(const Entry* values, Py_ssize_t n) noexcept nogil:
     return misfits == 0
 
 
-cdef Entry* sort_floats(Entry* values, Entry* spare, const uint32_t* tags, Py_ssize_t n) noexcept nogil:
+cdef Entry* sort_floats(Entry* values, Entry* spare, const uint32_t* packed_rows, Py_ssize_t n) noexcept nogil:
     """`sort_values`, for doubles that are all floats."""
     cdef Py_ssize_t i
-    if tags == NULL:
+    if packed_rows == NULL:
         for i in range(n):
             values[i] = make_entry(float_key(<float>as_double(values[i])), <uint32_t>i)
     else:
         for i in range(n):
-            values[i] = make_entry(float_key(<float>as_double(values[i])), tags[i])
+            values[i] = make_entry(float_key(<float>as_double(values[i])), packed_rows[i])
     return sort_entries(values, spare, n)
 
 
 cdef Entry* sort_values(
-    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* tags, Py_ssize_t n
+    Entry* values, Entry* spare, uint32_t* low_halves, const uint32_t* packed_rows, Py_ssize_t n
 ) noexcept nogil:
     """Turn `n` doubles, stored in `values`, into sorted entries; NaN gets `missing_key()`.
 
-    Value i gets the tag `tags[i]`; without `tags`, the tag i.
+    Value i gets the packed row `packed_rows[i]`; without `packed_rows`, the packed row i.
     """
     cdef Py_ssize_t i, start, end
     cdef uint64_t key
@@ -192,7 +193,7 @@ cdef Entry* sort_values(
     cdef Entry* entries
     cdef Entry* run
     if fit_floats(values, n):
-        return sort_floats(values, spare, tags, n)
+        return sort_floats(values, spare, packed_rows, n)
 
     # Sort by the upper half of the 64-bit keys, then each run of equals by the lower half.
     for i in range(n):
@@ -221,6 +222,7 @@ cdef Entry* sort_values(
             entries[start + i] = make_entry(rank, <uint32_t>run[i])
         rank += 1
         start = end
-    for i in range(n if tags != NULL else 0):
-        entries[i] = make_entry(key_of(entries[i]), tags[<uint32_t>entries[i]])
+    if packed_rows != NULL:
+        for i in range(n):
+            entries[i] = make_entry(key_of(entries[i]), packed_rows[<uint32_t>entries[i]])
     return entries

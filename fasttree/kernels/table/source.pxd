@@ -32,7 +32,7 @@ cdef bint is_packed(const Cells* cells) noexcept nogil
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil
 cdef void read_rows(
-    const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
+    const Cells* cells, Py_ssize_t column, const uint32_t* packed_rows, uint32_t row_mask, Py_ssize_t n, double* out
 ) noexcept nogil
 
 cdef extern from "vector.h" nogil:  # of `n` floats if `single`, or else doubles

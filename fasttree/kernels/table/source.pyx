@@ -188,24 +188,24 @@ cdef void read_column(
 
 
 cdef void read_rows(
-    const Cells* cells, Py_ssize_t column, const uint32_t* tags, uint32_t row_mask, Py_ssize_t n, double* out
+    const Cells* cells, Py_ssize_t column, const uint32_t* packed_rows, uint32_t row_mask, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """One column, at the rows that these tags name."""
+    """Read one column at these packed rows."""
     cdef int64_t rows[256]
     cdef Py_ssize_t i, size, start = 0
     if cells.starts != NULL:
         for i in range(n):
-            out[i] = read_cell(cells, tags[i] & row_mask, column)
+            out[i] = read_cell(cells, packed_rows[i] & row_mask, column)
         return
     cdef Field field = field_of(cells, column)
     if cells.picked == NULL and field.dtype == FLOAT32:
         for i in range(n):
-            out[i] = (<const float*>(field.data + (tags[i] & row_mask) * field.stride))[0]
+            out[i] = (<const float*>(field.data + (packed_rows[i] & row_mask) * field.stride))[0]
         return
     while start < n:
         size = min(n - start, 256)
         for i in range(size):
-            rows[i] = stored_row(cells, tags[start + i] & row_mask)
+            rows[i] = stored_row(cells, packed_rows[start + i] & row_mask)
         read_field(field, rows, size, out + start, 1)
         start += size
 
@@ -274,7 +274,9 @@ cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* 
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil:
     cdef Py_ssize_t i, row
     cdef int64_t k
-    for i in range(n if cells.starts != NULL else 0):
+    if cells.starts == NULL:
+        return
+    for i in range(n):
         row = stored_row(cells, start + i)
         if cells.n_columns <= 8 * (cells.starts[row + 1] - cells.starts[row]):
             memset(tile + i * cells.n_columns, 0, 8 * cells.n_columns)
@@ -325,7 +327,8 @@ cdef class Source:
                 if table is not None:
                     if not INT8 <= single.first.dtype <= INT32:
                         raise TypeError(f"cannot read codes of {column.dtype}")
-                    single.first.table, single.first.last = <const float*>address(table, "float32", 1), len(table) - 1
+                    single.first.table = <const float*>address(table, "float32", 1)
+                    single.first.last = len(table) - 1
                 if single.n_rows != self.cells.n_rows:
                     raise ValueError("columns differ in length")
                 self.cells.fields[i] = single.first

@@ -65,7 +65,10 @@ cdef inline bint note(Seen* seen, const uint8_t* text, int64_t size, Py_ssize_t 
     if seen.count == MOST:
         return False
     slot = &seen.slots[place]
-    slot.start[0], slot.start[1], slot.text, slot.size = first, second, text, size
+    slot.start[0] = first
+    slot.start[1] = second
+    slot.text = text
+    slot.size = size
     seen.in_order[seen.count] = <int32_t>place
     seen.count += 1
     return True
@@ -102,7 +105,8 @@ def few_spellings(list chunks not None):
     try:
         for k in range(n_chunks):
             offsets, content, flags = chunks[k]
-            parts[k].n_rows, parts[k].n_bytes = offsets.size - 1, content.size
+            parts[k].n_rows = offsets.size - 1
+            parts[k].n_bytes = content.size
             parts[k].ends = <const int32_t*>address(offsets, "int32", 0)
             parts[k].text = <const uint8_t*>address(content, "uint8", 0)
             parts[k].nulls = <const uint8_t*>address(flags, "bool", parts[k].n_rows)

@@ -10,7 +10,7 @@ cdef enum:  # how a column is stored
     SPARSE = 16  # entries, in the order of their rows, for those that are not zero
     RAW = 32    # not stored: read from the source
 
-cdef struct FlagWords:  # see flags.pyx
+cdef struct FlagWords:  # see histogram/flag_columns.pyx
     uint64_t* words
     Py_ssize_t number
     int32_t columns[64]
@@ -23,7 +23,6 @@ cdef struct Column:
     uint32_t missing    # the key of a missing value: the number of codes, unless RAW
     char* codes
     Py_ssize_t stride   # in codes
-    const uint8_t* copy  # of CODE8 codes that are stored by row, side by side; or NULL
     Entry* entries        # SPARSE only,
     Py_ssize_t n_entries
     uint32_t zero         # with the code of 0
@@ -31,7 +30,7 @@ cdef struct Column:
     uint8_t* reach        # C4.5, for ranks: how many codes below each are too close to cut between,
     uint32_t close_codes  # and the most that any code has
     const Column* coarse  # the same column in a byte of bins, for the search by bounds; or NULL
-    int64_t facts
+    int64_t contents
     const FlagWords* flags  # or NULL
     int flag_bit
 
@@ -60,7 +59,7 @@ cdef inline uint32_t code_at(const Column* column, Py_ssize_t row) noexcept nogi
 
 
 cdef inline const Column* counted_form(const Column* column) noexcept nogil:
-    """What histograms count."""
+    """Return the form of a column that histograms count: its coarse bins if it has them."""
     return column if column.coarse == NULL else column.coarse
 
 

@@ -1,4 +1,4 @@
-"""A table prepared for growing trees. `encode` and `rank` fill in its columns."""
+"""A table prepared for growing trees. `encode` and `ranking` fill in its columns."""
 
 from libc.math cimport isinf
 from libc.string cimport memset
@@ -12,19 +12,20 @@ from fasttree.kernels.table.source cimport all_finite
 
 
 cdef void inspect(Column* column, const double* values, Py_ssize_t n) noexcept nogil:
-    """Add what these values show to the column's facts."""
-    cdef int64_t known = atomic_load(&column.facts), facts = known
+    """Add what these values show to the column's contents."""
+    cdef int64_t known = atomic_load(&column.contents), contents = known
     cdef Py_ssize_t i
     if not all_finite(values, False, n):
         for i in range(n):
-            facts |= HAS_GAPS * (values[i] != values[i]) | HAS_INFINITY * (isinf(values[i]) != 0)
-    if not facts & HAS_FRACTIONS:
+            # Products, since a branch on scattered gaps would be mispredicted.
+            contents |= HAS_GAPS * (values[i] != values[i]) | HAS_INFINITY * (isinf(values[i]) != 0)
+    if not contents & HAS_FRACTIONS:
         for i in range(n):
             if abs(values[i]) < 4e15 and <double><int64_t>values[i] != values[i]:
-                facts |= HAS_FRACTIONS
+                contents |= HAS_FRACTIONS
                 break
-    if facts != known:
-        fetch_or(&column.facts, facts)
+    if contents != known:
+        fetch_or(&column.contents, contents)
 
 
 cdef class Table:
@@ -45,8 +46,8 @@ cdef class Table:
         self.arrays.append(array)
         return address(array, array.dtype.name, 0)
 
-    def facts(self):
-        return np.array([self.columns[c].facts for c in range(self.n_columns)], dtype=np.uint8)
+    def contents(self):
+        return np.array([self.columns[c].contents for c in range(self.n_columns)], dtype=np.uint8)
 
     def values(self, Py_ssize_t column):
         """The value of each code, or None where the table does not keep them."""
@@ -59,22 +60,6 @@ cdef class Table:
 
     def is_binned(self, Py_ssize_t column):
         return 0 <= column < self.n_columns and self.columns[column].binned != 0
-
-    def copy_codes(self, Py_ssize_t column):
-        """Let partitioning read a byte for each row, and not a cache line. Says whether a copy was made."""
-        if not 0 <= column < self.n_columns:
-            raise IndexError(f"there is no column {column}")
-        cdef Column* own = &self.columns[column]
-        cdef Py_ssize_t row, stride = own.stride
-        if own.storage != CODE8 or stride == 1 or own.copy != NULL:
-            return False
-        cdef const char* codes = own.codes
-        cdef uint8_t* copy = <uint8_t*>self.keep(np.empty(self.n_rows, dtype=np.uint8))
-        with nogil:
-            for row in range(self.n_rows):
-                copy[row] = codes[row * stride]
-        own.copy = copy
-        return True
 
     def coarsen(self, columns):
         """Make the bins of these columns their coarse form. They are then RAW, until they are ranked."""
@@ -89,4 +74,5 @@ cdef class Table:
             coarse[j] = column[0]
             memset(column, 0, sizeof(Column))
             column.storage, column.missing = RAW, missing_key()
-            column.facts, column.coarse = coarse[j].facts, coarse + j
+            column.contents = coarse[j].contents
+            column.coarse = coarse + j

@@ -39,7 +39,7 @@ cdef struct Visit:
     size_t branches         # the sizes to cut the buffers back to
     size_t items
 
-cdef struct Job:
+cdef struct Pruning:
     Threads* threads
     Routing routing
     const Cells* cells
@@ -61,7 +61,7 @@ cdef struct Subtree:
     Buffer items
 
 cdef struct Pruner:
-    Job* job
+    Pruning* job
     int worker
     Py_ssize_t work
     Buffer items
@@ -71,7 +71,7 @@ cdef struct Pruner:
     Buffer sums
 
 
-cdef double extra_errors(const Job* job, double n, double errors) noexcept nogil:
+cdef double extra_errors(const Pruning* job, double n, double errors) noexcept nogil:
     """How far the upper confidence limit of a leaf's errors lies above those seen."""
     cdef double none, rate, z2 = job.z * job.z
     if errors < 1:
@@ -83,7 +83,7 @@ cdef double extra_errors(const Job* job, double n, double errors) noexcept nogil
     return n * (rate + z2 / (2 * n) + job.z * sqrt(rate * (1 - rate) / n + z2 / (4 * n * n))) / (1 + z2 / n) - errors
 
 
-cdef inline double total(const Job* job, const double* sums) noexcept nogil:
+cdef inline double total(const Pruning* job, const double* sums) noexcept nogil:
     cdef double weight = 0
     cdef Py_ssize_t k
     for k in range(job.n_classes):
@@ -91,7 +91,7 @@ cdef inline double total(const Job* job, const double* sums) noexcept nogil:
     return weight
 
 
-cdef double leaf_errors(const Job* job, const double* sums) noexcept nogil:
+cdef double leaf_errors(const Pruning* job, const double* sums) noexcept nogil:
     cdef double majority = 0, weight = total(job, sums)
     cdef Py_ssize_t k
     if weight < EPSILON:
@@ -101,16 +101,16 @@ cdef double leaf_errors(const Job* job, const double* sums) noexcept nogil:
     return weight - majority + (extra_errors(job, weight, weight - majority) if job.confidence <= 0.5 else 0)
 
 
-cdef inline double* counts_of(const Job* job, Py_ssize_t node) noexcept nogil:
+cdef inline double* counts_of(const Pruning* job, Py_ssize_t node) noexcept nogil:
     return job.counts + 2 * job.n_classes * node
 
 
-cdef inline void count_items(const Job* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
+cdef inline void count_items(const Pruning* job, const Item* items, Py_ssize_t n, double* sums) noexcept nogil:
     add_items(items, n, job.weights, job.n_classes, sums, sums + job.n_classes)
 
 
 cdef bint find_branches(
-    const Job* job, Py_ssize_t node, const Item* items, Py_ssize_t n, uint32_t* found
+    const Pruning* job, Py_ssize_t node, const Item* items, Py_ssize_t n, uint32_t* found
 ) noexcept nogil:
     """Each item's branch, or for a divided one the number of branches. Says whether any has a gap."""
     cdef double values[BLOCK]
@@ -120,7 +120,7 @@ cdef bint find_branches(
     while start < n:
         size = min(n - start, <Py_ssize_t>BLOCK)
         for i in range(size):
-            found[i] = items[start + i].tag
+            found[i] = items[start + i].packed_row
         read_rows(job.cells, job.routing.feature[node], found, 0xFFFFFFFFU, size, values)
         finite = all_finite(values, False, size)
         has_gap |= not finite
@@ -147,7 +147,7 @@ cdef Py_ssize_t sort_into_two(Item* items, Py_ssize_t n, const uint32_t* found, 
 
 cdef bint order_items(Pruner* pruner, Visit* visit, int purpose) noexcept nogil:
     """Order the visit's rows, and push the end and the share of each branch."""
-    cdef const Job* job = pruner.job
+    cdef const Pruning* job = pruner.job
     cdef Py_ssize_t i, n_branches = n_children(&job.routing, visit.node), first = job.routing.first_child[visit.node]
     cdef Branch* branches = <Branch*>append(&pruner.branches, (n_branches + 2) * sizeof(Branch))
     cdef Item* spare = <Item*>reserve(&pruner.spare, visit.n * (sizeof(Item) + 4))
@@ -159,20 +159,22 @@ cdef bint order_items(Pruner* pruner, Visit* visit, int purpose) noexcept nogil:
     if purpose == PRUNE and has_gap:
         job.routing.route[visit.node] |= SAW_MISSING
     if not has_gap and not job.routing.route[visit.node] & MULTIWAY:
-        branches[0], branches[1] = Branch(sort_into_two(items, visit.n, found, spare), 0), Branch(visit.n, 0)
+        branches[0] = Branch(sort_into_two(items, visit.n, found, spare), 0)
+        branches[1] = Branch(visit.n, 0)
         return True
     memcpy(spare, items, visit.n * sizeof(Item))
     visit.n_missing = sort_into_branches(spare, found, visit.n, n_branches, branches, items)
     if visit.n_missing > 0:
-        for i in range(n_branches if purpose == TRY_EXTRA else 0):
-            branches[i].share = total(job, counts_of(job, first + i))
+        if purpose == TRY_EXTRA:
+            for i in range(n_branches):
+                branches[i].share = total(job, counts_of(job, first + i))
         share_out(items, job.weights, n_branches, EPSILON, branches)
     return True
 
 
 cdef double count_children(Pruner* pruner, const Visit* visit, int purpose) noexcept nogil:
-    """Pruning, renew the children's counts. Trying, return the errors of those that are leaves."""
-    cdef const Job* job = pruner.job
+    """When pruning, renew the children's counts. When trying, return the errors of those that are leaves."""
+    cdef const Pruning* job = pruner.job
     cdef const Branch* branches = <const Branch*>(pruner.branches.data + visit.branches)
     cdef const Item* items = <const Item*>pruner.items.data + visit.start
     cdef Py_ssize_t k, branch, child, start = 0, width = 2 * job.n_classes
@@ -236,7 +238,7 @@ cdef void leave(Pruner* pruner) noexcept nogil:
 
 cdef int enter_next_child(Pruner* pruner, int purpose, double* errors) noexcept nogil:
     """Enter the top visit's next inner child: 1, or 0 if none is left, or -1 on failure."""
-    cdef const Job* job = pruner.job
+    cdef const Pruning* job = pruner.job
     cdef Visit* visit = top(pruner)
     cdef const Branch* branches = <const Branch*>(pruner.branches.data + visit.branches)
     cdef Py_ssize_t branch, child, start, n
@@ -266,7 +268,7 @@ cdef int enter_next_child(Pruner* pruner, int purpose, double* errors) noexcept 
 
 cdef double errors_if_raised(Pruner* pruner, Py_ssize_t branch) noexcept nogil:
     """The errors of a child's subtree with all the top visit's rows; infinite on failure."""
-    cdef const Job* job = pruner.job
+    cdef const Pruning* job = pruner.job
     cdef Visit visit = top(pruner)[0]
     cdef const Branch* branches = <const Branch*>(pruner.branches.data + visit.branches)
     cdef Py_ssize_t child = job.routing.first_child[visit.node] + branch
@@ -299,7 +301,7 @@ cdef double errors_if_raised(Pruner* pruner, Py_ssize_t branch) noexcept nogil:
 
 cdef bint decide(Pruner* pruner) noexcept nogil:
     """Keep the top visit's split, make a leaf, or raise its heaviest child and start it again."""
-    cdef Job* job = pruner.job
+    cdef Pruning* job = pruner.job
     cdef Routing* routing = &job.routing
     cdef Visit visit = top(pruner)[0]
     cdef Py_ssize_t child, node = visit.node, first = routing.first_child[node], heaviest = first
@@ -346,7 +348,7 @@ cdef void close_pruner(Pruner* pruner, bint succeeded) noexcept nogil:
     release(&pruner.sums)
 
 
-cdef bint open_pruner(Pruner* pruner, Job* job, int worker, Subtree* subtree) noexcept nogil:
+cdef bint open_pruner(Pruner* pruner, Pruning* job, int worker, Subtree* subtree) noexcept nogil:
     cdef double unused = 0
     memset(pruner, 0, sizeof(Pruner))
     pruner.job = job
@@ -359,7 +361,7 @@ cdef bint open_pruner(Pruner* pruner, Job* job, int worker, Subtree* subtree) no
 
 
 cdef void prune_subtree(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
+    cdef Pruning* job = <Pruning*>context
     cdef Pruner pruner
     cdef double unused = 0
     cdef int entered
@@ -371,7 +373,7 @@ cdef void prune_subtree(void* context, Py_ssize_t item, int worker) noexcept nog
     close_pruner(&pruner, ok)
 
 
-cdef void find_subtrees(Job* job, Subtree* root, Py_ssize_t most_rows, Buffer* found) noexcept nogil:
+cdef void find_subtrees(Pruning* job, Subtree* root, Py_ssize_t most_rows, Buffer* found) noexcept nogil:
     """List subtrees of at most `most_rows` rows, with copies of these, for threads to prune first."""
     cdef Pruner pruner
     cdef Subtree* subtree
@@ -398,7 +400,7 @@ cdef void find_subtrees(Job* job, Subtree* root, Py_ssize_t most_rows, Buffer* f
     close_pruner(&pruner, ok)
 
 
-cdef bint all_rows(const Job* job, Subtree* root) noexcept nogil:
+cdef bint all_rows(const Pruning* job, Subtree* root) noexcept nogil:
     cdef Item* items = <Item*>append(&root.items, job.cells.n_rows * sizeof(Item))
     cdef Py_ssize_t row
     if items == NULL:
@@ -409,7 +411,7 @@ cdef bint all_rows(const Job* job, Subtree* root) noexcept nogil:
     return True
 
 
-cdef void prune_tree(Job* job) noexcept nogil:
+cdef void prune_tree(Pruning* job) noexcept nogil:
     cdef Subtree root = Subtree(0, Buffer(NULL, 0, 0))
     cdef Buffer found = Buffer(NULL, 0, 0)
     cdef Py_ssize_t i
@@ -438,7 +440,7 @@ def prune_by_errors(
     `z` is the normal quantile of 1 - confidence. Returns each node's class weights and class rows,
     and the node whose split it now has.
     """
-    cdef Job job
+    cdef Pruning job
     read_routing(&job.routing, tree)
     cdef Py_ssize_t n_nodes = job.routing.n_nodes
     job.n_classes = tree.value.shape[1]
@@ -470,7 +472,7 @@ def prune_by_errors(
 
 def estimated_errors(double n, double errors, double confidence, double z):
     """A leaf's errors as pruning estimates them, from its weight and the weight it gets wrong."""
-    cdef Job job
+    cdef Pruning job
     job.confidence = confidence
     job.z = z
     return errors + extra_errors(&job, n, errors)

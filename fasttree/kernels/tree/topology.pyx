@@ -45,8 +45,9 @@ def subtree_sums(tree, values):
     cdef double* out = <double*>address(result, "float64", routing.n_nodes)
     with nogil:
         for node in range(routing.n_nodes - 1, -1, -1):
-            for k in range(width if routing.first_child[node] >= 0 else 0):
-                out[node * width + k] = 0
+            if routing.first_child[node] >= 0:
+                for k in range(width):
+                    out[node * width + k] = 0
             for child in range(routing.first_child[node], routing.first_child[node] + n_children(&routing, node)):
                 for k in range(width):
                     out[node * width + k] += out[child * width + k]

@@ -133,7 +133,9 @@ class NodeSearch:
             min_impurity_decrease=settings.min_impurity_decrease * scale,
         )
         weighted = bool(np.any(weights[rows] != 1))
-        sample = Sample(prepared.target.tag_of_row[rows], weights if weighted else None, are_whole(weights), weighted)
+        sample = Sample(
+            prepared.target.packed_by_row[rows], weights if weighted else None, are_whole(weights), weighted
+        )
         grower, exponent = replace(prepared, settings=settings).grower(sample, self.team)
         arrays = grower.grow(0)
         gained = arrays["gain"][0] / (arrays["loss"][0] or 1) if arrays["gain"][0] else 0.0

@@ -32,7 +32,7 @@ def are_whole(weights: NDArray[np.float64] | None) -> bool:
 class Sample:
     """The rows that one tree grows on."""
 
-    tags: NDArray[np.uint32]  # the tree reorders them
+    packed_rows: NDArray[np.uint32]  # the tree reorders them
     weights: NDArray[np.float64] | None  # by row of the table
     whole: bool
     count_classes: bool  # the weights are not counts of rows, so keep those too
@@ -50,9 +50,9 @@ class Prepared:
 
     def all_rows(self, weights: NDArray[np.float64] | None, *, reusable: bool = True) -> Sample:
         """Returns the sample of every row. Unless `reusable`, growing may reorder the table's own list of rows."""
-        tags = self.target.tag_of_row
+        packed_rows = self.target.packed_by_row
         in_use = reusable or self.table.source.is_sparse
-        return Sample(tags.copy() if in_use else tags, weights, are_whole(weights), weights is not None)
+        return Sample(packed_rows.copy() if in_use else packed_rows, weights, are_whole(weights), weights is not None)
 
     def some_rows(self, rows: NDArray[np.intp], weights: NDArray[np.float64] | None) -> Sample:
         """Returns the sample of these rows, which must be in rising order."""
@@ -60,7 +60,7 @@ class Prepared:
         if weights is not None:
             own = np.zeros(len(weights))
             own[rows] = weights[rows]
-        return Sample(self.target.tag_of_row[rows], own, are_whole(own), own is not None)
+        return Sample(self.target.packed_by_row[rows], own, are_whole(own), own is not None)
 
     def grower(self, sample: Sample, team: Team, **other_limits: Any) -> tuple[Grower, int]:
         """Returns the kernel, and the power of two that its weights were divided by."""
@@ -68,7 +68,7 @@ class Prepared:
         exponent = 0 if weights is None or sample.whole else safe_exponent(weights.max())
         if weights is not None and not sample.whole:
             weights = scaled_weights(weights, exponent)
-        total_weight = len(sample.tags) if weights is None else float(weights.sum())
+        total_weight = len(sample.packed_rows) if weights is None else float(weights.sum())
         limits = limits_for(self.settings, self.table.n_rows, target, total_weight)
         limits = limits._replace(
             coarse_rows=self.storage.coarse_rows, presort_rows=self.storage.presort_rows, **other_limits
@@ -78,7 +78,7 @@ class Prepared:
         count_classes = sample.count_classes or self.settings.directions is not None
         learner = LEARNERS[self.settings.learner]
         problem = SplitProblem(self.table, target, weights, sample.whole, count_classes, learner, limits)
-        return Grower(problem, sample.tags, team), exponent
+        return Grower(problem, sample.packed_rows, team), exponent
 
     def grow(self, sample: Sample, seed: int, team: Team) -> Tree:
         grower, exponent = self.grower(sample, team)

@@ -126,7 +126,7 @@ class _TreeLearner:
         return replace(model, trees=(table.in_own_units(model.trees[0]),))
 
     def _grow_from(self, dataset: Dataset, prepared: Prepared, sample: Sample) -> Model:
-        with progress_bar(self.team, self.verbose, len(sample.tags), "row"):
+        with progress_bar(self.team, self.verbose, len(sample.packed_rows), "row"):
             tree = prepared.grow(sample, self.seed, self.team)
         # Fractional weights leave rounding errors that would decide between tied classes.
         is_rounded = tree.value.dtype.kind == "f" or self.settings.learner == "id3"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
 from fasttree.kernels.base.team import Team
-from fasttree.kernels.grow.lookahead import best_trees
+from fasttree.kernels.lookahead.best_trees import best_trees
 from fasttree.kernels.split.criteria import class_impurity
 from fasttree.learn.bins import spread_rows
 from fasttree.learn.dataset import Dataset

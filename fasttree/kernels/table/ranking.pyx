@@ -54,7 +54,7 @@ cdef void rank_column(void* context, Py_ssize_t item, int worker) noexcept nogil
         memcpy(values, entries, n * sizeof(double))
     entries = sort_values(entries, entries + n, ranks, NULL, n)
     for i in range(n):
-        rank += (i > 0) & (key_of(entries[i]) != key_of(entries[i - (i > 0)]))
+        rank += key_of(entries[i]) != key_of(entries[max(i - 1, 0)])  # a branch on ties would be mispredicted
         ranks[<uint32_t>entries[i]] = rank
         prefetch(ranks + <uint32_t>entries[min(i + AHEAD, n - 1)])
         if column.values != NULL:
@@ -78,7 +78,7 @@ cdef object start_sorting(Sorting* job, Table table, object columns, Threads* th
 
 
 def leave_raw(Table table not None, columns, Team team not None):
-    """Only inspect these columns."""
+    """Inspect these columns, and leave their values in the source."""
     cdef Sorting job
     cdef Py_ssize_t j
     start_sorting(&job, table, columns, &team.threads, 0)

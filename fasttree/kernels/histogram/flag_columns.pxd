@@ -1,15 +1,15 @@
 from libc.stdint cimport int32_t
 
-from fasttree.kernels.grow.growth cimport Growth
 from fasttree.kernels.split.node cimport Node, adds_exactly
+from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.table.table cimport Column
 
 
 cdef void count_flags(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+    const Problem* problem, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil
 cdef void count_zeros(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+    const Problem* problem, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil
 
 

@@ -1,18 +1,17 @@
-"""Counting classes or gradients in *flags*: columns of two values and no gaps, such as one-hot ones.
+"""Counting classes in *flags*: columns of two values and no gaps, such as one-hot ones.
 
 Besides their codes, 64 flags share one word for each row. One load then serves them all, only the rows
 with a 1 are added up, and the rest of the node is the bin of 0.
 """
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
 from fasttree.kernels.base.team cimport Team, run
-from fasttree.kernels.base.types cimport HAS_GAPS, add_integers, lowest_bit, prefetch
-from fasttree.kernels.grow.batch cimport counted_hessian, unpack_gradients
-from fasttree.kernels.split.node cimport Gradient, Target, add_to_bin
+from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
+from fasttree.kernels.split.node cimport Target, add_to_bin
 from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
 
 cdef enum:
@@ -46,7 +45,7 @@ def pack_flags(Table table not None, Team team not None):
     found = []
     for c in range(table.n_columns):
         column = &table.columns[c]
-        if column.storage == CODE8 and column.missing == 2 and not (column.cross_fitted or column.facts & HAS_GAPS):
+        if column.storage == CODE8 and column.missing == 2 and not (column.cross_fitted or column.contents & HAS_GAPS):
             found.append(c)
     if len(found) < 3:  # counting their codes is as quick
         return
@@ -65,59 +64,34 @@ def pack_flags(Table table not None, Team team not None):
     team.check()
 
 
-cdef void add_gradients(const Node* node, const uint64_t* words, uint64_t wanted, double** cells) noexcept nogil:
-    """Odd and even rows have sums of their own, since neighbours often share a flag and would wait for each other."""
-    cdef int64_t pairs[2][64][2]
-    cdef const Gradient* gradients = node.target.gradients
-    cdef const uint32_t* tags = node.tags
-    cdef int64_t* own
-    cdef Gradient gradient
-    cdef Py_ssize_t i, n = node.n
-    cdef uint64_t word
-    memset(pairs, 0, sizeof(pairs))
-    for i in range(n):
-        prefetch(words + tags[min(i + 2 * AHEAD, n - 1)])
-        word, gradient, own = words[tags[i]] & wanted, gradients[tags[i]], &pairs[i & 1][0][0]
-        while word:
-            add_integers(own + 2 * <uint32_t>lowest_bit(word), gradient.descent, counted_hessian(gradient))
-            word &= word - 1
-    while wanted:
-        i = lowest_bit(wanted)
-        add_integers(pairs[0][i], pairs[1][i][0], pairs[1][i][1])
-        unpack_gradients(pairs[0][i], cells[i], 1)
-        wanted &= wanted - 1
-
-
 cdef void count_ones(
-    const Growth* growth, const Node* shared, const FlagWords* group, uint64_t wanted, double* bins
+    const Problem* problem, const Node* shared, const FlagWords* group, uint64_t wanted, double* bins
 ) noexcept nogil:
+    """Add each row to the bin of 1 of each `wanted` flag that it has, in one group of 64."""
     cdef Target target = shared.target[0]  # copies, which the compiler can see that the bins do not overlap
     cdef Node node = shared[0]
     cdef const uint64_t* words = group.words
-    cdef uint32_t tags[BLOCK + 1]
+    cdef uint32_t packed_rows[BLOCK + 1]
     cdef uint64_t ones[BLOCK + 1]
     cdef double* cells[64]
     cdef Py_ssize_t i, n, n_left, start = 0, last = node.n - 1
     cdef uint64_t word = wanted
     node.target = &target
     while word:
-        cells[lowest_bit(word)] = bins + growth.problem.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
+        cells[lowest_bit(word)] = bins + problem.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
         word &= word - 1
-    if target.gradients != NULL:
-        add_gradients(&node, words, wanted, cells)
-        return
     while start < node.n:
         n = 0
         for i in range(start, min(start + BLOCK, node.n)):
-            prefetch(words + (node.tags[min(i + AHEAD, last)] & target.row_mask))
-            tags[n] = node.tags[i]
-            ones[n] = word = words[node.tags[i] & target.row_mask] & wanted
+            prefetch(words + (node.packed_rows[min(i + AHEAD, last)] & target.row_mask))
+            packed_rows[n] = node.packed_rows[i]
+            ones[n] = word = words[node.packed_rows[i] & target.row_mask] & wanted
             n += word != 0
         while n > 0:  # one flag of each row at a time, since a loop over a row's flags would be mispredicted
             n_left = 0
             for i in range(n):
-                add_to_bin(&node, tags[i], cells[lowest_bit(ones[i])])
-                tags[n_left] = tags[i]
+                add_to_bin(&node, packed_rows[i], cells[lowest_bit(ones[i])])
+                packed_rows[n_left] = packed_rows[i]
                 ones[n_left] = word = ones[i] & (ones[i] - 1)
                 n_left += word != 0
             n = n_left
@@ -125,7 +99,7 @@ cdef void count_ones(
 
 
 cdef void count_flags(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+    const Problem* problem, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil:
     """Count the ones in those of the columns that are flags."""
     cdef const FlagWords* groups[OPEN_GROUPS]
@@ -134,34 +108,33 @@ cdef void count_flags(
     cdef Py_ssize_t j, slot, width = node.target.bin_width
     cdef uint32_t open_slots = 0
     for j in range(n_columns):
-        column = &growth.problem.columns[columns[j]]
+        column = &problem.columns[columns[j]]
         if is_flag(node, column):
-            memset(bins + growth.problem.bin_start[columns[j]], 0, 8 * 3 * width)
+            memset(bins + problem.bin_start[columns[j]], 0, 8 * 3 * width)
             slot = column.flags.number % OPEN_GROUPS
             if not open_slots >> slot & 1:
                 wanted[slot] = 0
             elif groups[slot] != column.flags:
-                count_ones(growth, node, groups[slot], wanted[slot], bins)
+                count_ones(problem, node, groups[slot], wanted[slot], bins)
                 wanted[slot] = 0
             open_slots |= 1 << slot
             groups[slot] = column.flags
             wanted[slot] |= 1ULL << column.flag_bit
     while open_slots:
-        count_ones(growth, node, groups[lowest_bit(open_slots)], wanted[lowest_bit(open_slots)], bins)
+        count_ones(problem, node, groups[lowest_bit(open_slots)], wanted[lowest_bit(open_slots)], bins)
         open_slots &= open_slots - 1
 
 
 cdef void count_zeros(
-    const Growth* growth, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
+    const Problem* problem, const Node* node, const int32_t* columns, Py_ssize_t n_columns, double* bins
 ) noexcept nogil:
+    """Give each flag's bin of 0 whatever of the node is not in its bin of 1."""
     cdef Py_ssize_t j, k, width = node.target.bin_width, n_values = node.target.n_values
     cdef double* cell
     for j in range(n_columns):
-        if is_flag(node, &growth.problem.columns[columns[j]]):
-            cell = bins + growth.problem.bin_start[columns[j]]
+        if is_flag(node, &problem.columns[columns[j]]):
+            cell = bins + problem.bin_start[columns[j]]
             for k in range(n_values):
                 cell[k] = node.sums[k] - cell[width + k]
-            if node.target.n_classes == 0:
-                cell[n_values] = node.weight - cell[width + n_values]
             if node.target.counts_rows:
                 cell[width - 1] = node.n - cell[2 * width - 1]

@@ -8,10 +8,10 @@ from libc.string cimport memcmp, memcpy, memset
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport MISSING_LEFT, OUT_OF_MEMORY, SAW_MISSING, SUBSET, atomic_load, bit_at
 from fasttree.kernels.grow.binary cimport start_binary_search
-from fasttree.kernels.grow.columns cimport NodeSearch
-from fasttree.kernels.grow.count cimport is_counted
 from fasttree.kernels.grow.gather cimport gather_groups
 from fasttree.kernels.grow.growth cimport constant_bits, keep_levels
+from fasttree.kernels.grow.node_search cimport NodeSearch
+from fasttree.kernels.histogram.count cimport is_counted
 from fasttree.kernels.split.cart cimport describe_split, sends_left
 from fasttree.kernels.split.node cimport Cut, Node, Scratch, bin_rows, bin_weight
 from fasttree.kernels.split.problem cimport Problem, view_rows, view_summary
@@ -45,17 +45,19 @@ cdef bint rank_columns(Trials* trials, int most) noexcept nogil:
             break
         split = &trials.ranked[trials.n_ranked]
         describe_split(search, winner, split)
-        trials.n_ranked += split.levels == NULL or keep_levels(growth, growth.workers, split)
+        if split.levels == NULL or keep_levels(growth, growth.workers, split):
+            trials.n_ranked += 1
         winner.loss = INFINITY
     return atomic_load(&growth.threads.status) == 0
 
 
 cdef Groups view_column(Trials* trials, int32_t column, Node* node) noexcept nogil:
+    """Make `node` view the open node, and return its bins of one column."""
     cdef const Problem* problem = &trials.growth.problem
     cdef const OpenNode* open_node = trials.open_node
     cdef Scratch* scratch = &trials.growth.workers.scratch
     cdef const double* bins = trials.bins + max(problem.bin_start[column], 0)
-    view_rows(problem, scratch, trials.growth.tags + open_node.start, open_node.n, node)
+    view_rows(problem, scratch, trials.growth.packed_rows + open_node.start, open_node.n, node)
     view_summary(problem, &open_node.record.summary, node)
     if is_counted(problem, column, open_node.n):
         return groups_of_histogram(node, bins, n_bins(&problem.columns[column]), scratch)
@@ -63,7 +65,8 @@ cdef Groups view_column(Trials* trials, int32_t column, Node* node) noexcept nog
 
 
 cdef bint are_alike(const Split* first, const Split* second) noexcept nogil:
-    if first.column != second.column or (first.route ^ second.route) & MISSING_LEFT and first.route & SAW_MISSING:
+    cdef bint gaps_differ = first.route & SAW_MISSING and (first.route ^ second.route) & MISSING_LEFT
+    if first.column != second.column or gaps_differ:
         return False
     if not first.route & SUBSET:
         return first.low_key == second.low_key
@@ -85,18 +88,22 @@ cdef void try_split(Trials* trials, Split split) noexcept nogil:
         return
     cdef Groups groups = view_column(trials, split.column, &node)
     memset(left, 0, 8 * width)
-    neighbours.column, neighbours.threshold = split.column, NAN
-    neighbours.low_key, neighbours.high_key = split.low_key, column.missing
+    neighbours.column = split.column
+    neighbours.threshold = NAN
+    neighbours.low_key = split.low_key
+    neighbours.high_key = column.missing
     for i in range(groups.n):
-        for k in range(width if sends_left(column, &split, groups.codes[i]) else 0):
-            left[k] += groups.bins[i * width + k]
+        if sends_left(column, &split, groups.codes[i]):
+            for k in range(width):
+                left[k] += groups.bins[i * width + k]
         if groups.codes[i] > split.low_key:
             neighbours.high_key = min(neighbours.high_key, groups.codes[i])
-    if not column.categorical:  # a split from below may have had a wider gap to lie in
+    if not column.categorical:  # a split from below may have had a wider interval to lie in
         split.threshold = threshold_of(&trials.growth.problem, &neighbours)
     start_cut(&cut, INFINITY)
     if consider(&node, &cut, left, bin_weight(&node, left), bin_rows(&node, left)):
-        split.gain = split.gain if column.cross_fitted else NAN  # until its children are there
+        if not column.cross_fitted:
+            split.gain = NAN  # until its children are there
         trials.splits[trials.n] = split
         trials.n += 1
 
@@ -110,14 +117,17 @@ cdef void try_quantile(Trials* trials, Split like, double share, bint from_like)
     if column.categorical:
         return
     cdef Groups groups = view_column(trials, like.column, &node)
-    groups.n -= groups.n > 0 and groups.codes[groups.n - 1] == column.missing
+    if groups.n > 0 and groups.codes[groups.n - 1] == column.missing:
+        groups.n -= 1
     if groups.n < 2:
         return
     for i in range(groups.n):
         rows = bin_rows(&node, groups.bins + i * width)
         known += rows
-        before += rows if from_like and groups.codes[i] <= like.low_key else 0
-    i, rows = 0, before + share * known - bin_rows(&node, groups.bins)
+        if from_like and groups.codes[i] <= like.low_key:
+            before += rows
+    i = 0
+    rows = before + share * known - bin_rows(&node, groups.bins)
     while i < groups.n - 2 and 2 * rows > bin_rows(&node, groups.bins + (i + 1) * width):
         i += 1
         rows -= bin_rows(&node, groups.bins + i * width)
