@@ -16,8 +16,10 @@ from fasttree.kernels.grow.node_search cimport growth_of, owner_of, search_colum
 from fasttree.kernels.grow.partition cimport partition_node
 from fasttree.kernels.grow.presort cimport drop_block, presort, sorted_entries, split_block
 from fasttree.kernels.grow.random_split cimport draw_threshold, list_amounts
+from fasttree.kernels.grow.random_together cimport can_draw_together, draw_together
 from fasttree.kernels.grow.verify cimport verify_gain, verify_sides
-from fasttree.kernels.histogram.count cimport count_columns, counts_coarse, is_counted
+from fasttree.kernels.histogram.count cimport Histograms, count_columns, counts_coarse, is_counted
+from fasttree.kernels.histogram.flag_columns cimport mark_constant_flags
 from fasttree.kernels.split.bounds cimport COARSE_CODES, Fine, ceiling_for_bounds, mark_live, nonzero_lose, search_fine
 from fasttree.kernels.split.cart cimport (
     Bounds, add_side, can_split_in_two, child_bounds, clip, find_binary_split, search_histogram,
@@ -104,6 +106,8 @@ cdef void count_and_search(Search* search) noexcept nogil:
             return
         count_columns(&growth.histograms, &search.node, owner.counted, n, bins, (<NodeSearch*>search).parallel)
     search.bins, search.ceiling = bins, NAN
+    if (<NodeSearch*>search).draws_together:
+        draw_together(search)
     search_columns(search)
     if growth.has_coarse and open_node.block == NULL and atomic_load(&growth.threads.status) == 0:
         search.ceiling = ceiling_for_bounds(search)
@@ -160,6 +164,16 @@ cdef bint start_binary_search(
     return criterion.order_targets == NULL or criterion.order_targets(&search.node, &worker.scratch)
 
 
+cdef void rule_out_flags(Search* search) noexcept nogil:
+    """Before columns are drawn, find the constant flags. Each that was drawn would cost a pass over the rows."""
+    cdef const Histograms* plan = &growth_of(search).histograms
+    cdef const Limits* limits = &search.problem.limits
+    cdef Py_ssize_t group
+    if plan.n_flag_groups <= limits.max_features < search.problem.n_columns:
+        for group in range(plan.n_flag_groups):
+            mark_constant_flags(&plan.flags[group], &search.node, search.constant)
+
+
 cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint parallel) noexcept nogil:
     """Put the node's best split in its record, and say whether it is good enough to make."""
     cdef Split* split = &open_node.record.split
@@ -167,10 +181,13 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
     cdef Search* search = &job.search
     if not start_binary_search(&job, growth, worker, open_node, parallel):
         return False
-    if growth.storages & RAW and growth.problem.limits.random_splits and not list_amounts(search):
-        return False
+    if growth.storages & RAW and growth.problem.limits.random_splits:
+        job.draws_together = growth.floats_stride != 0 and not parallel and can_draw_together(&search.node)
+        if not job.draws_together and not list_amounts(search):
+            return False
     if presorting_pays(growth, open_node) and not presort(growth, worker, open_node, &search.node, parallel):
         return False
+    rule_out_flags(search)
     mark_members(search, 1)
     cdef bint found = find_binary_split(search, split)
     mark_members(search, 0)

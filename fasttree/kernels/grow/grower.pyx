@@ -14,6 +14,7 @@ from fasttree.kernels.grow.growth cimport equip_workers, new_records, push_open,
 from fasttree.kernels.grow.multiway cimport multiway_steps, start_multiway_search
 from fasttree.kernels.grow.node_search cimport NodeSearch
 from fasttree.kernels.grow.presort cimport plan_blocks
+from fasttree.kernels.grow.random_together cimport stride_of_floats
 from fasttree.kernels.grow.schedule cimport grow_open_nodes
 from fasttree.kernels.histogram.count cimport plan_histograms, release_histograms
 from fasttree.kernels.split.criteria cimport criterion_named
@@ -77,6 +78,7 @@ cdef class Grower:
                 problem.held[0].packed_by_row, "uint32", problem.table.n_rows
             )
         growth.slots = <int32_t*>address(slots, "int32", 0)
+        growth.floats_stride = stride_of_floats(&growth.problem)
         plan_blocks(growth)
         if not (plan_histograms(&growth.histograms, &growth.problem, growth.threads, self.n) and equip_workers(growth)):
             raise MemoryError("fasttree ran out of memory")

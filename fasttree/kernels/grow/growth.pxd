@@ -71,6 +71,7 @@ cdef struct Growth:
     uint32_t* packed_rows
     const uint32_t* packed_by_row
     int storages  # of all columns, as bits
+    Py_ssize_t floats_stride  # bytes between rows, if all RAW columns are float32 with the same; else 0
     Histograms histograms
     bint has_coarse
     int32_t* slots  # each column's place in a block, or -1

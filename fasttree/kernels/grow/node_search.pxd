@@ -8,6 +8,7 @@ cdef struct NodeSearch:  # a search among the rows of an open node
     Growth* growth
     OpenNode* open_node
     bint parallel
+    bint draws_together  # random_together.pyx searches the RAW columns
     int64_t n_fetched  # cells, by the search by bounds
 
 cdef void start_node_search(

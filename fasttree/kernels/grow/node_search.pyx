@@ -9,7 +9,7 @@ from fasttree.kernels.grow.growth cimport constant_bits
 from fasttree.kernels.histogram.count cimport is_counted
 from fasttree.kernels.split.problem cimport view_summary
 from fasttree.kernels.split.search cimport search_one, start_search
-from fasttree.kernels.table.table cimport SPARSE, Column
+from fasttree.kernels.table.table cimport RAW, SPARSE, Column
 
 cdef enum:
     ROWS_BETWEEN_POLLS = 1 << 16  # a fraction of a millisecond, and still far more than reading the clock costs
@@ -31,6 +31,7 @@ cdef void start_node_search(
     job.growth = growth
     job.open_node = open_node
     job.parallel = parallel
+    job.draws_together = False
     job.n_fetched = 0
 
 
@@ -62,6 +63,8 @@ cdef inline bint is_due(const Search* search, Py_ssize_t i) noexcept nogil:
     Once there is a ceiling, only those with coarse bins are searched again.
     """
     cdef int32_t column = search.candidates[i].column
+    if (<const NodeSearch*>search).draws_together:
+        return search.problem.columns[column].storage != RAW
     return isnan(search.ceiling) or (
         search.problem.columns[column].coarse != NULL and is_counted(search.problem, column, search.node.n)
     )

@@ -104,13 +104,14 @@ cdef Py_ssize_t by_value(
     cdef bint missing_left = (job.split.route & MISSING_LEFT) != 0
     cdef double threshold = job.split.threshold
     cdef double values[256]
+    cdef uint8_t goes_left[256]
     cdef Py_ssize_t i, size, start = 0, n_left = 0
     while start < n:
         size = min(n - start, 256)
         read_rows(job.problem.cells, job.split.column, packed_rows + start, job.problem.target.row_mask, size, values)
         for i in range(size):
-            packed_rows[n_left] = right[start + i - n_left] = packed_rows[start + i]
-            n_left += (values[i] <= threshold) | (missing_left & (values[i] != values[i]))
+            goes_left[i] = (values[i] <= threshold) | (missing_left & (values[i] != values[i]))
+        n_left += partition_packed(packed_rows + start, size, goes_left, packed_rows + n_left, right + start - n_left)
         start += size
     return n_left
 

@@ -4,7 +4,7 @@ from fasttree.kernels.base.memory cimport Buffer
 from fasttree.kernels.base.team cimport Threads
 from fasttree.kernels.split.node cimport Node
 from fasttree.kernels.split.problem cimport Problem
-from fasttree.kernels.table.table cimport n_bins
+from fasttree.kernels.table.table cimport FlagWords, n_bins
 
 cdef enum:
     MOST_DOUBLES = 1 << 23  # in one node's histograms; columns beyond that are sorted
@@ -18,7 +18,8 @@ cdef struct Histograms:  # how the nodes of one tree are counted
     Threads* threads
     SliceBins* slices      # by thread
     Py_ssize_t n_columns   # that have a histogram
-    bint has_flags
+    const FlagWords* flags  # the first of `n_flag_groups`
+    Py_ssize_t n_flag_groups
 
 cdef bint plan_histograms(Histograms* plan, Problem* problem, Threads* threads, Py_ssize_t n_rows) noexcept nogil
 cdef void release_histograms(Histograms* plan) noexcept nogil

@@ -29,12 +29,14 @@ cdef bint plan_histograms(Histograms* plan, Problem* problem, Threads* threads, 
     cdef const Column* column
     cdef Py_ssize_t c, size
     cdef bint possible = problem.learner == CART and adds_up(&problem.target) and not problem.limits.random_splits
-    plan[0] = Histograms(problem, threads, <SliceBins*>calloc(threads.size, sizeof(SliceBins)), 0, False)
+    plan[0] = Histograms(problem, threads, <SliceBins*>calloc(threads.size, sizeof(SliceBins)), 0, NULL, 0)
     problem.bins_size = 0
     for c in range(problem.n_columns):
         column = counted_form(&problem.columns[c])
         size = n_bins(column) * problem.target.bin_width
-        plan.has_flags |= problem.columns[c].flags != NULL
+        if column.flags != NULL:  # groups lie side by side, in the order of their columns
+            plan.flags = column.flags - column.flags.number
+            plan.n_flag_groups = column.flags.number + 1
         problem.bin_start[c] = problem.bins_size
         if (
             possible and column.storage <= CODE16 and is_counted(problem, c, n_rows)
@@ -71,7 +73,7 @@ cdef void count_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
     cdef Py_ssize_t j, first = job.n_columns * part // job.n_parts
     cdef Py_ssize_t end = job.n_columns * (part + 1) // job.n_parts
     cdef int block
-    if job.plan.has_flags:
+    if job.plan.flags != NULL:
         count_flags(problem, job.node, job.columns + first, end - first, job.bins)
     for block in range(CODE16 + 1):
         batch.n = 0
@@ -153,7 +155,7 @@ cdef void count_columns(
         run(plan.threads, count_part, &job, job.n_parts)
     else:
         count_part(&job, 0, 0)
-    if plan.has_flags:
+    if plan.flags != NULL:
         count_zeros(plan.problem, node, columns, n_columns, bins)
 
 

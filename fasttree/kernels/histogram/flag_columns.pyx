@@ -12,7 +12,7 @@ import numpy as np
 from fasttree.kernels.base.team cimport Team, run
 from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
 from fasttree.kernels.split.node cimport Target, add_to_bin
-from fasttree.kernels.table.table cimport CODE8, FlagWords, Table
+from fasttree.kernels.table.table cimport CODE8, Table
 
 cdef enum:
     BLOCK = 256
@@ -55,6 +55,7 @@ def pack_flags(Table table not None, Team team not None):
     for j, c in enumerate(found):
         groups[j >> 6].words = words + (j >> 6) * table.n_rows
         groups[j >> 6].number = j >> 6
+        groups[j >> 6].n_flags = (j & 63) + 1
         groups[j >> 6].columns[j & 63] = <int32_t>c
         table.columns[c].flags = &groups[j >> 6]
         table.columns[c].flag_bit = j & 63
@@ -62,6 +63,21 @@ def pack_flags(Table table not None, Team team not None):
     with nogil:
         run(&team.threads, pack_rows, &job, (table.n_rows - 1) // BLOCK + 1)
     team.check()
+
+
+cdef void mark_constant_flags(const FlagWords* group, const Node* node, uint32_t* constant) noexcept nogil:
+    """Set the bits in `constant` of all the group's flags that have one value in the node, in one pass."""
+    cdef const uint64_t* words = group.words
+    cdef const uint32_t* packed_rows = node.packed_rows
+    cdef uint32_t row_mask = node.target.row_mask
+    cdef uint64_t varying = 0, first = words[packed_rows[0] & row_mask]
+    cdef Py_ssize_t i
+    cdef uint32_t column
+    for i in range(1, node.n):
+        varying |= words[packed_rows[i] & row_mask] ^ first
+    for i in range(group.n_flags):  # without a branch, which would be mispredicted
+        column = group.columns[i]
+        constant[column >> 5] |= <uint32_t>(~varying >> i & 1) << (column & 31)
 
 
 cdef void count_ones(

@@ -29,6 +29,13 @@ cdef struct TwoClasses:
     double mean
     uint32_t flip
 
+cdef struct TwoPresent:  # a node of two classes, of a target with more. Its weights are whole.
+    double weight
+    double total  # of the class `counted`
+    double mean
+    int counted
+    int other
+
 cdef struct OneNumber:
     double weight
     double total
@@ -52,6 +59,7 @@ cdef struct AnySums:
 
 ctypedef fused Accumulator:
     TwoClasses
+    TwoPresent
     OneNumber
     GiniClasses
     EntropyClasses
@@ -59,6 +67,7 @@ ctypedef fused Accumulator:
 
 ctypedef fused BinAccumulator:
     TwoClasses
+    TwoPresent
     OneNumber
     AnySums
 
@@ -119,6 +128,12 @@ cdef inline void reset(Accumulator* side, const Node* node, double* left) noexce
         side.flip = node.sums[0] < node.sums[1]
         side.total = 0
         side.mean = node.sums[1 - side.flip] / node.weight
+    elif Accumulator is TwoPresent:
+        side.counted, side.other = node.derived.present[0], node.derived.present[1]
+        if node.sums[side.counted] > node.sums[side.other]:  # the rarer, so that the other is not lost in rounding
+            side.counted, side.other = side.other, side.counted
+        side.total = 0
+        side.mean = node.derived.means[side.counted]
     elif Accumulator is OneNumber:
         side.total = 0
         side.mean = node.derived.means[0]
@@ -152,6 +167,8 @@ cdef inline void step(Accumulator* side, const Node* node, uint32_t packed_row, 
     side.weight += weight
     if Accumulator is TwoClasses:
         side.total += weight * <int32_t>((packed_row >> 31) ^ side.flip)
+    elif Accumulator is TwoPresent:  # a product, since a branch on the class would be mispredicted
+        side.total += weight * <int32_t>(label_of(node.target, packed_row) == side.counted)
     elif Accumulator is OneNumber:
         side.total += weight * (node.target.y[packed_row] - side.centre)
     elif Accumulator is GiniClasses:
@@ -176,6 +193,8 @@ cdef inline double bar_for(Accumulator* side, const Node* node, double ceiling) 
     cdef double scale = node.weight
     if Accumulator is TwoClasses:
         scale *= node.derived.scales[0] + node.derived.scales[1]
+    elif Accumulator is TwoPresent:
+        scale *= node.derived.scales[side.counted] + node.derived.scales[side.other]
     elif Accumulator is OneNumber:
         scale *= node.derived.scales[0]
     if Accumulator is EntropyClasses:
@@ -195,7 +214,7 @@ cdef inline bint promising(
             k = node.derived.present[j]
             deviation = left[k] - side.weight * node.derived.means[k]
             spread += node.derived.scales[k] * deviation * deviation
-    elif Accumulator is TwoClasses or Accumulator is OneNumber:
+    elif Accumulator is TwoClasses or Accumulator is TwoPresent or Accumulator is OneNumber:
         deviation = side.total - side.weight * side.mean
         spread = deviation * deviation
     if Accumulator is EntropyClasses:
@@ -214,6 +233,9 @@ cdef inline void write_sums(Accumulator* side, double* left) noexcept nogil:
     if Accumulator is TwoClasses:
         left[1 - side.flip] = side.total
         left[side.flip] = max(side.weight - side.total, 0.0)
+    elif Accumulator is TwoPresent:
+        left[side.counted] = side.total
+        left[side.other] = side.weight - side.total
     elif Accumulator is OneNumber:
         left[0] = side.total
 
@@ -343,6 +365,7 @@ cdef inline bint sweep(
     """
     cdef Py_ssize_t i, end, resume = cut.first
     cdef int n_considered = 0
+    cdef bint is_promising
     # Copies whose addresses go to no other function can stay in registers.
     cdef Accumulator own
     cdef Accumulator* side = &own
@@ -377,7 +400,11 @@ cdef inline bint sweep(
             if Accumulator is EntropyClasses or Accumulator is AnySums:
                 if key_of(entries[i - 1]) == key_of(entries[i]):
                     continue
-            if unlikely(promising(side, node, left, bar, span)):
+            if Accumulator is GiniClasses or Accumulator is TwoPresent:  # one branch, since ties come at random
+                is_promising = promising(side, node, left, bar, span) & (key_of(entries[i - 1]) != key_of(entries[i]))
+            else:
+                is_promising = promising(side, node, left, bar, span)
+            if unlikely(is_promising):
                 if i < resume or key_of(entries[i - 1]) == key_of(entries[i]):
                     continue
                 if Accumulator is TwoClasses:
@@ -422,6 +449,7 @@ cdef void sweep_entries(
 ) noexcept nogil:
     cdef double* left = scratch.sums
     cdef TwoClasses two
+    cdef TwoPresent present
     cdef OneNumber one
     cdef GiniClasses gini
     cdef EntropyClasses entropy
@@ -436,6 +464,8 @@ cdef void sweep_entries(
         sweep_with(&two, node, entries, last, missing, n_missing, cut, left)
     elif node.target.criterion.scale != NULL:
         sweep_with(&entropy, node, entries, last, missing, n_missing, cut, left)
+    elif node.n_present == 2 and node.weights.whole and (node.weights.mask != 0 or last < 8 * BLOCK):  # or Gini leaps
+        sweep_with(&present, node, entries, last, missing, n_missing, cut, left)
     else:
         sweep_with(&gini, node, entries, last, missing, n_missing, cut, left)
 
@@ -469,6 +499,10 @@ cdef inline double absorb(
         weight = cell[0] + cell[1]
         side.total += cell[1 - side.flip]
         rows = cell[2] if node.target.weighted else weight
+    elif BinAccumulator is TwoPresent:
+        weight = cell[side.counted] + cell[side.other]
+        side.total += cell[side.counted]
+        rows = cell[node.target.bin_width - 1] if node.target.counts_rows else weight
     elif BinAccumulator is OneNumber:
         weight = cell[1]
         side.total += cell[0]
@@ -516,12 +550,15 @@ cdef void sweep_bins(
     const Node* node, const double* bins, Py_ssize_t last, const double* missing, Cut* cut, double* left
 ) noexcept nogil:
     cdef TwoClasses two
+    cdef TwoPresent present
     cdef OneNumber one
     cdef AnySums general
     if node.target.n_outputs == 1 and node.target.n_classes == 0:
         sweep_bins_with(&one, node, bins, last, missing, cut, left)
     elif node.target.n_outputs == 1 and node.target.n_classes == 2 and node.n_present == 2:
         sweep_bins_with(&two, node, bins, last, missing, cut, left)
+    elif node.target.n_outputs == 1 and node.n_present == 2 and node.weights.whole:
+        sweep_bins_with(&present, node, bins, last, missing, cut, left)
     else:
         sweep_bins_with(&general, node, bins, last, missing, cut, left)
 

@@ -50,9 +50,9 @@ cdef void start_search(
 
 
 cdef inline void list_column(Search* search, int32_t column) noexcept nogil:
-    if not bit_at(search.constant, column):
-        search.candidates[search.n_candidates].column = column
-        search.n_candidates += 1
+    """List a column unless it is known to be constant. A branch on that would be mispredicted among drawn ones."""
+    search.candidates[search.n_candidates].column = column
+    search.n_candidates += not bit_at(search.constant, column)
 
 
 cdef void list_columns(Search* search) noexcept nogil:

@@ -28,6 +28,7 @@ cdef void read_column(
 ) noexcept nogil
 cdef bint read_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef bint holds_floats(const Cells* cells, Py_ssize_t column) noexcept nogil
+cdef const char* floats_in_place(const Cells* cells, Py_ssize_t column, Py_ssize_t* stride) noexcept nogil
 cdef bint is_packed(const Cells* cells) noexcept nogil
 cdef void clear_tile(const Cells* cells, Py_ssize_t start, Py_ssize_t n, double* tile) noexcept nogil
 cdef double read_cell(const Cells* cells, Py_ssize_t row, Py_ssize_t column) noexcept nogil

@@ -214,6 +214,15 @@ cdef bint holds_floats(const Cells* cells, Py_ssize_t column) noexcept nogil:
     return field_of(cells, column).dtype <= FLOAT64
 
 
+cdef const char* floats_in_place(const Cells* cells, Py_ssize_t column, Py_ssize_t* stride) noexcept nogil:
+    """Return a column's first cell, and set the bytes between its rows; NULL unless they are evenly spaced float32."""
+    if cells.starts != NULL or cells.picked != NULL:
+        return NULL
+    cdef Field field = field_of(cells, column)
+    stride[0] = field.stride
+    return field.data if field.dtype == FLOAT32 else NULL
+
+
 cdef bint is_packed(const Cells* cells) noexcept nogil:
     """Whether the cells are floats or doubles, row after row with nothing between."""
     return (

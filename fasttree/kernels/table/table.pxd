@@ -13,6 +13,7 @@ cdef enum:  # how a column is stored
 cdef struct FlagWords:  # see histogram/flag_columns.pyx
     uint64_t* words
     Py_ssize_t number
+    Py_ssize_t n_flags
     int32_t columns[64]
 
 cdef struct Column:
