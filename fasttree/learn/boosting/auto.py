@@ -46,19 +46,19 @@ class Shape(NamedTuple):
 
 
 SHAPES = (
-    Shape(0.07, 31, 0.4, 1.0, 10, 3, random_cuts=False, derived=False),
-    Shape(0.10, 5, 0.3, 1.0, 10, 3, random_cuts=False, derived=False),
-    Shape(0.07, 31, 0.8, 0.7, 3, 1, random_cuts=True, derived=False),
-    Shape(0.07, 31, 0.6, 0.7, 3, 1, random_cuts=True, derived=True),
+    Shape(0.11, 31, 0.35, 1.0, 10, 3, random_cuts=False, derived=False),
+    Shape(0.18, 5, 0.3, 1.0, 10, 3, random_cuts=False, derived=False),
+    Shape(0.10, 96, 0.4, 1.0, 2, 1, random_cuts=True, derived=False),
+    Shape(0.11, 20, 0.4, 0.8, 3, 1, random_cuts=True, derived=True),
 )
 
 _N_FOLDS = 5
-_ENOUGH_HELD_OUT = 3000  # rows. Only as many folds are run as give so many.
+_ENOUGH_HELD_OUT = 2000  # rows. Only as many folds are run as give so many.
 _MOST_SEARCHED_ROWS = 60_000
 _MOST_SEARCHED_SCORES = 2_000_000  # rows times classes
 _MOST_SCREENED_ROWS = 6000
 _ROWS_A_BIN, _FEWEST_BINS = 8, 32
-_MOST_STAGES = 1500
+_MOST_STAGES = 650
 _FULL_SIZE = 15_000  # rows times raw scores. A larger search takes longer steps, and fewer.
 _FEWEST_FINAL_STAGES = 200  # fewer are cheap to take in smaller steps
 _MORE_STAGES = 1.15  # for all the rows than for a fold's
