@@ -40,7 +40,7 @@ with atheris.instrument_imports(include=["fasttree"]):
 
 
 def with_optional_entries() -> dict[str, Any]:
-    """What no saved file has: derived columns, display labels and splits set by hand."""
+    """What no saved file has: derived columns, display labels, short thresholds and splits set by hand."""
     k = np.arange(200)
     seen = pd.to_datetime(k * 977, unit="h", utc=True).tz_convert("Europe/Paris")
     X = pd.DataFrame({"a": k * 37 % 101, "b": k * 53 % 103, "ward": np.array(["x", "y", "z"])[k % 3], "seen": seen})
@@ -48,6 +48,9 @@ def with_optional_entries() -> dict[str, Any]:
     tree = fasttree.DecisionTreeClassifier(derived_features=["calendar", "pairs"], max_depth=3).fit(X, y)
     model = tree.resplit(0, X, y, column="ward", levels=["x"], max_leaf_nodes=6)._fitted()
     model = replace(model, display=Display({"a": "A"}, {"ward": {"x": "X"}}, {"ill": "Ill"}))
+    splits = model.trees[0]
+    last = np.flatnonzero(~splits.is_leaf)[-1]
+    model = replace(model, short_thresholds={(int(splits.feature[last]), float(splits.threshold[last])): 0.5})
     return contents_of(tree, model)
 
 

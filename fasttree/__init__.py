@@ -38,6 +38,7 @@ _HOMES = {
     "Rule": "export.text.rules",
     "check_columns": "assess.columns",
     "classification_error": "learn.tree.textbook",
+    "column_effects": "export.tables.effects",
     "conditional_entropy": "learn.tree.textbook",
     "entropy": "learn.tree.textbook",
     "evaluate": "assess.evaluate",
@@ -56,6 +57,7 @@ _HOMES = {
     "gini_index": "learn.tree.textbook",
     "information_gain": "learn.tree.textbook",
     "load": "estimators.loading",
+    "plot_effects": "export.plot.effect_charts",
     "plot_importances": "export.plot.model_charts",
     "plot_pruning": "export.plot.model_charts",
     "plot_tree": "export.plot.picture",
@@ -92,11 +94,13 @@ if TYPE_CHECKING:
     from fasttree.export.code.python import export_python as export_python
     from fasttree.export.code.scikit_learn import to_sklearn as to_sklearn
     from fasttree.export.code.sql import export_sql as export_sql
+    from fasttree.export.plot.effect_charts import plot_effects as plot_effects
     from fasttree.export.plot.explorer import export_html as export_html
     from fasttree.export.plot.graphviz import export_graphviz as export_graphviz
     from fasttree.export.plot.model_charts import plot_importances as plot_importances
     from fasttree.export.plot.model_charts import plot_pruning as plot_pruning
     from fasttree.export.plot.picture import plot_tree as plot_tree
+    from fasttree.export.tables.effects import column_effects as column_effects
     from fasttree.export.tables.node_table import export_nodes as export_nodes
     from fasttree.export.tables.shapley import shap_values as shap_values
     from fasttree.export.text.explanations import Explanation as Explanation

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from fasttree.assess.columns import findings
 from fasttree.assess.folds import FoldPlan, plan_folds
 from fasttree.assess.importance import Importances
+from fasttree.assess.loss_figures import LossFigures
 from fasttree.assess.metrics import Figures, Predictions, Scorer, summary
 from fasttree.assess.overlap import count_training_rows
 from fasttree.assess.ranking import Ranking
 from fasttree.assess.refitting import fit_copy
-from fasttree.assess.results import Evaluation, Leaves, kind_of
+from fasttree.assess.results import Evaluation, Leaves, fingerprint, kind_of
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data.alerts import first_few, warn
 from fasttree.data.matching import find_columns
@@ -100,6 +101,7 @@ class Evaluator:
             raise ValueError(f"The model has {model.n_outputs} outputs, and only one can be assessed.")
         known, scorer = model.class_levels(), Scorer.of_model(model, rows)
         found = self._score(fitted, scorer, len(known), [Split(estimator, training, rows)], 1, [method])
+        found = replace(found, _scored_model=fingerprint(model), _rows=rows.table)
         present = np.unique(scorer.truth(rows).actual).tolist() if known else []
         unseen = [scorer.classes[k] for k in present if k >= len(known)]
         if unseen:
@@ -117,7 +119,7 @@ class Evaluator:
         if fitted.kind.family != "tree" or has_only_unseen_classes:
             return found
         reached = model.leaves(model.encode(rows.table), fitted.n_jobs)[:, 0]
-        return replace(found, _leaves=Leaves(model.trees[0].threshold, reached, rows.answers))
+        return replace(found, _leaves=Leaves(reached, rows.answers))
 
     def on_folds(
         self, model: Any, rows: LabelledRows, plan: FoldPlan, fit: Callable[[LabelledRows], Any] | None = None
@@ -150,7 +152,7 @@ class Evaluator:
         if sizes:
             found._figures["leaves"] = {"min": min(sizes), "max": max(sizes)}
             found._warnings.extend(_size_warnings(sizes, None if own is None else _leaf_count(own)))
-        return replace(found, _is_held_out=True)
+        return replace(found, _is_held_out=True, _rows=rows.table)
 
     def _score(
         self,
@@ -180,6 +182,7 @@ class Evaluator:
             figures |= scorer.by_class(tally.pooled, n_rows)
             candidates = scorer.classes[:n_known] if self.positive is None else scorer.classes
             k = class_of_interest(self.positive, candidates, n_rows)
+            figures |= scorer.cost_figures(k)
             if k is not None and any(_has_both(fold, k) for fold in tally.folds):
                 figures |= _ranking_figures(tally.folds, tally.pooled, scorer, k)
             elif k is not None and n_rows[:n_known].any():
@@ -201,6 +204,7 @@ class _Tally:
         self.folds: list[Predictions] = []
         self.tested_columns: set[int] = set()
         self._one_split: list[Figures] = []
+        self._losses = LossFigures(scorer)
         self._constants: list[list[Any]] = []
         self._row_numbers: list[NDArray[np.intp]] = []
         self._groups: list[NDArray[np.intp]] = []  # or the numbers that copies share
@@ -215,6 +219,7 @@ class _Tally:
             average = scorer.average(scorer.truth(split.training))
             self._one_split.append(scorer.score(as_fitted(one_split(split.estimator, split.training)), held))
         self._constants.append(scorer.constants(average))
+        self._losses.add(fitted, held, self.folds[-1], average)
         self._row_numbers.append(held.numbers)
         if held.by == "group" and held.keys is not None:
             self._groups.append(held.keys)
@@ -261,7 +266,7 @@ class _Tally:
         if scorer.classes:  # rows are ranked only against those of their own fold
             figures["auc"] = figures["model"]["auc"]
         figures["constants"] = _constant_figures(scorer, self.folds, self._constants)
-        return figures
+        return figures | self._losses.figures(self.pooled)
 
 
 def _constant_figures(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ from fasttree.model.model import Model
 
 Figures = dict[str, float | None]  # None where the rows do not define one
 
-LOSSES = ("cost", "rmse", "mae")  # for the other figures, higher is better
+LOSSES = ("cost", "rmse", "mae")  # among the figures of a Scorer; for the others, higher is better
 
 _BLOCK_ROWS = 4096
 _MOST_CLASSES_FOR_AUC = 100
@@ -166,6 +166,20 @@ class Scorer:
                     interval = list(map(math.sqrt, interval))
             intervals[f"{name}_interval"] = None if math.isnan(interval[1]) else [y_unit * end for end in interval]
         return intervals
+
+    def cost_figures(self, k: int | None) -> dict[str, Any]:
+        """Returns any costs; for two classes, with the probability of class k above which it is predicted."""
+        if self.costs is None:
+            return {}
+        figures: dict[str, Any] = {"costs": self.costs.tolist()}
+        if k is not None and len(self.classes) == 2:
+            false_alarm, miss = (float(self.costs[c, 1 - c] - self.costs[c, c]) for c in (1 - k, k))
+            if min(false_alarm, miss) >= 0 and false_alarm + miss > 0:
+                figures["decision_threshold"] = {
+                    "class": self.classes[k],
+                    "probability": false_alarm / (false_alarm + miss),
+                }
+        return figures
 
     def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
         """Returns the confusion matrix, and each class's precision and recall."""

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fasttree.assess.columns import Finding
 from fasttree.assess.metrics import LOSSES
+from fasttree.data.tables import InputTable
 from fasttree.export.text import printed_values
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.export.text.text_tables import Table
@@ -39,9 +41,21 @@ class Section(NamedTuple):
 class Leaves(NamedTuple):
     """Where the scored rows ended in a single tree, so that a report can judge its rules on them."""
 
-    thresholds: NDArray[np.float64]  # the tree's, to know it by
     reached: NDArray[np.int64]
     answers: NDArray[Any]
+
+
+def fingerprint(model: Model) -> int:
+    """Returns a number by which to know a model's splits again."""
+    checksum = 0
+    for tree in model.trees:
+        checksum = zlib.crc32(tree.feature.tobytes() + np.where(tree.is_leaf, 0, tree.threshold).tobytes(), checksum)
+    return checksum
+
+
+def loss_names(figures: dict[str, Any]) -> list[str]:
+    """Returns the names of the figures of a model's own loss."""
+    return [name for name in figures["loss"]["model"] if name != "spread"] if "loss" in figures else []
 
 
 def kind_of(model: Model) -> str:
@@ -61,10 +75,11 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
         if name == "whole" or abs(figure - round(figure)) <= 1e-6 * max(figure, 1e-3) or figure >= 1000:
             return f"{figure:z,.0f}"
         return f"{figure:.1f}" if figure >= 0.1 else f"{figure:.2g}"
-    if name in ("accuracy", "share"):
+    if name in ("accuracy", "share", "quantile_coverage"):
         return f"{figure:z.2%}" if name == "share" and 0 < figure < 0.01 else f"{figure:z.1%}"
     size = abs(figure if beside is None else beside)
-    if name not in LOSSES or not 0 < size < math.inf or 0.1 <= size < 1:
+    has_units = name in LOSSES or name.endswith(("_deviance", "pinball_loss", "huber_loss"))
+    if not has_units or not 0 < size < math.inf or 0.1 <= size < 1:
         return f"{figure:z.3f}"
     if not 1e-6 < size < 1e15:
         return f"{figure:z.4g}"
@@ -74,6 +89,12 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
 
 def with_spread(name: str, figure: float | None, spread: float | None) -> str:
     return written(name, figure) + ("" if spread is None else f" ± {written(name, spread, figure)}")
+
+
+def _cells(title: str, found: dict[str, Any], names: list[str]) -> list[str]:
+    """Returns a row of a table of scores."""
+    spread = found.get("spread", {})
+    return [title, *(with_spread(name, found[name], spread.get(name, {}).get("sd")) for name in names)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,6 +129,12 @@ class Evaluation:
     _display: Display = NO_LABELS
     _language: str = "en"
     _has_training_rows: bool = False
+    _scored_model: int | None = None  # its fingerprint, unless the scores are those of other fits like it
+    _rows: InputTable | None = None  # the user's, for the effects in a report
+    _stronger: tuple[tuple[int | None, str, float, float], ...] = ()  # each a StrongerModel
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_rows": None}  # a pickle of figures must not carry the table
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as plain data that JSON can hold."""
@@ -154,14 +181,9 @@ class Evaluation:
     def _score(self) -> Section:
         figures, say = self._figures, self._say
         names = [name for name in FIGURES if name in figures]
-
-        def cells(title: str, found: dict[str, Any]) -> list[str]:
-            spread = found.get("spread", {})
-            return [title, *(with_spread(name, found[name], spread.get(name, {}).get("sd")) for name in names)]
-
-        rows = [["", *map(say, names)], cells(say(f"this_{self._kind}"), figures["model"])]
+        rows = [["", *map(say, names)], _cells(say(f"this_{self._kind}"), figures["model"], names)]
         if "one_split" in figures:
-            rows.append(cells(say("baseline_split"), figures["one_split"]))
+            rows.append(_cells(say("baseline_split"), figures["one_split"], names))
         for constant in figures["constants"]:
             answer = constant["answer"]
             if "classes" not in figures:
@@ -170,7 +192,7 @@ class Evaluation:
                 title = say("baseline_class_by_split")
             else:
                 title = say("baseline_class", label=self._label(answer))
-            rows.append(cells(title, constant))
+            rows.append(_cells(title, constant, names))
         blocks: list[Table | str] = [Table(rows)]
         first, notes = names[0], []
         if spread := figures["model"].get("spread", {}).get(first):
@@ -187,6 +209,32 @@ class Evaluation:
         if notes:
             blocks.append(Table([[note] for note in notes], is_prose=True))
         return Section("score", say("held_out_score" if self._is_held_out else "score_on", method=self.method), blocks)
+
+    def _loss(self) -> Section:
+        figures, say = self._figures, self._say
+        loss, names = figures["loss"], loss_names(figures)
+        constant = say("baseline_offset" if loss["has_offset"] else "baseline_constant")
+        rows = [["", *map(say, names)], _cells(say(f"this_{self._kind}"), loss["model"], names)]
+        blocks: list[Table | str] = [Table([*rows, _cells(constant, loss["constant"], names)])]
+        if "quantile" in figures:
+            blocks.append(say("coverage_note", aim=written("share", figures["quantile"])))
+        return Section("loss", say("probabilities_title" if "classes" in figures else "loss_title"), blocks)
+
+    def _costs(self) -> Section:
+        figures, say = self._figures, self._say
+        labels, blocks = list(map(self._label, figures["classes"])), list[Table | str]()
+        rows = [
+            [label, *(f"{cost:,.12g}" for cost in row)] for label, row in zip(labels, figures["costs"], strict=True)
+        ]
+        blocks.append(Table([[say("actual_by_predicted"), *labels], *rows]))
+        if threshold := figures.get("decision_threshold"):
+            share = written("share", threshold["probability"])
+            blocks.append(say("threshold_in_use", label=self._label(threshold["class"]), share=share))
+        return Section("costs", say("costs_title"), blocks)
+
+    def _notes_on_counts(self) -> list[str]:
+        """Returns why rounded counts may not add up, if they are means."""
+        return [self._say("repeats_note")] if self._figures["predictions"] > self._figures["rows"] else []
 
     def _classes(self) -> Section:
         figures, say = self._figures, self._say
@@ -208,9 +256,7 @@ class Evaluation:
         blocks.append(Table(rows))
         if len(shown) < len(labels):
             blocks.append(say("many_classes", n=len(shown), all=len(labels)))
-        if figures["predictions"] > figures["rows"]:
-            blocks.append(say("repeats_note"))
-        return Section("classes", say("confusion_matrix"), blocks)
+        return Section("classes", say("confusion_matrix"), [*blocks, *self._notes_on_counts()])
 
     def _ranking(self) -> Iterator[Section]:
         figures, say, label = self._figures, self._say, self._positive
@@ -238,14 +284,14 @@ class Evaluation:
         thresholds = table(
             figures["thresholds"], "threshold", row_names, **counts, precision="share", recall="share", cost="cost"
         )
-        yield Section("thresholds", say("thresholds_title", label=label), [thresholds])
+        yield Section("thresholds", say("thresholds_title", label=label), [thresholds, *self._notes_on_counts()])
         row_names = [
             say("from_to", low=f"{each['low']:.0%}", high=f"{each['high']:.0%}") for each in figures["calibration"]
         ]
         calibration = table(figures["calibration"], "probability", row_names, predicted_rate="share", rate="share")
         for row, each in zip(calibration.rows, [None, *figures["calibration"]], strict=True):
             row.append(say.term("rows") if each is None else written(self._count_format, each["rows"]))
-        yield Section("calibration", say("calibration_title", label=label), [calibration])
+        yield Section("calibration", say("calibration_title", label=label), [calibration, *self._notes_on_counts()])
 
     def _importance(self) -> Section:
         say, columns = self._say, self._figures["importance"]
@@ -262,6 +308,10 @@ class Evaluation:
     def _sections(self) -> list[Section]:
         """Returns every section but the warnings."""
         sections = [self._score()]
+        if "loss" in self._figures:
+            sections.append(self._loss())
+        if "costs" in self._figures and len(self._figures["classes"]) <= _MOST_CLASSES_SHOWN:
+            sections.append(self._costs())
         if "classes" in self._figures:
             sections.append(self._classes())
         if "deciles" in self._figures:
@@ -293,7 +343,12 @@ def sections_of(evaluation: Evaluation) -> list[Section]:
 
 def of_sibling_model(evaluation: Evaluation, display: Display) -> Evaluation:
     """Returns the evaluation of a model that was fitted without the scored rows, to stand for one fitted on all."""
-    return replace(evaluation, _is_held_out=True, _leaves=None, _display=display)
+    return replace(evaluation, _is_held_out=True, _leaves=None, _scored_model=None, _display=display)
+
+
+def beside_stronger(evaluation: Evaluation, models: Iterable[tuple[int | None, str, float, float]]) -> Evaluation:
+    """Returns the evaluation with the models that scored clearly better, for a report to name."""
+    return replace(evaluation, _stronger=tuple(models))
 
 
 def section_html(section: Section, heading: str) -> str:

@@ -13,7 +13,7 @@ from fasttree.data.copied_rows import copy_groups, folded_columns
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.schema import Level, places_of
-from fasttree.data.tables import InputTable, as_column, as_table, made_up_name
+from fasttree.data.tables import InputTable, as_column, as_table, made_up_name, name_of
 from fasttree.learn.dataset import check_groups_or_times
 from fasttree.learn.holdout import Units
 
@@ -48,13 +48,6 @@ def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTa
         return table.read(c, name).take(order) if c == column else table.read(c, name)
 
     return replace(table, read=read, numbers=None)
-
-
-def _name_of(values: Any) -> str | None:
-    """Returns the name of a series, or of a table's only column."""
-    names = getattr(values, "column_names", getattr(values, "columns", None))
-    name = getattr(values, "name", None) if names is None else names[0]
-    return name if isinstance(name, str) and name else None
 
 
 def _ranks(column: RawColumn) -> NDArray[np.intp]:
@@ -98,13 +91,13 @@ class LabelledRows:
         else:
             labels, values = None, targets.numeric_targets(columns)[:, 0]
         weights = targets.check_weights(sample_weight, table.n_rows)
-        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), _name_of(y), X=X)
+        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), name_of(y), X=X)
         check_groups_or_times(groups, times)
         for by, given in ("group", groups), ("time", times):
             if given is not None:
                 if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
                     raise ValueError(f"{by}s must be a column with a value for each of the {table.n_rows:,} rows of X.")
-                rows = rows.held_out_by(by, as_column(_name_of(given) or by, given))
+                rows = rows.held_out_by(by, as_column(name_of(given) or by, given))
         if weights is None or weights.all():
             return rows
         return replace(rows.take(np.flatnonzero(weights)), given=rows)

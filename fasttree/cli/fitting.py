@@ -38,6 +38,7 @@ _PARAMETER_FLAGS = (
     "derived_features",
     *("criterion", "max_features", "max_bins", "categorical_split", "n_estimators", "max_samples", "class_weight"),
     *("loss", "quantile", "power", "delta", "learning_rate", "l2_regularization", "early_stopping"),
+    *("subsample", "multi_strategy", "offset_feature"),
     *("splitter", "teacher", "merge_leaves"),
     *("pruning", "ccp_alpha", "costs", "on_unknown", "random_state", "n_jobs"),
 )
@@ -88,6 +89,8 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
         given["costs"] = parse_costs(given["costs"], levels_of(table.cells[table.target]))
     elif given.get("pruning_metric") == "cost":
         raise UsageError("--pruning-metric cost needs --cost.")
+    if "offset_feature" in given:
+        given["offset_feature"] = table.offset
     if "max_samples" in given:
         given["bootstrap"] = True
     if table.categorical:

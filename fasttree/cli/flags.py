@@ -21,6 +21,7 @@ FORMATS = (
     "csv",
     "xlsx",
     "nodes",
+    "effects",
     "pruning",
     "dot",
     "svg",
@@ -315,6 +316,16 @@ def _add_train(parser: _Parser) -> None:
     power = _checked(float, lambda value: 1 < value < 2, "a number between 1 and 2")
     add("--power", type=power, metavar="X", help="for --loss tweedie (default: 1.5)")
     add("--delta", type=_NUMBER, metavar="X", help="for --loss huber (default: from the spread of the residuals)")
+    add("--offset-feature", metavar="COL", help="add this column to the raw score, such as the logarithm of exposure")
+    share = _checked(float, lambda value: 0 < value <= 1, "a number above 0 and at most 1")
+    add("--subsample", type=share, metavar="X", help="the share of the rows drawn for each stage (default: 1)")
+    add(
+        "--multi-strategy",
+        type=_dashed,
+        choices=("one-output-per-tree", "multi-output-tree"),
+        metavar="NAME",
+        help="one-output-per-tree (default), or multi-output-tree: one tree a stage for all classes",
+    )
     add("--learning-rate", type=_NUMBER, metavar="X", help="how far each tree moves the prediction (default: 0.1)")
     add("--l2-regularization", type=_NUMBER, metavar="X", help="draws the leaves' values towards 0 (default: 0)")
     add("--no-early-stopping", dest="early_stopping", action="store_false", default=None, help="grow every stage")
@@ -364,7 +375,7 @@ def _add_predict(parser: _Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="a .csv, .tsv, .xlsx or .parquet file (default: CSV on standard output)")
     add("--proba", action="store_true", help="add each class's probability")
-    add("--explain", action="store_true", help="add the rule that decided each row, and its conditions")
+    add("--explain", action="store_true", help="add why: a tree's rule, or the columns that moved the row most")
     _add_language(add)
     add("--keep", **_COLUMNS, help="copy this column to the output; repeat it, or separate names by commas")
 
@@ -388,7 +399,7 @@ def _add_show(parser: _Parser) -> None:
     add("-o", "--output", metavar="FILE", help="default: standard output")
     add("--max-depth", type=_whole(1), metavar="LEVELS", help="show only the top of the tree")
     add("--tree", type=_whole(1), metavar="N", help="show one tree of a forest, counting from 1")
-    add("--data", metavar="FILE", help="give each rule's figures on these rows, in rules and html")
+    add("--data", metavar="FILE", help="the rows for effects; in rules and html, for each rule's figures")
     add("--target", metavar="COL", help="the column of --data with the truth (default: the one that train was given)")
     add("--title", metavar="TEXT", help="of the html page")
     _add_positive(add)

@@ -66,6 +66,15 @@ def refuse_infinity(file: TableFile, table: pa.Table, first_row: int = 0) -> Non
             )
 
 
+def refuse_missing_offset(file: TableFile, name: str, values: pa.ChunkedArray, first_row: int = 0) -> None:
+    """Refuse a gap in the offset by its line, which the estimators could not name."""
+    if (is_gap := gaps(values)).any():
+        raise ValueError(
+            f"{file.locate(first_row + int(is_gap.argmax()))}: column {name!r} is the offset, and is empty. Nothing "
+            "can stand in for it: fill it in, or leave the row out."
+        )
+
+
 def usable_rows(
     file: TableFile, table: pa.Table, target: str, weight: str | None
 ) -> tuple[NDArray[np.intp], list[str]]:

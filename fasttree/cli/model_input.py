@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.cli.console import Console
-from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, usable_rows
+from fasttree.cli.inputs import as_doubles, gaps, open_data, refuse_infinity, refuse_missing_offset, usable_rows
 from fasttree.cli.origin import origin_of, refuse_foreign_clocks
 from fasttree.data.alerts import counted, did_you_mean, first_few
 from fasttree.data.columns import as_level
 from fasttree.data.schema import Column
 from fasttree.files.read_options import shown
 from fasttree.files.table_file import TableFile
-from fasttree.model.fitted import as_fitted
+from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
 from fasttree.model.unknown import unknown_columns
 
@@ -77,6 +77,8 @@ class ModelInput:
     def features(self, converted: pa.Table, n_rows: int, first_row: int = 0) -> pa.Table:
         """Return a batch with the model's columns, in its order. Those that were not read are all gaps."""
         refuse_infinity(self._file, converted.select(list(self.wanted)), first_row)
+        if (offset := self._model.combination.offset) is not None:
+            refuse_missing_offset(self._file, self.names[offset], converted[self.names[offset]], first_row)
         clocks = {c: name for c, name in self._followed.items() if c in self._model.tested_inputs}
         refuse_foreign_clocks(self._file, self._model, clocks)
         schema, unread = self._model.schema.inputs, pa.nulls(n_rows, pa.float32())
@@ -142,6 +144,17 @@ class ModelInput:
             if count
         )
         return notes
+
+
+def read_features(path: str, fitted: FittedModel, arguments: Namespace, console: Console) -> pa.Table:
+    """Return a file's rows, read as the model's training rows were. It needs no target."""
+    origin = origin_of(fitted)
+    with open_data(path, arguments, origin) as file:
+        reader = ModelInput(file, fitted.model, origin, [])
+        table = file.read(reader.wanted)
+        X = reader.features(table, table.num_rows)
+        console.note(*reader.notes("route"))
+    return X
 
 
 def read_labelled(

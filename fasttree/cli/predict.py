@@ -13,12 +13,9 @@ from fasttree.cli import output
 from fasttree.cli.console import Console
 from fasttree.cli.flags import refuse_given
 from fasttree.cli.inputs import listed_columns, open_data
-from fasttree.cli.labels import many_trees
 from fasttree.cli.model_input import ModelInput
 from fasttree.cli.origin import origin_of
 from fasttree.data.alerts import counted
-from fasttree.export.text.languages import Phrasebook
-from fasttree.export.text.wording import joined
 from fasttree.files.table_file import TableFile
 from fasttree.model.file.saving import open_model
 from fasttree.model.fitted import FittedModel
@@ -42,11 +39,10 @@ def _results(fitted: FittedModel, X: pa.Table, unknown: NDArray[np.bool_], argum
             for c, label in enumerate(classes):
                 columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
     if arguments.explain:
-        say = Phrasebook(arguments.language or "en")
-        explanations = fasttree.explain(fitted, X, language=say.language) if X.num_rows else []
-        columns["rule_id"] = pa.array([each.rule_id for each in explanations], pa.int64(), mask=unknown)
-        reasons = [joined(each.conditions, say) for each in explanations]
-        columns["explanation"] = pa.array(reasons, pa.string(), mask=unknown)
+        explanations = fasttree.explain(fitted, X, language=arguments.language or "en") if X.num_rows else []
+        if fitted.kind.family == "tree":
+            columns["rule_id"] = pa.array([each.rule_id for each in explanations], pa.int64(), mask=unknown)
+        columns["explanation"] = pa.array([each.grounds for each in explanations], pa.string(), mask=unknown)
     return columns
 
 
@@ -82,8 +78,6 @@ def run(arguments: Namespace, console: Console) -> None:
     fitted = open_model(arguments.model)
     if arguments.proba and not fitted.model.classes:
         raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
-    if arguments.explain and fitted.kind.family != "tree":
-        raise ValueError(f"--explain follows a row down a single tree, and this model is {many_trees(fitted)}.")
     policy = arguments.on_unknown or fitted.on_unknown
     fitted = replace(fitted, on_unknown="route", n_jobs=arguments.n_jobs)  # the reader applies the policy
     with open_data(arguments.data, arguments, origin_of(fitted), keep_blank_rows=True) as file:

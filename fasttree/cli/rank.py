@@ -20,6 +20,7 @@ from fasttree.export.text.languages import Phrasebook
 from fasttree.export.text.text_tables import Table
 from fasttree.export.text.wording import MAX_LEVELS
 from fasttree.learn.tree.textbook import entropy, gini, rank_features
+from fasttree.model.short_thresholds import shortest_among
 
 
 def _with_dates(table: TrainingTable, ranked: dict[str, Any]) -> dict[str, Any]:
@@ -33,11 +34,14 @@ def _with_dates(table: TrainingTable, ranked: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _split(ranked: dict[str, Any], key: str, say: Phrasebook) -> str:
+def _split(table: TrainingTable, ranked: dict[str, Any], key: str, say: Phrasebook) -> str:
     threshold = ranked[key]
     if threshold is None:
         return "-" if ranked["levels"] is None else say("levels", n=f"{ranked['levels']:,}")
-    return f"<= {threshold if isinstance(threshold, str) else printed_values.exact(threshold)}"
+    if isinstance(threshold, str):
+        return f"<= {threshold}"
+    values = table.cells[ranked["column"]].cast(pa.float64(), safe=False).to_numpy()
+    return f"<= {printed_values.exact(shortest_among(threshold, values))}"
 
 
 def _at_node(arguments: Namespace, console: Console) -> None:
@@ -95,7 +99,7 @@ def run(arguments: Namespace, console: Console) -> None:
     lines = [list(map(say, ["column", "information_gain", "gain_ratio", "split", "gini_index", "split"]))]
     for ranked in columns:
         gain, ratio, index = (f"{ranked[name]:.4f}" for name in ("gain", "gain_ratio", "gini_index"))
-        by_gain, by_gini = _split(ranked, "threshold", say), _split(ranked, "gini_threshold", say)
+        by_gain, by_gini = _split(table, ranked, "threshold", say), _split(table, ranked, "gini_threshold", say)
         lines.append([ranked["column"], gain, ratio, by_gain, index, by_gini])
     if all(ranked["threshold"] == ranked["gini_threshold"] for ranked in columns):
         lines = [[*line[:3], *line[4:]] for line in lines]  # one column of splits serves both measures

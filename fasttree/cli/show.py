@@ -17,15 +17,15 @@ from fasttree.cli.console import Console, name_of
 from fasttree.cli.flags import FORMATS, UsageError, refuse_given
 from fasttree.cli.inputs import READING_FLAGS
 from fasttree.cli.labels import WORDING_FLAGS, class_named, many_trees, with_labels, wording
-from fasttree.cli.model_input import read_labelled
-from fasttree.cli.origin import origin_of
+from fasttree.cli.model_input import read_features, read_labelled
 from fasttree.export.given import optional_package
+from fasttree.export.tables.effects import is_additive
 from fasttree.export.text.wording import Wording
 from fasttree.files.writing import encoded
 from fasttree.model.file.saving import open_model
 from fasttree.model.fitted import FittedModel
 
-_EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning")} | {
+_EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "effects", "pruning")} | {
     "txt": "text",
     "gv": "dot",
     "htm": "html",
@@ -34,10 +34,11 @@ _EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "pruning"
 _TABLES = ("csv", "xlsx")
 _FOR_READERS = ("text", "rules", "by-class", *_TABLES, "dot", "svg", "png", "html")
 _FORMATS_OF = {  # by flag: the formats that it applies to
-    **dict.fromkeys(("max_depth", *WORDING_FLAGS), _FOR_READERS),
-    "language": (*_FOR_READERS, "nodes", "pruning"),
-    "data": ("rules", "nodes", *_TABLES, "html"),
-    "positive": _TABLES,
+    "max_depth": _FOR_READERS,
+    **dict.fromkeys(WORDING_FLAGS, (*_FOR_READERS, "effects")),
+    "language": (*_FOR_READERS, "nodes", "effects", "pruning"),
+    "data": ("rules", "nodes", "effects", *_TABLES, "html"),
+    "positive": (*_TABLES, "effects"),
     "title": ("html",),
     **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
     "on_unknown": ("python", "sql", "onnx"),
@@ -58,6 +59,10 @@ def _format(arguments: Namespace) -> str:
         chosen = extension
     if chosen == "pruning" and extension not in ("png", "svg"):
         raise UsageError("--format pruning draws a picture. Name a .png or .svg file with -o.")
+    if chosen == "effects":
+        refuse_given(arguments, ["target"], "is not for --format effects, which needs no answers")
+        if arguments.data is None:
+            raise UsageError("--format effects averages over rows. Name a file of them with --data.")
     if chosen in _TABLES and (chosen == "xlsx") != (extension == "xlsx"):
         raise UsageError("A workbook needs --format xlsx and a file that ends in .xlsx, given with -o.")
     for name, formats in _FORMATS_OF.items():
@@ -81,7 +86,8 @@ def _chosen_tree(saved: FittedModel, number: int | None, needs_one: bool) -> Fit
     n_trees = len(saved.model.trees)
     if (number is None and needs_one) or (number or 1) > n_trees:
         raise ValueError(
-            f"This model is {many_trees(saved)}. Choose one of its trees with --tree N, from 1 to {n_trees}."
+            f"This model is {many_trees(saved)}. Choose one of its trees with --tree N, from 1 to {n_trees}; or see "
+            "all that it does with --format effects --data FILE."
         )
     return saved if number is None else saved.member(number - 1)
 
@@ -118,6 +124,23 @@ def _nodes(shown: FittedModel, arguments: Namespace, console: Console) -> bytes:
     return b"".join(encoded(iter([table]), arguments.output))
 
 
+def _effects(shown: FittedModel, arguments: Namespace, console: Console) -> bytes:
+    """Return the effects of the columns: a picture if the output is named as one, and otherwise a table."""
+    X = read_features(arguments.data, shown, arguments, console)
+    settings = wording(arguments, shown.model, shown.target_name, "standard")
+    settings["positive"] = class_named("--positive", arguments.positive, shown.model.class_levels())
+    extension = os.path.splitext(arguments.output or "")[1][1:].lower()
+    if extension in ("png", "svg"):
+        return _picture(extension, lambda: fasttree.plot_effects(shown, X, **settings))
+    table = fasttree.column_effects(shown, X, **settings)
+    if is_additive(shown.model):
+        console.note(
+            "This table is the whole model: a row's raw score is raw_base, plus the raw_effect of each condition that "
+            "it meets, plus any offset."
+        )
+    return b"".join(encoded(iter([table]), arguments.output))
+
+
 def _render(fitted: FittedModel, kind: str, arguments: Namespace, console: Console) -> str | bytes:
     fitted = with_labels(fitted, arguments)
     if kind not in _POLICIES:  # only code follows the file's policy; rows given to the other formats are routed
@@ -130,6 +153,8 @@ def _render(fitted: FittedModel, kind: str, arguments: Namespace, console: Conso
         language = arguments.language or "en"
         tree = fasttree.load(arguments.model) if shown is fitted else shown  # its parameters name the loss
         return _picture(arguments.output[-3:].lower(), lambda: fasttree.plot_pruning(tree, language=language))
+    if kind == "effects":
+        return _effects(shown, arguments, console)
     if kind == "nodes":
         return _nodes(shown, arguments, console)
     if kind == "sql":
@@ -144,7 +169,7 @@ def _for_readers(
 ) -> str | bytes:
     """Return the tree that is `shown`, which is the model or one of its trees, in a format that has wording."""
     depth = arguments.max_depth
-    settings = wording(arguments, shown.model, origin_of(fitted).get("target"), "standard")
+    settings = wording(arguments, shown.model, fitted.target_name, "standard")
     settings["max_depth"] = depth - 1 if depth and kind == "text" else depth  # text counts from the root's branches
     if arguments.data is not None:
         rows = read_labelled(arguments.data, fitted, arguments, console)

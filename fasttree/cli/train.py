@@ -10,7 +10,7 @@ from fasttree.assess.default_settings import CLUSTER_DEPTHS
 from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
 from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
 from fasttree.assess.refitting import choose_tree, fit_copy
-from fasttree.assess.results import Evaluation, of_sibling_model, sections_of
+from fasttree.assess.results import Evaluation, beside_stronger, of_sibling_model, sections_of
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.stronger_models import stronger_models
 from fasttree.cli import output
@@ -110,7 +110,9 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     may_be_too_small = (is_capped and evaluation is None) if chooses else is_capped_by_default
     advice = advise(table, estimator, may_be_too_small, arguments, console)
     if chooses and evaluation is not None:
-        for rival in stronger_models(model, is_capped, splits, evaluation, seed):
+        rivals = list(stronger_models(model, is_capped, splits, evaluation, seed))
+        evaluation = beside_stronger(evaluation, rivals)
+        for rival in rivals:
             if rival.n_leaves is not None:
                 advice.append(("held_to_leaves", {"n": model.max_leaf_nodes}))
             point_to(rival, console)

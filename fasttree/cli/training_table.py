@@ -11,7 +11,7 @@ from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.suspects import predicts
 from fasttree.cli.console import Console
 from fasttree.cli.flags import UsageError, flag
-from fasttree.cli.inputs import as_doubles, listed_columns, refuse_infinity, usable_rows
+from fasttree.cli.inputs import as_doubles, listed_columns, refuse_infinity, refuse_missing_offset, usable_rows
 from fasttree.data.column_readers import from_arrow
 from fasttree.data.levels import spelled_kind, used_levels
 from fasttree.data.schema import Column
@@ -35,6 +35,7 @@ class TrainingTable:
     unused: dict[str, str]  # by column: "ignore", or its part
     faults: dict[str, str]  # by column: why it is left out
     n_dropped: int
+    offset: str | None = None  # the feature that --offset-feature names
 
     def rows(self) -> LabelledRows:
         cells, parts = self.cells, self.parts
@@ -103,8 +104,12 @@ def read_training_table(
     )
     given = {part: getattr(arguments, part, None) for part in _PARTS}
     parts = {part: file.find(name, f" for {flag(part)}") for part, name in given.items() if name is not None}
+    offset = getattr(arguments, "offset_feature", None)
+    if offset is not None:
+        offset = file.find(offset, " for --offset-feature")
+        kept = [*kept, offset]  # whatever it looks like
     in_conflict = set(ignored) & set(kept)
-    if target in (*ignored, *parts.values()):
+    if target in (*ignored, *parts.values(), offset):
         in_conflict.add(target)
     if in_conflict:
         raise UsageError(f"Column {min(in_conflict)!r} is given two parts that exclude each other.")
@@ -130,6 +135,8 @@ def read_training_table(
         )
         raise ValueError(f"{file.label} has no column to predict {target!r} from.{why}")
     refuse_infinity(file, table.select(list(dict.fromkeys([*features, target, *parts.values()]))))
+    if offset is not None:
+        refuse_missing_offset(file, offset, table[offset])
     console.note(*file.new_notices(skip={*suspects, *ignored} - {*parts.values()}))
     if sample is None:  # a sample's counts are not the table's
         console.note(*notes)
@@ -147,7 +154,17 @@ def read_training_table(
     _refuse_telling_suspects(table, suspects, target, classifies)
     categorical = [name for name in categorical if name in features]
     return TrainingTable(
-        file, table.combine_chunks(), target, classifies, features, categorical, parts, unused, suspects, n_dropped
+        file,
+        table.combine_chunks(),
+        target,
+        classifies,
+        features,
+        categorical,
+        parts,
+        unused,
+        suspects,
+        n_dropped,
+        offset,
     )
 
 

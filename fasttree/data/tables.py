@@ -30,6 +30,13 @@ class InputTable:
     numbers: Mapping[int, NDArray[Any]] | None = None  # by position, columns of numbers that are converted already
 
 
+def name_of(values: Any) -> str | None:
+    """Returns the name of a series, or of a table's only column."""
+    names = getattr(values, "column_names", getattr(values, "columns", None))
+    name = getattr(values, "name", None) if names is None else names[0]
+    return name if isinstance(name, str) and name else None
+
+
 def made_up_name(position: int) -> str:
     return f"feature_{position}"
 

@@ -23,6 +23,7 @@ from fasttree.learn.training_rows import training_summary
 from fasttree.learn.tree.learner import Pruning, learn_tree
 from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
 from fasttree.model.model import Model
+from fasttree.model.short_thresholds import with_short_thresholds
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
@@ -136,6 +137,7 @@ class SingleTree(Steerable):
         )
         if self.merge_leaves and not whole_path:
             model = with_merged_leaves(model)
+        model = with_short_thresholds(model, whole.source)
         attributes = self._learned_attributes(model, whole)
         if found is not None:
             attributes |= {"ccp_alpha_": found.alpha, "cv_results_": found.as_table()}

@@ -22,6 +22,7 @@ from fasttree.learn.tree.learner import ROUNDING_TIE
 from fasttree.learn.tree.recount import recounted
 from fasttree.model.file.withheld import with_levels_from
 from fasttree.model.model import Model
+from fasttree.model.short_thresholds import with_short_thresholds
 from fasttree.model.threads import team_for
 from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
@@ -134,7 +135,7 @@ class Refittable(Estimator):
             warn(f"No row of X reaches {n_empty:,} of the leaves. Each predicts as its nearest ancestor with rows.")
         if model.is_one_tree and model.classes and model.trees[0].value.dtype.kind == "f":
             model = replace(model, class_tie=model.class_tie or ROUNDING_TIE)
-        return self._edited(model, **training_summary(model, dataset))
+        return self._edited(with_short_thresholds(model, dataset.source), **training_summary(model, dataset))
 
 
 class Steerable(Refittable):

@@ -1,16 +1,21 @@
 """Every column's best split at one node of a tree."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from fasttree.data.derived import with_derived_columns
 from fasttree.export.conditions import branch_conditions, walk
 from fasttree.export.text.wording import MAX_LEVELS, Wording
 from fasttree.kernels.base.constants import MULTIWAY
 from fasttree.kernels.tree import topology
-from fasttree.learn.tree.editing import ColumnSplit
+from fasttree.learn.tree.editing import ColumnSplit, NodeSearch
 from fasttree.model.fitted import as_fitted_tree
+from fasttree.model.model import Model
+from fasttree.model.row_ends import RowEnds
+from fasttree.model.short_thresholds import shortest_among
 from fasttree.reference import documented
 from fasttree.reference.functions import ROWS, WORDING
 
@@ -25,6 +30,18 @@ _SCHEMA = pa.schema(
         "branch_rows": pa.list_(pa.float64()),
     }
 )
+
+
+def _with_short_rivals(search: NodeSearch, rivals: list[ColumnSplit]) -> Model:
+    """Returns the model with a short form of each rival's threshold, under which no row of the node changes side."""
+    model, source = search.model, with_derived_columns(search.model.schema, search.dataset.source)
+    rows, _ = RowEnds.of(model, source, 1).under(model.trees[0], search.node)
+    short = {}
+    for rival in rivals:
+        if rival.stump is not None and model.schema.columns[rival.column].kind == "number":
+            threshold = float(rival.stump.threshold[0])
+            short[rival.column, threshold] = shortest_among(threshold, source.take(rows).column(rival.column))
+    return replace(model, short_thresholds=short | dict(model.short_thresholds))
 
 
 @documented(ROWS, WORDING)
@@ -55,8 +72,8 @@ def rank_splits(
     """
     tree = as_fitted_tree(model).model.trees[0]
     with model._search_at(node, X, y, sample_weight) as search:
-        schema, wording = search.model.schema, Wording(search.model, language=language)
         rivals = search.ranked_splits()
+    schema, wording = search.model.schema, Wording(_with_short_rivals(search, rivals), language=language)
     ancestry = set(topology.paths(tree, np.array([node]))[1].tolist())
     *_, visit = walk(tree, among=ancestry)
 

@@ -26,6 +26,13 @@ class FittedModel:
     on_unknown: str = "route"
     n_jobs: int | None = None
 
+    @property
+    def target_name(self) -> str | None:
+        """The name of what is predicted, if `fasttree train` read it from a file."""
+        origin = self.attributes.get("trained_from")
+        name = origin.get("target") if isinstance(origin, dict) else None
+        return name if isinstance(name, str) else None
+
     def encode(self, X: Any) -> Source:
         """Return X as the kernels read it. Unless `on_unknown` routes them, rows with unknown values are refused."""
         table = as_rows(self.model.schema, X)
@@ -97,7 +104,7 @@ def as_fitted_tree(given: Any) -> FittedModel:
     fitted = as_fitted(given)
     if fitted.kind.family != "tree":
         raise TypeError(
-            f"This reads one tree, and the {fitted.name} has {len(fitted.model.trees)}. Pass one of them, such "
-            "as model.estimators_[0]; plot_importances and shap_values describe the whole model."
+            f"This reads one tree, and the {fitted.name} has {len(fitted.model.trees)}. column_effects, "
+            "plot_effects and explain describe the whole model. model.estimators_[0] is only one tree."
         )
     return fitted

@@ -67,6 +67,8 @@ class Model:
     display: Display = NO_LABELS
     withheld: Mapping[int, str] = field(default_factory=dict)  # by column, "text" or "numbers"; see withheld.py
     intervals: Intervals | None = None
+    # By column and threshold, what text shows in its place; see short_thresholds.py.
+    short_thresholds: Mapping[tuple[int, float], float] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, tuple(getattr(self, each.name) for each in fields(self))

@@ -25,7 +25,7 @@ class_names : list, dict or None
 level_names : dict or None
     ``{column: {level: label}}``.
 decimals : int or None
-    Round thresholds and figures. By default thresholds are exact, since a rounded one can misplace a row.
+    Round thresholds and figures. By default a threshold is rounded only so far that no training row changes side.
 max_levels : int or None
     Shorten longer lists of levels.
 language : {"en", "zh"}

@@ -1,6 +1,7 @@
 """The report, as text and in a real browser."""
 
 import html
+import pickle
 import re
 import sys
 
@@ -75,7 +76,7 @@ def test_nothing_is_cut_off_on_a_phone_or_on_paper(tab, tmp_path, n_classes):
         == len(boxes)
         > 20
     )
-    assert set(re.findall("[A-Za-z]{2,}", tab.texts("body")[0])) <= {"AUC", "ROC", "fasttree"}
+    assert set(re.findall("[A-Za-z]{2,}", tab.texts("body")[0])) <= {"AUC", "Brier", "ROC", "fasttree"}
 
 
 def test_it_needs_no_extra_and_stays_small(monkeypatch):
@@ -91,3 +92,56 @@ def test_an_evaluation_of_another_model_is_refused():
     for other in fasttree.DecisionTreeRegressor().fit(X, X["收入"]), fasttree.RandomForestClassifier(2).fit(X, y):
         with pytest.raises(ValueError, match="of another model"):
             export_report(other, evaluation)
+
+
+def test_it_opens_with_the_answer_and_explains_its_figures(tab, tmp_path):
+    X, _ = rows()
+    y = 100 * X["收入"] + np.random.default_rng(0).normal(size=900)
+    model = fasttree.DecisionTreeRegressor(max_leaf_nodes=6).fit(X[:600], y[:600])
+    tab.emulate("screen", 390)
+    show(tab, tmp_path, export_report(model, evaluate(model, X[600:], y[600:])))
+    own, constant = (np.abs(y[600:] - guess).mean() for guess in (model.predict(X[600:]), y[:600].mean()))
+    assert f"typically off by {own:.3g}, against {constant:.3g} for guessing the mean" in tab.texts("#answer")[0]
+    best = fasttree.export_rules(model, X=X[600:], y=y[600:]).by_lift()[0]
+    assert tab.texts("#highlights li")[0].startswith(best.conditions[0])
+    assert tab.run("document.querySelector('#highlights').getBoundingClientRect().bottom") < 700
+    assert tab.texts("dt") == ["RMSE", "MAE", "R²"]
+    assert tab.run("document.querySelectorAll('#actual circle').length") > 3
+    # A phone gets the tree as a list, whole and in text that it can show.
+    assert tab.run("document.querySelector('svg.tree').getBoundingClientRect().width") == 0
+    sizes = "(e) => [e.getBoundingClientRect().right, parseFloat(getComputedStyle(e).fontSize)]"
+    listed = tab.run(f"[...document.querySelectorAll('.listed li')].map({sizes})")
+    assert len(listed) == 11
+    assert all(0 < right <= 390 and size >= 13 for right, size in listed)
+
+
+def test_many_trees_are_shown_by_their_effects(tab, tmp_path):
+    X, y = rows()
+    X = X.rename(columns={"收入": "<b>income</b>"})
+    model = fasttree.HistGradientBoostingClassifier(max_iter=5).fit(X, y)
+    evaluation = evaluate(model, X, y, cv=2, shuffles=0)
+    for media, width in ("screen", 360), ("print", 688):
+        tab.emulate(media, width)
+        show(tab, tmp_path, export_report(model, evaluation))
+        assert tab.run("document.documentElement.scrollWidth") <= width
+    assert tab.texts("#tree, #rules, b") == []
+    assert tab.texts("#effects caption")[0] == f"<b>income</b> → the chance of {evaluation.positive}"
+    assert sum(map(int, tab.texts("#effects table:first-child td.note"))) == 900
+    without_rows = pickle.loads(pickle.dumps(evaluation))
+    assert 'id="effects"' not in export_report(model, without_rows)
+    assert export_report(model, without_rows, X=X) == export_report(model, evaluation)
+
+
+def test_the_columns_that_matter_are_those_of_the_model_shown(tab, tmp_path):
+    X, y = rows()
+    model = DecisionTreeClassifier(max_depth=1).fit(X, y)
+    show(tab, tmp_path, export_report(model, evaluate(DecisionTreeClassifier(), X, y, cv=2)))
+    assert tab.texts("#columns td.words") == ["收入"]
+
+
+def test_a_list_that_is_cut_short_is_given_in_full():
+    X = {"code": [f"c{k % 30:02}" for k in range(300)]}
+    model = DecisionTreeClassifier(categorical_split="exact").fit(X, [k % 2 for k in range(300)])
+    for page in export_report(model), fasttree.export_html(model):
+        assert "5 more" in page
+        assert "c26" in page.partition('<section id="long-lists">')[2].partition("</section>")[0]

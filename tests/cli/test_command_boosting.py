@@ -25,6 +25,9 @@ TRAIN = f"train {COLUMNS},loss --target risk --model m"
         ("--target loss --quantile 0.9 --max-iter 5", {"loss": "quantile", "quantile": 0.9, "max_iter": 5}),
         ("--target owner --loss tweedie --power 1.2 --trees 5", {"loss": "tweedie", "power": 1.2}),
         ("--target loss --loss huber --delta 2 --trees 5", {"loss": "huber", "delta": 2}),
+        ("--target risk --subsample 0.5 --splitter random --trees 5", {"subsample": 0.5, "splitter": "random"}),
+        ("--target branch --multi-strategy multi-output-tree --trees 5", {"multi_strategy": "multi_output_tree"}),
+        ("--target loss --offset-feature ID --trees 5", {"offset_feature": "id"}),  # though it is an identifier
         ("--target owner --loss poisson --l2-regularization 2", {"loss": "poisson", "l2_regularization": 2}),
     ],
 )
@@ -78,7 +81,7 @@ def test_the_other_commands(cli):
     assert cli.ok("show m --format sql").strip() == fasttree.export_sql(model).strip()
     assert cli.ok("show m --format python") == fasttree.export_python(model)
     assert "This model is boosted. Choose one of its trees" in cli.error("show m")
-    assert "this model is boosted" in cli.error("predict m loans.csv --explain")
+    assert "Pay = " in cli.ok("predict m loans.csv --explain")
     assert "only adds to a score" in cli.error("show m --tree 1 --data loans.csv")
 
 
@@ -102,3 +105,30 @@ def test_refusals_of_boosting_name_the_flag_at_fault(cli):
     line = "train loans.csv --target risk --algorithm boosting --no-score"
     assert "--validation has a label that is not among those of DATA" in cli.error(f"{line} --validation other.csv")
     assert "--quantile is for regression" in cli.error(f"{line} --quantile 0.5 --task classification")
+
+
+def test_effects_and_reasons_are_those_of_python(cli):
+    cli.ok(f"{TRAIN} --trees 5 --no-score")
+    model, frame = fasttree.load("m"), frame_of("loans.csv")
+    X = frame[model.feature_names_in_]
+    shown = cli.rows("show m --format effects --data loans.csv --positive bad")
+    expected = fasttree.column_effects(model, X, positive="bad").to_pylist()
+    assert [(row["condition"], float(row["effect"])) for row in shown] == [
+        (row["condition"], row["effect"]) for row in expected
+    ]
+    cli.ok("show m --format effects --data loans.csv -o effects.png")
+    assert Path("effects.png").read_bytes().startswith(b"\x89PNG")
+    assert "--data" in cli.error("show m --format effects")
+    told = [row["explanation"] for row in cli.rows("predict m loans.csv --explain --language zh")]
+    assert told == [each.grounds for each in fasttree.explain(model, X, language="zh")]
+
+
+def test_a_missing_offset_is_refused_by_its_line(cli):
+    train = "--target loss --algorithm boosting --ignore date,client --offset-feature income --trees 2"
+    cli.ok(f"train loans.csv {train} --model m --report r.html")
+    assert "income is added to its score" in Path("r.html").read_text(encoding="utf-8")
+    frame = frame_of("loans.csv")
+    frame.assign(income=frame["income"].mask(frame.index == 5)).to_csv("gap.csv", index=False)
+    for command in f"train gap.csv {train}", "predict m gap.csv", "evaluate m gap.csv":
+        assert "line 7: column 'income' is the offset" in cli.error(command)
+    assert "exclude each other" in cli.error(f"train loans.csv {train} --ignore income")

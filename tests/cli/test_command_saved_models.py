@@ -247,7 +247,7 @@ def test_a_forest(cli):
     assert predictions(cli.rows("predict m loans.csv")) == list(forest.predict(pd.read_csv("loans.csv")))
     assert cli.ok("show m --tree 2").strip() == fasttree.export_text(forest.estimators_[1], max_depth=None).strip()
     assert "--tree N, from 1 to 3" in cli.error("show m")
-    assert "this model is a forest" in cli.error("predict m loans.csv --explain")
+    assert "raises the chance of good" in cli.ok("predict m loans.csv --explain")
 
 
 @pytest.mark.parametrize(

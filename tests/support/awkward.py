@@ -111,7 +111,8 @@ def fitted_case(seed, estimators=ESTIMATORS, kinds=KINDS, names=MARKUP, outputs=
     X = pd.DataFrame({name: random_column(column, n, rng) for name, column in zip(names, kinds, strict=True)})
     model = kind(random_state=seed, max_depth=[1, 4, None][rng.integers(3)])
     known = model.get_params()
-    n_outputs = 1 if "splitter" not in known and "bootstrap" not in known else int(rng.choice(outputs))
+    takes_several = ("splitter" in known or "bootstrap" in known) and "loss" not in known
+    n_outputs = int(rng.choice(outputs)) if takes_several else 1
     shape = (n, n_outputs) if n_outputs > 1 else n
     options = {"n_estimators": int(rng.integers(1, 5))}
     if "costs" in known:

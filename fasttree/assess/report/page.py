@@ -3,16 +3,21 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasttree import __version__
-from fasttree.assess.report.ranking_charts import ranking_charts
-from fasttree.assess.results import Evaluation, kind_of, section_html, written
+from fasttree.assess.report import answer
+from fasttree.assess.report.score_charts import actual_chart, ranking_charts
+from fasttree.assess.results import Evaluation, fingerprint, kind_of, section_html, written
 from fasttree.data.schema import Level
+from fasttree.export.conditions import walk
 from fasttree.export.pages import package_text, render
 from fasttree.export.plot import palette
+from fasttree.export.plot.effect_charts import Charts, effect_charts
 from fasttree.export.plot.model_charts import importance_caption, ranked_importances
 from fasttree.export.plot.svg import tree_svg
 from fasttree.export.text import printed_values
@@ -30,6 +35,8 @@ from fasttree.reference.functions import WORDING
 _MOST_RULES = 64
 _MOST_NAMED = 12
 _MOST_BARS = 20
+_MOST_CHARTS = 8
+_MOST_HIGHLIGHTS = 3
 
 
 class _RankingPart(NamedTuple):
@@ -37,10 +44,23 @@ class _RankingPart(NamedTuple):
     charts_html: str
 
 
+class _Highlights(NamedTuple):
+    heading: str
+    sentences: list[str]
+
+
+class _ListedNode(NamedTuple):
+    depth: int
+    condition: str
+    summary: str
+    is_end: bool
+
+
 class _TreePart(NamedTuple):
     note: str
-    legend: list[tuple[str, str]]  # each class's colour and name
+    legend: list[tuple[str, str]]  # each colour and what it stands for
     svg: str
+    listed: list[_ListedNode]  # in place of the picture, on a narrow screen
 
 
 class _RulesPart(NamedTuple):
@@ -74,14 +94,18 @@ def _depth_for_rules(tree: Tree) -> int | None:
 class _Report:
     """The content of each part of the page, for report.html to lay out. A part that is None is left out."""
 
-    def __init__(self, fitted: FittedModel, evaluation: Evaluation | None, wording: Wording) -> None:
+    def __init__(self, fitted: FittedModel, evaluation: Evaluation | None, wording: Wording, X: Any) -> None:
         self.fitted, self.model = fitted, fitted.model
         self.wording, self.say = wording, wording.say
         self.evaluation = evaluation
         self.figures = evaluation._figures if evaluation else {}
         self.sections = {section.name: section for section in evaluation._sections()} if evaluation else {}
         self.shares = [(name, share) for name, share in ranked_importances(self.model, wording) if share > 0]
-        self.nodes = Nodes(self.model if self.model.is_one_tree else self.model.member(0), wording)
+        self.nodes = Nodes(self.model, wording)  # which only a single tree shows
+        self.was_scored_itself = evaluation is not None and evaluation._scored_model == fingerprint(self.model)
+        self.X = evaluation._rows if X is None and evaluation is not None else X
+        positive = self.figures.get("positive")
+        self.positive = positive if positive in self.model.class_levels() else None
 
     def _first_few(self, names: list[str]) -> str:
         shown = names[:_MOST_NAMED]
@@ -100,6 +124,8 @@ class _Report:
         bagging = self.fitted.attributes.get("bagging")  # a forest's first tree saw only a sample of the rows
         n_rows = bagging["n_rows"] if bagging else round(float(model.trees[0].rows[0]))
         rows = say("rows", n=f"{n_rows:,}")
+        if (drawn := self.fitted.parameters.get("subsample", 1)) != 1:  # and so did this boosted model's
+            rows = say("about", value=say("rows", n=f"{float(f'{n_rows / drawn:.2g}'):,.0f}"))
         if data_name is not None:
             rows = say("rows_of", rows=rows, name=data_name)
         paragraphs = [say("subject", model=kind, rows=rows, target=target or say("the_target"))]
@@ -111,7 +137,40 @@ class _Report:
             paragraphs.append(say("columns_used", n=model.schema.n_inputs, used=len(used), names=self._first_few(used)))
         else:
             paragraphs.append(say("no_column_used", n=model.schema.n_inputs))
+        if model.combination.offset is not None:
+            paragraphs.append(say("offset_used", name=self.wording.columns[model.combination.offset]))
         return paragraphs
+
+    @cached_property
+    def effects(self) -> Charts | None:
+        if self.model.is_one_tree or self.X is None:
+            return None
+        found = effect_charts(self.fitted, self.X, self.wording, self.positive, _MOST_CHARTS)
+        return found if found.charts else None
+
+    def highlights(self) -> _Highlights | None:
+        """Return the strongest effects; of a single tree, the groups whose rate is most surely high."""
+        say = self.say
+        if self.effects is not None:
+            sentences = [answer.effect_sentence(chart, say) for chart in self.effects.charts[:_MOST_HIGHLIGHTS]]
+            return _Highlights(say("strongest_effects"), sentences)
+        if not self.model.is_one_tree or self.model.trees[0].n_nodes == 1:
+            return None
+        book = self._rulebook
+        rules = [rule for rule in book.rules() if rule.support]
+        rules.sort(key=lambda rule: rule.rate_interval[0] if rule.rate_interval else -np.inf, reverse=True)
+        shown = rules[: min(_MOST_HIGHLIGHTS, max(len(rules) // 2, 1))]
+        sentences = []
+        for rule in sorted(shown, key=lambda rule: -(rule.rate or 0)):
+            group, prediction, rows, figure, *_ = self._rule_cells(rule)
+            label = prediction if book.positive is None else self.wording.classes[0][book.positive]
+            key = "group_rate" if self.model.classes else "group_mean"
+            sentences.append(say(key, group=group, figure=figure, label=label, rows=say("rows", n=rows)))
+        if book.positive is not None:
+            heading = say("groups_of_class", label=self.wording.classes[0][book.positive])
+        else:
+            heading = say("surest_groups" if self.model.classes else "highest_groups")
+        return _Highlights(heading + ("" if book.held_out is not None else say("in_training_rows")), sentences)
 
     def how_scored(self) -> str | None:
         if self.evaluation is None:
@@ -129,21 +188,34 @@ class _Report:
             return None
         return _RankingPart(self.evaluation._positive, ranking_charts(self.figures, self.say))
 
-    def tree(self) -> _TreePart:
-        model, say, picture = self.model, self.say, tree_svg(self.nodes)
-        note = ""
-        if not model.is_one_tree:
-            note += say("first_boosted_tree" if model.combination.sums else "first_tree")
-        if model.combination.sums and model.n_classes > 1:
-            favoured = 1 if model.combination.n_groups == 1 else 0  # two classes have one score, for the second
-            note += say("score_favours", label=self.wording.classes[0][favoured])
-        note += say("how_to_read_classes" if self.nodes.model.classes else "how_to_read_values")
+    def _legend(self) -> list[tuple[str, str]]:
+        if self.model.classes:
+            return [(palette.class_colour(k), name) for k, name in enumerate(self.wording.classes[0][:_MOST_RULES])]
+        values = self.model.trees[0].value[:, 0]
+        ends = (0, "lowest_value", values.min()), (1, "highest_value", values.max())
+        return [
+            (palette.tint(palette.MAIN, shade), self.say(key, value=self.wording.number(end)))
+            for shade, key, end in ends
+        ]
+
+    def _listed_nodes(self) -> list[_ListedNode]:
+        nodes, listed = self.nodes, []
+        for visit in islice(walk(nodes.tree, _depth_for_rules(nodes.tree)), 2 * _MOST_RULES):
+            condition = self.say("all_rows") if visit.branch is None else nodes.branch(visit.branch, visit.parent)
+            summary = nodes.summary(visit.node)
+            if visit.is_end and nodes.tree.children(visit.node):
+                summary += f" [{nodes.left_out(visit.node)}]"
+            listed.append(_ListedNode(visit.depth, condition, summary, visit.is_end))
+        return listed
+
+    def tree(self) -> _TreePart | None:
+        if not self.model.is_one_tree:
+            return None
+        picture = tree_svg(self.nodes)
+        note = self.say("how_to_read_classes" if self.model.classes else "how_to_read_values")
         if not picture.is_whole:
-            note += say("only_the_top")
-        legend = []
-        if self.nodes.model.classes and model.n_classes <= len(palette.COLOURS):
-            legend = list(zip(palette.COLOURS, self.wording.classes[0], strict=False))
-        return _TreePart(note, legend, picture.svg)
+            note += self.say("only_the_top")
+        return _TreePart(note, self._legend(), picture.svg, self._listed_nodes())
 
     def _rule_cells(self, rule: Rule) -> list[str]:
         def figure(number: float | None) -> str:
@@ -162,25 +234,23 @@ class _Report:
             written("lift", rule.lift),
         ]
 
-    def _scored_rows(self) -> JudgingRows | None:
-        """Return the evaluation's rows, if they went down this very tree."""
-        leaves = self.evaluation._leaves if self.evaluation else None
-        if leaves is None or not np.array_equal(leaves.thresholds, self.model.trees[0].threshold):
-            return None
-        return JudgingRows(leaves.reached, leaves.answers)
+    @cached_property
+    def _rulebook(self) -> Rulebook:
+        """The rules of a single tree, judged on the evaluation's rows if they went down this very tree."""
+        leaves = self.evaluation._leaves if self.evaluation and self.was_scored_itself else None
+        rows = None if leaves is None else JudgingRows(leaves.reached, leaves.answers)
+        return Rulebook(self.nodes, _depth_for_rules(self.model.trees[0]), rows, self.positive)
 
     def rules(self) -> _RulesPart | None:
         if not self.model.is_one_tree:
             return None
-        say, depth, scored_rows = self.say, _depth_for_rules(self.model.trees[0]), self._scored_rows()
-        positive = self.figures.get("positive")
-        book = Rulebook(self.nodes, depth, scored_rows, positive if positive in self.model.class_levels() else None)
+        say, book, depth = self.say, self._rulebook, self._rulebook.max_depth
         rules = book.rules().by_lift()
         if book.positive is not None:
             note = say("rates_of_class", label=self.wording.classes[0][book.positive])
         else:
             note = say("rates_of_own_class" if self.model.classes else "means_of_rules")
-        note += say("rules_on_training_rows" if scored_rows is None else "rules_on_scored_rows")
+        note += say("rules_on_training_rows" if book.held_out is None else "rules_on_scored_rows")
         if depth is not None:
             note += say("rules_cut", n=depth)
         if len(rules) > _MOST_RULES:
@@ -190,7 +260,10 @@ class _Report:
         return _RulesPart(note, headings, [self._rule_cells(rule) for rule in rules[:_MOST_RULES]])
 
     def columns(self) -> _ColumnsPart | None:
-        return self._columns_by_shuffling() if "importance" in self.sections else self._columns_by_impurity()
+        """Return the columns of the model shown. What was shuffled in the folds' models need not be among them."""
+        if "importance" in self.sections and self.was_scored_itself:
+            return self._columns_by_shuffling()
+        return self._columns_by_impurity()
 
     def _columns_by_shuffling(self) -> _ColumnsPart | None:
         section, importances = self.sections["importance"], self.figures["importance"]
@@ -250,19 +323,12 @@ def _reworded(evaluation: Evaluation, model: Model, wording: Wording) -> Evaluat
     )
 
 
-def _known_target(fitted: FittedModel, evaluation: Evaluation | None) -> str | None:
-    """Return the target's name, from the scored rows or else from the file that `fasttree train` read."""
-    if evaluation is not None and evaluation.target:
-        return evaluation.target
-    origin = fitted.attributes.get("trained_from")
-    return origin.get("target") if isinstance(origin, dict) else None
-
-
 @documented(WORDING)
 def export_report(
     model: Any,
     evaluation: Evaluation | None = None,
     *,
+    X: Any = None,
     title: str | None = None,
     target_name: str | None = None,
     data_name: str | None = None,
@@ -274,16 +340,18 @@ def export_report(
     decimals: int | None = None,
     language: str = "en",
 ) -> str:
-    """One HTML page to send to someone: the score, the tree, its rules, the columns that matter and the warnings.
+    """One HTML page to send to someone: how good the model is, its rules or its effects, and any warnings.
 
     The page has no script and loads nothing. Write it as UTF-8.
 
     Parameters
     ----------
     model : fitted estimator
-        Any of fasttree's, with one output. Of several trees the first is drawn, and no rules are listed.
+        Any of fasttree's, with one output. A forest or boosting is shown by its effects.
     evaluation : Evaluation
         What `evaluate` gave for this model. Without it, the page says that nothing was scored.
+    X : table
+        The rows to work out effects on; by default those of the evaluation.
     title : str
         Of the page.
     target_name : str
@@ -308,7 +376,7 @@ def export_report(
     """
     fitted = as_fitted(model)
     _check_evaluation(fitted.model, evaluation)
-    target = target_name or _known_target(fitted, evaluation)
+    target = target_name or (evaluation.target if evaluation else None) or fitted.target_name
     if class_names is None:
         class_names = classes_with_target(fitted.model, target) or None
     wording = Wording(fitted.model, style, feature_names, class_names, level_names, decimals, language=language)
@@ -318,13 +386,18 @@ def export_report(
         warnings = evaluation.warnings + warnings
     if title is None:
         title = wording.say("predicting", target=target) if target else wording.say("report")
-    report = _Report(fitted, evaluation, wording)
+    report = _Report(fitted, evaluation, wording, X)
     return render(
         "assess/report/report.html",
         say=wording.say,
         title=str(title),
         style_sheet=package_text("assess/report/report.css"),
         subject=report.subject(target, data_name),
+        how_good=answer.how_good(evaluation, wording.say) if evaluation else [],
+        highlights=report.highlights(),
+        meanings=answer.meanings(report.figures, wording.say),
+        actual_chart_html=actual_chart(report.figures, wording.say) if "actual_by_predicted" in report.figures else "",
+        effects=report.effects,
         warnings=warnings,
         how_scored=report.how_scored(),
         sections_html={name: section_html(section, "h3") for name, section in report.sections.items()},
@@ -332,5 +405,6 @@ def export_report(
         tree=report.tree(),
         rules=report.rules(),
         columns=report.columns(),
+        long_lists=wording.cut_short(),
         version=__version__,
     )

@@ -4,7 +4,6 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const FIRST_ROWS = 40;
 const RULES_A_PAGE = 100;
-const INDENT = 24;
 const byId = (id) => document.getElementById(id);
 
 function make(tag, className, ...children) {
@@ -17,6 +16,14 @@ function make(tag, className, ...children) {
 function styled(element, style) {
   Object.assign(element.style, style);
   return element;
+}
+
+// Returns a pattern that finds a word where no letter or digit adjoins it. Chinese has no spaces to go by.
+function wholeWord(word) {
+  const letter = "(?!\\p{Script=Han})[\\p{L}\\p{N}]";
+  const before = new RegExp(`^${letter}`, "u").test(word) ? `(?<!${letter}|\\d\\.(?=\\d))` : "";
+  const after = new RegExp(`${letter}$`, "u").test(word) ? `(?!${letter}|(?<=\\d)\\.\\d)` : "";
+  return new RegExp(before + word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") + after, "iu");
 }
 
 function showTree() {
@@ -33,17 +40,19 @@ function showTree() {
     if (node.row) return node.row;
     const isLeaf = node.end === node.place + 1;
     const toggle = make(isLeaf ? "span" : "button", "toggle");
+    const label = make("span", "condition", node.condition);
     if (!isLeaf) {
       toggle.setAttribute("aria-label", node.condition);
-      toggle.onclick = () => flip(node);
+      toggle.onclick = label.onclick = () => flip(node);
     }
     const total = node.bar.reduce((sum, [, rows]) => sum + rows, 0);
     const parts = node.bar.map(([k, rows]) =>
       styled(make("span"), { width: `${(100 * rows) / total}%`, background: data.classes[k][1] }));
     const bar = make("span", "bar", ...parts);
     bar.title = node.bar.map(([k, rows]) => `${data.classes[k][0]}: ${rows}`).join("\n");
-    const indent = styled(make("span", "indent"), { width: `${INDENT * node.depth}px` });
-    node.row = make("div", isLeaf ? "node leaf" : "node", indent, toggle, make("span", "condition", node.condition));
+    const indent = make("span", "indent");
+    node.row = make("div", isLeaf ? "node leaf" : "node", indent, toggle, label);
+    node.row.style.setProperty("--depth", node.depth);
     node.row.append(...(total ? [bar] : []), make("span", "summary", node.summary));
     if (isLeaf) node.row.append(make("span", "note", `${data.words.rule} ${node.id}`));
     return node.row;
@@ -78,6 +87,16 @@ function showTree() {
   openTo(Math.max(1, (depths[FIRST_ROWS] ?? Infinity) - 1));
   byId("expand").onclick = () => openTo(Infinity);
   byId("collapse").onclick = () => openTo(0);
+  let wereOpen = null; // before printing, which shows every node
+  addEventListener("beforeprint", () => {
+    wereOpen ??= nodes.map((node) => node.open);
+    openTo(Infinity);
+  });
+  addEventListener("afterprint", () => {
+    wereOpen?.forEach((open, place) => (nodes[place].open = open));
+    wereOpen = null;
+    byId("tree").replaceChildren(visibleRows(0, nodes.length));
+  });
   for (const [name, colour] of data.classes) {
     byId("legend").append(make("span", "", styled(make("span", "swatch"), { background: colour }), name));
   }
@@ -97,13 +116,16 @@ function showRules() {
     return make("tr", "", ...cells);
   }
 
-  function refresh() {
-    const wanted = byId("filter").value.trim().toLowerCase();
-    const textOf = (rule) => `${rule.conditions.join(data.words.and)} ${rule.cells[2][0]}`.toLowerCase();
-    const matching = rules.filter((rule) => !wanted || rule.cells[0][0] === wanted || textOf(rule).includes(wanted));
-    const shown = matching.slice(0, limit);
+  function refresh(most = limit) {
+    const wanted = byId("filter").value.trim();
+    const words = wanted.split(/\s+/).map(wholeWord);
+    const textOf = (rule) => `${rule.conditions.join(data.words.and)} ${rule.cells[2][0]}`;
+    const matches = (rule) => rule.cells[0][0] === wanted || words.every((word) => word.test(textOf(rule)));
+    const matching = wanted ? rules.filter(matches) : rules;
+    const shown = matching.slice(0, most);
+    const counts = { shown: shown.length, matching: matching.length, all: rules.length };
     byId("rules").replaceChildren(...shown.map(rowOf));
-    byId("count").textContent = data.words.showing.replace("{shown}", shown.length).replace("{all}", matching.length);
+    byId("count").textContent = data.words[wanted ? "matches" : "showing"].replace(/{(\w+)}/g, (_, key) => counts[key]);
     byId("more").hidden = shown.length === matching.length;
   }
 
@@ -126,6 +148,9 @@ function showRules() {
     limit *= 2;
     refresh();
   };
+  addEventListener("beforeprint", () => refresh(Infinity));
+  addEventListener("afterprint", () => refresh());
+  addEventListener("pageshow", () => refresh()); // Back may fill the box in again, with no input event
   refresh();
 }
 

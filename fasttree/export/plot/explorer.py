@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
+import sys
 from typing import Any
 
+from fasttree.data.tables import name_of
 from fasttree.export.conditions import walk
 from fasttree.export.pages import package_text, render
 from fasttree.export.plot import palette
@@ -39,6 +41,13 @@ def _tree_rows(nodes: Nodes, max_depth: int | None) -> list[list[Any]]:
     return rows
 
 
+def _rate_cell(rate: float | None, nodes: Nodes) -> tuple[str, float]:
+    """Return a rule's rate or mean as (text, sort key). A rule with no rows sorts below all others."""
+    if rate is None:
+        return "-", -sys.float_info.max
+    return f"{rate:.1%}" if nodes.model.classes else nodes.wording.number(rate), rate
+
+
 def _rule_table(book: Rulebook) -> dict[str, Any]:
     """Return the table of rules. A cell is (text, sort key).
 
@@ -51,6 +60,9 @@ def _rule_table(book: Rulebook) -> dict[str, Any]:
         if book.data_name:
             heading = say("file_heading", name=book.data_name)
         sets[heading] = book.held_out
+    judged = book.training if book.held_out is None or book.held_out.rates is None else book.held_out
+    # A training mean is the prediction, which has its column already.
+    has_rate = judged.rates is not None and (bool(nodes.model.classes) or judged is book.held_out)
     phrases: dict[str, int] = {}
     rows = []
     for end in book.ends:
@@ -58,8 +70,14 @@ def _rule_table(book: Rulebook) -> dict[str, Any]:
         order = nodes.decisions[end.node, 0] if nodes.model.classes else nodes.tree.value[end.node, 0]
         cells = [(nodes.prediction(end.node), float(order))]
         cells += [(figures.describe(end.node, wording), float(figures.rows[end.node])) for figures in sets.values()]
+        if has_rate:
+            cells.append(_rate_cell(judged.rate(end.node), nodes))
         rows.append([end.node, conditions, cells])
     headings = [*map(say, ("rule_heading", "if_heading", "then_heading")), *sets]
+    if book.positive is not None:
+        headings.append(say("rate_heading", label=wording.classes[0][book.positive]))
+    elif has_rate:
+        headings.append(say("right_heading" if nodes.model.classes else "mean_heading"))
     return {"headings": headings, "phrases": list(phrases), "rows": rows}
 
 
@@ -80,6 +98,7 @@ def export_html(
     model: Any,
     *,
     title: str | None = None,
+    target_name: str | None = None,
     X: Any = None,
     y: Any = None,
     data_name: str | None = None,
@@ -98,6 +117,8 @@ def export_html(
     ----------
     title : str or None
         Of the page.
+    target_name : str or None
+        What the tree predicts; by default the name of `y`, or the target that `fasttree train` was given.
 
     Returns
     -------
@@ -116,19 +137,21 @@ def export_html(
         fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
     nodes, say = Nodes(fitted.model, wording), wording.say
+    tree_rows, long_lists = _tree_rows(nodes, max_depth), wording.cut_short()
     rules = _rule_table(Rulebook(nodes, max_depth, rows_to_judge_on(fitted, X, y, data_name)))
     classes = wording.classes[0] if len(wording.classes) == 1 else []
     ranked = ranked_importances(fitted.model, wording)
     importances = [[name, share, printed_values.percent(share)] for name, share in ranked if share > 0]
     data = {
         "classes": [[name, palette.class_colour(position)] for position, name in enumerate(classes)],
-        "nodes": _tree_rows(nodes, max_depth),
+        "nodes": tree_rows,
         "rules": rules,
         "words": {
             "and": say("and"),
             "always": say("always"),
             "rule": say.term("rule"),
             "showing": say("showing", shown="{shown}", all="{all}"),
+            "matches": say("showing_matches", shown="{shown}", matching="{matching}", all="{all}"),
         },
         "importances": importances,
     }
@@ -136,12 +159,19 @@ def export_html(
     if len(importances) < len(ranked):
         importance_note += say("unused_columns", n=len(ranked) - len(importances))
     is_cut = len(rules["rows"]) < nodes.tree.n_leaves
+    summary = _summary(nodes, max_depth if is_cut else None)
+    target = target_name or name_of(y) or fitted.target_name
+    if title is None:
+        title = say("tree_for", target=target) if target else say("decision_tree")
+    elif target:
+        summary.insert(0, say("it_predicts", target=target))
     script, style_sheet = package_text("export/plot/explorer.js"), package_text("export/plot/explorer.css")
     return render(
         "export/plot/explorer.html",
         say=say,
-        title=say("decision_tree") if title is None else str(title),
-        summary=_summary(nodes, max_depth if is_cut else None),
+        title=str(title),
+        summary=summary,
+        long_lists=long_lists,
         importance_note=importance_note,
         style_sheet=style_sheet,
         style_hash=_hash(style_sheet),

@@ -16,6 +16,7 @@ COLOURS = (
 )
 MAIN = COLOURS[1]
 INK = "#1f2429"
+SOFT_INK = "#59636e"
 LINE = "#8a939c"
 
 

@@ -163,9 +163,12 @@ def _counts(counts: NDArray[Any]) -> NDArray[Any]:
     return counts.astype(np.int64) if counts.dtype.kind == "u" else counts
 
 
-def _conditions(nodes: Columns, branches: _Branches) -> pa.Array:
+def _conditions(model: Model, nodes: Columns, branches: _Branches) -> pa.Array:
     """Return the words of each node's branch, with its parent's threshold in any blank."""
-    thresholds, places = np.unique(nodes["threshold"][nodes["has_blank"]], return_inverse=True)
+    shown = nodes["threshold"].copy()
+    for (column, threshold), short in model.short_thresholds.items():
+        shown[(nodes["feature"] == column) & (nodes["threshold"] == threshold)] = short
+    thresholds, places = np.unique(shown[nodes["has_blank"]], return_inverse=True)
     texts = pa.array([*map(printed_values.exact, thresholds.tolist()), ""], pa.large_string())
     fillings = np.full(len(nodes["node"]), len(thresholds))
     fillings[nodes["has_blank"]] = places
@@ -235,7 +238,7 @@ def export_nodes(model: Any, *, X: Any = None, y: Any = None, language: str = "e
             "parent": pa.array(nodes["parent"], pa.int64(), mask=nodes["parent"] < 0),
             "depth": pa.array(nodes["depth"], pa.int64()),
             "is_leaf": is_leaf,
-            "condition": _conditions(nodes, branches),
+            "condition": _conditions(model, nodes, branches),
             "levels": pa.array(branches.levels, pa.list_(pa.string())).take(nodes["branch"]),
             "column": pa.array(model.schema.names).take(pa.array(nodes["feature"], mask=is_leaf)),
             "threshold": pa.array(nodes["threshold"], mask=is_leaf | has_levels[nodes["feature"]]),

@@ -254,6 +254,6 @@ def expressions(nodes: Nodes, max_depth: int | None, n_leaves: int) -> dict[Any,
     for decision, box in cover.terms():
         by_class[decision].append([cover.cells.condition(*item) for item in box.items()])
     return {
-        as_plain(label): _expression(model, nodes.wording, conditions)
+        as_plain(label): _expression(model, nodes.wording.with_exact_thresholds(), conditions)
         for label, conditions in zip(model.classes[0], by_class, strict=True)
     }

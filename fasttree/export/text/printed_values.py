@@ -5,6 +5,7 @@ import datetime
 import html
 import math
 import re
+import textwrap
 import unicodedata
 
 import numpy as np
@@ -36,6 +37,16 @@ def width(text: str) -> int:
         return len(text)
     spacing = (sign for sign in text if not unicodedata.combining(sign))
     return sum(2 if unicodedata.east_asian_width(sign) in "WF" else 1 for sign in spacing)
+
+
+def capitalised(text: str) -> str:
+    """Return a text with its first letter as a capital, and the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def wrapped(text: str, cells: int) -> str:
+    """Return a text in lines of about so many cells of a terminal."""
+    return textwrap.fill(text, cells * len(text) // max(width(text), 1) or cells)
 
 
 def exact(number: float) -> str:

@@ -1,5 +1,6 @@
 """Conditions and labels in the user's own names, levels and dates."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -110,6 +111,7 @@ class Wording:
         check_count("max_levels", max_levels, 1)
         self.schema, self.plain, self.decimals = model.schema, style == "plain", decimals
         self._max_levels, self._line_breaks, self._at_most = max_levels, line_breaks, at_most
+        self._short_thresholds = model.short_thresholds
         names = self.schema.inputs.names
         self.columns = self._shown(_renamed("feature_names", feature_names, names, "columns", self._saved.columns))
         self.columns += map(self._derived_name, self.schema.derived)
@@ -129,6 +131,12 @@ class Wording:
         for name, given in (level_names or {}).items():
             if (position := self.schema.names.index(name)) not in model.withheld:
                 self._name_levels(position, given)
+
+    def with_exact_thresholds(self) -> "Wording":
+        """Return a copy that writes every digit of a threshold."""
+        exact = copy.copy(self)
+        exact._short_thresholds, exact._phrases = {}, {}
+        return exact
 
     def _shown(self, texts: Iterable[str]) -> list[str]:
         return [printed_values.printable(text, line_breaks=self._line_breaks) for text in texts]
@@ -162,6 +170,10 @@ class Wording:
     def number(self, number: float) -> str:
         """Write a figure that may be rounded, since no row is compared with it."""
         return printed_values.rounded(number, self.decimals)
+
+    def level(self, position: int, level: int) -> str:
+        """Return the label of one level of a column."""
+        return self._listed(position, [level])
 
     def _listed(self, position: int, levels: list[int], most: int | None = None) -> str:
         labels, say = self._levels.get(position) or self._name_levels(position, None), self.say
@@ -204,7 +216,7 @@ class Wording:
         if self.plain and whole:
             return printed_values.exact(math.floor(threshold))
         if self.decimals is None:
-            return printed_values.exact(threshold)
+            return printed_values.exact(self._short_thresholds.get((position, threshold), threshold))
         text = f"{threshold:.{self.decimals}f}"
         if whole:  # any figure with the same whole part keeps the rows on their sides
             below = math.floor(threshold)
@@ -236,6 +248,11 @@ class Wording:
 
     def in_full(self, condition: Condition) -> str:
         return self._phrase(condition, None)
+
+    def cut_short(self) -> list[str]:
+        """Return in full each condition so far whose list of levels was shortened."""
+        of_levels = (item for item in self._phrases.items() if self.schema.columns[item[0].column].kind == "category")
+        return list(dict.fromkeys(full for condition, text in of_levels if (full := self.in_full(condition)) != text))
 
     def _phrase(self, condition: Condition, most_levels: int | None) -> str:
         column, say = self.schema.columns[condition.column], self.say

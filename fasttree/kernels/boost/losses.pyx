@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from fasttree.kernels.base.exponential cimport exp, exponentials
+from fasttree.kernels.base.memory cimport address
 
 from fasttree.kernels.base.logarithm import logarithms
 
@@ -28,6 +29,19 @@ def weighted_quantile(values, weights, double quantile):
     running = np.cumsum(weights[order])
     places = np.searchsorted(running, around * running[len(values) - 1]).clip(0, len(values) - 1)
     return float((values[order[places]] / 2).sum())
+
+
+def _log_ratios(y, predicted):
+    """Return log(y / predicted); 0 where y is 0, and NaN where it is negative."""
+    logs = logarithms(np.where(y > 0, y, 1.0)) - logarithms(np.maximum(predicted, 1 / LARGEST))
+    return np.where(y > 0, logs, np.where(y == 0, 0.0, np.nan))
+
+
+def _powers(values, double power):
+    """Return values that are not negative to a power, the same on every CPU."""
+    result = power * logarithms(np.maximum(values, 1 / LARGEST))
+    exponentials(<double*>address(result, "float64", 0), len(result))
+    return np.where(values > 0, result, np.where(values == 0, 0.0, np.nan))
 
 
 cdef class Loss:
@@ -72,6 +86,13 @@ cdef class Loss:
         """The constant that suits these residuals best."""
         raise NotImplementedError
 
+    def figures(self, y, predicted):
+        """Return by name the figures that judge predictions under this loss, each as the values that it is the mean of.
+
+        A value is NaN where the figure is not defined. Every quantity gets the squared error, so none need give it.
+        """
+        return {}
+
 
 cdef class ClassLoss(Loss):
     def size(self, target):
@@ -80,6 +101,14 @@ cdef class ClassLoss(Loss):
     def log_shares(self, target):
         totals = target.class_totals()
         return logarithms(np.maximum(totals / math.fsum(totals), LEAST_SHARE))
+
+    def figures(self, y, predicted):
+        """Here y holds each row's class by position, and `predicted` the (classes, rows) probabilities."""
+        own = predicted[y, np.arange(len(y))]
+        squared_errors = np.square(predicted).sum(axis=0) - 2 * own + 1
+        if len(predicted) == 2:  # by custom, only one of two classes counts
+            squared_errors = np.square(1 - own)
+        return {"log_loss": 0 - logarithms(np.maximum(own, LEAST_SHARE)), "brier_score": squared_errors}
 
 
 cdef class Logistic(ClassLoss):
@@ -203,6 +232,9 @@ cdef class Poisson(Loss):
     def size(self, target):
         return float(target.mean().mean())  # without its term in y, the loss can be anywhere, even at 0
 
+    def figures(self, y, predicted):
+        return {"poisson_deviance": 2 * (y * _log_ratios(y, predicted) - y + predicted)}
+
 
 cdef class Gamma(Loss):
     link = "exp"
@@ -220,6 +252,9 @@ cdef class Gamma(Loss):
 
     def unmet_need(self, target):
         return "strictly positive" if target.least <= 0 else None
+
+    def figures(self, y, predicted):
+        return {"gamma_deviance": np.where(y > 0, 2 * (y / predicted - 1 - _log_ratios(y, predicted)), np.nan)}
 
     def size(self, target):
         return 1.0
@@ -256,7 +291,8 @@ cdef class Tweedie(Loss):
         cdef Py_ssize_t i
         for i in range(block.n_scores * block.n):
             block.loss[i] = (
-                exp((2 - power) * block.raw[i]) / (2 - power) + block.y[i] * exp((1 - power) * block.raw[i]) / (power - 1)
+                exp((2 - power) * block.raw[i]) / (2 - power)
+                + block.y[i] * exp((1 - power) * block.raw[i]) / (power - 1)
             )
 
     def unmet_need(self, target):
@@ -265,9 +301,14 @@ cdef class Tweedie(Loss):
     def hessian_unit(self, target):
         return exp((2 - self.power) * logarithms([target.usual_positive()])[0])
 
+    def figures(self, y, predicted):
+        lower, upper = 1 - self.power, 2 - self.power
+        own = _powers(y, upper) / (lower * upper)
+        return {"tweedie_deviance": 2 * (own + _powers(predicted, lower) * (predicted / upper - y / lower))}
+
 
 cdef class Huber(Loss):
-    """Squared error up to `delta`, and absolute error beyond. Without `delta`, each stage takes it from the residuals."""
+    """Squared error up to `delta`, and absolute error beyond. Without `delta`, it follows the residuals."""
 
     cdef double delta  # 0 until it is known
     cdef bint is_given
@@ -305,7 +346,8 @@ cdef class Huber(Loss):
         missed = residuals != 0
         if not missed.any():
             return Huber(1.0)
-        return Huber(2 * weighted_quantile(np.abs(residuals[missed]), None if weights is None else weights[missed], 0.5))
+        sizes = np.abs(residuals[missed])
+        return Huber(2 * weighted_quantile(sizes, None if weights is None else weights[missed], 0.5))
 
     def start(self, target):
         y, weights = target.values()
@@ -316,6 +358,11 @@ cdef class Huber(Loss):
         median = weighted_quantile(residuals, weights, 0.5)
         shares = 1.0 / len(residuals) if weights is None else weights / weights.sum()
         return median + float(((residuals - median).clip(-self.delta, self.delta) * shares).sum())
+
+    def figures(self, y, predicted):
+        errors = np.abs(y - predicted)
+        squared_part = np.minimum(errors, self.delta)
+        return {"huber_loss": squared_part * (errors - squared_part / 2)}
 
 
 cdef class Quantile(Loss):
@@ -352,6 +399,11 @@ cdef class Quantile(Loss):
     def leaf_value(self, residuals, weights):
         return weighted_quantile(residuals, weights, self.quantile)
 
+    def figures(self, y, predicted):
+        residuals = y - predicted
+        pinball = np.maximum(residuals * self.quantile, residuals * (self.quantile - 1))
+        return {"pinball_loss": pinball, "quantile_coverage": residuals <= 0}
+
 
 cdef class AbsoluteError(Quantile):
     """Twice the loss of the median."""
@@ -368,6 +420,9 @@ cdef class AbsoluteError(Quantile):
         cdef Py_ssize_t i
         for i in range(block.n):
             block.loss[i] = abs(block.y[i] - block.raw[i])
+
+    def figures(self, y, predicted):
+        return {"mae": np.abs(y - predicted)}
 
 
 LOSSES = {  # of quantities, by the name that the parameter `loss` takes

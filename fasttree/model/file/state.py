@@ -90,6 +90,14 @@ def _intervals_state(intervals: Intervals) -> dict[str, Any]:
     }
 
 
+def _short_thresholds_state(model: Model) -> NDArray[np.float64]:
+    """Return a row of column, threshold and short form for each that a split still has."""
+    if not model.short_thresholds:
+        return np.empty((0, 3))
+    splits = set(zip(model.trees[0].feature.tolist(), model.trees[0].threshold.tolist(), strict=True))
+    return np.array([[*key, short] for key, short in model.short_thresholds.items() if key in splits], np.float64)
+
+
 def model_state(model: Model) -> dict[str, Any]:
     model = without_unread_levels(model)
     schema, combination = model.schema, model.combination
@@ -114,6 +122,7 @@ def model_state(model: Model) -> dict[str, Any]:
         "class_tie": float(model.class_tie),
         "display": model.display._asdict() if any(model.display) else None,
         "trees": _trees_state(model.trees),
+        **({"short_thresholds": short} if len(short := _short_thresholds_state(model)) else {}),
         **(summed if combination.sums else {}),
         **({} if model.intervals is None else {"intervals": _intervals_state(model.intervals)}),
     }
@@ -260,6 +269,16 @@ def _read_intervals(state: Any, model: Model) -> Intervals:
     return Intervals(tuple(columns), start, trees, errors, n_rows, least)
 
 
+def _read_short_thresholds(state: Any, tree: Tree) -> dict[tuple[int, float], float]:
+    if "short_thresholds" not in state:
+        return {}
+    table = array_entry(state, "short_thresholds", "f", [None, 3])
+    splits = set(zip(tree.feature[~tree.is_leaf].tolist(), tree.threshold[~tree.is_leaf].tolist(), strict=True))
+    have_splits = all((column, exact) in splits for column, exact, _ in table.tolist())
+    require(np.isfinite(table).all() and have_splits, "a short threshold is wrong")
+    return {(int(column), exact): short for column, exact, short in table.tolist()}
+
+
 def read_model(state: Any) -> Model:
     """The checked model. It shares no memory with `state`, which may be mapped from a file that changes."""
     withheld = _read_withheld(entry(state, "schema", dict))
@@ -281,7 +300,8 @@ def read_model(state: Any) -> Model:
         trees = _read_trees(entry(state, "trees", dict), schema, len(combination.start) // combination.n_groups, 0)
         check_sum(combination, trees, n_classes, n_outputs)
         require(class_tie == 0, "the tolerance for tied classes is wrong")
-    model = Model(schema, trees, classes, costs, class_tie, combination, read_display(state.get("display")), withheld)
+    display, short = read_display(state.get("display")), _read_short_thresholds(state, trees[0])
+    model = Model(schema, trees, classes, costs, class_tie, combination, display, withheld, short_thresholds=short)
     require(withheld.keys().isdisjoint(model.tested_inputs), "a split reads a column whose levels are withheld")
     if "intervals" in state:
         return replace(model, intervals=_read_intervals(state["intervals"], model))

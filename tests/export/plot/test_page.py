@@ -1,6 +1,7 @@
 """The page is opened in headless Chromium, and used."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -108,3 +109,39 @@ def test_a_depth_limit_says_what_was_left_out(show):
     text = show(deep_tree(40)[0], max_depth=2).texts("body")[0]
     assert "depth 39, shown to depth 2" in text
     assert "[38 leaves left out]" in text
+
+
+def test_rules_sort_by_rate_and_the_filter_takes_whole_words(show):
+    months, k = np.array(["nov", "no", "十一月"]), np.arange(300)
+    X, y = (
+        {"month": months[k % 3], "age": k % 10},
+        np.where(k % 10 + 3 * (k % 3 == 1) + k % 7 > 8 + 2 * (k % 3 == 2), "yes", "so"),
+    )
+    model = fasttree.DecisionTreeClassifier(max_leaf_nodes=8).fit(X, y)
+    page, rules = show(model, target_name="bought"), fasttree.export_rules(model)
+    assert page.texts("h1") == ["Decision tree for bought"]
+    page.click("th:last-child button")
+    assert page.texts("#rules td:last-child") == [f"{rule.rate:.1%}" for rule in rules.by_lift()]
+    for typed in "no", "YES age nov", "一月":
+        page.run(f"document.querySelector('#filter').value = '{typed}'; dispatchEvent(new Event('pageshow'))")  # Back
+        words = {"十一月"} if typed == "一月" else set(typed.lower().split())
+        wanted = [rule for rule in rules if words <= {rule.prediction, *re.findall(r"\w+", " ".join(rule.conditions))}]
+        assert 0 < len(wanted) < 8
+        assert set(page.texts("#rules td:first-child")) == {str(rule.id) for rule in wanted}
+        assert page.texts("#count") == [f"Showing {len(wanted)} of {len(wanted)} matching, among 8 rules"]
+    page.click(".condition")
+    assert page.texts(".condition") == ["All rows"]
+
+
+def test_printing_cuts_nothing(show):
+    page = show(deep_tree(130)[0])
+    folded = page.texts(".condition")
+    page.emulate("print", 688)  # A4 less its margins
+    page.run("dispatchEvent(new Event('beforeprint'))")
+    assert (len(page.texts(".node")), len(page.texts("#rules tr"))) == (259, 130)
+    assert (
+        page.run("Math.max(...[...document.querySelectorAll('html, #tree, .wide')].map((e) => e.scrollWidth))") <= 688
+    )
+    page.run("dispatchEvent(new Event('afterprint'))")
+    page.emulate("screen", 800)
+    assert (page.texts(".condition"), len(page.texts("#rules tr"))) == (folded, 100)

@@ -1,7 +1,7 @@
-"""The report's charts of a class of interest, as SVG."""
+"""The report's charts of scores, as SVG."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,25 +15,37 @@ _LEFT, _TOP, _WIDTH, _HEIGHT = 52, 8, 230, 170
 Points = tuple[Sequence[float], Sequence[float]]
 
 
+def _percentage(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
 def _chart(
-    title: str, axes: tuple[str, str], curve: Points, chance: Points, top: float = 1, dots: Sequence[float] = ()
+    title: str,
+    axes: tuple[str, str],
+    curve: Points,
+    chance: Points,
+    ticks: Sequence[float] = (0, 0.25, 0.5, 0.75, 1),
+    dots: Sequence[float] = (),
+    tick_text: Callable[[float], str] = _percentage,
 ) -> str:
-    """Return one chart, whose axes are both shares from 0 to `top`.
+    """Return one chart, whose axes both have these `ticks`.
 
     The curve is a line, unless `dots` gives an area for each of its points. `chance` is a dashed line.
     """
+    least, span = ticks[0], ticks[-1] - ticks[0]
 
     def placed(points: Points) -> list[tuple[float, float]]:
-        return [(_LEFT + _WIDTH * x / top, _TOP + _HEIGHT * (1 - y / top)) for x, y in zip(*points, strict=True)]
+        shares = (((x - least) / span, (y - least) / span) for x, y in zip(*points, strict=True))
+        return [(_LEFT + _WIDTH * x, _TOP + _HEIGHT * (1 - y)) for x, y in shares]
 
     def line(points: Points, style: str) -> str:
         return f'<polyline points="{" ".join(f"{x:.1f},{y:.1f}" for x, y in placed(points))}" fill="none" {style}/>'
 
-    parts, ticks = [], np.linspace(0, top, 5).tolist()
+    parts = []
     for tick, (x, y) in zip(ticks, placed((ticks, ticks)), strict=True):
         parts.append(f'<path d="M{x} {_TOP}v{_HEIGHT}M{_LEFT} {y}h{_WIDTH}" stroke="#e3e7eb"/>')
-        parts.append(f'<text x="{x}" y="{_TOP + _HEIGHT + 15}">{100 * tick:g}%</text>')
-        parts.append(f'<text x="{_LEFT - 4}" y="{y + 4}" text-anchor="end">{100 * tick:g}%</text>')
+        parts.append(f'<text x="{x}" y="{_TOP + _HEIGHT + 15}">{tick_text(tick)}</text>')
+        parts.append(f'<text x="{_LEFT - 4}" y="{y + 4}" text-anchor="end">{tick_text(tick)}</text>')
     parts.append(line(chance, f'stroke="{palette.LINE}" stroke-dasharray="4 3"'))
     for (x, y), area in zip(placed(curve), dots, strict=False):
         radius = 1.5 + 6 * math.sqrt(area / max(dots))
@@ -82,8 +94,33 @@ def ranking_charts(figures: dict[str, Any], say: Phrasebook) -> str:
             (say("predicted_rate"), say("rate")),
             (predicted, actual),
             ([0, top], [0, top]),
-            top,
+            np.linspace(0, top, 5).tolist(),
             dots=[each["rows"] for each in figures["calibration"]],
         ),
     ]
     return "".join(charts)
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
+    """Return a few round numbers that span a range."""
+    span = max(high / 4 - low / 4, 1e-6 * abs(high), 1e-300) if high > low else abs(high) / 4 or 1
+    power = 10.0 ** math.floor(math.log10(span))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= span)
+    first = math.floor(low / step)
+    return [step * k for k in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _brief(number: float) -> str:
+    for suffix, unit in ("G", 1e9), ("M", 1e6), ("k", 1e3):
+        if unit <= abs(number) < 1e13:
+            return f"{number / unit:g}{suffix}"
+    return f"{number:g}"
+
+
+def actual_chart(figures: dict[str, Any], say: Phrasebook) -> str:
+    """Return the chart of a quantity's actual values against the predicted ones, as HTML."""
+    groups = figures["actual_by_predicted"]
+    predicted, actual, rows = ([group[name] for group in groups] for name in ("predicted", "actual", "rows"))
+    ticks = _round_ticks(min(*predicted, *actual), max(*predicted, *actual))
+    up = say("actual_quantile", share=_percentage(figures["quantile"])) if "quantile" in figures else say("actual_mean")
+    return _chart(say("actual_chart"), (say("predicted"), up), (predicted, actual), (ticks, ticks), ticks, rows, _brief)
