@@ -60,13 +60,14 @@ def contents_of(estimator: Any, model: Any) -> dict[str, Any]:
 
 
 def boosted_with_controls() -> list[dict[str, Any]]:
-    """Sums with an offset, and with vector leaves for classes and for quantities."""
+    """Sums with an offset, with vector leaves for classes and for quantities, and with ranges."""
     k = np.arange(90)
     X, vector = np.c_[k % 11, k % 7, k % 5], {"max_iter": 2, "multi_strategy": "multi_output_tree"}
     estimators = [
         fasttree.HistGradientBoostingClassifier(max_iter=2, offset_feature=1).fit(X, k % 11 > 5),
         fasttree.HistGradientBoostingClassifier(**vector).fit(X, k % 11 // 4),
         fasttree.HistGradientBoostingRegressor(**vector).fit(X, X[:, :2]),
+        fasttree.AutoBoostingRegressor().fit(X, k % 11 * (k % 4)),
     ]
     return [contents_of(each, each.fitted_model().model) for each in estimators]
 
@@ -175,6 +176,8 @@ def use(model: Any) -> None:
         fasttree.export_nodes(model, X=X)
     if model.kind.family == "boosting":
         list(model.staged_predict(X))
+    if (intervals := model._fitted().intervals) is not None and intervals.n_rows >= 9:  # fewer allow no such range
+        model.fitted_model().predict_interval(X, 0.8)
     pickle.dumps(model)
     compile(fasttree.export_python(model), "exported", "exec")
     bagging = isinstance(model, Forest) and model.fitted_model().attributes["bagging"]

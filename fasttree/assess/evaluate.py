@@ -16,6 +16,7 @@ from fasttree.assess.importance import Importances
 from fasttree.assess.loss_figures import LossFigures
 from fasttree.assess.metrics import Figures, Predictions, Scorer, summary
 from fasttree.assess.overlap import count_training_rows
+from fasttree.assess.range_figures import RangeFigures
 from fasttree.assess.ranking import Ranking
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation, Leaves, fingerprint, kind_of
@@ -205,6 +206,7 @@ class _Tally:
         self.tested_columns: set[int] = set()
         self._one_split: list[Figures] = []
         self._losses = LossFigures(scorer)
+        self._ranges = RangeFigures()
         self._constants: list[list[Any]] = []
         self._row_numbers: list[NDArray[np.intp]] = []
         self._groups: list[NDArray[np.intp]] = []  # or the numbers that copies share
@@ -220,6 +222,7 @@ class _Tally:
             self._one_split.append(scorer.score(as_fitted(one_split(split.estimator, split.training)), held))
         self._constants.append(scorer.constants(average))
         self._losses.add(fitted, held, self.folds[-1], average)
+        self._ranges.add(fitted, held, self.folds[-1])
         self._row_numbers.append(held.numbers)
         if held.by == "group" and held.keys is not None:
             self._groups.append(held.keys)
@@ -266,7 +269,7 @@ class _Tally:
         if scorer.classes:  # rows are ranked only against those of their own fold
             figures["auc"] = figures["model"]["auc"]
         figures["constants"] = _constant_figures(scorer, self.folds, self._constants)
-        return figures | self._losses.figures(self.pooled)
+        return figures | self._losses.figures(self.pooled) | self._ranges.figures()
 
 
 def _constant_figures(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:

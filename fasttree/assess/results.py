@@ -75,10 +75,10 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
         if name == "whole" or abs(figure - round(figure)) <= 1e-6 * max(figure, 1e-3) or figure >= 1000:
             return f"{figure:z,.0f}"
         return f"{figure:.1f}" if figure >= 0.1 else f"{figure:.2g}"
-    if name in ("accuracy", "share", "quantile_coverage"):
+    if name in ("accuracy", "share", "coverage", "quantile_coverage"):
         return f"{figure:z.2%}" if name == "share" and 0 < figure < 0.01 else f"{figure:z.1%}"
     size = abs(figure if beside is None else beside)
-    has_units = name in LOSSES or name.endswith(("_deviance", "pinball_loss", "huber_loss"))
+    has_units = name in (*LOSSES, "width") or name.endswith(("_deviance", "pinball_loss", "huber_loss"))
     if not has_units or not 0 < size < math.inf or 0.1 <= size < 1:
         return f"{figure:z.3f}"
     if not 1e-6 < size < 1e15:
@@ -220,6 +220,11 @@ class Evaluation:
             blocks.append(say("coverage_note", aim=written("share", figures["quantile"])))
         return Section("loss", say("probabilities_title" if "classes" in figures else "loss_title"), blocks)
 
+    def _ranges(self) -> Section:
+        ranges, say, names = self._figures["ranges"], self._say, ["coverage", "width"]
+        table = Table([["", *map(say, names)], _cells(say(f"this_{self._kind}"), ranges, names)])
+        return Section("ranges", say("ranges_title", aim=f"{ranges['aim']:.0%}"), [table])
+
     def _costs(self) -> Section:
         figures, say = self._figures, self._say
         labels, blocks = list(map(self._label, figures["classes"])), list[Table | str]()
@@ -310,6 +315,8 @@ class Evaluation:
         sections = [self._score()]
         if "loss" in self._figures:
             sections.append(self._loss())
+        if "ranges" in self._figures:
+            sections.append(self._ranges())
         if "costs" in self._figures and len(self._figures["classes"]) <= _MOST_CLASSES_SHOWN:
             sections.append(self._costs())
         if "classes" in self._figures:

@@ -375,6 +375,7 @@ def _add_predict(parser: _Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="a .csv, .tsv, .xlsx or .parquet file (default: CSV on standard output)")
     add("--proba", action="store_true", help="add each class's probability")
+    add("--interval", type=_FRACTION, metavar="X", help="add the ends of a range that holds this share, such as 0.8")
     add("--explain", action="store_true", help="add why: a tree's rule, or the columns that moved the row most")
     _add_language(add)
     add("--keep", **_COLUMNS, help="copy this column to the output; repeat it, or separate names by commas")

@@ -38,6 +38,9 @@ def _results(fitted: FittedModel, X: pa.Table, unknown: NDArray[np.bool_], argum
         if arguments.proba:
             for c, label in enumerate(classes):
                 columns[f"probability{suffix}_{label}"] = pa.array(shares[:, c].copy(), mask=unknown)
+    if arguments.interval is not None:
+        ends = fitted.predict_interval(X, arguments.interval) if X.num_rows else np.empty((0, 2))
+        columns["lower"], columns["upper"] = (pa.array(end.copy(), mask=unknown) for end in ends.T)
     if arguments.explain:
         explanations = fasttree.explain(fitted, X, language=arguments.language or "en") if X.num_rows else []
         if fitted.kind.family == "tree":
@@ -78,6 +81,8 @@ def run(arguments: Namespace, console: Console) -> None:
     fitted = open_model(arguments.model)
     if arguments.proba and not fitted.model.classes:
         raise ValueError("--proba is for a model of classes, and this one predicts numbers.")
+    if arguments.interval is not None and fitted.model.intervals is None:
+        raise ValueError("--interval needs a model with ranges: an AutoTreeRegressor or an AutoBoostingRegressor.")
     policy = arguments.on_unknown or fitted.on_unknown
     fitted = replace(fitted, on_unknown="route", n_jobs=arguments.n_jobs)  # the reader applies the policy
     with open_data(arguments.data, arguments, origin_of(fitted), keep_blank_rows=True) as file:

@@ -51,7 +51,7 @@ def training_summary(model: Model, dataset: Dataset) -> dict[str, Any]:
     else:
         average = np.array([np.average(y, weights=weights)])
     checksum = _checksum(_hashes(dataset.source, columns, dataset.y))
-    return {ATTRIBUTE: {"columns": columns, "checksum": checksum, "average": average}}
+    return {ATTRIBUTE: {"columns": columns, "checksum": checksum, "average": average, "n_rows": int(dataset.n_rows)}}
 
 
 def _summary(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -65,6 +65,14 @@ def _summary(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any] | No
             if are_columns and average.shape == (size,) and average.dtype.kind == "f":
                 return summary
     raise ValueError(f"The model file is damaged: {ATTRIBUTE!r} is not as `fit` writes it.")
+
+
+def training_row_count(model: Model, attributes: Mapping[str, Any]) -> int:
+    """Returns the number of rows given to `fit`. The first tree may have seen only some, and is the last resort."""
+    if (summary := _summary(model, attributes)) and type(summary.get("n_rows")) is int:
+        return summary["n_rows"]
+    bagging = attributes.get("bagging")
+    return bagging["n_rows"] if bagging else round(float(model.trees[0].rows[0]))
 
 
 def training_average(model: Model, attributes: Mapping[str, Any]) -> NDArray[np.float64]:

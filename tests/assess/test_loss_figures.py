@@ -88,3 +88,12 @@ def test_the_threshold_that_costs_imply_is_the_one_in_use():
     assert (found.costs, found.decision_threshold) == ([[0, 4], [1, 0]], {"class": "bad", "probability": 0.2})
     assert ((model.predict_proba(X)[:, 0] > 0.2) == (model.predict(X) == "bad")).all()
     assert "predicted as bad if its probability of that is above 20.0%" in str(found)
+
+
+def test_ranges_are_scored_by_their_coverage_and_width():
+    model = fasttree.AutoBoostingRegressor().fit(X[:100], AMOUNTS[:100])
+    found, (lower, upper) = evaluate(model, X[100:], AMOUNTS[100:], shuffles=0), model.predict_interval(X[100:]).T
+    coverage = np.mean((lower <= AMOUNTS[100:]) & (upper >= AMOUNTS[100:]))
+    assert found.ranges == pytest.approx({"aim": 0.8, "coverage": coverage, "width": np.mean(upper - lower)})
+    assert f"Its 80% ranges held {coverage:.1%}" in fasttree.export_report(model, found)
+    assert "mean width" in str(evaluate(model, X[:100], AMOUNTS[:100], cv=2, shuffles=0))

@@ -132,3 +132,14 @@ def test_a_missing_offset_is_refused_by_its_line(cli):
     for command in f"train gap.csv {train}", "predict m gap.csv", "evaluate m gap.csv":
         assert "line 7: column 'income' is the offset" in cli.error(command)
     assert "exclude each other" in cli.error(f"train loans.csv {train} --ignore income")
+
+
+def test_ranges_are_those_of_python(cli):
+    frame = frame_of("loans.csv")
+    model = fasttree.AutoBoostingRegressor().fit(frame[["income"]], frame["loss"])
+    model.save("ranged")
+    found = pd.read_csv(io.StringIO(cli.ok("predict ranged loans.csv --interval 0.9")))
+    np.testing.assert_allclose(found[["lower", "upper"]], model.predict_interval(frame, coverage=0.9))
+    assert "held-out rows" in cli.error("predict ranged loans.csv --interval 0.9999")
+    cli.ok(f"{TRAIN} --trees 2 --no-score")
+    assert "needs a model with ranges" in cli.error("predict m loans.csv --interval 0.8")

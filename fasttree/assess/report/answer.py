@@ -8,6 +8,11 @@ from fasttree.export.text import printed_values
 from fasttree.export.text.languages import Phrasebook
 
 
+def _roughly(amount: float) -> str:
+    """Write an amount to three digits."""
+    return f"{float(f'{amount:.3g}'):,.15g}"
+
+
 def _of_classes(evaluation: Evaluation, say: Phrasebook) -> list[str]:
     figures, sentences = evaluation._figures, []
     cheapest, commonest = figures["constants"][0], figures["constants"][-1]
@@ -30,13 +35,15 @@ def _of_quantities(figures: dict[str, Any], say: Phrasebook) -> list[str]:
         sentences.append(say("answer_quantile", aim=aim, met=met))
     else:
         own, other = figures["model"]["mae"], figures["constants"][0]["mae"]
-        own, other = (f"{float(f'{error:.3g}'):,.15g}" for error in (own, other))
-        sentences.append(say("answer_error", own=own, other=other))
+        sentences.append(say("answer_error", own=_roughly(own), other=_roughly(other)))
     if names and names[0] != "mae":
         own, other = (figures["loss"][whose][names[0]] for whose in ("model", "constant"))
         if own is not None and other:
             key, share = "answer_less_loss" if own <= other else "answer_more_loss", abs(1 - own / other)
             sentences.append(say(key, name=say(names[0]), share=written("share", share)))
+    if ranges := figures.get("ranges"):
+        aim, met, width = f"{ranges['aim']:.0%}", written("share", ranges["coverage"]), _roughly(ranges["width"])
+        sentences.append(say("answer_ranges", aim=aim, met=met, width=width))
     return sentences
 
 

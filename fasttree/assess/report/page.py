@@ -25,6 +25,7 @@ from fasttree.export.text.languages import Phrase
 from fasttree.export.text.node_words import Nodes
 from fasttree.export.text.rules import JudgingRows, Rule, Rulebook
 from fasttree.export.text.wording import LevelNames, Names, Wording, classes_with_target
+from fasttree.learn.training_rows import training_row_count
 from fasttree.model.display import Display
 from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
@@ -121,11 +122,7 @@ class _Report:
         else:
             trees = say("trees", n=len(model.trees))
             kind = say("a_boosted_model" if model.combination.sums else "a_forest", trees=trees)
-        bagging = self.fitted.attributes.get("bagging")  # a forest's first tree saw only a sample of the rows
-        n_rows = bagging["n_rows"] if bagging else round(float(model.trees[0].rows[0]))
-        rows = say("rows", n=f"{n_rows:,}")
-        if (drawn := self.fitted.parameters.get("subsample", 1)) != 1:  # and so did this boosted model's
-            rows = say("about", value=say("rows", n=f"{float(f'{n_rows / drawn:.2g}'):,.0f}"))
+        rows = say("rows", n=f"{training_row_count(model, self.fitted.attributes):,}")
         if data_name is not None:
             rows = say("rows_of", rows=rows, name=data_name)
         paragraphs = [say("subject", model=kind, rows=rows, target=target or say("the_target"))]

@@ -192,6 +192,32 @@ def test_a_wrong_offset_or_width_of_leaves_is_refused(options, entries, message,
         load(b"".join(container.pack(contents)))
 
 
+@pytest.fixture(scope="module")
+def with_ranges(tmp_path_factory):
+    k, path = np.arange(90), tmp_path_factory.mktemp("ranges") / "sound.ftree"
+    fasttree.AutoBoostingRegressor().fit({"a": k % 11}, k % 11 * (k % 4)).save(path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"columns": [7]}, "ranges do not suit"),
+        ({"errors": np.array([2.0, 1.0])}, "errors of the ranges"),
+        ({"errors": np.zeros(0)}, "errors of the ranges"),
+        ({"n_rows": 1}, "errors of the ranges"),
+        ({"least": np.array([np.nan])}, "errors of the ranges"),
+        ({"start": np.array([np.inf])}, "could be infinite"),
+        ({"trees": {}}, "'criteria' is absent"),
+    ],
+)
+def test_wrong_ranges_are_refused(entries, message, with_ranges, load):
+    contents = container.unpack(io.BytesIO(with_ranges))
+    contents["model"]["intervals"] |= entries
+    with pytest.raises(ValueError, match=message):
+        load(b"".join(container.pack(contents)))
+
+
 def test_classes_that_onnx_cannot_hold_are_refused(load):
     with pytest.raises(ValueError, match="no type for classes such as 1"):
         fasttree.export_onnx(load(edited(TREE, "model.classes.0", np.array([1, "a", "b"], object))))
