@@ -64,6 +64,7 @@ _HOMES = {
     "rank_features": "learn.tree.textbook",
     "rank_splits": "estimators.ranked_splits",
     "read_table": "files.reader",
+    "scan_table": "files.scanning",
     "shap_values": "export.tables.shapley",
     "to_sklearn": "export.code.scikit_learn",
 }
@@ -110,6 +111,7 @@ if TYPE_CHECKING:
     from fasttree.export.text.rules import export_rules as export_rules
     from fasttree.export.text.tree_text import export_text as export_text
     from fasttree.files.reader import read_table as read_table
+    from fasttree.files.scanning import scan_table as scan_table
     from fasttree.learn.tree.textbook import classification_error as classification_error
     from fasttree.learn.tree.textbook import conditional_entropy as conditional_entropy
     from fasttree.learn.tree.textbook import entropy as entropy

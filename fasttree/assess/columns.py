@@ -13,7 +13,7 @@ from fasttree.assess.scored_rows import LabelledRows
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_numbers
 from fasttree.data.levels import looks_like_identifier, used_levels
-from fasttree.data.tables import InputTable
+from fasttree.data.tables import InputTable, with_named_columns
 from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.export.text.languages import Phrasebook
 from fasttree.model.display import Display
@@ -178,6 +178,7 @@ def check_columns(X: Any, y: Any, *, language: str = "en") -> "pa.Table":
     import pyarrow as pa
 
     say = Phrasebook(language)
+    X, y = with_named_columns(X, y)
     rows = LabelledRows.of(X, y, None, classifies=has_classes(targets.target_columns(y, None)[0][0]))
     found = findings(rows, enumerate(rows.table.labels or rows.names), seed=0)
     table = {

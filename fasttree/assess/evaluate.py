@@ -31,6 +31,7 @@ from fasttree.export.given import check_count
 from fasttree.export.tables.node_figures import class_of_interest
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.learn.training_rows import are_training_rows, training_average
+from fasttree.model.by_batch import by_batch
 from fasttree.model.display import NO_LABELS
 from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.reference import documented
@@ -57,7 +58,7 @@ def one_split(estimator: Any, rows: LabelledRows) -> Any:
     kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
     shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
     with warnings.catch_warnings(action="ignore"):
-        return fit_copy(kind(max_depth=1, **shared), rows)
+        return fit_copy(kind(max_depth=1, **shared), rows.in_memory())
 
 
 def _leaf_count(fitted: FittedModel) -> int | None:
@@ -119,7 +120,7 @@ class Evaluator:
         has_only_unseen_classes = bool(known) and len(unseen) == len(present)
         if fitted.kind.family != "tree" or has_only_unseen_classes:
             return found
-        reached = model.leaves(model.encode(rows.table), fitted.n_jobs)[:, 0]
+        reached = by_batch(model, rows.table, fitted.name, lambda X: model.leaves(model.encode(X), fitted.n_jobs)[:, 0])
         return replace(found, _leaves=Leaves(reached, rows.answers))
 
     def on_folds(

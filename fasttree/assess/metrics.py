@@ -14,6 +14,7 @@ from fasttree.data.schema import Level
 from fasttree.data.spelled import LevelPlaces
 from fasttree.data.targets import unit_of
 from fasttree.export.tables.node_figures import margin, wilson_interval
+from fasttree.model.by_batch import by_batch
 from fasttree.model.fitted import FittedModel
 from fasttree.model.model import Model
 
@@ -91,7 +92,9 @@ class Scorer:
     def predict(self, fitted: FittedModel, rows: LabelledRows) -> Predictions:
         """Predicts every row, even one with an unknown value that the model is set to refuse."""
         model, truth = fitted.model, self.truth(rows)
-        predictions = model.predictions(model.encode(rows.table, fitted.name), fitted.n_jobs)
+        predictions = by_batch(
+            model, rows.table, fitted.name, lambda X: model.predictions(model.encode(X, fitted.name), fitted.n_jobs)
+        )
         if not self.classes:
             return truth._replace(predicted=predictions[:, 0])
         places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))

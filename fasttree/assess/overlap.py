@@ -1,13 +1,16 @@
 """How many of the rows to be scored are training rows, where both tables are at hand."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree.assess.metrics import Scorer
 from fasttree.assess.scored_rows import LabelledRows
-from fasttree.data.copied_rows import row_hashes
+from fasttree.data.copied_rows import mix_in, row_hashes
 from fasttree.data.encoding import follow_schema
+from fasttree.model.by_batch import by_batch
 from fasttree.model.model import Model
 
 _LEAST_SHARE = 0.01  # of the scored rows: fewer move no score by more than that
@@ -19,10 +22,19 @@ def count_training_rows(model: Model, scorer: Scorer, training: LabelledRows, sc
 
     A fresh row equals some training row about as often as a training row equals another.
     """
-    known, new = (follow_schema(model.schema.inputs, rows.table) for rows in (training, scored))
-    columns = [c for c in range(new.n_columns) if not np.isnan(new.column(c)).all()]  # a file may lack unused ones
-    own = row_hashes([*map(known.column, columns), scorer.truth(training).actual], len(training))
-    theirs = row_hashes([*map(new.column, columns), scorer.truth(scored).actual], len(scored))
+    inputs, every_input = model.schema.inputs, list(range(model.schema.n_inputs))
+    new = follow_schema(inputs, scored.in_memory().table)
+    columns = [c for c in every_input if not np.isnan(new.column(c)).all()]  # a file may lack unused ones
+
+    def hashes_of_cells(X: Any) -> NDArray[np.uint64]:
+        source = follow_schema(inputs, X)
+        return row_hashes(map(source.column, columns), source.n_rows)
+
+    def hashes(rows: LabelledRows) -> NDArray[np.uint64]:
+        of_cells = by_batch(model, rows.table, "the model", hashes_of_cells, every_input)
+        return mix_in(of_cells, scorer.truth(rows).actual)
+
+    own, theirs = hashes(training), hashes(scored)
     distinct, counts = np.unique(own, return_counts=True)
     n_shared = int(np.isin(theirs, distinct).sum())
     if n_shared < _LEAST_SHARE * len(scored):

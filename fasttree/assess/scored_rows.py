@@ -12,8 +12,9 @@ from fasttree.data.columns import RawColumn, as_levels, as_numbers, exceeds_doub
 from fasttree.data.copied_rows import copy_groups, folded_columns
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import check_row_labels
+from fasttree.data.scan import rows_to_hold
 from fasttree.data.schema import Level, places_of
-from fasttree.data.tables import InputTable, as_column, as_table, made_up_name, name_of
+from fasttree.data.tables import InputTable, as_column, as_table, made_up_name, name_of, with_named_columns
 from fasttree.learn.dataset import check_groups_or_times
 from fasttree.learn.holdout import Units
 
@@ -23,6 +24,11 @@ def _with_values(table: InputTable, values: Any) -> InputTable:
 
 
 def _take(table: InputTable, rows: NDArray[np.intp]) -> InputTable:
+    if table.scan is not None:
+        if len(rows) > rows_to_hold(table.n_columns) and np.all(rows[1:] > rows[:-1]):
+            return as_table(table.scan.take(rows))
+        held = as_table(table.scan.collect(rows))
+        return replace(held, read=cache(held.read))
     if table.sparse is not None:
         return _with_values(table, table.sparse[rows])
     if table.matrix is not None:
@@ -77,8 +83,12 @@ class LabelledRows:
         cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
     ) -> "LabelledRows":
         """Checks what the user gave, and returns the rows whose weight is not 0."""
+        target = y if isinstance(y, str) else name_of(y)
+        key_name = next((given for given in (groups, times) if isinstance(given, str)), None)
+        X, y, sample_weight, groups, times = with_named_columns(X, y, sample_weight, groups, times)
         table = as_table(X)
-        table = replace(table, read=cache(table.read))
+        if table.scan is None:
+            table = replace(table, read=cache(table.read))
         if table.n_rows == 0:
             raise ValueError("X has no rows to score.")
         check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
@@ -91,13 +101,13 @@ class LabelledRows:
         else:
             labels, values = None, targets.numeric_targets(columns)[:, 0]
         weights = targets.check_weights(sample_weight, table.n_rows)
-        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), name_of(y), X=X)
+        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), target, X=X)
         check_groups_or_times(groups, times)
         for by, given in ("group", groups), ("time", times):
             if given is not None:
                 if isinstance(given, str) or np.ndim(given[:1]) != 1 or len(given) != table.n_rows:
                     raise ValueError(f"{by}s must be a column with a value for each of the {table.n_rows:,} rows of X.")
-                rows = rows.held_out_by(by, as_column(name_of(given) or by, given))
+                rows = rows.held_out_by(by, as_column(key_name or name_of(given) or by, given))
         if weights is None or weights.all():
             return rows
         return replace(rows.take(np.flatnonzero(weights)), given=rows)
@@ -179,8 +189,15 @@ class LabelledRows:
         )
 
     def sample(self, most: int, generator: np.random.Generator) -> "LabelledRows":
-        """Returns the rows, or `most` of them at random and in their order."""
-        return self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
+        """Returns the rows, or `most` of them at random and in their order. Those of a scan are then held."""
+        rows = self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
+        return rows if rows.table.scan is None else replace(rows, table=as_table(rows.table.scan.collect()))
+
+    def in_memory(self) -> "LabelledRows":
+        """Returns the rows; or of a scan, a sample that can be held."""
+        if self.table.scan is None:
+            return self
+        return self.sample(rows_to_hold(self.table.n_columns), np.random.default_rng(0))
 
     @property
     def answers(self) -> NDArray[Any]:

@@ -14,9 +14,9 @@ from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
+from fasttree.learn.codings import Coding
 from fasttree.learn.kernel_target import Target
 from fasttree.learn.settings import Limits
-from fasttree.learn.storage import Coding
 
 MOVE_FIELDS = [
     ("threshold", np.float64),

@@ -26,9 +26,9 @@ from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, SUBSET
 from fasttree.kernels.cluster.decide import root_seed
 from fasttree.kernels.cluster.histograms import OUTCOMES, SCOPES
 from fasttree.kernels.split.criteria import traits
+from fasttree.learn.codings import Coding
 from fasttree.learn.kernel_target import safe_exponent
 from fasttree.learn.settings import TreeSettings, limits_for
-from fasttree.learn.storage import Coding
 from fasttree.model.tree import Tree
 
 _REDRAW = 1 << 32  # above every seed, so that a second draw is no other tree's first

@@ -14,11 +14,11 @@ from fasttree.data.pairing import refuse_reordered
 from fasttree.data.schema import Column, Schema
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
+from fasttree.learn.codings import Coding, level_codings
 from fasttree.learn.column_summaries import outline_with_types, shared_column
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import Target, make_target, safe_exponent
 from fasttree.learn.settings import TreeSettings
-from fasttree.learn.storage import Coding, level_codings
 
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # what Dask lists until it has read them
 

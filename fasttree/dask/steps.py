@@ -14,8 +14,8 @@ from fasttree.kernels.cluster.histograms import add_histograms
 from fasttree.kernels.cluster.live import list_live_bins, merge_values, thin_values
 from fasttree.kernels.cluster.shard import Bootstrap, count_nodes, fetch_values, move_rows
 from fasttree.kernels.cluster.summed import SummedNodes
+from fasttree.learn.codings import Coding
 from fasttree.learn.kernel_target import scaled_weights
-from fasttree.learn.storage import Coding
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,25 +19,27 @@ _TIMES_CHANCE = 3
 _TIMES_LIKELIER = 100  # that two rows share a value if they share all others, at most
 _MOST_DISAGREEMENT = 0.1  # between the targets of equal rows, over that between any two
 _FOLDED_COLUMNS = 64
+_ROWS_AT_ONCE = 2**16
 
 
-def _mixed(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
-    """Return the rows' hashes with one more column mixed in."""
-    doubles = np.asarray(values, dtype=np.float64) + 0.0  # a copy, in which -0 is 0
-    doubles[np.isnan(doubles)] = np.nan
-    mixed = doubles.view(np.uint64)
-    mixed ^= hashes
-    for _ in range(2):
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= _HASH_FACTOR
-    return mixed
+def mix_in(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
+    """Mix one more column into the rows' hashes, in place, and return them."""
+    for start in range(0, len(hashes), _ROWS_AT_ONCE):
+        mixed = hashes[start : start + _ROWS_AT_ONCE]
+        doubles = np.asarray(values[start : start + _ROWS_AT_ONCE], dtype=np.float64) + 0.0  # a copy, in which -0 is 0
+        doubles[np.isnan(doubles)] = np.nan
+        mixed ^= doubles.view(np.uint64)
+        for _ in range(2):
+            mixed ^= mixed >> np.uint64(32)
+            mixed *= _HASH_FACTOR
+    return hashes
 
 
 def row_hashes(columns: Iterable[NDArray[Any]], n_rows: int) -> NDArray[np.uint64]:
     """Returns a number for each row, which equal rows share."""
     hashes = np.full(n_rows, _HASH_FACTOR)
     for values in columns:
-        hashes = _mixed(hashes, values)
+        hashes = mix_in(hashes, values)
     return hashes
 
 
@@ -55,7 +57,7 @@ def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uin
     """Returns the rows' hashes, or None as soon as some columns show that nearly all rows differ."""
     hashes = np.full(n_rows, _HASH_FACTOR)
     for position in range(n_columns):
-        hashes = _mixed(hashes, read(position))
+        hashes = mix_in(hashes, read(position))
         is_time_to_look = (position + 1).bit_count() == 1 or position + 1 == n_columns
         if is_time_to_look and n_rows - _count_distinct(hashes) < _LEAST_SHARE * n_rows:
             return None
@@ -87,7 +89,7 @@ def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np
     """
 
     def part(position: int) -> NDArray[np.uint64]:
-        return _mixed(np.full(len(rows), position + 1, dtype=np.uint64) * _HASH_FACTOR, read(position)[rows])
+        return mix_in(np.full(len(rows), position + 1, dtype=np.uint64) * _HASH_FACTOR, read(position)[rows])
 
     whole, most = sum(map(part, range(n_columns))), 0.0
     for position in range(n_columns):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fasttree.data.column_readers import from_arrow, from_numpy, from_pandas, from_series
 from fasttree.data.columns import RawColumn, readable
 from fasttree.data.pairing import check_row_labels
+from fasttree.data.scan import Scan, as_scan
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class InputTable:
     index: Any = None  # a pandas frame's row labels
     uneven_rows: Sequence[Mapping[Any, Any]] = ()  # the rows, if they are dictionaries that differ in their keys
     numbers: Mapping[int, NDArray[Any]] | None = None  # by position, columns of numbers that are converted already
+    scan: Scan | None = None  # if the table is one. Then `read` reads its files, each time
 
 
 def name_of(values: Any) -> str | None:
@@ -190,6 +192,29 @@ def _from_arrow(table: Any) -> InputTable:
     )
 
 
+def _from_scan(scan: Scan) -> InputTable:
+    names = scan.column_names
+    return InputTable(scan.num_rows, len(names), names, lambda c, name: from_arrow(name, scan[names[c]]), scan=scan)
+
+
+def with_named_columns(X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
+    """Return the arguments. If X is a scan, those that name its columns become these, and X is left the rest.
+
+    `y` may be a list of names. The `others` are such as the weights.
+    """
+    scan = X.scan if isinstance(X, InputTable) else as_scan(X)
+    if scan is None:
+        return X, y, *others
+    names = [given for given in (y, *others) if isinstance(given, str)]
+    if isinstance(y, list | tuple) and 0 < len(y) != scan.num_rows and all(isinstance(name, str) for name in y):
+        names += y
+        y = scan.select(y).collect()
+    if isinstance(y, str) and names.count(y) > 1:
+        raise ValueError(f"Column {y!r} is the target, and cannot be the weights, groups or times too.")
+    columns = [scan[given] if isinstance(given, str) else given for given in (y, *others)]
+    return _from_scan(scan.drop_columns(names)), *columns
+
+
 def _from_other_frame(X: Any) -> InputTable | None:
     """Read any data frame that is not pandas'. Return None for anything else."""
     import pyarrow as pa
@@ -226,6 +251,8 @@ def as_table(X: Any) -> InputTable:
         return _from_mapping(X)
     if X is None or isinstance(X, str):
         raise TypeError(f"X must be a table, such as an array or a data frame, not {X!r}.")
+    if (scan := as_scan(X)) is not None:
+        return _from_scan(scan)
     return _from_other_frame(X) or _from_array(np.asarray(X))
 
 

@@ -15,11 +15,14 @@ from sklearn.utils import Tags
 
 from fasttree.data import targets
 from fasttree.data.pairing import check_row_labels
-from fasttree.data.tables import as_table
+from fasttree.data.tables import as_table, with_named_columns
 from fasttree.estimators import parameters
+from fasttree.estimators.streaming import check_streams
 from fasttree.kernels.table.source import Source
+from fasttree.learn.coded_scan import Binning
 from fasttree.learn.dataset import Dataset, make_dataset
 from fasttree.learn.settings import TreeSettings
+from fasttree.model.by_batch import by_batch
 from fasttree.model.file import saving
 from fasttree.model.file.container import ModelFileError, check_version
 from fasttree.model.file.state import entry
@@ -99,7 +102,17 @@ class Estimator(BaseEstimator, HoldsFittedModel):
             "balance_by_weight": self.kind.family == "forest",
             "nominal_booleans": self.kind.algorithm != "cart",
         }
-        return make_dataset(X, y, sample_weight, classify=self.kind.classifies, **own | options)
+        table = as_table(X)
+        if table.scan is not None and "like" not in options:
+            own["binning"] = self._binning()
+        return make_dataset(table, y, sample_weight, classify=self.kind.classifies, **own | options)
+
+    def _binning(self) -> Binning:
+        """Return how to encode a scan, or refuse a parameter that needs more than its bins."""
+        check_streams(self)
+        return Binning(
+            int(self._setting("max_bins")), self._setting("categorical_split") == "auto", self.n_jobs, self.verbose
+        )
 
     def _earlier(self) -> Model | None:
         """The model that a warm start goes on from."""
@@ -201,19 +214,23 @@ class Estimator(BaseEstimator, HoldsFittedModel):
         labelled = as_table(X) if isinstance(X, Mapping) else X  # a dictionary's labels are those of its Series
         check_row_labels(labelled, {"y": y, "sample_weight": sample_weight})
 
+    def _on_rows(self, method: Callable[[Source, int | None], NDArray[Any]], X: Any) -> NDArray[Any]:
+        """Return what a method of the model gives for the rows of X, which may be a scan."""
+        model = self._fitted()
+        return by_batch(model, X, type(self).__name__, lambda rows: method(self._encode(model, rows), self.n_jobs))
+
     def _predictions(self, X: Any) -> NDArray[np.float64]:
         model = self._fitted()
         of_one_row = model.predictions_of_one_row(X, self.on_unknown == "route")
-        return model.predictions(self._encode(model, X), self.n_jobs) if of_one_row is None else of_one_row
+        return self._on_rows(model.predictions, X) if of_one_row is None else of_one_row
 
     def _predict(self, X: Any) -> NDArray[Any]:
         model = self._fitted()
         of_one_row = model.predict_one_row(X, self.on_unknown == "route")
-        return model.predict(self._encode(model, X), self.n_jobs) if of_one_row is None else of_one_row
+        return self._on_rows(model.predict, X) if of_one_row is None else of_one_row
 
     def _leaves(self, X: Any) -> NDArray[np.int64]:
-        model = self._fitted()
-        return model.leaves(self._encode(model, X), self.n_jobs)
+        return self._on_rows(self._fitted().leaves, X)
 
     def _paths(self, X: Any) -> list[Any]:
         model = self._fitted()
@@ -277,6 +294,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows that `predict` gets right, in every output."""
+        X, y, sample_weight = with_named_columns(X, y, sample_weight)
         self._check_row_labels(X, y, sample_weight)
         predicted = np.asarray(self.predict(X))
         if len(predicted) == 0:
@@ -292,6 +310,7 @@ class Regressor(RegressorMixin, Estimator):
         """R², the coefficient of determination; for several outputs, its mean."""
         from sklearn.metrics import r2_score
 
+        X, y, sample_weight = with_named_columns(X, y, sample_weight)
         self._check_row_labels(X, y, sample_weight)
         predicted = np.asarray(self.predict(X))
         if len(predicted) == 0:

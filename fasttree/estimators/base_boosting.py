@@ -66,7 +66,7 @@ class Boosted(Estimator):
         if not model.trees:  # a scorer's first call
             source = self._encode(model, X)
             return starting_scores(np.array(model.combination.start), source.n_rows, model.offsets(source)).T.copy()
-        return model.raw_scores(self._encode(model, X), self.n_jobs)
+        return self._on_rows(model.raw_scores, X)
 
     def _staged_raw_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         model = self._fitted()

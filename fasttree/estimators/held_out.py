@@ -12,7 +12,7 @@ from fasttree.data import targets
 from fasttree.data.encoding import follow_schema
 from fasttree.data.messages import Message
 from fasttree.data.pairing import check_row_labels
-from fasttree.data.tables import as_table
+from fasttree.data.tables import as_table, with_named_columns
 from fasttree.estimators.parameters import is_integer
 from fasttree.learn import holdout
 from fasttree.learn.dataset import Dataset
@@ -28,6 +28,7 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
     """Returns the user's held-out rows, encoded as the training rows are and under the same class weights."""
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
+    X_val, y_val, sample_weight_val = with_named_columns(X_val, y_val, sample_weight_val)
     table, filled = as_table(X_val), None
     check_row_labels(table, {"y_val": y_val, "sample_weight_val": sample_weight_val})
     if table.matrix is None and not dataset.source.is_sparse:  # a column of gaps has no kind to hold X_val to

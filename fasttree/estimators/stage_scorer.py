@@ -22,7 +22,7 @@ class StageScorer:
         self.scoring, self.scorer = estimator.scoring, check_scoring(estimator, estimator.scoring)
         self.snapshot = clone(estimator)
         self.picked = np.random.RandomState(0).permutation(dataset.n_rows)[:most_rows]
-        part = dataset.take(self.picked)
+        part = dataset.take(self.picked).in_memory()
         self.X = part.source.rows(0, part.n_rows)[:, : part.schema.n_inputs]
         self.y, self.weights, self.absent = part.y[:, 0], part.weights, []
         if part.y.shape[1] > 1:

@@ -1,7 +1,7 @@
 """Columns of text cells as numbers, dates, booleans or levels: guessing the kind, or following a model."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -158,30 +158,51 @@ class CellReader:
         """Convert each wanted column as its Column says; where that is None, as its cells suggest."""
         columns = [CellColumn(name, table[name], self._options.gap_words, first_row) for name in wanted]
 
-        def attempt(cells: CellColumn, must_decide: bool = False) -> Any:
-            with suppress(_UndecidedError):
-                return self._in_own_zone(cells, self._convert(cells, wanted[cells.name], must_decide))
-            return None
-
         # A column that has two readings waits for a second turn, when the others have proven what they can.
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            arrays = list(pool.map(attempt, columns))
+            arrays = list(pool.map(self._attempt, columns, wanted.values()))
         arrays = [
-            attempt(cells, must_decide=True) if array is None else array
+            self._attempt(cells, wanted[cells.name], must_decide=True) if array is None else array
             for cells, array in zip(columns, arrays, strict=True)
         ]
         self._refuse_other_spelling()
         for cells, array in zip(columns, arrays, strict=True):
-            if array.null_count and cells.raw.type == pa.string():
-                words = pc.utf8_trim(pc.unique(cells.raw.filter(array.is_null())), PADDING).to_pylist()
-                self.spelled_gaps[cells.name] = [word for word in words if self._may_be_level(word, array.type)]
-            if wanted[cells.name] is None and _holds_serial_dates(cells.name, array):
-                cells.notices.append(
-                    f"Column {cells.name!r} may hold a spreadsheet's serial numbers for dates, and is read as numbers. "
-                    "Their order is right; to see dates, format the cells as dates before saving."
-                )
+            self._take_notes(cells, wanted[cells.name], array)
         self.notices.update(((cells.name, notice), None) for cells in columns for notice in cells.notices)
         return pa.table(arrays, names=list(wanted))
+
+    def read_apart(
+        self, cells_of: Callable[[str], pa.ChunkedArray], wanted: Mapping[str, Column | None]
+    ) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """Yield the columns that `read` would return, holding only one at a time. They may come in another order."""
+        notices: dict[str, list[str]] = {}
+        for must_decide in False, True:
+            for name in [name for name in wanted if name not in notices]:
+                cells = CellColumn(name, cells_of(name), self._options.gap_words, 0)
+                array = self._attempt(cells, wanted[name], must_decide)
+                if array is not None:
+                    self._take_notes(cells, wanted[name], array)
+                    notices[name] = cells.notices
+                    yield name, array
+                del cells, array
+        self._refuse_other_spelling()
+        self.notices.update(((name, notice), None) for name in wanted for notice in notices[name])
+
+    def _attempt(self, cells: CellColumn, column: Column | None, must_decide: bool = False) -> Any:
+        """Return the column's values; or None if it has two readings, and other columns may yet tell."""
+        with suppress(_UndecidedError):
+            return self._in_own_zone(cells, self._convert(cells, column, must_decide))
+        return None
+
+    def _take_notes(self, cells: CellColumn, column: Column | None, array: pa.ChunkedArray) -> None:
+        if array.null_count and cells.raw.type == pa.string():
+            words = pc.utf8_trim(pc.unique(cells.raw.filter(array.is_null())), PADDING).to_pylist()
+            self.spelled_gaps[cells.name] = [word for word in words if self._may_be_level(word, array.type)]
+        if column is None and _holds_serial_dates(cells.name, array):
+            cells.notices.append(
+                f"Column {cells.name!r} may hold a spreadsheet's serial numbers for dates, and is read as numbers. "
+                "Their order is right; to see dates, format the cells as dates before saving."
+            )
 
     def _may_be_level(self, word: str | None, kind: pa.DataType) -> bool:
         """Tell whether a gap could be a level: NA may be North America, and None the lowest grade."""

@@ -167,11 +167,12 @@ class Parquet:
         self.details = [f"{len(paths)} parts"] if len(paths) > 1 else []
         self.notices: list[str] = []
         kinds: dict[str, dict[pa.DataType, None]] = {}  # by column: the types that it has, in order
-        n_row_groups = 0
+        n_row_groups, self.n_rows, self.first_stamp = 0, 0, self.stamp()
         for part in self.parts:
             with part.opened() as file:
                 refuse_repeated_names(part.label, file.schema_arrow.names)
                 n_row_groups += file.num_row_groups
+                self.n_rows += file.metadata.num_rows
                 for name, kind in _types_in(file).items():
                     kinds.setdefault(name, {})[kind] = None
         self._types = {name: _type_for_all(list(found), n_row_groups) for name, found in kinds.items()}
@@ -180,6 +181,11 @@ class Parquet:
             self._types.setdefault(name, plain_number_type(cells) or plain_date_type(cells) or pa.string())
         self.index_names = list(filter(_UNNAMED_INDEX.fullmatch, self._types))
         self.names = [name for name in self._types if name not in self.index_names]
+
+    def stamp(self) -> list[tuple[int, int, int] | None]:
+        """Return something that differs once a part has been written to, replaced or deleted."""
+        found = (os.stat(part.path) if os.path.exists(part.path) else None for part in self.parts)
+        return [status and (status.st_ino, status.st_size, status.st_mtime_ns) for status in found]
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         return pa.schema({name: self._types[name] for name in names})
@@ -193,6 +199,6 @@ class Parquet:
         places = sorted({round(k * (len(self.parts) - 1) / (n_parts - 1)) for k in range(n_parts)})
         return pa.concat_tables(next(self.parts[p].batches(schema, n_rows), schema.empty_table()) for p in places)
 
-    def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+    def batches(self, names: Sequence[str], n_rows: int | None = None) -> Iterator[pa.Table]:
         for part in self.parts:
-            yield from part.batches(self.schema(names), max(1, _CELLS_A_BATCH // max(len(names), 1)))
+            yield from part.batches(self.schema(names), n_rows or max(1, _CELLS_A_BATCH // max(len(names), 1)))

@@ -2,8 +2,9 @@
 
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,20 @@ def _words(given: str | Iterable[object]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
+def as_options(arguments: Mapping[str, Any]) -> ReadOptions:
+    """Return the options among the arguments of `read_table` or `scan_table`."""
+    given = {field.name: arguments[field.name] for field in fields(ReadOptions)}
+    given["missing"], given["not_missing"] = _words(given["missing"]), _words(given["not_missing"])
+    given["skip_lines"] = _line_numbers(given["skip_lines"])
+    return ReadOptions(**given)
+
+
+def wanted_columns(file: TableFile, categorical: str | Iterable[str]) -> dict[str, Column | None]:
+    """Return all of a file's columns, as `TableFile.read` takes them."""
+    text = {file.find(name) for name in _words(categorical)}
+    return {name: Column(name, "category") if name in text else None for name in file.names}
+
+
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -134,21 +149,9 @@ def read_table(
     >>> fasttree.read_table("prices.csv").to_pylist()
     [{'item': 'tea', 'price': 3.5}]
     """
-    options = ReadOptions(
-        separator,
-        decimal,
-        encoding,
-        header_line,
-        date_order,
-        sheet,
-        _words(missing),
-        _words(not_missing),
-        max_unpacked_mb,
-        _line_numbers(skip_lines),
-    )
+    options = as_options(locals())
     with open_table(path, options) as file:
-        text = {file.find(name) for name in _words(categorical)}
-        table = file.read({name: Column(name, "category") if name in text else None for name in file.names})
+        table = file.read(wanted_columns(file, categorical))
         for notice in file.new_notices():
             warn(notice)
     return table

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -246,11 +246,30 @@ class TableFile:
         parts = list(self.batches(wanted) if whole is None else self._body([whole]))
         table = self.convert(pa.concat_tables(parts) if parts else self._no_rows(list(wanted)), wanted)
         for name in table.column_names:
-            if rows := subtotal_rows(table[name]):
-                self._refuse_doubtful(rows, f"may be a total: in column {name!r} it holds the sum of other rows")
-        unnamed = {name for name, named in zip(self.names, self.source.layout.named, strict=True) if not named}
-        void = [name for name in unnamed & set(wanted) if not wanted[name] and table[name].null_count == len(table) > 0]
-        return table.drop_columns(void)
+            self._refuse_subtotals(name, subtotal_rows(table[name]))
+        return table.drop_columns([name for name in wanted if not wanted[name] and self._is_void(name, table[name])])
+
+    def _refuse_subtotals(self, name: str, rows: list[int]) -> None:
+        if rows:
+            self._refuse_doubtful(rows, f"may be a total: in column {name!r} it holds the sum of other rows")
+
+    def _is_void(self, name: str, values: pa.ChunkedArray) -> bool:
+        """Tell whether a column of text cells has neither a name nor a value, as after a trailing separator."""
+        if isinstance(self.source, TYPED_SOURCES) or not values.null_count == len(values) > 0:
+            return False
+        return not self.source.layout.named[self.names.index(name)]
+
+    def convert_apart(
+        self, cells_of: Callable[[str], pa.ChunkedArray], wanted: Mapping[str, Column | None]
+    ) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """Yield the columns that `read` returns, one at a time, given the text cells that `batches` has of each."""
+        subtotals = {}
+        for name, values in self._cells.read_apart(cells_of, wanted):
+            subtotals[name] = subtotal_rows(values)
+            if wanted[name] or not self._is_void(name, values):
+                yield name, values
+        for name in wanted:
+            self._refuse_subtotals(name, subtotals[name])
 
     def batches(self, names: Collection[str]) -> Iterator[pa.Table]:
         """Yield the rows as they are in the file, a bounded number at a time; at least one batch, if an empty one."""

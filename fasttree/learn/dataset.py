@@ -11,8 +11,9 @@ from fasttree.data.copied_rows import copy_groups, folded_columns
 from fasttree.data.encoding import check_size, follow_schema, learn_schema
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.schema import Schema
-from fasttree.data.tables import as_table
+from fasttree.data.tables import as_table, with_named_columns
 from fasttree.kernels.table.source import Source
+from fasttree.learn.coded_scan import Binning, encode_scan, exact_columns, exact_rows
 from fasttree.model.model import Model
 
 
@@ -49,10 +50,18 @@ class Dataset:
         """Returns the number of each row among those that the user gave."""
         return np.arange(self.n_rows) if self.kept is None else self.kept
 
+    def exact_column(self, position: int) -> NDArray[np.float64]:
+        """Returns a column's own values, where the source of a scan has only its bins."""
+        return exact_columns(self.source, [position]).column(position)
+
+    def in_memory(self) -> "Dataset":
+        """Returns the rows with their own values in every column. Those of a scan should first be made few."""
+        return replace(self, source=exact_rows(self.source))
+
     def copies(self) -> NDArray[np.intp] | None:
         """Returns a number for each row, which it shares with its copies; None if there are none."""
         if not self.source.is_sparse:
-            return copy_groups(self.source.column, self.source.n_columns, self.y)
+            return copy_groups(self.exact_column, self.source.n_columns, self.y)
         from scipy.sparse import csr_array
 
         starts, indices, values, n_columns = self.source.data
@@ -125,11 +134,14 @@ def make_dataset(
     groups: Any = None,
     times: Any = None,
     like: Model | None = None,
+    binning: Binning | None = None,
 ) -> Dataset:
     """Checks and encodes what `fit` was given, without the rows of weight 0.
 
-    With `like`, the columns and classes are those of that fitted model.
+    With `like`, the columns and classes are those of that fitted model. With `binning`, only the codes
+    of a scan are kept.
     """
+    X, y, sample_weight, groups, times = with_named_columns(X, y, sample_weight, groups, times)
     table = as_table(X)
     check_size(table)
     check_row_labels(table, {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times})
@@ -163,11 +175,14 @@ def make_dataset(
         weights, target = weights[kept], target[kept]
     if weights is not None and np.all(weights == 1):
         weights = None
-    if like is None:
+    numbers = None if groups is None else targets.group_numbers(groups, table.n_rows, kept)
+    ranks = None if times is None else _time_ranks(times, table.n_rows, kept)
+    del y, sample_weight, groups, times  # a scan's codes need the room
+    if like is None and table.scan is not None and binning is not None:
+        source, schema = encode_scan(table.scan, kept, binning, categorical_features, ordered_features)
+    elif like is None:
         source, schema = learn_schema(table, categorical_features, kept, nominal_booleans, ordered_features)
     else:
         source, schema = follow_schema(like.schema, table), like.schema
         source = source if kept is None else source.take(kept)
-    numbers = None if groups is None else targets.group_numbers(groups, table.n_rows, kept)
-    ranks = None if times is None else _time_ranks(times, table.n_rows, kept)
     return Dataset(source, schema, target, classes, weights, kept, factors, numbers, ranks)

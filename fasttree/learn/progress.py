@@ -24,6 +24,18 @@ def progress_bar(team: Team, verbose: int, total: int, unit: str) -> Iterator[No
 
 
 @contextmanager
+def row_bar(verbose: int, title: str, total: int) -> Iterator[Callable[[int], object]]:
+    """Show a reading of a scan on standard error. The block calls what it is given with each batch's rows."""
+    if not verbose:
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=title, unit=" rows", unit_scale=True, leave=False) as bar:
+        yield bar.update
+
+
+@contextmanager
 def stage_bar(verbose: int, done: int, total: int, score_name: str) -> Iterator[Callable[[float], None]]:
     """Show boosting's stages on standard error. The block calls what it is given with the score of each."""
     if not verbose:

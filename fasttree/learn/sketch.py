@@ -12,7 +12,7 @@ from fasttree.kernels.table.repeats import may_repeat
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
 from fasttree.learn.bins import FEWEST_CODE_ROWS, bin_uppers, coarse_ends, count_values, find_codes, most_codes
-from fasttree.learn.storage import Coding
+from fasttree.learn.codings import Coding
 
 _SAMPLE_ROWS = 100_000  # over all partitions,
 _SAMPLE_ROWS_A_BIN = 32  # but in each at least this many

@@ -15,34 +15,18 @@ from fasttree.kernels.table import encode, ranking
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
 from fasttree.learn.bins import binned_uppers, coarse_uppers
+from fasttree.learn.coded_scan import given_bins
+from fasttree.learn.codings import Coding, level_codings
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import Target
 from fasttree.learn.settings import TreeSettings, least_rows
 
-FEW_LEVELS = 10  # up to this many, every subset is tried and none needs guarding
 _FEW_VALUES = 255
 _SOME_VALUES = 8191
 _FEW_CLASSES = 8  # with more, counting and bounding cost as much as sorting
 _FOREST_BLOCK_ROWS = 1 << 16
 _SHORT_ROW = 256  # bytes. Stored row by row, such rows stay in cache all through a small subtree.
 _VALUES_AT_ONCE = 2**22  # times the limit on values
-
-
-class Coding(NamedTuple):
-    column: int
-    n_codes: int
-    uppers: NDArray[np.float64] | None = None  # None for levels
-    binned: bool = False
-    cross_fitted: bool = False
-    apart: bool = False
-
-
-def level_codings(schema: Schema, guarded: bool) -> list[Coding]:
-    return [
-        Coding(c, len(column.levels), cross_fitted=guarded and len(column.levels) > FEW_LEVELS)
-        for c, column in enumerate(schema.columns)
-        if column.kind == "category"
-    ]
 
 
 def serves_any_rows(dataset: Dataset, settings: TreeSettings) -> bool:
@@ -125,12 +109,14 @@ def binned_codings(
     table: Table, schema: Schema, max_bins: int, leaf_rows: int, guard_levels: bool, team: Team
 ) -> list[Coding]:
     """Returns the coding of every column, in order: its levels, its values if they are few, or else bins."""
-    numeric = np.flatnonzero([column.kind != "category" for column in schema.columns]).astype(np.int32)
+    given = given_bins(table.source)
+    numeric = np.flatnonzero([column.kind != "category" for column in schema.columns])
+    numeric = np.setdiff1d(numeric, [coding.column for coding in given]).astype(np.int32)
     few = _code_few_values(table, numeric, min(max_bins, table.n_rows), team)
     many = np.setdiff1d(numeric, [coding.column for coding in few]).astype(np.int32)
     uppers = binned_uppers(table, many, max_bins, leaf_rows, team)
     binned = [Coding(c, len(ends), ends, binned=True) for c, ends in zip(many.tolist(), uppers, strict=True)]
-    return sorted([*level_codings(schema, guard_levels), *few, *binned])
+    return sorted([*level_codings(schema, guard_levels), *given, *few, *binned])
 
 
 def _store_dense(table: Table, dataset: Dataset, storage: Storage, settings: TreeSettings, team: Team) -> None:
@@ -141,7 +127,7 @@ def _store_dense(table: Table, dataset: Dataset, storage: Storage, settings: Tre
     searching = settings.learner == "cart" and not settings.random_splits
     most_columns = searching and _searches_most_columns(settings, source.n_columns)
     with_flags = searching and dataset.n_classes > 0
-    codings = level_codings(dataset.schema, searching and settings.guard_levels)
+    codings = level_codings(dataset.schema, searching and settings.guard_levels) + given_bins(source)
     few = _code_few_values(table, uncoded(), storage.few_values, team)
     if with_flags and (dataset.weights is None or not most_columns):  # then counting seldom reads their codes
         few = [coding._replace(apart=coding.n_codes == 2) for coding in few]
@@ -185,4 +171,7 @@ def schema_of(table: Table, schema: Schema) -> Schema:
     found = table.contents()
     if np.any(found & HAS_INFINITY):
         raise find_infinity(schema, table.source)
-    return schema.with_observed((found & HAS_GAPS) > 0, (found & HAS_FRACTIONS) == 0)
+    whole = (found & HAS_FRACTIONS) == 0
+    for coding in given_bins(table.source):  # the ends of its bins do not tell
+        whole[coding.column] = schema.whole[coding.column]
+    return schema.with_observed((found & HAS_GAPS) > 0, whole)

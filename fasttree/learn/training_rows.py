@@ -6,6 +6,7 @@ shares. No cell and no row can be read from these, or looked up in them.
 
 import math
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fasttree.data.encoding import follow_schema
 from fasttree.data.matching import as_rows
 from fasttree.data.tables import InputTable
 from fasttree.kernels.table.source import Source
+from fasttree.learn.coded_scan import exact_columns
 from fasttree.learn.dataset import Dataset, targets_like
 from fasttree.model.model import Model
 from fasttree.model.row_ends import RowEnds
@@ -27,7 +29,8 @@ _MOST_CHANCE = 1e-3  # that other rows would pass for the training rows
 
 
 def _hashes(source: Source, columns: list[int], y: NDArray[Any]) -> NDArray[np.uint64]:
-    return row_hashes([*map(source.column, columns), y[:, 0]], len(y))
+    values = (exact_columns(source, [c]).column(c) for c in columns)
+    return row_hashes(chain(values, [y[:, 0]]), len(y))
 
 
 def _checksum(hashes: NDArray[np.uint64]) -> int:
@@ -93,12 +96,12 @@ def _is_beyond_chance(counts: NDArray[Any]) -> bool:
     return bool(log_chance < math.log(_MOST_CHANCE))
 
 
-def _match_the_leaves(model: Model, source: Source, y: NDArray[Any]) -> bool:
+def _match_the_leaves(model: Model, table: InputTable, y: NDArray[Any]) -> bool:
     """Tells whether the rows give the first tree's leaves the counts that training gave them."""
     tree = model.trees[0]
-    if not math.isclose(tree.rows[0], len(y)):
+    if not math.isclose(tree.rows[0], len(y)) or table.scan is not None:  # which would have to be held whole
         return False
-    parts = RowEnds.of(model.member(0), source, 1)
+    parts = RowEnds.of(model.member(0), model.encode(table), 1)
     counts, known = parts.sums(tree), tree.rows
     if tree.n_classes and tree.n_outputs == 1:
         counts = parts.class_sums(tree, y[:, 0], tree.n_classes)
@@ -123,4 +126,4 @@ def are_training_rows(model: Model, attributes: Mapping[str, Any], X: Any, y: An
     answers, summary = targets_like(model, y, table.n_rows), _summary(model, attributes)
     if summary and _have_the_checksum(model, summary, table, answers):
         return True
-    return _match_the_leaves(model, model.encode(table), answers)
+    return _match_the_leaves(model, table, answers)

@@ -6,7 +6,8 @@ import pytest
 import sklearn.ensemble
 
 from fasttree import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from fasttree.learn.boosting import binned, limits
+from fasttree.learn import panels
+from fasttree.learn.boosting import limits
 
 
 def varied_table(n):
@@ -23,7 +24,7 @@ def varied_table(n):
 @pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
 @pytest.mark.parametrize(
     ("module", "constant"),
-    [(binned, "_MOST_BUNDLED_BINS"), (limits, "_KEPT_HISTOGRAM_BYTES")],
+    [(panels, "_MOST_BUNDLED_BINS"), (limits, "_KEPT_HISTOGRAM_BYTES")],
     ids=["bundles", "store"],
 )
 def test_a_model_is_the_same_without(module, constant, strategy, monkeypatch):

@@ -13,9 +13,9 @@ from fasttree.kernels.split.problem import SplitProblem
 from fasttree.kernels.table.encode import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
+from fasttree.learn.codings import Coding
 from fasttree.learn.kernel_target import Target
 from fasttree.learn.settings import TreeSettings, limits_for
-from fasttree.learn.storage import Coding
 
 N_CODES = 6  # and then the code of a gap
 

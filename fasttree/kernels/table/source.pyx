@@ -34,6 +34,11 @@ ctypedef fused Code:
     int16_t
     int32_t
 
+ctypedef fused Bin:
+    uint8_t
+    uint16_t
+    uint32_t
+
 
 cdef int dtype_of(Py_buffer* view) noexcept:
     cdef char letter = view.format[0]
@@ -94,6 +99,17 @@ cdef inline void decode(
         out[i * out_stride] = field.table[min(<uint64_t>code, field.last)]
 
 
+cdef inline void decode_bins(
+    const Bin* _type, Field field, const int64_t* picked, Py_ssize_t n, double* out, Py_ssize_t out_stride
+) noexcept nogil:
+    cdef const double* values = <const double*>field.table
+    cdef Py_ssize_t i
+    cdef uint64_t code
+    for i in range(n):
+        code = (<const Bin*>(field.data + (i if picked == NULL else picked[i]) * field.stride))[0]
+        out[i * out_stride] = values[min(code, field.last)]
+
+
 cdef void read_field(
     Field field, const int64_t* picked, Py_ssize_t n, double* out, Py_ssize_t out_stride
 ) noexcept nogil:
@@ -102,8 +118,14 @@ cdef void read_field(
             decode(<const int8_t*>NULL, field, picked, n, out, out_stride)
         elif field.dtype == INT16:
             decode(<const int16_t*>NULL, field, picked, n, out, out_stride)
-        else:
+        elif field.dtype == INT32:
             decode(<const int32_t*>NULL, field, picked, n, out, out_stride)
+        elif field.dtype == UINT8:
+            decode_bins(<const uint8_t*>NULL, field, picked, n, out, out_stride)
+        elif field.dtype == UINT16:
+            decode_bins(<const uint16_t*>NULL, field, picked, n, out, out_stride)
+        else:
+            decode_bins(<const uint32_t*>NULL, field, picked, n, out, out_stride)
     elif field.dtype == FLOAT32:
         convert(<const float*>field.data, field.stride, picked, n, out, out_stride)
     elif field.dtype == FLOAT64:
@@ -309,6 +331,7 @@ cdef class Source:
     (row starts, column numbers, values, number of columns); perhaps only its `picked` rows.
 
     A column may be a pair of codes and the table of float32 in which they are looked up, -1 being its last place.
+    Unsigned codes are bins, and their table is of float64.
     """
 
     def __cinit__(self, data, picked=None):
@@ -334,9 +357,10 @@ cdef class Source:
                 column, table = data[i] if isinstance(data[i], tuple) else (data[i], None)
                 view_array(column[:, None], &single)
                 if table is not None:
-                    if not INT8 <= single.first.dtype <= INT32:
+                    are_bins = UINT8 <= single.first.dtype <= UINT32
+                    if not (are_bins or INT8 <= single.first.dtype <= INT32):
                         raise TypeError(f"cannot read codes of {column.dtype}")
-                    single.first.table = <const float*>address(table, "float32", 1)
+                    single.first.table = <const float*>address(table, "float64" if are_bins else "float32", 1)
                     single.first.last = len(table) - 1
                 if single.n_rows != self.cells.n_rows:
                     raise ValueError("columns differ in length")

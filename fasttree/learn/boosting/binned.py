@@ -1,25 +1,24 @@
-"""The table that boosting reads: bins for each column, bundles of those with few, and panels.
-
-kernels/boost/binned.pxd has the terms. No choice of bundles changes a tree.
-"""
+"""The table that boosting reads: bins for each column, laid out in panels."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
-from fasttree.kernels.boost.binned import LANES_A_PANEL, BinnedTable, interleaved
+from fasttree.kernels.boost.binned import BinnedTable
 from fasttree.kernels.table.encode import code_size, encode_into
 from fasttree.kernels.table.table import Table
+from fasttree.learn.coded_scan import CodedScan
+from fasttree.learn.codings import Coding
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.storage import Coding, binned_codings, schema_of
+from fasttree.learn.panels import Panel, make_panels
+from fasttree.learn.storage import binned_codings, schema_of
 
-_MOST_BUNDLED_BINS = 40  # a column with more leaves little room for another
-_ROWS_A_CODE = 256  # for each column of a bundle. With fewer, unfolding it costs more than counting its columns.
-_ROWS_AT_ONCE = 1 << 18
+_COPIED_SHARE = 2 / 3
+_COPIED_BYTES_OF_A_SCAN = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +26,6 @@ class BinnedColumns:
     schema: Schema
     codings: list[Coding]  # of every column, in order
     codes: list[NDArray[Any]]  # likewise: the bin of each row
-
-
-class Lane(NamedTuple):
-    columns: tuple[int, ...]
-    n_codes: int
-    bins: NDArray[np.intp] | None = None  # of a bundle: (columns, codes)
 
 
 def bin_columns(dataset: Dataset, max_bins: int, leaf_rows: int, guard_levels: bool, team: Team) -> BinnedColumns:
@@ -44,58 +37,22 @@ def bin_columns(dataset: Dataset, max_bins: int, leaf_rows: int, guard_levels: b
     return BinnedColumns(schema_of(table, dataset.schema), codings, codes)
 
 
-def _n_bins(coding: Coding) -> int:
-    return (coding.n_codes + 1) << coding.cross_fitted
-
-
-def _joined(lane: Lane, codes: NDArray[np.uint8], column: Lane, bins: NDArray[np.uint8]) -> tuple[Lane, Any] | None:
-    """Returns the bundle of a lane and one more column, with its codes; or None if it would have too many."""
-    stretches = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(codes), _ROWS_AT_ONCE)]
-    most_codes = min(256, len(codes) * (len(lane.columns) + 1) // _ROWS_A_CODE)
-
-    def pairs_in(rows: slice) -> NDArray[np.uint16]:
-        return codes[rows] * np.uint16(column.n_codes) + bins[rows]
-
-    occurs = np.zeros(lane.n_codes * column.n_codes, dtype=bool)
-    for rows in stretches:
-        occurs[pairs_in(rows)] = True
-        if np.count_nonzero(occurs) > most_codes:
-            return None
-    code_of_pair = (np.cumsum(occurs) - 1).astype(np.uint8)
-    joined_codes = np.concatenate([code_of_pair.take(pairs_in(rows)) for rows in stretches])
-    earlier_codes, new_bins = np.divmod(np.flatnonzero(occurs), column.n_codes)
-    earlier_bins = earlier_codes[None] if lane.bins is None else lane.bins[:, earlier_codes]
-    return Lane(lane.columns + column.columns, len(new_bins), np.vstack([earlier_bins, new_bins])), joined_codes
-
-
-def _take_lanes(columns: BinnedColumns) -> list[tuple[Lane, NDArray[Any]]]:
-    """Returns lanes with their codes. Neighbours are bundled, since the columns of a one-hot code are neighbours."""
-    lanes: list[tuple[Lane, NDArray[Any]]] = []
-    open_bundle = None  # its place in `lanes`
-    for position, coding in enumerate(columns.codings):
-        lane, codes = Lane((position,), _n_bins(coding)), columns.codes.pop(0)
-        if lane.n_codes > _MOST_BUNDLED_BINS or len(codes) < 2 * _ROWS_A_CODE:
-            lanes.append((lane, codes))
-        elif open_bundle is not None and (bundle := _joined(*lanes[open_bundle], lane, codes)):
-            lanes[open_bundle] = bundle
-        else:
-            open_bundle = len(lanes)
-            lanes.append((lane, codes))
-    return lanes
-
-
-def make_table(columns: BinnedColumns, team: Team, copied_share: float = 2 / 3) -> BinnedTable:
+def make_table(columns: BinnedColumns, team: Team, copied_share: float = _COPIED_SHARE) -> BinnedTable:
     """Returns the table. It empties `columns.codes` as it goes, so that only one panel is ever held twice.
 
     Up to `copied_share` of the lanes may later be copied, which makes partitioning quicker.
     """
     n_rows = len(columns.codes[0])
-    lanes = _take_lanes(columns)
-    most_copies = int(copied_share * len(lanes))
-    panels = [(codes[:, None], [lane]) for lane, codes in lanes if codes.itemsize > 1]
-    lanes = [(lane, codes) for lane, codes in lanes if codes.itemsize == 1]
-    while lanes:
-        panel = interleaved([codes for _, codes in lanes[:LANES_A_PANEL]], team)
-        panels.append((panel, [lane for lane, _ in lanes[:LANES_A_PANEL]]))
-        del lanes[:LANES_A_PANEL]
-    return BinnedTable(columns.codings, panels, n_rows, most_copies)
+    panels = make_panels(columns.codings, columns.codes, team)
+    return BinnedTable(columns.codings, panels, n_rows, int(copied_share * _count_lanes(panels)))
+
+
+def _count_lanes(panels: list[Panel]) -> int:
+    return sum(len(lanes) for _, lanes in panels)
+
+
+def table_of_scan(coded: CodedScan) -> BinnedTable:
+    """Returns the table that counts from a scan's own codes, and copies only a bounded number of them."""
+    n_rows = coded.scan.num_rows
+    most_copies = min(int(_COPIED_SHARE * _count_lanes(coded.panels)), _COPIED_BYTES_OF_A_SCAN // n_rows)
+    return BinnedTable(coded.codings, coded.panels, n_rows, most_copies)

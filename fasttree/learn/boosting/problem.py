@@ -10,11 +10,12 @@ from fasttree.data.derived import with_derived_columns
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.boost.binned import BinnedTable
-from fasttree.learn.boosting.binned import bin_columns, make_table
+from fasttree.learn.boosting.binned import bin_columns, make_table, table_of_scan
 from fasttree.learn.boosting.rows import ScoredRows, best_start, starting_scores
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import LocalStages, RowSplit
 from fasttree.learn.boosting.target import TargetSummary
+from fasttree.learn.coded_scan import CodedSource, exact_columns
 from fasttree.learn.dataset import Dataset
 from fasttree.model.combination import Combination
 from fasttree.model.model import Model, read_offsets
@@ -35,7 +36,15 @@ class BoostingProblem:
     def of(cls, dataset: Dataset, schema: Schema, settings: BoostingSettings, team: Team) -> "BoostingProblem":
         """Bins a dataset's columns, and those that `schema` derives from them."""
         dataset = replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source))
-        offsets = None if settings.offset is None else read_offsets(dataset.source, settings.offset, schema)
+        source, offsets = dataset.source, None
+        if settings.offset is not None:
+            offsets = read_offsets(exact_columns(source, [settings.offset]), settings.offset, schema)
+        if (
+            isinstance(source, CodedSource)
+            and source.picked is None
+            and source.coded.guard_levels == settings.guard_levels
+        ):
+            return cls(table_of_scan(source.coded), schema, dataset.y, dataset.classes, dataset.weights, offsets)
         columns = bin_columns(dataset, settings.max_bins, settings.min_leaf_rows, settings.guard_levels, team)
         return cls(make_table(columns, team), columns.schema, dataset.y, dataset.classes, dataset.weights, offsets)
 
