@@ -82,6 +82,16 @@ class Scan:
     def batch_rows(self) -> int:
         return rows_to_hold(len(self.schema))
 
+    @property
+    def n_batches(self) -> int:
+        """About how many batches there are."""
+        return -(-self.num_rows // self.batch_rows)
+
+    def first_rows(self) -> "pa.Table":
+        """Returns a few rows. Unlike the schema, they have the levels of an ordered type."""
+        pieces = (piece for _, piece in self._pieces(self.column_names, min(self.batch_rows, 1000)))
+        return next((piece for piece in pieces if piece.num_rows), self.schema.empty_table())
+
     def _known(self, names: str | Iterable[str]) -> list[str]:
         listed = [names] if isinstance(names, str) else list(names)
         for name in listed:

@@ -2,8 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -195,6 +196,19 @@ def _from_arrow(table: Any) -> InputTable:
 def _from_scan(scan: Scan) -> InputTable:
     names = scan.column_names
     return InputTable(scan.num_rows, len(names), names, lambda c, name: from_arrow(name, scan[names[c]]), scan=scan)
+
+
+def batches_of(scan: Scan, readable_names: Sequence[str]) -> Iterator[tuple[slice, InputTable]]:
+    """Yield each batch's place in the scan, and the batch. It has all the columns, but only these can be read."""
+    names, start = scan.column_names, 0
+    for batch in scan.batches(readable_names or names[:1]):
+        read = partial(_read_named, batch, names)
+        yield slice(start, start + batch.num_rows), InputTable(batch.num_rows, len(names), names, read)
+        start += batch.num_rows
+
+
+def _read_named(batch: Any, names: list[str], position: int, name: str) -> RawColumn:
+    return from_arrow(name, batch[names[position]])
 
 
 def with_named_columns(X: Any, y: Any, *others: Any) -> tuple[Any, ...]:

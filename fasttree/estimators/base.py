@@ -31,6 +31,7 @@ from fasttree.model.kinds import Kind
 from fasttree.model.model import Model
 
 _CRITERION_ALIASES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+_BINS_OF_A_BYTE = 255
 _FITTED = "_fitted_state"  # the key under which a pickle holds what a model file would
 
 
@@ -110,9 +111,8 @@ class Estimator(BaseEstimator, HoldsFittedModel):
     def _binning(self) -> Binning:
         """Return how to encode a scan, or refuse a parameter that needs more than its bins."""
         check_streams(self)
-        return Binning(
-            int(self._setting("max_bins")), self._setting("categorical_split") == "auto", self.n_jobs, self.verbose
-        )
+        guards_levels = self._setting("categorical_split", "auto") == "auto"
+        return Binning(int(self._setting("max_bins", _BINS_OF_A_BYTE)), guards_levels, self.n_jobs, self.verbose)
 
     def _earlier(self) -> Model | None:
         """The model that a warm start goes on from."""

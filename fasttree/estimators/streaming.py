@@ -8,10 +8,11 @@ from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ParameterError
 
 def obstacle(estimator: Any) -> Parameter | None:
     """Returns a parameter, with its value, that needs the values themselves; None if bins are enough."""
-    given = vars(estimator)
+    given, chooses = vars(estimator), estimator.kind.name.startswith("Auto")
+    derives_from_values = estimator.kind.family == "boosting" or chooses
     needs_values = {
-        "max_bins": given.get("max_bins") is None,
-        "derived_features": bool(given.get("derived_features")),
+        "max_bins": given.get("max_bins") is None and not chooses,
+        "derived_features": bool(given.get("derived_features")) and not derives_from_values,
         "teacher": given.get("teacher") is not None,
         "splitter": given.get("splitter") == "lookahead",
         "cv": given.get("pruning") in BY_CROSS_VALIDATION and hasattr(given.get("cv"), "split"),

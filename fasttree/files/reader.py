@@ -59,7 +59,9 @@ def open_table(
             raise ValueError(Message("`sheet` is for workbooks, and {label} is not one.", label=label))
         if options.skip_lines and isinstance(source, TYPED_SOURCES):
             raise ValueError(Message("`skip_lines` is for CSV and workbooks, and {label} is neither.", label=label))
-        yield TableFile(source, label, options, keep_blank_rows, encoding)
+        file = TableFile(source, label, options, keep_blank_rows, encoding)
+        file.cleanup = cleanup
+        yield file
 
 
 def _line_numbers(given: Any) -> tuple[int, ...] | None:

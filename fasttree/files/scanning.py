@@ -8,7 +8,6 @@ a time, by the code that `read_table` uses.
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pyarrow as pa
@@ -83,6 +82,7 @@ def _scan_parquet(file: TableFile, source: Parquet, wanted: Mapping[str, Column 
         for batch in source.batches(names, n_rows):
             yield file.convert(batch, {name: wanted[name] for name in names})
 
+    weakref.finalize(read, file.cleanup.pop_all().close)  # an unpacked copy must last as long as the scan
     schema = file.convert(source.schema(list(wanted)).empty_table(), wanted).schema
     return Scan(file.label, schema, source.n_rows, read, source.stamp, source.first_stamp)
 
@@ -90,7 +90,7 @@ def _scan_parquet(file: TableFile, source: Parquet, wanted: Mapping[str, Column 
 def scan_file(
     file: TableFile, wanted: Mapping[str, Column | None], on_cells: Callable[[int], object] = lambda _: None
 ) -> Scan:
-    """Returns the scan of what `file.read(wanted)` returns. That of Parquet can be read while the file is open."""
+    """Returns the scan of what `file.read(wanted)` returns. It can be read after the file is closed."""
     if isinstance(file.source, Delimited):
         scan = _scan_text(file, wanted, on_cells)
     elif isinstance(file.source, Parquet):
@@ -151,11 +151,8 @@ def scan_table(
     1.0
     """
     options = as_options(locals())
-    with ExitStack() as cleanup:
-        file = cleanup.enter_context(open_table(path, options))
+    with open_table(path, options) as file:
         scan = scan_file(file, wanted_columns(file, categorical))
         for notice in file.new_notices():
             warn(notice)
-        if isinstance(file.source, Parquet):  # it may be an unpacked copy
-            weakref.finalize(scan.reader, cleanup.pop_all().close)
     return scan

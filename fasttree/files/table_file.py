@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import compress
 
 import numpy as np
@@ -58,6 +59,7 @@ class TableFile:
             options, self.locate, usual_decimal, source.typed_fractions if isinstance(source, Workbook) else {}
         )
         self._n_taken = 0
+        self.cleanup = ExitStack()  # deletes any unpacked or recoded copy
         for notice in source.notices:
             self._notify(notice)
 

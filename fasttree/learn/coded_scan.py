@@ -5,9 +5,9 @@ numbers. A column with a code for each value reads as it was. One with bins read
 bin, which a threshold between bins sends the way that it would send the value itself.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from fasttree.data.columns import infinity_error
 from fasttree.data.encoding import follow_schema
 from fasttree.data.scan import Scan
 from fasttree.data.schema import Schema
-from fasttree.data.tables import as_table
+from fasttree.data.tables import as_table, batches_of
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.encode import code_size, encode_into
@@ -32,7 +32,10 @@ from fasttree.learn.column_summaries import (
 )
 from fasttree.learn.panels import Panel, make_panels
 from fasttree.learn.progress import row_bar
+from fasttree.learn.sketch import Sketch, merge_sketches, sketch_columns
 from fasttree.model.threads import team_for
+
+Part = TypeVar("Part")
 
 _SUMMARIES_AT_ONCE = 8  # each merge thins the sketches, and moves their points a little
 
@@ -50,7 +53,7 @@ class Binning(NamedTuple):
 class CodedScan:
     scan: Scan
     schema: Schema
-    guard_levels: bool
+    binning: Binning
     codings: list[Coding]  # of every column, in order
     panels: list[Panel]
 
@@ -61,14 +64,14 @@ class CodedSource(Source):
     coded: CodedScan
 
     @classmethod
-    def of(cls, coded: CodedScan) -> "CodedSource":
+    def of(cls, coded: CodedScan, picked: NDArray[np.int64] | None = None) -> "CodedSource":
         columns = {}
         for codes, lanes in coded.panels:
             for place, lane in enumerate(lanes):
                 for j, c in enumerate(lane.columns):
                     values = _values_of_codes(coded.codings[c])
                     columns[c] = codes[:, place], values if lane.bins is None else values[lane.bins[j]]
-        source = cls([columns[c] for c in range(len(columns))])
+        source = cls([columns[c] for c in range(len(columns))], picked)
         source.coded = coded
         return source
 
@@ -88,16 +91,22 @@ def given_bins(source: Source) -> list[Coding]:
     return [coding for coding in source.coded.codings if coding.binned] if isinstance(source, CodedSource) else []
 
 
+def column_batches(scan: Scan, schema: Schema, positions: Sequence[int]) -> Iterator[tuple[slice, Source]]:
+    """Yields each batch's place in the scan, and the values of some columns of the schema, derived ones or not."""
+    for rows, batch in batches_of(scan, [schema.names[c] for c in schema.inputs_of(positions)]):
+        columns = follow_schema(schema, batch, only=positions).data
+        yield rows, Source([columns[c] for c in positions])
+
+
 def exact_columns(source: Source, positions: Collection[int]) -> Source:
     """Returns a source in which these columns have their own values. A scan may have to be read again for them."""
     lost = [coding.column for coding in given_bins(source) if coding.column in positions]
     if not (lost and isinstance(source, CodedSource)):
         return source
     coded, columns = source.coded, list(source.data)
-    schema = replace(coded.schema, columns=tuple(coded.schema.columns[c] for c in lost))
     for c in lost:
         columns[c] = np.empty(coded.scan.num_rows)
-    for rows, batch in _encoded_batches(coded.scan.select(schema.names), schema):
+    for rows, batch in column_batches(coded.scan, coded.schema, lost):
         for place, c in enumerate(lost):
             columns[c][rows] = batch.column(place)
     return Source(columns, source.picked)
@@ -105,71 +114,99 @@ def exact_columns(source: Source, positions: Collection[int]) -> Source:
 
 def exact_rows(source: Source) -> Source:
     """Returns the rows with their own values. Those of a scan are read into memory, so they should be few."""
-    if not (isinstance(source, CodedSource) and given_bins(source)):
+    if not isinstance(source, CodedSource):
         return source
     return follow_schema(source.coded.schema, source.coded.scan.collect(source.picked))
 
 
-def _encoded_batches(scan: Scan, schema: Schema) -> Iterator[tuple[slice, Source]]:
-    start = 0
-    for batch in scan.batches():
-        yield slice(start, start + batch.num_rows), follow_schema(schema, batch)
-        start += batch.num_rows
+def _merged_as_they_come(by_batch: Iterable[list[Part]], merge: Callable[[Sequence[Part]], Part]) -> list[Part]:
+    """Returns one summary for each column, given those of each batch."""
+    waiting: list[list[Part]] = []
+    for parts in by_batch:
+        waiting.append(parts)
+        if len(waiting) == _SUMMARIES_AT_ONCE:
+            waiting = [list(map(merge, zip(*waiting, strict=True)))]
+    return list(map(merge, zip(*waiting, strict=True)))
 
 
-def _merged(summaries: list[list[ColumnSummary]], max_bins: int) -> list[ColumnSummary]:
-    return [merge_columns(column, max_bins) for column in zip(*summaries, strict=True)]
+def _agree_on_codings(scan: Scan, outline: Schema, binning: Binning, team: Team) -> tuple[Schema, list[Coding]]:
+    def summaries() -> Iterator[list[ColumnSummary]]:
+        for number, batch in enumerate(scan.batches()):
+            yield summarise_columns(as_table(batch), None, outline, binning.max_bins, number, scan.n_batches, team)
+            advance(batch.num_rows)
 
-
-def _agree_on_codings(
-    scan: Scan, binning: Binning, categorical_features: Any, ordered_features: Any
-) -> tuple[Schema, list[Coding]]:
-    outline, summaries = None, list[list[ColumnSummary]]()
-    n_batches = -(-scan.num_rows // scan.batch_rows)
     with row_bar(binning.verbose, "Finding bins", scan.num_rows) as advance:
-        for number, batch in enumerate(map(as_table, scan.batches())):
-            outline = outline or outline_with_types(batch, categorical_features, ordered_features)
-            summaries.append(summarise_columns(batch, None, outline, binning.max_bins, number, n_batches))
-            if len(summaries) == _SUMMARIES_AT_ONCE:
-                summaries = [_merged(summaries, binning.max_bins)]
-            advance(batch.n_rows)
-    assert outline is not None
-    whole = _merged(summaries, binning.max_bins)
+        whole = _merged_as_they_come(summaries(), lambda parts: merge_columns(parts, binning.max_bins))
     columns = tuple(shared_column(*pair, scan.num_rows) for pair in zip(outline.columns, whole, strict=True))
     schema = replace(outline, columns=columns)
-    numeric = [
-        summary.sketch.coding(c, binning.max_bins, coarse=False)
-        for c, summary in enumerate(whole)
-        if columns[c].kind != "category"
-    ]
-    return schema, sorted(numeric + level_codings(schema, binning.guard_levels))
+    return schema, _codings(schema, {c: summary.sketch for c, summary in enumerate(whole)}, binning)
 
 
-def _encode(
-    scan: Scan, schema: Schema, codings: list[Coding], kept: NDArray[np.intp] | None, verbose: int, team: Team
+def _codings(schema: Schema, sketches: dict[int, Sketch], binning: Binning) -> list[Coding]:
+    """Returns the codings of the columns that there are sketches of. That of a category is not looked at."""
+    of_levels = {coding.column: coding for coding in level_codings(schema, binning.guard_levels)}
+    return [of_levels.get(c) or sketch.coding(c, binning.max_bins, coarse=False) for c, sketch in sketches.items()]
+
+
+def encode_columns(
+    scan: Scan,
+    schema: Schema,
+    codings: list[Coding],
+    team: Team,
+    verbose: int = 0,
+    kept: NDArray[np.intp] | None = None,
 ) -> tuple[Schema, list[NDArray[Any]]]:
-    """Returns the schema with what was found in the rows, and each column's codes."""
+    """Returns the schema with what was found in the columns that have these codings, and the codes of each.
+
+    If the scan has only the `kept` rows of the user's, a refusal numbers them as the user does.
+    """
+    positions = [coding.column for coding in codings]
+    in_batch = [coding._replace(column=place) for place, coding in enumerate(codings)]
     codes = [np.empty(scan.num_rows, dtype=f"u{code_size(coding)}") for coding in codings]
     found = np.zeros(len(codings), dtype=np.uint8)
     with row_bar(verbose, "Binning", scan.num_rows) as advance:
-        for rows, batch in _encoded_batches(scan, schema):
+        for rows, batch in column_batches(scan, schema, positions):
             table = Table(batch)
-            encode_into(table, codings, [column[rows] for column in codes], team, rows.start)
+            encode_into(table, in_batch, [column[rows] for column in codes], team, rows.start)
             found |= table.facts()
             if len(infinite := np.flatnonzero(found & HAS_INFINITY)):
                 row = rows.start + int(np.isinf(batch.column(infinite[0])).argmax())
-                raise infinity_error(schema.names[infinite[0]], row if kept is None else kept[row])
+                raise infinity_error(schema.names[positions[infinite[0]]], row if kept is None else kept[row])
             advance(batch.n_rows)
-    return schema.with_observed((found & HAS_GAPS) > 0, (found & HAS_FRACTIONS) == 0), codes
+    had_gaps, whole = schema.had_gaps.copy(), schema.whole.copy()
+    had_gaps[positions], whole[positions] = (found & HAS_GAPS) > 0, (found & HAS_FRACTIONS) == 0
+    return schema.with_observed(had_gaps, whole), codes
 
 
 def encode_scan(
     scan: Scan, kept: NDArray[np.intp] | None, binning: Binning, categorical_features: Any, ordered_features: Any
 ) -> tuple[Source, Schema]:
     """Returns the codes and the schema of the `kept` rows, or with None of all."""
+    outline = outline_with_types(as_table(scan.first_rows()), categorical_features, ordered_features)
     scan = scan if kept is None else scan.take(kept)
-    schema, codings = _agree_on_codings(scan, binning, categorical_features, ordered_features)
-    with team_for(binning.n_jobs, scan.num_rows * len(codings)) as team:
-        schema, codes = _encode(scan, schema, codings, kept, binning.verbose, team)
+    with team_for(binning.n_jobs, scan.num_rows * len(outline.columns)) as team:
+        schema, codings = _agree_on_codings(scan, outline, binning, team)
+        schema, codes = encode_columns(scan, schema, codings, team, binning.verbose, kept)
         panels = make_panels(codings, codes, team)
-    return CodedSource.of(CodedScan(scan, schema, binning.guard_levels, codings, panels)), schema
+    return CodedSource.of(CodedScan(scan, schema, binning, codings, panels)), schema
+
+
+def with_derived_codes(source: CodedSource, schema: Schema, team: Team) -> CodedSource:
+    """Returns the source with the schema's derived columns, which are worked out from the values and then binned."""
+    coded, positions = source.coded, list(range(schema.n_inputs, len(schema.columns)))
+    if not positions:
+        return source
+    scan, max_bins = coded.scan, coded.binning.max_bins
+    batches = enumerate(column_batches(scan, schema, positions))
+    sketches = _merged_as_they_come(
+        (sketch_columns(batch, max_bins, number, scan.n_batches, team) for number, (_, batch) in batches),
+        lambda parts: merge_sketches(parts).thinned(max_bins),
+    )
+    codings = _codings(schema, dict(zip(positions, sketches, strict=True)), coded.binning)
+    n_derived = len(positions)  # the schema may be that of a sample, which had not all the gaps and fractions
+    schema = schema.with_observed(
+        np.pad(coded.schema.had_gaps, (0, n_derived)), np.pad(coded.schema.whole, (0, n_derived))
+    )
+    schema, codes = encode_columns(scan, schema, codings, team)
+    panels = coded.panels + make_panels(codings, codes, team)
+    return CodedSource.of(CodedScan(scan, schema, coded.binning, coded.codings + codings, panels), source.picked)

@@ -14,6 +14,7 @@ from fasttree.data.matching import find_columns
 from fasttree.data.outline import outline_of, with_declared_kind
 from fasttree.data.schema import Column, Kind, Level, Schema, level_order
 from fasttree.data.tables import InputTable
+from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
 from fasttree.learn.sketch import Sketch, merge_sketches, sketch_columns
 
@@ -57,7 +58,13 @@ def _summarise_column(raw: RawColumn, categorical: bool) -> tuple[ColumnSummary,
 
 
 def summarise_columns(
-    table: InputTable, kept: NDArray[np.intp] | None, outline: Schema, max_bins: int, partition: int, n_partitions: int
+    table: InputTable,
+    kept: NDArray[np.intp] | None,
+    outline: Schema,
+    max_bins: int,
+    partition: int,
+    n_partitions: int,
+    team: Team | None = None,
 ) -> list[ColumnSummary]:
     """Return the summary of each of the outline's columns, in the `kept` rows of one partition or with None in all."""
     columns, numbers = [], {}
@@ -71,7 +78,7 @@ def summarise_columns(
         if values is not None:
             numbers[c] = values
     if numbers:
-        sketches = sketch_columns(Source(list(numbers.values())), max_bins, partition, n_partitions)
+        sketches = sketch_columns(Source(list(numbers.values())), max_bins, partition, n_partitions, team)
         for c, sketch in zip(numbers, sketches, strict=True):
             kinds = columns[c].kinds if len(sketch.values) else frozenset()
             columns[c] = replace(columns[c], sketch=sketch, kinds=kinds)

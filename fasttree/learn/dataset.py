@@ -10,10 +10,12 @@ from fasttree.data import targets
 from fasttree.data.copied_rows import copy_groups, folded_columns
 from fasttree.data.encoding import check_size, follow_schema, learn_schema
 from fasttree.data.pairing import check_row_labels
+from fasttree.data.scan import rows_to_hold
 from fasttree.data.schema import Schema
 from fasttree.data.tables import as_table, with_named_columns
 from fasttree.kernels.table.source import Source
-from fasttree.learn.coded_scan import Binning, encode_scan, exact_columns, exact_rows
+from fasttree.learn.bins import spread_rows
+from fasttree.learn.coded_scan import Binning, CodedSource, encode_scan, exact_columns, exact_rows
 from fasttree.model.model import Model
 
 
@@ -37,6 +39,10 @@ class Dataset:
     def n_classes(self) -> int:
         return max(map(len, self.classes), default=0)
 
+    @property
+    def is_of_scan(self) -> bool:
+        return isinstance(self.source, CodedSource)
+
     def row_weights(self) -> NDArray[np.float64]:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
@@ -56,7 +62,13 @@ class Dataset:
 
     def in_memory(self) -> "Dataset":
         """Returns the rows with their own values in every column. Those of a scan should first be made few."""
-        return replace(self, source=exact_rows(self.source))
+        return replace(self, source=exact_rows(self.source)) if self.is_of_scan else self
+
+    def sample_of_scan(self) -> "Dataset":
+        """Returns the rows; or of a scan, as many as can be held, from all its parts and with their own values."""
+        if not self.is_of_scan:
+            return self
+        return self.take(spread_rows(self.n_rows, rows_to_hold(self.source.n_columns))).in_memory()
 
     def copies(self) -> NDArray[np.intp] | None:
         """Returns a number for each row, which it shares with its copies; None if there are none."""

@@ -54,8 +54,8 @@ def _take_lanes(codings: list[Coding], by_column: list[NDArray[Any]]) -> list[tu
     """Returns lanes with their codes. Neighbours are bundled, since the columns of a one-hot code are neighbours."""
     lanes: list[tuple[Lane, NDArray[Any]]] = []
     open_bundle = None  # its place in `lanes`
-    for position, coding in enumerate(codings):
-        lane, codes = Lane((position,), _n_bins(coding)), by_column.pop(0)
+    for coding in codings:
+        lane, codes = Lane((coding.column,), _n_bins(coding)), by_column.pop(0)
         if lane.n_codes > _MOST_BUNDLED_BINS or len(codes) < 2 * _ROWS_A_CODE:
             lanes.append((lane, codes))
         elif open_bundle is not None and (bundle := _joined(*lanes[open_bundle], lane, codes)):

@@ -92,20 +92,25 @@ def _codes_of(column: NDArray[np.float64], max_bins: int, *, repeats: bool) -> S
     return Sketch(_NONE, _NONE, values[places], counts[places].astype(np.float64))
 
 
-def sketch_columns(source: Source, max_bins: int, partition: int, n_partitions: int) -> list[Sketch]:
-    n_rows, sample = source.n_rows, source
+def sketch_columns(
+    source: Source, max_bins: int, partition: int, n_partitions: int, team: Team | None = None
+) -> list[Sketch]:
+    """Return the sketch of each column in one partition."""
+    n_rows, sample, team = source.n_rows, source, team or Team(1)
     size = max(_SAMPLE_ROWS // n_partitions, _SAMPLE_ROWS_A_BIN * max_bins)
     if size < n_rows:
         sample = source.take(np.sort(np.random.default_rng(partition).choice(n_rows, size, replace=False)))
     columns = np.arange(source.n_columns, dtype=np.int32)
-    repeats = may_repeat(Table(source), columns, Team(1)) | (n_rows <= _SAMPLE_ROWS)
-    sketches = []
-    for c, distinct in enumerate(encode.distinct_values(Table(source), columns, min(max_bins, n_rows), Team(1))):
-        sketch = _counted(sample.column(c), n_rows)
+    repeats = may_repeat(Table(source), columns, team) | (n_rows <= _SAMPLE_ROWS)
+    few_values = encode.distinct_values(Table(source), columns, min(max_bins, n_rows), team)
+
+    def sketch_of(c: int, _: Team) -> Sketch:
+        sketch, distinct = _counted(sample.column(c), n_rows), few_values[c]
         if distinct is not None:  # a value that the sample missed still gets its bin
             sketch = merge_sketches([sketch, _counted(distinct, 1)])
         elif len(sketch.values) <= max_bins or sketch.counts.sum() < n_rows / 8:  # the sample says too little
             sketch = _counted(source.column(c), n_rows)
         codes = _codes_of(source.column(c), max_bins, repeats=repeats[c])
-        sketches.append(merge_sketches([sketch, codes]).thinned(max_bins))
-    return sketches
+        return sketch._replace(codes=codes.codes, code_counts=codes.code_counts).thinned(max_bins)
+
+    return team.map(sketch_of, source.n_columns)

@@ -94,6 +94,7 @@ def assert_same_model(found, expected):
         (HistGradientBoostingRegressor(max_iter=8, early_stopping=True, subsample=0.7), {"groups": "shop"}),
         (HistGradientBoostingRegressor(max_iter=8, early_stopping=True, scoring="r2"), {"times": "day"}),
         (HistGradientBoostingRegressor(max_iter=8, categorical_features=["shop"], offset_feature="age"), {}),
+        (HistGradientBoostingRegressor(max_iter=8, derived_features="calendar"), {}),
         (DecisionTreeClassifier(max_bins=255, pruning="reduced_error"), {"sample_weight": "weight"}),
         (DecisionTreeRegressor(max_bins=300, max_depth=6, pruning="cv", cv=3), {"groups": "shop"}),
         (RandomForestClassifier(4, max_bins=255, max_depth=6), {}),
@@ -153,6 +154,26 @@ def test_the_values_themselves_reach_the_leaves_that_their_bins_did(model, tmp_p
     assert model.score(fresh, fresh["y"]) > in_memory.score(fresh, fresh["y"]) - 0.05
 
 
+@pytest.mark.parametrize(
+    "model", [HistGradientBoostingRegressor(max_iter=40, derived_features="pairs"), fasttree.AutoBoostingRegressor()]
+)
+def test_derived_columns_come_from_the_values_and_not_from_their_bins(model, tmp_path):
+    rng = np.random.default_rng(0)
+    before = rng.uniform(0, 1000, N)
+    after = before + rng.normal(size=N)  # the two are nearly always in the same bin
+    table = pa.table({"before": before, "after": after, "y": np.sign(after - before) + rng.normal(0, 0.1, N)})
+    scan = scan_table(as_parts(table, tmp_path / "parts"))
+    assert clone(model).fit(scan, "y").score(scan, "y") > 0.95
+
+
+def test_the_order_of_an_ordered_type_is_kept():
+    sizes = ["small", "medium", "large", "huge"]
+    frame = pl.DataFrame({"size": pl.Series(sizes[::-1] * 200, dtype=pl.Enum(sizes)), "y": [3, 2, 1, 0] * 200})
+    model = DecisionTreeRegressor(max_bins=9, ordered_features="from_dtype")
+    expected = clone(model).fit(frame.drop("y"), frame["y"])
+    assert_same_model(model.fit(frame.lazy(), "y"), expected)
+
+
 def test_a_repeated_code_keeps_its_own_bin(tmp_path):
     x = np.random.default_rng(0).normal(size=N)
     x[::100] = -999
@@ -192,7 +213,7 @@ def test_several_targets_and_held_out_rows_are_named_too(tmp_path):
         (DecisionTreeClassifier(), "Set max_bins=255"),
         (RandomForestClassifier(), "Set max_bins=255"),
         (fasttree.C45Classifier(), "C45Classifier needs the values.*max_bins"),
-        (HistGradientBoostingClassifier(derived_features="pairs"), "derived_features='pairs' needs.*max_bins"),
+        (DecisionTreeClassifier(max_bins=9, derived_features="pairs"), "derived_features='pairs' needs.*max_bins"),
         (DecisionTreeClassifier(max_bins=9, splitter="lookahead", max_depth=2), "splitter='lookahead' needs"),
         (DecisionTreeClassifier(max_bins=9, pruning="cv", cv=KFold()), "cv=.* needs"),
     ],
@@ -224,7 +245,7 @@ def test_bad_input_is_named(tmp_path):
 def test_a_file_that_changes_between_readings_is_an_error(as_scan, tmp_path, monkeypatch):
     from fasttree.learn import coded_scan
 
-    path, table, encode = tmp_path / "rows.parquet", measurements(), coded_scan._encode
+    path, table, encode = tmp_path / "rows.parquet", measurements(), coded_scan.encode_columns
     pq.write_table(table, path)
     os.utime(path, (0, 0))
 
@@ -232,7 +253,7 @@ def test_a_file_that_changes_between_readings_is_an_error(as_scan, tmp_path, mon
         pq.write_table(table[::-1], path)
         return encode(*arguments)
 
-    monkeypatch.setattr(coded_scan, "_encode", rewrite_and_encode)
+    monkeypatch.setattr(coded_scan, "encode_columns", rewrite_and_encode)
     with pytest.raises(ValueError, match="has changed since it was scanned"):
         HistGradientBoostingRegressor().fit(as_scan(path), "y")
 

@@ -178,7 +178,7 @@ def learn_auto_boosting(
     """Returns the model. Of `goal`, only the loss, the constraints and the offset count."""
     loss, target = goal.loss, TargetSummary.of(dataset)
     n_scores = dataset.n_classes if dataset.n_classes > 2 else 1
-    searched = _sample(dataset, min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // n_scores), seed)
+    searched = _sample(dataset, min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // n_scores), seed).sample_of_scan()
     pace = math.sqrt(math.sqrt(max(searched.n_rows * n_scores / _FULL_SIZE, 1)))
     goal = replace(
         goal,

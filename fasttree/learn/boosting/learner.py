@@ -46,7 +46,9 @@ def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.ui
     """Returns the dataset's schema, with the derived columns that the settings ask for as these rows choose them."""
     if not settings.derive:
         return dataset.schema
-    return derived_schema(_part(dataset, rows), settings.derive, free_columns(dataset.schema, settings), team)
+    return derived_schema(
+        _part(dataset, rows).sample_of_scan(), settings.derive, free_columns(dataset.schema, settings), team
+    )
 
 
 def _histories(

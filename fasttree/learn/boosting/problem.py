@@ -15,7 +15,7 @@ from fasttree.learn.boosting.rows import ScoredRows, best_start, starting_scores
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import LocalStages, RowSplit
 from fasttree.learn.boosting.target import TargetSummary
-from fasttree.learn.coded_scan import CodedSource, exact_columns
+from fasttree.learn.coded_scan import CodedSource, exact_columns, with_derived_codes
 from fasttree.learn.dataset import Dataset
 from fasttree.model.combination import Combination
 from fasttree.model.model import Model, read_offsets
@@ -35,16 +35,15 @@ class BoostingProblem:
     @classmethod
     def of(cls, dataset: Dataset, schema: Schema, settings: BoostingSettings, team: Team) -> "BoostingProblem":
         """Bins a dataset's columns, and those that `schema` derives from them."""
-        dataset = replace(dataset, schema=schema, source=with_derived_columns(schema, dataset.source))
         source, offsets = dataset.source, None
         if settings.offset is not None:
             offsets = read_offsets(exact_columns(source, [settings.offset]), settings.offset, schema)
-        if (
-            isinstance(source, CodedSource)
-            and source.picked is None
-            and source.coded.guard_levels == settings.guard_levels
-        ):
-            return cls(table_of_scan(source.coded), schema, dataset.y, dataset.classes, dataset.weights, offsets)
+        if isinstance(source, CodedSource):
+            source = with_derived_codes(source, schema, team)
+            schema = source.coded.schema
+            if source.picked is None and source.coded.binning.guard_levels == settings.guard_levels:
+                return cls(table_of_scan(source.coded), schema, dataset.y, dataset.classes, dataset.weights, offsets)
+        dataset = replace(dataset, schema=schema, source=with_derived_columns(schema, source))
         columns = bin_columns(dataset, settings.max_bins, settings.min_leaf_rows, settings.guard_levels, team)
         return cls(make_table(columns, team), columns.schema, dataset.y, dataset.classes, dataset.weights, offsets)
 
