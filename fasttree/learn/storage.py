@@ -110,8 +110,8 @@ def binned_codings(
 ) -> list[Coding]:
     """Returns the coding of every column, in order: its levels, its values if they are few, or else bins."""
     given = given_bins(table.source)
-    numeric = np.flatnonzero([column.kind != "category" for column in schema.columns])
-    numeric = np.setdiff1d(numeric, [coding.column for coding in given]).astype(np.int32)
+    is_numeric = [column.kind != "category" for column in schema.columns]
+    numeric = np.setdiff1d(np.flatnonzero(is_numeric), [coding.column for coding in given]).astype(np.int32)
     few = _code_few_values(table, numeric, min(max_bins, table.n_rows), team)
     many = np.setdiff1d(numeric, [coding.column for coding in few]).astype(np.int32)
     uppers = binned_uppers(table, many, max_bins, leaf_rows, team)
