@@ -126,14 +126,10 @@ def scan_table(
     ----------
     path : str or path
         A file, a folder or pattern of Parquet parts, or "-" for standard input.
-    categorical, missing, not_missing : str or list of str, default=()
-        As for `read_table`.
-    separator, decimal, date_order, encoding, sheet : str, default=None
-        As for `read_table`.
-    header_line, max_unpacked_mb : int, default=None
-        As for `read_table`.
-    skip_lines : int or list of int, default=None
-        As for `read_table`.
+    categorical, missing, not_missing, separator, decimal, date_order, encoding : optional
+        How cells are read, as for `read_table`.
+    header_line, skip_lines, sheet, max_unpacked_mb : optional
+        Which are read, as for `read_table`.
 
     Returns
     -------

@@ -168,7 +168,7 @@ def encode_columns(
         for rows, batch in column_batches(scan, schema, positions):
             table = Table(batch)
             encode_into(table, in_batch, [column[rows] for column in codes], team, rows.start)
-            found |= table.facts()
+            found |= table.contents()
             if len(infinite := np.flatnonzero(found & HAS_INFINITY)):
                 row = rows.start + int(np.isinf(batch.column(infinite[0])).argmax())
                 raise infinity_error(schema.names[positions[infinite[0]]], row if kept is None else kept[row])

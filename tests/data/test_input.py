@@ -224,7 +224,7 @@ GOOD = pd.DataFrame({"age": [1.0, 2, 3], "town": list("abc")})
         ([1, 2, 3], [0, 1, 1], None, "Reshape"),
         ([[1, 2], [3]], [0, 1], None, "differ in length"),
         (GOOD[:0], [], None, "0 sample"),
-        (pl.LazyFrame({"a": [1]}), [0], None, "lazy"),
+        (pl.LazyFrame({"a": [1]}), [0], None, "Set max_bins=255"),
         (np.broadcast_to(np.float32(0), (2**31, 1)), [0], None, "limits are 2,147,483,647 rows"),
         (np.zeros((20_000, 1)), np.arange(20_000), None, "20,000 different values.*regressor"),
     ],
