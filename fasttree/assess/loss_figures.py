@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from fasttree.assess.metrics import Figures, Predictions, Scorer, summary
 from fasttree.assess.scored_rows import LabelledRows
+from fasttree.data.encoding import follow_schema
 from fasttree.kernels.boost.losses import LOSSES, Loss, log_loss, weighted_quantile
 from fasttree.model.fitted import FittedModel
+from fasttree.model.model import read_offsets
 
 _MOST_GROUPS, _LEAST_GROUP_ROWS = 20, 10
 
@@ -35,8 +37,9 @@ def _best_constant(
     if not model.combination.sums:
         return np.full(len(rows), np.mean([tree.value[0, 0] for tree in model.trees]))
     raw = np.tile(model.combination.start, (len(rows), 1))
-    if (offsets := model.offsets(model.encode(rows.table))) is not None:
-        raw += offsets[:, None]
+    if (position := model.combination.offset) is not None:
+        source = follow_schema(model.schema.inputs, rows.table, fitted.name, only=[position])
+        raw += read_offsets(source, position, model.schema)[:, None]
     if not model.classes:
         return model.linked(raw)[:, 0]
     probabilities = np.zeros((len(scorer.classes), len(rows)))

@@ -1,5 +1,6 @@
 """How often the ranges of `predict_interval` hold the truth, and how wide they are."""
 
+from dataclasses import replace
 from typing import Any
 
 from fasttree.assess.metrics import Figures, Predictions, summary
@@ -21,7 +22,7 @@ class RangeFigures:
         model = fitted.model
         if model.intervals is None or model.intervals.n_rows < _LEAST_ROWS:
             return
-        lower, upper = model.intervals.around(found.predicted, model.encode(rows.table), COVERAGE, fitted.n_jobs).T
+        lower, upper = replace(fitted, on_unknown="route").predict_interval(rows.table, COVERAGE).T
         is_inside = (lower <= found.actual) & (found.actual <= upper)
         self._by_split.append({"coverage": found.mean(is_inside), "width": found.mean(upper - lower)})
 

@@ -198,6 +198,11 @@ def _from_scan(scan: Scan) -> InputTable:
     return InputTable(scan.num_rows, len(names), names, lambda c, name: from_arrow(name, scan[names[c]]), scan=scan)
 
 
+def scan_of(X: Any) -> Scan | None:
+    """Return the scan that X is or stands for, or None if it is in memory."""
+    return X.scan if isinstance(X, InputTable) else as_scan(X)
+
+
 def batches_of(scan: Scan, readable_names: Sequence[str]) -> Iterator[tuple[slice, InputTable]]:
     """Yield each batch's place in the scan, and the batch. It has all the columns, but only these can be read."""
     names, start = scan.column_names, 0
@@ -216,7 +221,7 @@ def with_named_columns(X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
 
     `y` may be a list of names. The `others` are such as the weights.
     """
-    scan = X.scan if isinstance(X, InputTable) else as_scan(X)
+    scan = scan_of(X)
     if scan is None:
         return X, y, *others
     names = [given for given in (y, *others) if isinstance(given, str)]

@@ -18,6 +18,7 @@ from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
 from fasttree.estimators.teachers import make_teacher
 from fasttree.export.tree_view import TreeView
 from fasttree.learn import holdout
+from fasttree.learn.coded_scan import given_bins
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.training_rows import training_summary
 from fasttree.learn.tree.learner import Pruning, learn_tree
@@ -137,7 +138,8 @@ class SingleTree(Steerable):
         )
         if self.merge_leaves and not whole_path:
             model = with_merged_leaves(model)
-        model = with_short_thresholds(model, whole.source)
+        if not given_bins(whole.source):  # bins do not tell how far a threshold may move
+            model = with_short_thresholds(model, whole.source)
         attributes = self._learned_attributes(model, whole)
         if found is not None:
             attributes |= {"ccp_alpha_": found.alpha, "cv_results_": found.as_table()}

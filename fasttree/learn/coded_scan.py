@@ -16,12 +16,13 @@ from fasttree.data.columns import infinity_error
 from fasttree.data.encoding import follow_schema
 from fasttree.data.scan import Scan
 from fasttree.data.schema import Schema
-from fasttree.data.tables import as_table, batches_of
+from fasttree.data.tables import as_table, batches_of, scan_of
 from fasttree.kernels.base.constants import HAS_FRACTIONS, HAS_GAPS, HAS_INFINITY
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.encode import code_size, encode_into
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
+from fasttree.learn.bins import spread_rows
 from fasttree.learn.codings import Coding, level_codings
 from fasttree.learn.column_summaries import (
     ColumnSummary,
@@ -117,6 +118,12 @@ def exact_rows(source: Source) -> Source:
     if not isinstance(source, CodedSource):
         return source
     return follow_schema(source.coded.schema, source.coded.scan.collect(source.picked))
+
+
+def held_sample(X: Any) -> Any:
+    """Returns X; or of a scan, as many rows as can be held, from all its parts."""
+    scan = scan_of(X)
+    return X if scan is None else scan.collect(spread_rows(scan.num_rows, scan.batch_rows))
 
 
 def _merged_as_they_come(by_batch: Iterable[list[Part]], merge: Callable[[Sequence[Part]], Part]) -> list[Part]:

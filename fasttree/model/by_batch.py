@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.matching import find_columns
-from fasttree.data.scan import as_scan
-from fasttree.data.tables import InputTable, as_table, batches_of
+from fasttree.data.tables import as_table, batches_of, scan_of
 from fasttree.model.model import Model
 
 
@@ -19,7 +18,7 @@ def by_batch(
 
     It may read the model's `inputs` at these positions, which by default are those that some split tests.
     """
-    scan = X.scan if isinstance(X, InputTable) else as_scan(X)
+    scan = scan_of(X)
     if scan is None or scan.num_rows == 0:
         return of_rows(X)
     names, positions = scan.column_names, find_columns(model.schema, as_table(scan), owner)

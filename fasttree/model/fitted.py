@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree.data.matching import as_rows
 from fasttree.kernels.table.source import Source
+from fasttree.model.by_batch import by_batch
 from fasttree.model.kinds import KINDS, Kind
 from fasttree.model.model import Model
 from fasttree.model.unknown import refuse_unknowns
@@ -56,8 +57,13 @@ class FittedModel:
                 f"This {self.name} has no ranges. They come from AutoBoostingRegressor and AutoTreeRegressor, and do "
                 "not survive an edit of the tree."
             )
-        source = self.encode(X)
-        return self.model.intervals.around(self.model.predict(source, self.n_jobs), source, coverage, self.n_jobs)
+        intervals = self.model.intervals
+
+        def of_rows(rows: Any) -> NDArray[np.float64]:
+            source = self.encode(rows)
+            return intervals.around(self.model.predict(source, self.n_jobs), source, coverage, self.n_jobs)
+
+        return by_batch(self.model, X, self.name, of_rows)
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """Return each row's leaf: (rows,) for a single tree, and (rows, trees) for an ensemble."""

@@ -12,6 +12,7 @@ from fasttree.export.tables.node_figures import class_of_interest
 from fasttree.export.tables.stretches import Stretch, stretches_of
 from fasttree.export.text.wording import LevelNames, Names, Wording
 from fasttree.kernels.table.source import Source
+from fasttree.learn.coded_scan import held_sample
 from fasttree.model.fitted import FittedModel, as_fitted
 from fasttree.model.model import Model
 from fasttree.reference import documented
@@ -72,7 +73,7 @@ class Effects:
 
     def __init__(self, fitted: FittedModel, X: Any) -> None:
         model, self._n_jobs = fitted.model, fitted.n_jobs
-        self._source = model.encode(X, fitted.name, fitted.n_jobs)
+        self._source = model.encode(held_sample(X), fitted.name, fitted.n_jobs)
         if self._source.n_rows == 0:
             raise ValueError("X has no rows, and effects are averages over rows.")
         model.offsets(self._source)  # refuses a gap, by its row in X
