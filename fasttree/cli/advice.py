@@ -29,7 +29,7 @@ def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namesp
     if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
         advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
         console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
-    if estimator.kind.family == "boosting" and estimator.do_early_stopping_ and estimator.n_iter_ == estimator.max_iter:
+    if getattr(estimator, "do_early_stopping_", False) and estimator.n_iter_ == estimator.max_iter:
         console.note(
             f"Boosting reached {estimator.max_iter:,} stages before it stopped early. More --trees may score better."
         )

@@ -104,17 +104,32 @@ def model_summary(estimator: Any, n_rows: int, path: str | None) -> dict[str, An
     """Return the model's size and importances, as --json lists them."""
     fitted, shares = estimator.fitted_model(), estimator.feature_importances_
     model, pruning, is_boosted = fitted.model, fitted.parameters.get("pruning"), fitted.kind.family == "boosting"
-    sets_aside = is_boosted or pruning in ON_HELD_OUT_ROWS
+    stops_early = getattr(estimator, "do_early_stopping_", False)
+    sets_aside = stops_early or pruning in ON_HELD_OUT_ROWS
     return {
         "trees": len(model.trees),
         "leaves": sum(tree.n_leaves for tree in model.trees),
         "depth": max(tree.max_depth for tree in model.trees),
         "pruning": pruning,
         "stages": estimator.n_iter_ if is_boosted else None,
+        "chosen": getattr(estimator, "chosen_", None) if is_boosted else None,
         "rows_set_aside": n_rows - round(float(model.trees[0].rows[0])) if sets_aside else 0,
         "importances": {model.schema.names[c]: float(shares[c]) for c in np.argsort(-shares, kind="stable")},
         "file": path,
     }
+
+
+def _chosen_boosting(chosen: dict[str, Any], say: Phrasebook) -> str:
+    """Return the line that says what AutoBoosting chose."""
+    if chosen["members"][0]["max_leaf_nodes"] == 1:
+        return say("chose_constant")
+    members = [
+        say(f"member_{member['splitter']}", stages=member["max_iter"], leaves=member["max_leaf_nodes"])
+        for member in chosen["members"]
+    ]
+    n_derived = len(chosen["derived_features"])
+    derived = say("with_derived", n=n_derived) if n_derived else ""
+    return say("chose_boosting", members=say("comma").join(members), derived=derived, n=chosen["held_out_rows"])
 
 
 def describe_model(
@@ -128,9 +143,10 @@ def describe_model(
         leading = islice(summary["importances"].items(), _MOST_IMPORTANCES)
         shares = [[model.display.columns.get(name, name), f"{share:.1%}"] for name, share in leading]
         title = say("fitted_trees", trees=say("trees", n=f"{summary['trees']:,}"), **about)
-        if summary["stages"] and estimator.do_early_stopping_ and summary["stages"] < estimator.max_iter:
+        if getattr(estimator, "do_early_stopping_", False) and summary["stages"] < estimator.max_iter:
             title += say("stopped_early", n=summary["stages"])
-        return [title, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
+        chosen = [_chosen_boosting(summary["chosen"], say)] if summary["chosen"] else []
+        return [title, *chosen, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
     pruning = "ccp" if estimator.ccp_alpha else (summary["pruning"] or "none").removesuffix("_1se")
     pruned = say("sized_by_cv" if method == "lookahead" else f"pruned_{pruning}")
     lines = [say("fitted_tree", leaves=say("leaves", n=f"{summary['leaves']:,}"), pruned=pruned, **about)]

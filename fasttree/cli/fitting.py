@@ -54,6 +54,16 @@ def algorithm_of(arguments: Namespace) -> str:
     return arguments.algorithm or ("cart" if is_told_how else "auto")
 
 
+def tunes_itself(arguments: Namespace) -> bool:
+    """Tell whether boosting is asked for with no flag that says how to grow, so that it is AutoBoosting."""
+    what_to_learn = {
+        *parameter_names(fasttree.AutoBoostingClassifier),
+        *parameter_names(fasttree.AutoBoostingRegressor),
+    }
+    how_to_grow = {*_PARAMETER_FLAGS, "validation", "scheduler"} - what_to_learn
+    return arguments.algorithm == "boosting" and all(getattr(arguments, name) is None for name in how_to_grow)
+
+
 def task_of(arguments: Namespace) -> str:
     """Return --task, or for "auto" the task that other flags imply, if they do."""
     if arguments.task == "regression":
@@ -73,7 +83,8 @@ def given_parameters(arguments: Namespace, table: TrainingTable) -> tuple[type, 
             f"--algorithm {arguments.algorithm} predicts classes, and {table.target!r} looks like a quantity. Use cart "
             "or a forest, or give --task classification."
         )
-    kind = getattr(fasttree, _FAMILIES[arguments.algorithm] + ("Classifier" if table.classifies else "Regressor"))
+    family = "AutoBoosting" if tunes_itself(arguments) else _FAMILIES[arguments.algorithm]
+    kind = getattr(fasttree, family + ("Classifier" if table.classifies else "Regressor"))
     if table.classifies and arguments.algorithm == "boosting":
         refuse_given(arguments, ["quantile"], "is for regression")
     known = set(parameter_names(kind))
@@ -116,7 +127,6 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
         refuse_given(arguments, ["validation", "validation_fraction"], "cannot be used with --no-early-stopping")
     if arguments.validation is not None or "validation_fraction" in given:
         given["early_stopping"] = True
-    defaults = default_boosting(table.cells.num_rows, given.get("early_stopping"))
     if "n_estimators" in given:
         given["max_iter"] = given.pop("n_estimators")
     for name, loss in ("power", "tweedie"), ("delta", "huber"):
@@ -126,7 +136,9 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
         given.setdefault("loss", "quantile")
     if ("quantile" in given) != (given.get("loss") == "quantile"):
         raise UsageError("--loss quantile and --quantile X go together.")
-    return defaults | given
+    if tunes_itself(arguments):
+        return given
+    return default_boosting(table.cells.num_rows, given.get("early_stopping")) | given
 
 
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:

@@ -308,7 +308,7 @@ def _add_train(parser: _Parser) -> None:
     add("--max-samples", type=_AMOUNT, metavar="N", help="rows drawn for each tree of a forest")
 
     add = parser.add_argument_group(
-        "boosting, which stops early on a tenth of the rows, or on --validation"
+        "boosting, which tunes itself; if told how to grow, it stops early on a tenth of the rows, or on --validation"
     ).add_argument
     losses = ("log-loss", "squared-error", "absolute-error", "huber", "poisson", "tweedie", "gamma", "quantile")
     add("--loss", type=_dashed, choices=losses, metavar="NAME", help=", ".join(losses))

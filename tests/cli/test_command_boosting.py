@@ -19,7 +19,10 @@ TRAIN = f"train {COLUMNS},loss --target risk --model m"
 @pytest.mark.parametrize(
     ("flags", "parameters"),
     [
-        ("--target risk", {"early_stopping": True, "max_iter": 1000, "min_samples_leaf": 10, "loss": "log_loss"}),
+        (
+            "--target risk --max-depth 9",
+            {"early_stopping": True, "max_iter": 1000, "min_samples_leaf": 10, "loss": "log_loss"},
+        ),
         ("--target risk --no-early-stopping", {"early_stopping": False, "max_iter": 100}),
         ("--target risk --trees 7 --learning-rate 0.5", {"max_iter": 7, "learning_rate": 0.5}),
         ("--target loss --quantile 0.9 --max-iter 5", {"loss": "quantile", "quantile": 0.9, "max_iter": 5}),
@@ -36,9 +39,21 @@ def test_flags_reach_the_estimator(cli, flags, parameters):
     assert {name: fasttree.load("m").get_params()[name] for name in parameters} == parameters
 
 
+def test_with_no_flag_that_says_how_to_grow_it_tunes_itself(cli):
+    printed = cli.ok(f"{TRAIN} --no-score --cost bad:good=3")
+    model, frame = fasttree.load("m"), frame_of("loans.csv")
+    twin = fasttree.AutoBoostingClassifier(**model.get_params()).fit(frame[model.feature_names_in_], frame["risk"])
+    assert type(model) is fasttree.AutoBoostingClassifier
+    np.testing.assert_allclose(model.predict_proba(frame), twin.predict_proba(frame))
+    assert f"Chosen on 200 held-out rows: {model.chosen_['members'][0]['max_iter']} stages of" in printed
+    assert "fitted on all rows" in printed
+    facts = cli.json(f"train {COLUMNS} --target owner --loss poisson --holdout 0.3 --model m")
+    assert facts["model"]["chosen"] == fasttree.load("m").chosen_
+
+
 def test_the_score_is_that_of_copies_that_stop_early(cli):
     write_loans("loans.csv", noise=0.5)
-    facts = cli.json(f"{TRAIN} --folds 3 --repeats 1 --report r.html")
+    facts = cli.json(f"{TRAIN} --trees 1000 --folds 3 --repeats 1 --report r.html")
     model, frame = fasttree.load("m"), frame_of("loans.csv")
     rows = LabelledRows.of(frame[model.feature_names_in_], frame["risk"], None, classifies=True)
     folds = rows.units.folds(3, seed=0)
@@ -47,11 +62,11 @@ def test_the_score_is_that_of_copies_that_stop_early(cli):
     )
     assert facts["score"]["model"]["auc"] == pytest.approx(areas.mean())
     assert (facts["model"]["rows_set_aside"], facts["model"]["stages"]) == (20, model.n_iter_)
-    assert f"stopped early after {model.n_iter_} stages" in cli.ok(f"{TRAIN} --no-score")
+    assert f"stopped early after {model.n_iter_} stages" in cli.ok(f"{TRAIN} --trees 1000 --no-score")
     assert "A gradient-boosted model of" in Path("r.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("flags", ["--split-by-time date", "--validation more.csv"])
+@pytest.mark.parametrize("flags", ["--split-by-time date --trees 1000", "--validation more.csv"])
 def test_it_stops_by_the_latest_rows_or_by_a_file(cli, flags):
     write_loans("loans.csv", noise=0.5)
     write_loans("more.csv", seed=1, noise=0.5)

@@ -7,7 +7,7 @@ import fasttree
 from fasttree.assess.default_settings import default_boosting, default_pruning, readable_leaves
 
 
-@pytest.mark.parametrize("algorithm", ["cart", "boosting"])
+@pytest.mark.parametrize("algorithm", ["cart", "boosting --learning-rate 0.1"])
 def test_the_default_settings_give_the_commands_model(algorithm, cli):
     write_loans("loans.csv", noise=0.5)
     cli.ok(f"train loans.csv --target risk --algorithm {algorithm} --no-score --model m")

@@ -7,6 +7,7 @@
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -62,7 +63,9 @@ _MOST_STAGES = 650
 _FULL_SIZE = 15_000  # rows times raw scores. A larger search takes longer steps, and fewer.
 _FEWEST_FINAL_STAGES = 200  # fewer are cheap to take in smaller steps
 _MORE_STAGES = 1.15  # for all the rows than for a fold's
-_MOST_BLENDED_SCORES = 1_000_000
+_MORE_STAGES_IN_TIME = 1.5  # the latest rows may bring something new, of which no fold could learn
+_MOST_MEMBERS = 3
+_MOST_BLENDED_SCORES = 500_000  # rows times raw scores. On a larger table only the best setting is fitted.
 _GAIN_BY_CHANCE = 4  # in mean losses of one row
 _SEARCH_SHARE = 0.7  # of the progress bar
 
@@ -72,6 +75,18 @@ class AutoBoosted(NamedTuple):
     chosen: dict[str, Any]
     held_out: Dataset  # the rows that the choice was made on,
     predictions: NDArray[np.float64]  # and what the chosen blend gave them while they were held out
+
+
+class _Choice(NamedTuple):
+    problem: BoostingProblem  # the searched rows, binned
+    members: list[BoostingSettings]
+    shares: list[float]  # of each member, in the raw score
+    held_out: Dataset
+    held_out_raw: NDArray[np.float64]
+
+
+def _n_scores(dataset: Dataset) -> int:
+    return dataset.n_classes if dataset.n_classes > 2 else 1
 
 
 def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
@@ -135,7 +150,7 @@ def _beats_the_constant(blend: Blend, trial: Trial, n_held_out: int) -> bool:
     return gain > _GAIN_BY_CHANCE * (abs(constant_loss) if size is None else size)
 
 
-def _final_settings(trial: Trial, growth: float) -> BoostingSettings:
+def _final_settings(trial: Trial, growth: float, more_stages: float) -> BoostingSettings:
     """Returns a trial's settings for a table that has `growth` times the rows of the search."""
     if trial.best_n_stages == 0:
         return _constant(trial.settings)
@@ -143,7 +158,7 @@ def _final_settings(trial: Trial, growth: float) -> BoostingSettings:
     return replace(
         trial.settings,
         learning_rate=min(trial.settings.learning_rate * math.sqrt(math.sqrt(growth)) / stretch, 0.5),
-        max_stages=round(trial.best_n_stages * _MORE_STAGES * stretch),
+        max_stages=round(trial.best_n_stages * more_stages * stretch),
     )
 
 
@@ -172,61 +187,81 @@ def _described(settings: BoostingSettings, share: float) -> dict[str, Any]:
     }
 
 
-def learn_auto_boosting(
-    dataset: Dataset, goal: BoostingSettings, seed: int, team: Team, verbose: int = 0
-) -> AutoBoosted:
-    """Returns the model. Of `goal`, only the loss, the constraints and the offset count."""
-    loss, target = goal.loss, TargetSummary.of(dataset)
-    n_scores = dataset.n_classes if dataset.n_classes > 2 else 1
-    searched = _sample(dataset, min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // n_scores), seed).sample_of_scan()
+def _scaled_to(goal: BoostingSettings, searched: Dataset, target: TargetSummary) -> BoostingSettings:
+    """Returns the settings that all shapes share. Its `learning_rate` and `l2` are factors on those of a shape."""
+    n_scores = _n_scores(searched)
     pace = math.sqrt(math.sqrt(max(searched.n_rows * n_scores / _FULL_SIZE, 1)))
-    goal = replace(
+    return replace(
         goal,
         learning_rate=pace,
         max_stages=round(_MOST_STAGES / (pace * math.sqrt(pace))),
-        l2=target.usual_weight() * loss.hessian_unit(target),
+        l2=target.usual_weight() * goal.loss.hessian_unit(target),
         max_bins=min(max(searched.n_rows // (_ROWS_A_BIN * n_scores), _FEWEST_BINS), 255),
         vector_leaves=True,
     )
+
+
+def _choose(
+    searched: Dataset, n_rows: int, goal: BoostingSettings, seed: int, team: Team, show: Callable[[float], float]
+) -> _Choice:
+    """Races the shapes on the searched rows, and returns the best blend's settings for a table of `n_rows`."""
+    folds = _folds(searched, seed)
+    schema = _widest_schema(searched.take(folds[0].train), goal, seed, team)
+    problem = BoostingProblem.of(searched, schema, goal, team)
+    splits = [RowSplit.of(fold) for fold in folds]
+    candidates = [_settings_of(shape, goal, schema, shape is SHAPES[0]) for shape in SHAPES]
+    trials = [Trial(problem, settings, splits, seed, team) for settings in candidates]
+    constant_raw = trials[0].best_raw
+    race(trials, team, lambda n_stages: show(_SEARCH_SHARE * n_stages / goal.max_stages))
+
+    held_out = searched.take(np.concatenate([fold.test for fold in folds]))
+    exponent = problem.target.error_exponent(goal.loss)
+    scored = ScoredRows(np.empty(constant_raw.shape), held_out.y, held_out.weights, goal.loss, exponent, team.size)
+    n_picks = _MOST_MEMBERS if n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES else 1
+    blend = best_blend(trials, scored, n_picks, team)
+    if not _beats_the_constant(blend, trials[0], held_out.n_rows):
+        return _Choice(problem, [_constant(candidates[0])], [1.0], held_out, constant_raw)
+
+    picked = np.flatnonzero(blend.shares).tolist()
+    more_stages = _MORE_STAGES if searched.times is None else _MORE_STAGES_IN_TIME
+    members = [_final_settings(trials[place], n_rows / searched.n_rows, more_stages) for place in picked]
+    return _Choice(problem, members, blend.shares[picked].tolist(), held_out, blend.raw)
+
+
+def _without_unused(schema: Schema, members: list[BoostingSettings]) -> Schema:
+    """Returns the schema without the derived columns that no member may use, which are its last."""
+    n_unused = min(len(member.unused_columns) for member in members)
+    return with_derivations(schema.inputs, schema.derived[: len(schema.derived) - n_unused])
+
+
+def _blended_model(
+    problem: BoostingProblem, choice: _Choice, seed: int, team: Team, show: Callable[[float], float]
+) -> Model:
+    """Boosts each member on all the rows, and returns the model that is the mean of their raw scores."""
+    models, runs = zip(*(problem.begin(member, RowSplit(), seed, team) for member in choice.members), strict=True)
+    counts = [member.max_stages for member in choice.members]
+    share_a_stage = (1 - show(0)) / sum(counts)
+    add_stages(runs, counts, team, lambda: show(share_a_stage))
+    trees = _blended_trees([run.trees(0, len(run.grown)) for run in runs], choice.shares)
+    return without_unread_derived(replace(models[0], trees=trees))
+
+
+def learn_auto_boosting(
+    dataset: Dataset, goal: BoostingSettings, seed: int, team: Team, verbose: int = 0
+) -> AutoBoosted:
+    """Returns the model, and how it was chosen. Of `goal`, only the loss, the constraints and the offset count."""
+    most_rows = min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // _n_scores(dataset))
+    searched = _sample(dataset, most_rows, seed).sample_of_scan()
+    goal = _scaled_to(goal, searched, TargetSummary.of(dataset))
     with share_bar(verbose) as show:
-        folds = _folds(searched, seed)
-        schema = _widest_schema(searched.take(folds[0].train), goal, seed, team)
-        problem = BoostingProblem.of(searched, schema, goal, team)
-        splits = [RowSplit.of(fold) for fold in folds]
-        candidates = [_settings_of(shape, goal, schema, shape is SHAPES[0]) for shape in SHAPES]
-        trials = [Trial(problem, settings, splits, seed, team) for settings in candidates]
-        start_raw = trials[0].best_raw
-        race(trials, team, lambda n_stages: show(_SEARCH_SHARE * n_stages / goal.max_stages))
-
-        held_out = searched.take(np.concatenate([fold.test for fold in folds]))
-        exponent = problem.target_of(splits[0].training).error_exponent(loss)
-        scored = ScoredRows(np.empty(trials[0].best_raw.shape), held_out.y, held_out.weights, loss, exponent, team.size)
-        n_picks = 3 if dataset.n_rows * n_scores <= _MOST_BLENDED_SCORES else 1
-        blend = best_blend(trials, scored, n_picks, team)
-        members, shares, held_out_raw = [_constant(candidates[0])], [1.0], start_raw
-        if _beats_the_constant(blend, trials[0], held_out.n_rows):
-            picked = np.flatnonzero(blend.shares).tolist()
-            members = [_final_settings(trials[place], dataset.n_rows / searched.n_rows) for place in picked]
-            shares, held_out_raw = blend.shares[picked].tolist(), blend.raw
-
+        choice = _choose(searched, dataset.n_rows, goal, seed, team, show)
+        problem = choice.problem
         if searched is not dataset:
-            n_unused = min(len(member.unused_columns) for member in members)
-            problem = BoostingProblem.of(dataset, _without_last(schema, n_unused), goal, team)
-        models, runs = zip(*(problem.begin(member, RowSplit(), seed, team) for member in members), strict=True)
-        counts = [member.max_stages for member in members]
-        left = 1 - show(0)
-        add_stages(runs, counts, team, lambda: show(left / sum(counts)))
-
-    trees = _blended_trees([run.trees(0, len(run.grown)) for run in runs], shares)
-    model = without_unread_derived(replace(models[0], trees=trees))
+            problem = BoostingProblem.of(dataset, _without_unused(problem.schema, choice.members), goal, team)
+        model = _blended_model(problem, choice, seed, team, show)
     chosen = {
-        "members": list(map(_described, members, shares)),
+        "members": list(map(_described, choice.members, choice.shares)),
         "derived_features": model.schema.names[model.schema.n_inputs :],
-        "held_out_rows": held_out.n_rows,
+        "held_out_rows": choice.held_out.n_rows,
     }
-    return AutoBoosted(model, chosen, held_out, model.linked(np.ascontiguousarray(held_out_raw.T)))
-
-
-def _without_last(schema: Schema, n_derived: int) -> Schema:
-    """Returns the schema without its last derived columns, which is where the unused ones are."""
-    return with_derivations(schema.inputs, schema.derived[: len(schema.derived) - n_derived])
+    return AutoBoosted(model, chosen, choice.held_out, model.linked(np.ascontiguousarray(choice.held_out_raw.T)))

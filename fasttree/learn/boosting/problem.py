@@ -1,6 +1,7 @@
 """A dataset made ready for boosting, once for any number of models."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,15 @@ class BoostingProblem:
         columns = bin_columns(dataset, settings.max_bins, settings.min_leaf_rows, settings.guard_levels, team)
         return cls(make_table(columns, team), columns.schema, dataset.y, dataset.classes, dataset.weights, offsets)
 
+    @cached_property
+    def target(self) -> TargetSummary:
+        return TargetSummary(self.y, self.weights, len(self.classes[0]) if self.classes else 0)
+
     def target_of(self, rows: NDArray[np.uint32] | None) -> TargetSummary:
         """Returns the summary of some rows, or with None of all."""
-        n_classes = len(self.classes[0]) if self.classes else 0
         if rows is None:
-            return TargetSummary(self.y, self.weights, n_classes)
-        return TargetSummary(self.y[rows], None if self.weights is None else self.weights[rows], n_classes)
+            return self.target
+        return replace(self.target, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])
 
     def begin(
         self,
@@ -76,7 +80,8 @@ class BoostingProblem:
         else:
             model, raw = earlier
             model = replace(model, schema=self.schema.including(model.schema))
-        rows = ScoredRows(raw, self.y, self.weights, loss, target.error_exponent(loss), team.size)
+        # The unit of the errors is that of all rows, so that the losses of different splits can be added.
+        rows = ScoredRows(raw, self.y, self.weights, loss, self.target.error_exponent(loss), team.size)
         unused = {settings.offset, *settings.unused_columns}
         columns = np.array([c for c in range(len(self.schema.columns)) if c not in unused], dtype=np.int32)
         if settings.directions is not None:  # derived columns are free

@@ -23,6 +23,7 @@ class ScoredRows:
         self, raw: NDArray[np.float64], y: NDArray[Any], weights: Any, loss: Loss, y_exponent: int, n_threads: int
     ) -> None:
         self.raw, self.y, self.weights = raw, np.ascontiguousarray(y.T), weights
+        self.y_exponent = y_exponent
         self.scores: Scores | FunctionScores
         if isinstance(loss, FunctionLoss):
             self.scores = FunctionScores(raw, self.y, weights)

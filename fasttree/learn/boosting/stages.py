@@ -71,7 +71,7 @@ class LocalStages:
         self.team = team  # a smaller one may take its place
         self.n_scores, self.n_training = len(rows.raw), target.n_rows
         self.units = GradientUnits.of(settings, target)
-        self.error_exponent, self.loss_size = target.error_exponent(settings.loss), settings.loss.size(target)
+        self.error_exponent, self.loss_size = rows.y_exponent, settings.loss.size(target)
         n_outputs = self.n_scores if settings.vector_leaves else 1
         self.limits = tree_limits(settings, self.units, columns, table.n_bins, n_outputs)
         self.gradients = np.empty((self.n_scores // n_outputs, table.n_rows, n_outputs, 2), dtype=np.float32)

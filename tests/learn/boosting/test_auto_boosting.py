@@ -10,7 +10,15 @@ from sklearn.metrics import log_loss
 
 import fasttree
 from fasttree import AutoBoostingClassifier, AutoBoostingRegressor, HistGradientBoostingClassifier
+from fasttree.kernels.base.team import Team
+from fasttree.kernels.boost.losses import LOSSES
 from fasttree.learn.boosting import auto
+from fasttree.learn.boosting.problem import BoostingProblem
+from fasttree.learn.boosting.search import Trial
+from fasttree.learn.boosting.settings import BoostingSettings
+from fasttree.learn.boosting.stages import RowSplit
+from fasttree.learn.dataset import make_dataset
+from fasttree.learn.holdout import Units
 
 
 def shop(n, seed=0):
@@ -20,7 +28,7 @@ def shop(n, seed=0):
     X["cost"] = X["price"] - rng.uniform(0, 4, n)
     X["town"] = rng.choice(["Bath", "Ely", "York", None], n)
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 700, n), "D")
-    signal = X["price"] - X["cost"] + (X["town"] == "Ely") + 1.5 * (X["day"].dt.weekday >= 5)
+    signal = X["price"] - X["cost"] + (X["town"] == "Ely") + 1.5 * (X["day"].dt.day_of_week >= 5)
     return X, signal.to_numpy(), rng
 
 
@@ -135,7 +143,9 @@ def test_with_times_it_learns_from_the_latest_rows_too(most_searched, monkeypatc
     X, is_new = rng.random((1000, 2)), np.arange(1000) >= 950
     X[is_new, 1] += 5
     model = AutoBoostingRegressor().fit(X, 4 * X[:, 0] + 3 * is_new + rng.normal(size=1000) / 10, times=np.arange(1000))
-    assert model.predict([[0.5, 0.5], [0.5, 5.5]]) == pytest.approx([2, 5], abs=0.3)
+    old, new = model.predict([[0.5, 0.5], [0.5, 5.5]])
+    assert old == pytest.approx(2, abs=0.2)
+    assert 4.4 < new < 5.2
 
 
 def test_with_groups_it_does_not_learn_them_by_heart():
@@ -154,6 +164,19 @@ def test_noise_gets_about_the_constant(n_rows):
     X, y = rng.normal(size=(n_rows + 3000, 5)), rng.normal(size=n_rows + 3000)
     model = AutoBoostingRegressor().fit(X[:n_rows], y[:n_rows])
     assert np.std(model.predict(X[n_rows:]) - y[n_rows:]) < 1.03 * y[n_rows:].std()
+
+
+def test_folds_whose_targets_have_other_sizes_are_judged_in_one_unit():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((100, 1)), rng.normal(size=100)
+    y[0] = 40
+    dataset = make_dataset(X, y, None, classify=False)
+    settings, team = BoostingSettings(LOSSES["squared_error"]()), Team(1)
+    splits = [RowSplit.of(fold) for fold in Units.of(dataset).folds(5, 0)]
+    trial = Trial(BoostingProblem.of(dataset, dataset.schema, settings, team), settings, splits, 0, team)
+    errors = np.concatenate([y[split.held_out] - y[split.training].mean() for split in splits])
+    unit = 4.0 ** trial.runs[0].error_exponent
+    assert -trial.history.scores[0] * unit == pytest.approx(np.mean(errors**2) / 2)
 
 
 def test_odd_tables_give_sensible_models():
