@@ -13,6 +13,7 @@ from fasttree.kernels.table.table import Table
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_ROWS_A_BIN = 50
+_ROWS_FOR_THREADS = 8192  # with fewer, threads only wait for one another to leave Python
 FEWEST_CODE_ROWS = 4  # measurements are in two or three rows by chance
 _PROMINENT = 4  # times the usual count or distance
 COARSE_BINS = 255
@@ -35,7 +36,16 @@ def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.intp]:
 
 def count_values(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The sorted finite values, each once, and the number of rows of each."""
-    return np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    are_floats = not np.any((narrow != values) & (values == values))  # which sort in half the time
+    in_order = np.sort(narrow if are_floats else values)
+    infinity = in_order.dtype.type(np.inf)
+    finite = in_order[in_order.searchsorted(-infinity, side="right") : in_order.searchsorted(infinity)]
+    is_edge = np.ones(len(finite) + 1, dtype=bool)
+    np.not_equal(finite[1:], finite[:-1], out=is_edge[1:-1])
+    edges = np.flatnonzero(is_edge)
+    return np.add(finite[edges[:-1]], 0.0, dtype=np.float64), edges[1:] - edges[:-1]
 
 
 def find_codes(values: NDArray[np.float64], counts: NDArray[Any], least_rows: int, max_bins: int) -> NDArray[np.intp]:
@@ -70,9 +80,13 @@ def _even_cuts(counts: NDArray[Any], n_bins: int) -> NDArray[np.intp]:
         heavy_before, heavy = heavy, counts > size
         if np.array_equal(heavy_before, heavy):
             break
-    running = np.cumsum(np.minimum(counts, size))
-    middles = running - np.diff(running, prepend=0) / 2
-    return np.searchsorted(middles, np.arange(1, n_bins) * (running[-1] / n_bins)) - 1
+    running = np.cumsum(np.minimum(counts, size) if heavy.any() else counts)
+    wanted = np.arange(1, n_bins) * (running[-1] / n_bins)
+    # A cut follows the value in which its wanted count is reached, if that is past the value's middle.
+    places = np.searchsorted(running, wanted)
+    before = np.where(places > 0, running[places - 1], 0)
+    middles = running[places] - (running[places] - before) / 2
+    return np.where(middles < wanted, places, places - 1)
 
 
 def bin_uppers(
@@ -83,8 +97,12 @@ def bin_uppers(
     Each end but the last, which is the largest value, lies midway between two values. The values at the places in
     `codes` have bins of their own.
     """
-    last = np.arange(len(values) - 1)
-    if len(values) > max_bins:
+    if len(values) <= max_bins:
+        last = np.arange(len(values) - 1)
+    elif len(codes) == 0:
+        last = np.unique(_even_cuts(counts, max_bins))
+        last = last[(last >= 0) & (last < len(values) - 1)]
+    else:
         places = np.asarray(codes, dtype=np.intp)
         around_codes = np.union1d(places - 1, places)
         # A code that fills a bin has its cuts among the even ones already.
@@ -125,6 +143,8 @@ def binned_uppers(
             values, counts = _sampled_counts(source, columns[i], rows, max_bins)
         return bin_uppers(values, counts, max_bins, find_codes(values, counts, least_rows, max_bins))
 
+    if source.n_rows < _ROWS_FOR_THREADS:
+        return [uppers_of(i, team) for i in range(len(columns))]
     return team.map(uppers_of, len(columns))
 
 

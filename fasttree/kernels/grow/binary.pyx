@@ -179,6 +179,7 @@ cdef bint find_split(Growth* growth, Worker* worker, OpenNode* open_node, bint p
     cdef Split* split = &open_node.record.split
     cdef NodeSearch job
     cdef Search* search = &job.search
+    worker.drawn = NULL  # a new node may have the address of one that is gone
     if not start_binary_search(&job, growth, worker, open_node, parallel):
         return False
     if growth.storages & RAW and growth.problem.limits.random_splits:

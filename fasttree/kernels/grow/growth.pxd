@@ -13,6 +13,9 @@ from fasttree.kernels.split.node cimport Scratch, Summary, statistics_size
 from fasttree.kernels.split.problem cimport Problem
 from fasttree.kernels.split.search cimport Listing, Split
 
+cdef enum:
+    DRAWN_LANES = 8  # as FT_COLUMN_LANES in random_together.h
+
 cdef struct Record:
     Record* children   # NULL in a leaf
     Split split
@@ -53,6 +56,8 @@ cdef struct Worker:  # one thread's memory
     uint32_t* goes_left  # a bit for each row; two in `filter_block`
     uint32_t* members    # likewise; 0 between uses
     Buffer fine              # the values of live bins
+    const OpenNode* drawn    # the node whose values random_together.pyx last left in `scratch.row_values`,
+    int32_t drawn_columns[DRAWN_LANES]  # and the column in each lane of them
     uint8_t* sides           # ID3 and C4.5: a byte for each row,
     Buffer rows              # and the items and packed rows of
     const OpenNode* loaded   # this node

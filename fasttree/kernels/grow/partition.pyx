@@ -10,6 +10,7 @@ from fasttree.kernels.base.team cimport run
 from fasttree.kernels.base.types cimport (
     MISSING_LEFT, SUBSET, Entry, atomic_load, bit_at, fills_mask, key_of, mask_size, prefetch, put_bit, unlikely,
 )
+from fasttree.kernels.grow.growth cimport DRAWN_LANES
 from fasttree.kernels.grow.presort cimport sorted_entries
 from fasttree.kernels.split.node cimport room
 from fasttree.kernels.split.problem cimport Problem
@@ -116,6 +117,28 @@ cdef Py_ssize_t by_value(
     return n_left
 
 
+cdef Py_ssize_t by_drawn_values(
+    Worker* worker, const Split* split, int lane, uint32_t* packed_rows, Py_ssize_t n
+) noexcept nogil:
+    """Partition by the values that the search has just read, and count the left rows; -1 when memory runs out."""
+    cdef const float* values = <const float*>worker.scratch.row_values.data + lane
+    cdef uint32_t* right = <uint32_t*>room(&worker.scratch, &worker.scratch.entries, 5 * n)
+    cdef double threshold = split.threshold
+    cdef Py_ssize_t i, n_left
+    if right == NULL:
+        return -1
+    cdef uint8_t* goes_left = <uint8_t*>(right + n)
+    if split.route & MISSING_LEFT:
+        for i in range(n):
+            goes_left[i] = not values[DRAWN_LANES * i] > threshold
+    else:
+        for i in range(n):
+            goes_left[i] = values[DRAWN_LANES * i] <= threshold
+    n_left = partition_packed(packed_rows, n, goes_left, packed_rows, right)
+    memcpy(packed_rows + n_left, right, 4 * (n - n_left))
+    return n_left
+
+
 cdef void partition_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil:
     """Move one chunk's left rows to its front, and its right rows to `job.right`."""
     cdef Partition* job = <Partition*>context
@@ -210,6 +233,10 @@ cdef Py_ssize_t partition_node(Growth* growth, Worker* worker, const OpenNode* o
     cdef uint32_t also_left = column.missing if split.route & MISSING_LEFT else low
     cdef uint32_t zeros = -<uint32_t>(column.zero <= low)
     cdef Py_ssize_t i, n_left, n = open_node.n, n_entries = n, n_rows = growth.problem.target.n_rows
+    if worker.drawn == open_node and open_node.block == NULL:
+        for i in range(DRAWN_LANES):
+            if worker.drawn_columns[i] == split.column:
+                return by_drawn_values(worker, split, <int>i, packed_rows, n)
     if column.storage == SPARSE:
         if fills_mask(n, n_rows):  # the bits of other nodes' rows do not matter
             memset(goes_left, zeros & 255, mask_size(n_rows))

@@ -6,6 +6,8 @@
 
 #define FT_COLUMN_LANES 8
 #define FT_MOST_LANE_CLASSES 64
+#define FT_CACHED_ROWS 512 /* the rows of a smaller node are still in cache from its parent */
+#define FT_ROWS_AHEAD 48
 
 typedef struct {
     const char *columns[FT_COLUMN_LANES]; /* the first cell of each */
@@ -32,7 +34,19 @@ FT_AVX2 static inline void ft_read_lanes(ft_lanes *lanes, ptrdiff_t stride, cons
     const char *columns[FT_COLUMN_LANES];
     __m256 low = _mm256_set1_ps(INFINITY), high = _mm256_set1_ps(-INFINITY), missing = _mm256_setzero_ps();
     memcpy(columns, lanes->columns, sizeof(columns));
+    ptrdiff_t n_early = n > FT_CACHED_ROWS ? n - FT_ROWS_AHEAD : 0;
+    uintptr_t first = UINTPTR_MAX, last = 0;
+    for (int lane = 0; n_early > 0 && lane < FT_COLUMN_LANES; lane++) {
+        first = (uintptr_t)columns[lane] < first ? (uintptr_t)columns[lane] : first;
+        last = (uintptr_t)columns[lane] > last ? (uintptr_t)columns[lane] : last;
+    }
     for (ptrdiff_t i = 0; i < n; i++) {
+        if (i < n_early) { /* in a short row, these three reach every cache line that is read */
+            ptrdiff_t ahead = (ptrdiff_t)(rows[i + FT_ROWS_AHEAD] & row_mask) * stride;
+            ft_prefetch((const void *)(first + ahead));
+            ft_prefetch((const void *)(first + (last - first) / 2 + ahead));
+            ft_prefetch((const void *)(last + ahead));
+        }
         ptrdiff_t offset = (ptrdiff_t)(rows[i] & row_mask) * stride;
 #define FT_CELL(lane) *(const float *)(columns[lane] + offset)
         __m256 cells = _mm256_setr_ps(FT_CELL(0), FT_CELL(1), FT_CELL(2), FT_CELL(3), FT_CELL(4), FT_CELL(5),

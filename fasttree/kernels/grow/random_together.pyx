@@ -9,7 +9,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
 from fasttree.kernels.base.team cimport stopped
-from fasttree.kernels.grow.node_search cimport growth_of, owner_of
+from fasttree.kernels.grow.growth cimport Worker
+from fasttree.kernels.grow.node_search cimport NodeSearch, growth_of, owner_of
 from fasttree.kernels.grow.random_split cimport draw_between
 from fasttree.kernels.split.node cimport Cut, Scratch, room
 from fasttree.kernels.split.scan cimport consider
@@ -91,10 +92,13 @@ cdef void draw_lanes(Search* search, Candidate** candidates, int n, float* value
         node.target.n_classes, node.target.label_shift, node.weights.shift, node.weights.mask
     )
     cdef Py_ssize_t stride = growth_of(search).floats_stride
+    cdef Worker* worker = owner_of(search)
     cdef Candidate* candidate
     cdef Lanes lanes
     cdef int lane
+    worker.drawn = (<NodeSearch*>search).open_node
     for lane in range(LANES):
+        worker.drawn_columns[lane] = candidates[lane if lane < n else 0].column
         lanes.threshold[lane] = lanes.missing_left[lane] = 0
         if lane < n:
             lanes.columns[lane] = floats_in_place(search.problem.cells, candidates[lane].column, &stride)

@@ -12,3 +12,8 @@ cdef struct Batch:
     Py_ssize_t sizes[BATCH]
 
 cdef void count_batch(const Node* node, const Batch* batch) noexcept nogil
+
+
+cdef inline bint fits_31_bits(const Node* node) noexcept nogil:
+    """Whether the node's weights are whole, and so small that 31 bits are sure to hold their sum."""
+    return node.weights.mask == 0 or (node.weights.shift > 0 and node.n < 1 << 23)

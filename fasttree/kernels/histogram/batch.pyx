@@ -141,7 +141,6 @@ cdef inline void count_codes(Code code, const Node* node, const Batch* batch, Py
     """Count the batch in the narrowest layout that holds the node's sums, and leave its bins as doubles."""
     cdef const Target* target = node.target
     cdef Py_ssize_t i, j, offset
-    cdef bint fits = node.weights.mask == 0 or (node.weights.shift > 0 and node.n < 1 << 23)  # 31 bits hold the sum
     if target.n_outputs > 1:
         for i in range(node.n):
             offset = (node.packed_rows[i] & target.row_mask) * stride
@@ -157,7 +156,7 @@ cdef inline void count_codes(Code code, const Node* node, const Batch* batch, Py
         count_as(code, <TwoCounts*>NULL, node, batch, stride)
         for j in range(batch.n):
             widen_counts(batch.bins[j], 2 * batch.sizes[j])
-    elif fits and node.n >= batch.sizes[0] * target.bin_width:  # integers add faster, but must be unpacked
+    elif fits_31_bits(node) and node.n >= batch.sizes[0] * target.bin_width:  # faster, but must be unpacked
         count_as(code, <WholeClasses*>NULL, node, batch, stride)
         for j in range(batch.n):
             unpack_counts(target, batch.bins[j], batch.sizes[j])

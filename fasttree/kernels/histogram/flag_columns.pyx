@@ -4,20 +4,22 @@ Besides their codes, 64 flags share one word for each row. One load then serves 
 with a 1 are added up, and the rest of the node is the bin of 0.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
 from fasttree.kernels.base.team cimport Team, run
 from fasttree.kernels.base.types cimport HAS_GAPS, lowest_bit, prefetch
-from fasttree.kernels.split.node cimport Target, add_to_bin
+from fasttree.kernels.histogram.batch cimport fits_31_bits
+from fasttree.kernels.split.node cimport Target, add_to_bin, label_of, weight_of
 from fasttree.kernels.table.table cimport CODE8, Table
 
 cdef enum:
     BLOCK = 256
     AHEAD = 24
     OPEN_GROUPS = 16
+    FEW_CLASSES = 32  # their counts fit on the stack
 
 cdef struct Packing:
     const Column* columns
@@ -80,6 +82,16 @@ cdef void mark_constant_flags(const FlagWords* group, const Node* node, uint32_t
         constant[column >> 5] |= <uint32_t>(~varying >> i & 1) << (column & 31)
 
 
+cdef inline void unpack_bin(const Target* target, const int64_t* counts, double* cell) noexcept nogil:
+    cdef int64_t rows = 0
+    cdef int k
+    for k in range(target.n_classes):
+        cell[k] = <int32_t>counts[k]
+        rows += counts[k] >> 32
+    if target.counts_rows:
+        cell[target.bin_width - 1] = rows
+
+
 cdef void count_ones(
     const Problem* problem, const Node* shared, const FlagWords* group, uint64_t wanted, double* bins
 ) noexcept nogil:
@@ -90,11 +102,15 @@ cdef void count_ones(
     cdef uint32_t packed_rows[BLOCK + 1]
     cdef uint64_t ones[BLOCK + 1]
     cdef double* cells[64]
+    cdef int64_t counts[64][FEW_CLASSES]  # a weight, with a count of rows above it. Integers add faster.
+    cdef bint in_integers = target.n_outputs == 1 and target.n_classes <= FEW_CLASSES and fits_31_bits(shared)
     cdef Py_ssize_t i, n, n_left, start = 0, last = node.n - 1
     cdef uint64_t word = wanted
     node.target = &target
     while word:
         cells[lowest_bit(word)] = bins + problem.bin_start[group.columns[lowest_bit(word)]] + target.bin_width
+        if in_integers:
+            memset(counts[lowest_bit(word)], 0, 8 * target.n_classes)
         word &= word - 1
     while start < node.n:
         n = 0
@@ -106,12 +122,21 @@ cdef void count_ones(
         while n > 0:  # one flag of each row at a time, since a loop over a row's flags would be mispredicted
             n_left = 0
             for i in range(n):
-                add_to_bin(&node, packed_rows[i], cells[lowest_bit(ones[i])])
+                if in_integers:
+                    counts[lowest_bit(ones[i])][label_of(&target, packed_rows[i])] += (
+                        <int64_t>weight_of(&node, packed_rows[i]) + (1LL << 32)
+                    )
+                else:
+                    add_to_bin(&node, packed_rows[i], cells[lowest_bit(ones[i])])
                 packed_rows[n_left] = packed_rows[i]
                 ones[n_left] = word = ones[i] & (ones[i] - 1)
                 n_left += word != 0
             n = n_left
         start += BLOCK
+    if in_integers:
+        while wanted:
+            unpack_bin(&target, counts[lowest_bit(wanted)], cells[lowest_bit(wanted)])
+            wanted &= wanted - 1
 
 
 cdef void count_flags(
