@@ -57,6 +57,7 @@ _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 2000  # rows. Only as many folds are run as give so many.
 _MOST_SEARCHED_ROWS = 60_000
 _MOST_SEARCHED_SCORES = 2_000_000  # rows times classes
+_FEWEST_ROWS_A_CLASS = 5  # in a sample, whatever that costs
 _MOST_SCREENED_ROWS = 6000
 _ROWS_A_BIN, _FEWEST_BINS = 8, 32
 _MOST_STAGES = 650
@@ -99,7 +100,8 @@ def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
 
 def _folds(dataset: Dataset, seed: int) -> list[Fold]:
     units = Units.of(dataset)
-    n_run = math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / dataset.n_rows)
+    n_affordable = max(_MOST_SEARCHED_SCORES // (2 * dataset.n_rows * _n_scores(dataset)), 1)
+    n_run = min(math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / dataset.n_rows), n_affordable)
     if units.count < 2:
         return [units.set_aside(1 / _N_FOLDS, seed)]  # which refuses, and says why
     if units.kind == "time":  # the earlier folds would train on too little
@@ -250,7 +252,8 @@ def learn_auto_boosting(
     dataset: Dataset, goal: BoostingSettings, seed: int, team: Team, verbose: int = 0
 ) -> AutoBoosted:
     """Returns the model, and how it was chosen. Of `goal`, only the loss, the constraints and the offset count."""
-    most_rows = min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // _n_scores(dataset))
+    n_scores = _n_scores(dataset)
+    most_rows = max(min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // n_scores), _FEWEST_ROWS_A_CLASS * n_scores)
     searched = _sample(dataset, most_rows, seed).sample_of_scan()
     goal = _scaled_to(goal, searched, TargetSummary.of(dataset))
     with share_bar(verbose) as show:

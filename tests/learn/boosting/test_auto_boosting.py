@@ -68,7 +68,8 @@ def test_ranges_hold_their_share_and_follow_the_noise(regressor, coverage):
     is_noisy = (X["town"] == "York").to_numpy()
     y = signal + rng.normal(size=6000) * np.where(is_noisy, 1, 0.2)
     low, high = regressor.predict_interval(X, coverage=coverage).T
-    assert np.mean((low <= y) & (y <= high)) == pytest.approx(coverage + 0.01, abs=0.04)
+    # The model of all rows errs less than those of the folds, whose errors set the width.
+    assert -0.03 < np.mean((low <= y) & (y <= high)) - coverage < 0.07
     assert (high - low).min() > 0
     assert np.median((high - low)[is_noisy]) > 2.5 * np.median((high - low)[~is_noisy])
 
@@ -170,7 +171,7 @@ def test_folds_whose_targets_have_other_sizes_are_judged_in_one_unit():
     rng = np.random.default_rng(0)
     X, y = rng.random((100, 1)), rng.normal(size=100)
     y[0] = 40
-    dataset = make_dataset(X, y, None, classify=False)
+    dataset = make_dataset(X, y, None, classify=False, categorical_features=None)
     settings, team = BoostingSettings(LOSSES["squared_error"]()), Team(1)
     splits = [RowSplit.of(fold) for fold in Units.of(dataset).folds(5, 0)]
     trial = Trial(BoostingProblem.of(dataset, dataset.schema, settings, team), settings, splits, 0, team)
