@@ -20,6 +20,8 @@ if find_spec("fasttree.kernels.grow.grower") is None:
 _HOMES = {
     "AutoBoostingClassifier": "estimators.auto_boosting",
     "AutoBoostingRegressor": "estimators.auto_boosting",
+    "AutoTreeClassifier": "estimators.auto_tree",
+    "AutoTreeRegressor": "estimators.auto_tree",
     "C45Classifier": "estimators.multiway",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
@@ -77,6 +79,8 @@ if TYPE_CHECKING:
     from fasttree.assess.results import Evaluation as Evaluation
     from fasttree.estimators.auto_boosting import AutoBoostingClassifier as AutoBoostingClassifier
     from fasttree.estimators.auto_boosting import AutoBoostingRegressor as AutoBoostingRegressor
+    from fasttree.estimators.auto_tree import AutoTreeClassifier as AutoTreeClassifier
+    from fasttree.estimators.auto_tree import AutoTreeRegressor as AutoTreeRegressor
     from fasttree.estimators.boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
     from fasttree.estimators.boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from fasttree.estimators.cart import DecisionTreeClassifier as DecisionTreeClassifier

@@ -2,20 +2,10 @@
 
 from typing import Any
 
-from fasttree.assess.stronger_models import boosted_leaf_rows
-from fasttree.learn.tree.lookahead import MAX_LEAVES
-
-READABLE_LEAVES = 32
 CLUSTER_DEPTHS = {"cart": 5, "forest": 12}  # a cluster does not prune
 
 _FEWEST_ROWS_TO_HOLD_OUT = 50
 _MOST_STAGES = 1000
-
-
-def readable_leaves(n_classes: int, *, lookahead: bool = False) -> int:
-    """Return the most leaves of a tree that a person is to read. Every class has room for two."""
-    leaves = max(READABLE_LEAVES, 2 * n_classes)
-    return min(leaves, MAX_LEAVES) if lookahead else leaves
 
 
 def default_pruning(algorithm: str, n_rows: int, *, classifies: bool, in_time: bool) -> str | None:
@@ -29,6 +19,11 @@ def default_pruning(algorithm: str, n_rows: int, *, classifies: bool, in_time: b
     if algorithm == "id3":
         return None
     return "error_based" if classifies else "cv"
+
+
+def boosted_leaf_rows(n_rows: int) -> int:
+    """Returns the least rows in a leaf of boosting. The default of 20 would leave a small table few splits or none."""
+    return min(max(n_rows // 20, 1), 20)
 
 
 def default_boosting(n_rows: int, early_stopping: bool | None = None) -> dict[str, Any]:

@@ -124,9 +124,9 @@ class Evaluator:
         return replace(found, _leaves=Leaves(reached, rows.answers))
 
     def on_folds(
-        self, model: Any, rows: LabelledRows, plan: FoldPlan, fit: Callable[[LabelledRows], Any] | None = None
+        self, model: Any, rows: LabelledRows, plan: FoldPlan, validation: LabelledRows | None = None
     ) -> Evaluation:
-        """Scores a model for each fold. `fit` makes it from the training rows; by default it is a copy of `model`."""
+        """Scores a copy of the model for each fold. Each prunes or stops by the same `validation` rows, if any."""
         rows = rows.converted()
         own = as_fitted(model) if model.__sklearn_is_fitted__() else None
         sizes: list[int] = []
@@ -136,7 +136,7 @@ class Evaluator:
             for train, test in plan.folds:
                 training = rows.take(train)
                 with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
-                    estimator = fit(training) if fit else fit_copy(model, training, verbose=0)
+                    estimator = fit_copy(model, training, validation, verbose=0)
                 if (size := _leaf_count(as_fitted(estimator))) is not None:
                     sizes.append(size)
                 if rows.labels is not None:
@@ -378,7 +378,7 @@ def evaluate(
         check_training_keys(rows.table.uneven_rows)
         if repeats is None and not isinstance(cv, str):  # only "auto" repeats unasked
             repeats = 1
-        plan = plan_folds(rows, cv, repeats, random_state)
+        plan = plan_folds(rows, cv, repeats, random_state, chooses=model.kind.chooses)
         found = evaluator.on_folds(model, rows, plan)
         positions = {name: c for c, name in enumerate(rows.names)}
     elif times is not None or repeats is not None:

@@ -19,6 +19,7 @@ MOST_REPEATS = 1000
 
 _SMALL = 5000  # rows. The score of so few swings from one split to the next, and many fits cost little.
 _REPEATS = 5
+_ROWS_REPEATED = 6000  # times classes, over all repeats, for a model that makes many fits of its own in choosing
 _COLUMNS_REPEATED = 25_000  # over all repeats: a fit takes its time for each column, however few the rows
 
 
@@ -95,14 +96,16 @@ def _one_holdout(rows: LabelledRows, share: float, seed: int) -> FoldPlan:
     return FoldPlan([fold], [("by_latest", {"n": len(fold.test), "name": rows.key_name, "start": start})])
 
 
-def _default_repeats(rows: LabelledRows, n_folds: int) -> int:
+def _default_repeats(rows: LabelledRows, n_folds: int, chooses: bool) -> int:
     if len(rows) > _SMALL or n_folds == rows.units.count:  # with one unit in each fold, a repeat is the same
         return 1
     affordable = _COLUMNS_REPEATED // max(rows.table.n_columns, 1)
+    if chooses:
+        affordable = min(affordable, _ROWS_REPEATED // (len(rows) * max(len(rows.classes), 2)))
     return max(min(_REPEATS, affordable), 1)
 
 
-def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, seed: int) -> FoldPlan:
+def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, seed: int, chooses: bool) -> FoldPlan:
     if n_folds > len(rows):
         raise ValueError(f"{n_folds} folds are more than the {len(rows):,} rows.")
     if rows.by == "time":
@@ -112,7 +115,7 @@ def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, see
         units = "groups" if rows.by == "group" else "different rows"
         raise ValueError(f"{n_folds} folds are more than the {rows.units.count:,} {units}.")
     if repeats is None:
-        repeats = _default_repeats(rows, n_folds)
+        repeats = _default_repeats(rows, n_folds, chooses)
     method: list[Phrase] = [("by_folds", {"n": n_folds})]
     if repeats > 1:
         method.append(("repeated", {"n": repeats}))
@@ -120,8 +123,11 @@ def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, see
     return FoldPlan(folds, method + _kept_together(rows))
 
 
-def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int) -> FoldPlan:
-    """Returns the folds that `evaluate` makes for `cv`. With `repeats=None`, those of a small table are repeated."""
+def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int, *, chooses: bool = False) -> FoldPlan:
+    """Returns the folds that `evaluate` makes for `cv`. With `repeats=None`, those of a small table are repeated.
+
+    They are repeated less often for a model that `chooses` its own settings.
+    """
     if repeats is not None and repeats > MOST_REPEATS:
         raise ValueError(f"repeats can be at most {MOST_REPEATS:,}, not {repeats:,}.")
     if rows.units.count < 2:
@@ -136,5 +142,5 @@ def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int) -> F
     if is_fraction(cv) and 0 < cv < 1:
         return _one_holdout(rows, cv, seed)
     if is_integer(cv) and cv >= 2:
-        return _cross_validation(rows, cv, repeats, seed)
+        return _cross_validation(rows, cv, repeats, seed, chooses)
     return _given_folds(rows, cv)

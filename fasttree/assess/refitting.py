@@ -8,9 +8,7 @@ from sklearn.base import clone
 
 from fasttree.assess.folds import by_splitter, without_copies_across
 from fasttree.assess.scored_rows import LabelledRows
-from fasttree.estimators.auto_boosting import AutoBoosted
 from fasttree.estimators.base import parameter_names
-from fasttree.estimators.default_tree import Choice, fit_default_tree
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS, is_integer
 from fasttree.estimators.teachers import rows_of
 from fasttree.model.file.saving import public_class
@@ -29,8 +27,7 @@ def _groups_or_times(estimator: Any, rows: LabelledRows) -> dict[str, Any]:
     pruning = getattr(estimator, "pruning", None)
     makes_folds = pruning in BY_CROSS_VALIDATION and is_integer(estimator.cv)
     sets_aside = pruning in ON_HELD_OUT_ROWS or getattr(estimator, "early_stopping", False)
-    sets_aside = sets_aside or isinstance(estimator, AutoBoosted)
-    if rows.keys is None or not (makes_folds or sets_aside) or rows.units.count < 2:
+    if rows.keys is None or not (makes_folds or sets_aside or estimator.kind.chooses) or rows.units.count < 2:
         return {}
     if rows.by == "group":
         return {"groups": rows.keys}
@@ -82,14 +79,6 @@ def _copy_for(rows: LabelledRows, model: Any, changes: dict[str, Any]) -> Any:
     if absent := _absent_classes(rows):
         _forget_classes(estimator, absent)
     return estimator
-
-
-def choose_tree(model: Any, rows: LabelledRows, verbose: int = 0) -> Choice:
-    """Returns the default tree for the rows. `model` is the greedy tree that the choice begins with."""
-    estimator = _copy_for(rows, model, {"verbose": verbose})
-    choice = fit_default_tree(estimator, rows.table, rows.answers, rows.weights, **_groups_or_times(estimator, rows))
-    estimator.cv = model.cv
-    return choice
 
 
 def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any) -> Any:

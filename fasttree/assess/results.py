@@ -21,6 +21,7 @@ from fasttree.model.model import Model
 
 FIGURES = ("cost", "accuracy", "auc", "rmse", "mae", "r2")
 
+_FEWEST_ROWS_RANKED = 30  # of fewer, a tenth is a row or two, whose rate says nothing
 _MOST_CLASSES_SHOWN = 30
 _MOST_COLUMNS_SHOWN = 20
 
@@ -321,7 +322,7 @@ class Evaluation:
             sections.append(self._costs())
         if "classes" in self._figures:
             sections.append(self._classes())
-        if "deciles" in self._figures:
+        if "deciles" in self._figures and self._figures["rows"] >= _FEWEST_ROWS_RANKED:
             sections.extend(self._ranking())
         if "importance" in self._figures:
             sections.append(self._importance())

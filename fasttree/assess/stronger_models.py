@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree.assess.default_settings import boosted_leaf_rows, default_pruning
 from fasttree.assess.metrics import LOSSES, Scorer
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.estimators.boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from fasttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.estimators.parameters import cost_matrix
-from fasttree.learn.tree.auto import has_rare_class
 
 STAGES = 100
 
@@ -22,6 +23,7 @@ _LEAST_ROWS = 100
 _MOST_CELLS = 5_000_000  # for boosting in all splits, times its trees in a stage: advice must not take long
 _MOST_COLUMNS, _MOST_CLASSES = 1000, 30
 _LEAST_GAIN = 0.02  # of accuracy or AUC; for a loss, as a share of it
+_RARE = 0.1
 _SHARED = ("costs", "n_jobs", "random_state", "categorical_features", "derived_features")
 
 
@@ -32,15 +34,27 @@ class StrongerModel(NamedTuple):
     own: float  # the small tree's
 
 
+def _shared(model: Any) -> dict[str, Any]:
+    return {name: value for name, value in model.get_params(deep=False).items() if name in _SHARED}
+
+
 def _boosting(model: Any, n_rows: int) -> Any:
     kind = HistGradientBoostingClassifier if model.kind.classifies else HistGradientBoostingRegressor
-    shared = {name: value for name, value in model.get_params(deep=False).items() if name in _SHARED}
-    return kind(max_iter=STAGES, early_stopping=True, min_samples_leaf=boosted_leaf_rows(n_rows), **shared)
+    return kind(max_iter=STAGES, early_stopping=True, min_samples_leaf=boosted_leaf_rows(n_rows), **_shared(model))
 
 
-def boosted_leaf_rows(n_rows: int) -> int:
-    """Returns the least rows in a leaf of boosting. The default of 20 would leave a small table few splits or none."""
-    return min(max(n_rows // 20, 1), 20)
+def _larger_tree(model: Any, rows: LabelledRows, n_leaves: int) -> Any:
+    """Returns the tree that `--max-leaf-nodes` gives."""
+    kind = DecisionTreeClassifier if model.kind.classifies else DecisionTreeRegressor
+    pruning = default_pruning("cart", len(rows), classifies=model.kind.classifies, in_time=rows.by == "time")
+    metric = "auto" if getattr(model, "costs", None) is None else "cost"
+    return kind(max_leaf_nodes=n_leaves, pruning=pruning, pruning_metric=metric, **_shared(model))
+
+
+def _has_rare_class(rows: LabelledRows) -> bool:
+    """Tells whether all classes but the commonest are rare, even together."""
+    totals = np.bincount(rows.y, rows.weights)
+    return bool(0 < 1 - totals.max() / totals.sum() < _RARE)
 
 
 def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
@@ -48,7 +62,7 @@ def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str,
     figures = evaluation._figures
     name = next(name for name in ("cost", "accuracy", "rmse") if name in figures["model"])
     own = figures["model"][name]
-    if name == "accuracy" and has_rare_class(rows.y, rows.weights) and (auc := figures["model"]["auc"]) is not None:
+    if name == "accuracy" and _has_rare_class(rows) and (auc := figures["model"]["auc"]) is not None:
         n_rare = min(each["rows"] for each in figures["per_class"] if each["rows"])
         return "auc", max(2 * math.sqrt(auc * (1 - auc) / n_rare), _LEAST_GAIN)
     low, high = figures[f"{name}_interval"] or (-math.inf, math.inf)
@@ -56,11 +70,11 @@ def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str,
 
 
 def stronger_models(
-    model: Any, is_capped: bool, splits: Sequence[tuple[LabelledRows, LabelledRows]], evaluation: Evaluation, seed: int
+    model: Any, splits: Sequence[tuple[LabelledRows, LabelledRows]], evaluation: Evaluation, seed: int
 ) -> Iterator[StrongerModel]:
     """Yields the larger tree and boosting, each if it scores clearly better than the small tree.
 
-    `model` is the greedy tree that the choice began with, and `splits` pairs of training and held-out rows."""
+    `model` is the fitted `Auto` tree, and `splits` pairs of training and held-out rows."""
     if evaluation._has_training_rows:  # on those, whatever learns most by heart would win
         return
     rows = splits[0][0]
@@ -76,8 +90,8 @@ def stronger_models(
     trees_in_stage = len(rows.classes) if len(rows.classes) > 2 else 1
     n_boosted = max(_MOST_CELLS // (len(splits) * rows.table.n_columns * trees_in_stage), 1000)
     candidates: list[int | None] = [None]  # boosting
-    if is_capped:
-        candidates.insert(0, _TIMES_THE_LEAVES * model.max_leaf_nodes)
+    if model.chosen_["at_limit"]:
+        candidates.insert(0, _TIMES_THE_LEAVES * model.chosen_["max_leaf_nodes"])
     for n_leaves in candidates:
         figures = []
         for training, held in splits:
@@ -86,7 +100,7 @@ def stronger_models(
                     sample = training.sample(n_boosted, np.random.default_rng(seed))
                     stronger = fit_copy(_boosting(model, len(training)), sample)
                 else:
-                    stronger = fit_copy(model, training, max_leaf_nodes=n_leaves)
+                    stronger = fit_copy(_larger_tree(model, training, n_leaves), training)
             figures.append(scorer.score(stronger.fitted_model(), held)[name])
         defined = [figure for figure in figures if figure is not None]
         if not defined:

@@ -19,6 +19,13 @@ def _holds_dates(kind: pa.DataType) -> bool:
     return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
 
 
+def _limit_reached(tree: Any) -> int | None:
+    """Return the limit on a tree's leaves, if it might have had more."""
+    if tree.kind.chooses:
+        return tree.chosen_["max_leaf_nodes"] if tree.chosen_["at_limit"] else None
+    return tree.max_leaf_nodes if tree.get_n_leaves() >= 0.75 * tree.max_leaf_nodes else None
+
+
 def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:
     """Note what could be done better, with its flag. Return those phrases that belong in a report too."""
     advice: list[Phrase] = []
@@ -26,8 +33,8 @@ def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namesp
     if dates and not (arguments.split_by_time or arguments.test or arguments.no_score):
         advice.append(("dates_at_random", {"name": dates[0]}))
         console.note(f"{_english(advice[-1])} {flag('split_by_time', dates[0])} scores it on the latest.")
-    if capped and estimator.get_n_leaves() >= 0.75 * estimator.max_leaf_nodes:
-        advice.append(("held_to_leaves", {"n": estimator.max_leaf_nodes}))
+    if capped and (limit := _limit_reached(estimator)):
+        advice.append(("held_to_leaves", {"n": limit}))
         console.note(f"{_english(advice[-1])} A larger --max-leaf-nodes, or --algorithm forest, may score better.")
     if getattr(estimator, "do_early_stopping_", False) and estimator.n_iter_ == estimator.max_iter:
         console.note(

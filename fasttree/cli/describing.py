@@ -132,8 +132,20 @@ def _chosen_boosting(chosen: dict[str, Any], say: Phrasebook) -> str:
     return say("chose_boosting", members=say("comma").join(members), derived=derived, n=chosen["held_out_rows"])
 
 
+def _tree_heading(tree: Any, summary: dict[str, Any], about: dict[str, str], say: Phrasebook) -> list[str]:
+    """Return the lines that say how a tree was grown and how it came by its size."""
+    leaves = say("leaves", n=f"{summary['leaves']:,}")
+    if not tree.kind.chooses:
+        pruning = "ccp" if tree.ccp_alpha else (summary["pruning"] or "none").removesuffix("_1se")
+        return [say("fitted_tree", leaves=leaves, pruned=say(f"pruned_{pruning}"), **about)]
+    of_few_rows = "pruned_error_based" if tree.kind.classifies else "pruned_ccp"
+    pruned = say("sized_by_cv" if hasattr(tree, "cv_results_") else of_few_rows)
+    method = "one_leaf" if summary["leaves"] == 1 else tree.chosen_["method"]
+    return [say("fitted_tree", leaves=leaves, pruned=pruned, **about), say(f"chose_{method}")]
+
+
 def describe_model(
-    estimator: Any, summary: dict[str, Any], words: dict[str, Any], target: str, algorithm: str, method: str | None
+    estimator: Any, summary: dict[str, Any], words: dict[str, Any], target: str, algorithm: str
 ) -> list[str]:
     """Return the lines that show the model: a tree itself, or an ensemble's most important columns."""
     model, say = estimator.fitted_model().model, Phrasebook(words["language"])
@@ -147,14 +159,7 @@ def describe_model(
             title += say("stopped_early", n=summary["stages"])
         chosen = [_chosen_boosting(summary["chosen"], say)] if summary["chosen"] else []
         return [title, *chosen, "", *Table([[say("column"), say("share_of_gain")], *shares]).lines()]
-    pruning = "ccp" if estimator.ccp_alpha else (summary["pruning"] or "none").removesuffix("_1se")
-    pruned = say("sized_by_cv" if method == "lookahead" else f"pruned_{pruning}")
-    lines = [say("fitted_tree", leaves=say("leaves", n=f"{summary['leaves']:,}"), pruned=pruned, **about)]
-    if method is not None:
-        chosen = "one_leaf" if summary["leaves"] == 1 else method
-        merged = say("leaves_merged") if estimator.merge_leaves else ""
-        lines.append(say(f"chose_{chosen}") + merged)
-    lines.append("")
+    lines = [*_tree_heading(estimator, summary, about, say), ""]
     if summary["leaves"] <= _MOST_LEAVES_PRINTED:
         return lines + export_text(estimator, max_depth=None, **words).splitlines()
     texts = [export_text(estimator, max_depth=depth, **words).splitlines() for depth in range(4)]

@@ -4,19 +4,21 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
-from fasttree.assess.default_settings import default_boosting, default_pruning, readable_leaves
+from fasttree.assess.default_settings import default_boosting, default_pruning
 from fasttree.cli.flags import UsageError, refuse_given
 from fasttree.cli.inputs import levels_of
 from fasttree.cli.labels import parse_costs
 from fasttree.cli.training_table import TrainingTable
 from fasttree.estimators.base import parameter_names
 from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ON_HELD_OUT_ROWS
+from fasttree.learn.tree.auto import readable_leaves
+from fasttree.learn.tree.lookahead import MAX_LEAVES
 
 FORESTS = ("forest", "extra-trees")
 SIZE_FLAGS = ("max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf", "min_impurity_decrease")
 
 _FAMILIES = {
-    "auto": "DecisionTree",
+    "auto": "AutoTree",
     "cart": "DecisionTree",
     "id3": "ID3",
     "c45": "C45",
@@ -49,7 +51,8 @@ _CHOSEN_BY_AUTO = (*(name for name in _PARAMETER_FLAGS if name not in _LEFT_TO_T
 def algorithm_of(arguments: Namespace) -> str:
     """Return the algorithm that was named. By default it is auto, or cart if a flag says how to grow or prune."""
     if arguments.algorithm == "auto":
-        refuse_given(arguments, _CHOSEN_BY_AUTO, "cannot be used with --algorithm auto. Name another, such as cart")
+        chosen = [name for name in _CHOSEN_BY_AUTO if name not in ("max_leaf_nodes", "class_weight")]
+        refuse_given(arguments, chosen, "cannot be used with --algorithm auto. Name another, such as cart")
     is_told_how = any(getattr(arguments, name) is not None for name in _CHOSEN_BY_AUTO)
     return arguments.algorithm or ("cart" if is_told_how else "auto")
 
@@ -142,11 +145,10 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
 
 
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:
-    """Return the estimator, and whether its size is capped by default, to stay readable.
-
-    For --algorithm auto, it is the tree that the choice begins with.
-    """
+    """Return the estimator, and whether its size is capped by default, to stay readable."""
     kind, given = given_parameters(arguments, table)
+    if arguments.algorithm == "auto":
+        return kind(**given), "max_leaf_nodes" not in given
     if arguments.algorithm == "boosting":
         return kind(**_for_boosting(arguments, given, table)), False
     if arguments.algorithm in FORESTS:
@@ -162,8 +164,9 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
         defaults["pruning_metric"] = "cost"
     searches = given.get("splitter") == "lookahead"  # which needs a size, whatever else limits the tree
     sizes = ("max_depth", "max_leaf_nodes") if searches else (*SIZE_FLAGS, "pruning", "ccp_alpha")
-    capped = arguments.algorithm in ("auto", "cart") and given.keys().isdisjoint(sizes)
+    capped = arguments.algorithm == "cart" and given.keys().isdisjoint(sizes)
     if capped:
         n_classes = len(levels_of(table.cells[table.target])) if table.classifies else 0
-        defaults["max_leaf_nodes"] = readable_leaves(n_classes, lookahead=searches)
+        most = readable_leaves(n_classes)
+        defaults["max_leaf_nodes"] = min(most, MAX_LEAVES) if searches else most
     return kind(**defaults | given), capped

@@ -233,7 +233,7 @@ def _add_language(add: Callable[..., Any]) -> None:
 
 
 def _add_positive(add: Callable[..., Any]) -> None:
-    add("--positive", metavar="CLASS", help="the class of interest, for rates and lift (default: the rarer of two)")
+    add("--positive", metavar="CLASS", help="the class whose rate leaves show; and of lift (there: the rarer of two)")
 
 
 def _add_report(add: Callable[..., Any]) -> None:
@@ -266,7 +266,7 @@ def _add_train(parser: _Parser) -> None:
     _add_json(parser)
     add = parser.add_argument_group("the model").add_argument
     add("--model", metavar="OUT", help="save the model to this file")
-    chooses = "default: auto, which chooses how to grow a readable tree; cart if a flag says how to grow or prune"
+    chooses = "default: auto, the best small tree; cart if a flag says how to grow or prune"
     add("--algorithm", type=_dashed, choices=ALGORITHMS, help=chooses)
     add("--task", choices=("auto", "classification", "regression"), default="auto", help="default: by the target")
     add("--cost", dest="costs", action="append", metavar="ACTUAL:PREDICTED=COST", help="other mistakes cost 1")
@@ -404,6 +404,8 @@ def _add_show(parser: _Parser) -> None:
     add("--target", metavar="COL", help="the column of --data with the truth (default: the one that train was given)")
     add("--title", metavar="TEXT", help="of the html page")
     _add_positive(add)
+    add("--node-ids", action="store_true", default=None, help="in a picture: each node's number, for rank --node")
+    add("--gains", action="store_true", default=None, help="in a picture: each split's fall in impurity")
     add = parser.add_argument_group("code").add_argument
     add(
         "--dialect",

@@ -32,13 +32,15 @@ _EXTENSIONS = {name: name for name in FORMATS if name not in ("nodes", "effects"
     "py": "python",
 }
 _TABLES = ("csv", "xlsx")
-_FOR_READERS = ("text", "rules", "by-class", *_TABLES, "dot", "svg", "png", "html")
+_PICTURES = ("dot", "svg", "png")
+_FOR_READERS = ("text", "rules", "by-class", *_TABLES, *_PICTURES, "html")
 _FORMATS_OF = {  # by flag: the formats that it applies to
     "max_depth": _FOR_READERS,
     **dict.fromkeys(WORDING_FLAGS, (*_FOR_READERS, "effects")),
     "language": (*_FOR_READERS, "nodes", "effects", "pruning"),
     "data": ("rules", "nodes", "effects", *_TABLES, "html"),
-    "positive": (*_TABLES, "effects"),
+    "positive": (*_TABLES, "effects", "text", "html", *_PICTURES),
+    **dict.fromkeys(("node_ids", "gains"), _PICTURES),
     "title": ("html",),
     **dict.fromkeys(("dialect", "sql_output", "of_class"), ("sql",)),
     "on_unknown": ("python", "sql", "onnx"),
@@ -174,11 +176,14 @@ def _for_readers(
     if arguments.data is not None:
         rows = read_labelled(arguments.data, fitted, arguments, console)
         settings |= {"X": rows.table, "y": rows.answers, "data_name": name_of(arguments.data)}
+    if arguments.positive is not None:
+        settings["positive"] = class_named("--positive", arguments.positive, shown.model.class_levels())
+    if kind in _PICTURES:
+        settings |= {"node_ids": bool(arguments.node_ids), "gains": bool(arguments.gains)}
     if kind in ("svg", "png"):
         return _picture(kind, lambda: fasttree.plot_tree(shown, filled=True, **settings)[0])
     if kind in _TABLES:
-        positive = class_named("--positive", arguments.positive, shown.model.class_levels())
-        sheet = fasttree.export_rules(shown, positive=positive, max_levels=None, **settings).to_sheet()
+        sheet = fasttree.export_rules(shown, max_levels=None, **settings).to_sheet()
         return b"".join(encoded(iter([sheet]), arguments.output))
     if kind == "by-class":
         model = shown.model

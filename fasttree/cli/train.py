@@ -9,7 +9,7 @@ from fasttree.assess.columns import Finding
 from fasttree.assess.default_settings import CLUSTER_DEPTHS
 from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
 from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
-from fasttree.assess.refitting import choose_tree, fit_copy
+from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation, beside_stronger, of_sibling_model, sections_of
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.stronger_models import stronger_models
@@ -25,7 +25,6 @@ from fasttree.cli.model_input import read_labelled
 from fasttree.cli.origin import remember_origin
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
-from fasttree.estimators.default_tree import Choice
 from fasttree.export.text.languages import Phrase, Phrasebook
 from fasttree.files.parquet import Parquet
 from fasttree.files.table_file import TableFile
@@ -34,7 +33,7 @@ _MOST_NAMED = 20
 _QUICK_ROWS = 50_000  # up to so many, a fit needs no progress bar
 _NOT_ON_A_CLUSTER = ("test", "validation", "split_by_time", "group", "folds", "repeats")
 _EXCLUDED = {  # by flag: those that cannot go with it
-    "no_score": ("test", "holdout", "folds", "repeats", "positive"),
+    "no_score": ("test", "holdout", "folds", "repeats"),
     "test": ("holdout", "folds", "repeats"),
     "split_by_time": ("group", "folds", "repeats"),
     "holdout": ("folds", "repeats"),
@@ -50,7 +49,6 @@ class Trained(NamedTuple):
     n_dropped: int
     leaks: list[Finding]
     advice: list[Phrase]  # for the report, whose reader has no use for flags
-    method: str | None = None  # of growing, if it was chosen here
 
 
 def _evaluator(arguments: Namespace, rows: LabelledRows) -> Evaluator:
@@ -75,7 +73,9 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     evaluator = _evaluator(arguments, rows)
     plan, evaluation, validation = None, None, None
     if not (arguments.no_score or arguments.test):
-        plan = plan_folds(rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed)
+        plan = plan_folds(
+            rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed, chooses=model.kind.chooses
+        )
 
     def read_like(estimator: Any, path: str, columns: Any) -> LabelledRows:
         return read_labelled(path, estimator, arguments, console, weight=table.parts.get("weight"), columns=columns)
@@ -86,13 +86,8 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         validation = read_like(stump, arguments.validation, "all")
     chooses = arguments.algorithm == "auto"
 
-    def fit(training: LabelledRows, verbose: int = 0) -> Choice:
-        if chooses:
-            return choose_tree(model, training, verbose)
-        return Choice(fit_copy(model, training, validation, verbose=verbose), "")
-
     shows_progress = console.shows_progress and len(rows) > _QUICK_ROWS
-    estimator, method, is_capped = fit(rows, verbose=int(shows_progress))
+    estimator = fit_copy(model, rows, validation, verbose=int(shows_progress))
     splits = []  # of training and held-out rows, on which to try stronger models
     _finish(estimator, table, arguments)
     if arguments.test:
@@ -102,21 +97,21 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     elif plan is not None:
         with console.progress("Scoring", "fits", len(plan.folds)) as bar:
             evaluator = replace(evaluator, on_fold=bar.update)
-            evaluation = evaluator.on_folds(estimator, rows, plan, lambda training: fit(training).estimator)
+            evaluation = evaluator.on_folds(estimator, rows, plan, validation)
         if chooses:  # one round of the folds tells a clear difference
             splits = [(rows.take(train), rows.take(test)) for train, test in plan.folds[: arguments.folds or FOLDS]]
     found = find_leaks(table, rows, seed, console)
     # Where the tree was chosen and scored, a larger one is tried below, in place of a guess that it may be better.
-    may_be_too_small = (is_capped and evaluation is None) if chooses else is_capped_by_default
+    may_be_too_small = is_capped_by_default and not (chooses and evaluation is not None)
     advice = advise(table, estimator, may_be_too_small, arguments, console)
     if chooses and evaluation is not None:
-        rivals = list(stronger_models(model, is_capped, splits, evaluation, seed))
+        rivals = list(stronger_models(estimator, splits, evaluation, seed))
         evaluation = beside_stronger(evaluation, rivals)
         for rival in rivals:
             if rival.n_leaves is not None:
-                advice.append(("held_to_leaves", {"n": model.max_leaf_nodes}))
+                advice.append(("held_to_leaves", {"n": estimator.chosen_["max_leaf_nodes"]}))
             point_to(rival, console)
-    return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice, method or None)
+    return Trained(table, estimator, evaluation, len(rows), table.n_dropped, found, advice)
 
 
 def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> Trained:
@@ -157,6 +152,12 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     return Trained(table, fit.estimator, evaluation, fit.n_rows, fit.n_without_target, [], [])
 
 
+def _positive(estimator: Any, arguments: Namespace) -> Any:
+    """Return the class whose rate the leaves of a single tree show, if --positive names one."""
+    classes = estimator.fitted_model().model.class_levels()
+    return class_named("--positive", arguments.positive, classes) if estimator.kind.family == "tree" else None
+
+
 def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
     """Return the page of --report."""
     notes = [each.warning(say, trained.estimator.fitted_model().model.display) for each in trained.leaks]
@@ -174,6 +175,7 @@ def _report(trained: Trained, arguments: Namespace, say: Phrasebook) -> str:
         title=arguments.title,
         data_name=name_of(arguments.data),
         notes=notes,
+        positive=_positive(trained.estimator, arguments),
         style=arguments.style or "plain",
         language=say.language,
     )
@@ -205,7 +207,6 @@ def run(arguments: Namespace, console: Console) -> None:
     table, estimator, evaluation, n_rows, n_dropped, *_ = trained
     say = Phrasebook(arguments.language or "en")
     summary = model_summary(estimator, n_rows, arguments.model)
-    algorithm = "cart" if trained.method else arguments.algorithm  # whatever auto chooses is a CART tree
     console.note(*(evaluation.warnings if evaluation else ()))
     if arguments.model is not None:
         estimator.save(arguments.model)
@@ -213,15 +214,17 @@ def run(arguments: Namespace, console: Console) -> None:
         output.write(arguments.report, [_report(trained, arguments, say)], console)
     if arguments.json:
         task = "classification" if table.classifies else "regression"
-        about = {"target": table.target, "task": task, "algorithm": algorithm, "chosen": trained.method}
+        about = {"target": table.target, "task": task, "algorithm": arguments.algorithm}
+        about["chosen"] = estimator.chosen_ if estimator.kind.chooses else None
         about |= {"rows": n_rows, "dropped_rows": n_dropped, "columns": column_summaries(table, Phrasebook())}
         console.report_json({**about, "model": summary, "score": evaluation and evaluation.to_dict()})
         return
     words = wording(arguments, estimator.fitted_model().model, table.target, "plain")
+    words["positive"] = _positive(estimator, arguments)
     saved = {"saved_model": arguments.model, "saved_report": arguments.report}
     console.report(
         describe_columns(table, n_rows + n_dropped, say),
-        describe_model(estimator, summary, words, table.target, algorithm, trained.method),
+        describe_model(estimator, summary, words, table.target, arguments.algorithm),
         *(section.lines() for section in (sections_of(evaluation) if evaluation else ())),
         [say(key, path=path) for key, path in saved.items() if path],
     )

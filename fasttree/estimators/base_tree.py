@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Bunch, estimator_html_repr, metadata_routing
 
 from fasttree.data.alerts import warn
@@ -29,7 +30,70 @@ from fasttree.reference import documented
 from fasttree.reference.estimators import FITTING
 
 
-class SingleTree(Steerable):
+def check_target_unit(dataset: Dataset) -> None:
+    """Refuses to compare trees by squared errors that are all 0 in float64."""
+    if not dataset.classes and 0 < np.ptp(dataset.y) < SMALLEST_TARGET:
+        raise ValueError(
+            f"y varies by less than {SMALLEST_TARGET:g}, which is too little to compare the errors of trees by. "
+            "Rescale it."
+        )
+
+
+class TreeEstimator(Steerable):
+    """What a fitted tree does, however it was learned."""
+
+    # Groups or times that are routed to a splitter come here too only on request.
+    __metadata_request__fit: ClassVar = {"groups": False, "times": False}
+    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    def _check_one_output(self, dataset: Dataset, y: Any) -> None:
+        if dataset.y.shape[1] > 1:
+            raise ValueError(
+                f"y should be a 1d array: {type(self).__name__} takes one output, not {dataset.y.shape[1]}."
+            )
+        if len(getattr(y, "shape", ())) == 2:
+            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+
+    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        return {**super()._derived(model, attributes), "tree_": TreeView(model)}
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The value or the class for each row: the most probable, or with `costs` the least costly."""
+        return self._predict(X)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The number of each row's leaf; for a row that a gap divides, the leaf with its largest share."""
+        return self._leaves(X)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
+        return self._paths(X)[0]
+
+    def _repr_html_(self) -> str | None:
+        """A picture of the tree; until there is one, scikit-learn's diagram."""
+        if get_config()["display"] != "diagram":
+            return None
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        from fasttree.export.plot.notebook import tree_html
+
+        return tree_html(self._fitted(), repr(self))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({} if html is None else {"text/html": html})
+
+    def get_depth(self) -> int:
+        return self._fitted().trees[0].max_depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, empty branches included."""
+        return self._fitted().trees[0].n_leaves
+
+
+class SingleTree(TreeEstimator):
+    """A tree that is grown and pruned as its parameters say."""
+
     pruning: str | None
     pruning_metric: str
     ccp_alpha: float
@@ -38,27 +102,17 @@ class SingleTree(Steerable):
     merge_leaves: bool = False  # regressors have none
     teacher: Any = None  # only decision trees have one
 
-    # Groups or times that are routed to a splitter come here too only on request.
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False, "times": False}
-    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def _check_target(self, dataset: Dataset, y: Any) -> None:
         """Refuse targets that the algorithm cannot take."""
-
-    def _check_target_unit(self, dataset: Dataset) -> None:
-        """Refuses to compare trees by squared errors that are all 0 in float64."""
-        compares = self.pruning or self.teacher is not None or self._setting("splitter") == "lookahead"
-        if compares and not dataset.classes and 0 < np.ptp(dataset.y) < SMALLEST_TARGET:
-            raise ValueError(
-                f"y varies by less than {SMALLEST_TARGET:g}, which is too little to compare the errors of trees by. "
-                "Rescale it."
-            )
 
     def _checked_dataset(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any) -> Dataset:
         self.check_parameters()
         dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
         self._check_target(dataset, y)
-        self._check_target_unit(dataset)
+        if self.pruning or self.teacher is not None or self._setting("splitter") == "lookahead":
+            check_target_unit(dataset)
         return dataset
 
     def _metric(self) -> str:
@@ -140,18 +194,11 @@ class SingleTree(Steerable):
             model = with_merged_leaves(model)
         if not given_bins(whole.source):  # bins do not tell how far a threshold may move
             model = with_short_thresholds(model, whole.source)
-        attributes = self._learned_attributes(model, whole)
+        max_features = parameters.count_features(self._setting("max_features"), n_columns)
+        attributes = {"max_features_": max_features, **training_summary(model, whole)}
         if found is not None:
             attributes |= {"ccp_alpha_": found.alpha, "cv_results_": found.as_table()}
         return model, attributes
-
-    def _learned_attributes(self, model: Model, dataset: Dataset) -> dict[str, Any]:
-        """Returns what every tree keeps beside its model. `dataset` has the held-out rows too."""
-        max_features = parameters.count_features(self._setting("max_features"), len(dataset.schema.columns))
-        return {"max_features_": max_features, **training_summary(model, dataset)}
-
-    def _derived(self, model: Model, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        return {**super()._derived(model, attributes), "tree_": TreeView(model)}
 
     @documented(FITTING)
     def fit(
@@ -176,39 +223,6 @@ class SingleTree(Steerable):
         model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, times)
         return self._adopt(model, facts)
 
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """The value or the class for each row: the most probable, or with `costs` the least costly."""
-        return self._predict(X)
-
-    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
-        """The number of each row's leaf; for a row that a gap divides, the leaf with its largest share."""
-        return self._leaves(X)[:, 0]
-
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
-        """A sparse (rows, nodes) matrix that marks the nodes from the root to each row's leaf."""
-        return self._paths(X)[0]
-
-    def _repr_html_(self) -> str | None:
-        """A picture of the tree; until there is one, scikit-learn's diagram."""
-        if get_config()["display"] != "diagram":
-            return None
-        if not self.__sklearn_is_fitted__():
-            return estimator_html_repr(self)
-        from fasttree.export.plot.notebook import tree_html
-
-        return tree_html(self._fitted(), repr(self))
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        html = self._repr_html_()
-        return {"text/plain": repr(self)} | ({} if html is None else {"text/html": html})
-
-    def get_depth(self) -> int:
-        return self._fitted().trees[0].max_depth
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves, empty branches included."""
-        return self._fitted().trees[0].n_leaves
-
     def cost_complexity_pruning_path(
         self,
         X: Any,
@@ -227,9 +241,13 @@ class SingleTree(Steerable):
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
 
 
-class SingleTreeClassifier(Classifier, SingleTree):
+class TreeClassifier(Classifier, TreeEstimator):
     __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """(rows, classes): the class shares in each row's leaf. A list of these for several outputs."""
         return self._by_output(self._predictions(X))
+
+
+class SingleTreeClassifier(TreeClassifier, SingleTree):
+    """A classification tree that is grown and pruned as its parameters say."""

@@ -97,14 +97,14 @@ class Refittable(Estimator):
             raise ValueError(f"{method} cannot keep monotonic_cst. To give it up, set that parameter to None first.")
 
     def _edited(self, model: Model, **new_attributes: Any) -> Self:
-        """Return a copy with this model, and without the attributes that were true only of the first fit."""
+        """Return a copy with this model, and without the ranges and attributes that were true only of the first fit."""
         attributes = {name: value for name, value in self._kept().attributes.items() if name not in _OF_THE_FIT}
         attributes |= new_attributes
         if "bagging" in attributes:
             attributes["bagging"] = None
         edited = object.__new__(type(self))
         edited.__dict__ = vars(self).copy()
-        return edited._adopt(model, attributes)
+        return edited._adopt(replace(model, intervals=None), attributes)
 
     @documented(FITTING)
     def refit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:

@@ -3,9 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sklearn.exceptions import DataConversionWarning
-
-from fasttree.data.alerts import warn
 from fasttree.estimators.base_tree import SingleTreeClassifier
 from fasttree.learn.dataset import Dataset
 from fasttree.model.kinds import KINDS
@@ -15,12 +12,7 @@ from fasttree.reference.estimators import MULTIWAY, OF_CLASSIFIERS, OF_TREES, TR
 
 class MultiwayClassifier(SingleTreeClassifier):
     def _check_target(self, dataset: Dataset, y: Any) -> None:
-        if dataset.y.shape[1] > 1:
-            raise ValueError(
-                f"y should be a 1d array: {type(self).__name__} takes one output, not {dataset.y.shape[1]}."
-            )
-        if len(getattr(y, "shape", ())) == 2:
-            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        self._check_one_output(dataset, y)
 
 
 @documented(TREES, MULTIWAY, attributes=OF_CLASSIFIERS + OF_TREES)

@@ -8,7 +8,7 @@ from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ParameterError
 
 def obstacle(estimator: Any) -> Parameter | None:
     """Returns a parameter, with its value, that needs the values themselves; None if bins are enough."""
-    given, chooses = vars(estimator), estimator.kind.name.startswith("Auto")
+    given, chooses = vars(estimator), estimator.kind.chooses
     derives_from_values = estimator.kind.family == "boosting" or chooses
     needs_values = {
         "max_bins": given.get("max_bins") is None and not chooses,

@@ -12,6 +12,11 @@ class Kind:
     algorithm: Literal["cart", "id3", "c45"] = "cart"
     member: str | None = None  # in an ensemble, the name of the kind of each tree
 
+    @property
+    def chooses(self) -> bool:
+        """Whether it chooses its own settings, by rows that it holds out."""
+        return self.name.startswith("Auto")
+
 
 KINDS = {
     kind.name: kind
@@ -20,6 +25,8 @@ KINDS = {
         Kind("DecisionTreeRegressor", "tree", classifies=False),
         Kind("ExtraTreeClassifier", "tree", classifies=True),
         Kind("ExtraTreeRegressor", "tree", classifies=False),
+        Kind("AutoTreeClassifier", "tree", classifies=True),
+        Kind("AutoTreeRegressor", "tree", classifies=False),
         Kind("ID3Classifier", "tree", classifies=True, algorithm="id3"),
         Kind("C45Classifier", "tree", classifies=True, algorithm="c45"),
         Kind("RandomForestClassifier", "forest", classifies=True, member="DecisionTreeClassifier"),

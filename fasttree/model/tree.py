@@ -154,6 +154,11 @@ class Tree:
         falls[falls < 1e-12 * risks] = 0
         return falls if self.gain_scale is None else falls * self.gain_scale
 
+    def gains(self) -> NDArray[np.float64]:
+        """Return what each inner node's split takes off its own impurity."""
+        weights = self.weights()
+        return np.divide(self.falls() * weights[0], weights, out=np.zeros(self.n_nodes), where=weights > 0)
+
     def impurity_falls(self, n_columns: int) -> NDArray[np.float64]:
         inner = ~self.is_leaf
         return np.bincount(self.feature[inner], self.falls()[inner], minlength=n_columns).astype(np.float64)

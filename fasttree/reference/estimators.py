@@ -83,6 +83,13 @@ pruning_metric : {"auto"}
     Held-out rows are scored by the criterion's loss.
 """
 
+AUTO_TREES = """
+max_leaf_nodes : int or None
+    The most leaves. None allows 32, or two for each class if that is more. The tree may have far fewer.
+random_state : int, numpy.random.RandomState or None
+    For the folds and the made-up rows. None gives the same tree every time.
+"""
+
 MULTIWAY = """
 min_samples_leaf : int or float
     The fewest rows in two of a split's branches; in C4.5, their least weight, as J48's -M. A row that a gap
@@ -249,6 +256,16 @@ ccp_alpha_ : float
     After "cv" or "cv_1se", the alpha that was chosen.
 cv_results_ : dict of ndarray
     After "cv" or "cv_1se", the `alpha`, `leaves`, `loss` and `standard_error` of each size.
+"""
+
+OF_AUTO_TREES = f"""{_FITTED}
+chosen_ : dict
+    The `method` ("taught", or for a very large or small table "lookahead" or "greedy"), the `criterion`, the
+    `max_leaf_nodes` that held, whether the size was `at_limit`, and the `shrinkage` of the rates, in rows.
+tree_ : object
+    The tree's sizes and, if all its splits are numeric, scikit-learn's arrays. `export_nodes` reads any tree.
+cv_results_ : dict of ndarray
+    If rows were held out, the `loss` and `standard_error` of the folds' trees at each number of `leaves`.
 """
 
 OF_FORESTS = f"""{_FITTED}

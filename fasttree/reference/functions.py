@@ -18,6 +18,8 @@ max_depth : int or None
     Stop at this depth, and say how many leaves are left out.
 style : {"standard", "plain"}
     "plain" is for lay readers: "161 of 170 Survived", and no impurity.
+positive : class or None
+    A node reads as the share of its rows that are of this class: "1.1% bad, of 2,928".
 feature_names : list, dict or None
     Labels for all columns in order, or for some by name.
 class_names : list, dict or None
@@ -57,6 +59,8 @@ impurity : bool or None
     Show each node's impurity. None does, unless the style is plain.
 node_ids : bool
     Show each node's number.
+gains : bool
+    Show each split's gain: the fall in impurity from its node to the branches, as `export_nodes` gives it.
 proportion : bool
     Show shares in place of counts.
 rounded : bool

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fasttree
-from fasttree.cli import train
 
 TRAIN = "train t.csv --target y"
 
@@ -30,17 +30,14 @@ def fraud(x, generator):
     return generator.random(len(x[0])) < np.where(x[0] > 1, 0.035, 0.002)
 
 
-def test_a_small_noisy_table_is_taught_and_every_format_shows_the_tree(cli):
+def test_the_default_is_pythons_auto_tree_and_every_format_shows_it(cli):
     X, y = write(noisy, 300)
     report = cli.ok(f"{TRAIN} --no-score --model m")
-    assert "Chosen: a tree taught by a forest" in report
+    assert "best follows a boosted model" in report
     model = fasttree.load("m")
-    nodes = fasttree.export_nodes(model).to_pandas()
-    siblings = nodes[nodes["is_leaf"]].groupby("parent")["prediction"]
-    assert (siblings.nunique() == siblings.size()).all()
-    assert nodes["rows"][0] == 300
-    again = type(model)(**model.get_params()).fit(X, y)
-    assert fasttree.export_text(again) == fasttree.export_text(model)
+    assert type(model) is fasttree.AutoTreeClassifier
+    again = fasttree.AutoTreeClassifier(random_state=0).fit(X, y)
+    assert again.predict_proba(X).tolist() == model.predict_proba(X).tolist()
     for kind in ("text", "rules", "by-class", "csv", "nodes", "dot", "html", "python", "sql"):
         assert "x0" in cli.ok(f"show m --format {kind}")
     pytest.importorskip("matplotlib")
@@ -50,7 +47,8 @@ def test_a_small_noisy_table_is_taught_and_every_format_shows_the_tree(cli):
 def test_a_flag_for_growing_gives_the_greedy_tree_and_the_same_keys(cli):
     X, y = write(noisy, 300)
     auto, cart = cli.json(f"{TRAIN} --holdout 0.2"), cli.json(f"{TRAIN} --holdout 0.2 --criterion gini --model m")
-    assert (auto["algorithm"], auto["chosen"], cart["algorithm"], cart["chosen"]) == ("cart", "taught", "cart", None)
+    assert (auto["algorithm"], auto["chosen"]["method"]) == ("auto", "taught")
+    assert (cart["algorithm"], cart["chosen"]) == ("cart", None)
     assert all(auto[part].keys() == cart[part].keys() for part in ("model", "score"))
     greedy = fasttree.DecisionTreeClassifier(max_leaf_nodes=32, pruning="cv_1se", random_state=0).fit(X, y)
     assert fasttree.export_text(fasttree.load("m")) == fasttree.export_text(greedy)
@@ -59,13 +57,12 @@ def test_a_flag_for_growing_gives_the_greedy_tree_and_the_same_keys(cli):
     assert "in regression" in cli.error("train t.csv --target x0 --merge-leaves")
 
 
-def test_with_costs_it_is_the_tree_pruned_for_cost_and_merged(cli):
+def test_costs_and_a_limit_on_leaves_reach_the_auto_tree(cli):
     X, y = write(lambda x, generator: np.where(noisy(x, generator), "bad", "good"), 600)
-    cli.ok(f"{TRAIN} --cost bad:good=5 --no-score --model m")
-    settings = {"max_leaf_nodes": 32, "pruning": "cv_1se", "pruning_metric": "cost", "merge_leaves": True}
-    expected = fasttree.DecisionTreeClassifier(costs={("bad", "good"): 5}, random_state=0, **settings).fit(X, y)
-    model = fasttree.load("m")
-    assert (fasttree.export_text(model), model.ccp_alpha_) == (fasttree.export_text(expected), expected.ccp_alpha_)
+    cli.ok(f"{TRAIN} --algorithm auto --max-leaf-nodes 3 --cost bad:good=5 --no-score --model m")
+    expected = fasttree.AutoTreeClassifier(max_leaf_nodes=3, costs={("bad", "good"): 5}, random_state=0).fit(X, y)
+    assert fasttree.export_text(fasttree.load("m")) == fasttree.export_text(expected)
+    assert expected.get_n_leaves() == 3
 
 
 @pytest.mark.parametrize(
@@ -84,25 +81,37 @@ def test_a_target_of_pure_noise_scores_as_chance(cli, rule, figure, chance):
     assert "clearly better" not in json.dumps(facts["notes"])
 
 
-def test_each_fold_chooses_without_its_held_out_rows(cli, monkeypatch):
-    write(noisy, 120)
-    seen, choose = [], train.choose_tree
-    monkeypatch.setattr(train, "choose_tree", lambda *given: seen.append(given[1].numbers) or choose(*given))
-    cli.ok(f"{TRAIN} --folds 3 --repeats 1")
-    assert [len(numbers) for numbers in seen] == [120, 80, 80, 80]
-    assert set(np.bincount(np.concatenate(seen[1:]))) == {2}
+def test_positive_reaches_the_leaves_of_text_pictures_and_pages(cli):
+    write(lambda x, generator: np.where(noisy(x, generator), "bad", "good"), 200)
+    rate = re.compile(r"\d% bad, of")
+    assert rate.search(cli.ok(f"{TRAIN} --no-score --positive bad --model m --report r.html"))
+    assert "% bad, of" in Path("r.html").read_text(encoding="utf-8")
+    for kind in ("text", "dot", "html"):
+        assert rate.search(cli.ok(f"show m --format {kind} --positive bad"))
+        assert not rate.search(cli.ok(f"show m --format {kind}"))
+    assert "The classes are" in cli.error("show m --positive ugly")
+
+
+def test_a_classroom_table_has_numbered_nodes_with_gains_and_no_deciles(cli):
+    write(lambda x, _: x[0] > 0, 17)
+    report = cli.ok(f"{TRAIN} --model m")
+    assert "x0 <=" in report or "x0 is" in report
+    assert not re.search("decile|threshold|calibration", report, re.IGNORECASE)
+    dot = cli.ok("show m --format dot --node-ids --gains")
+    assert (dot.count("node #"), dot.count("gain = ")) == (3, 1)
+    assert "is for --format dot, svg, png" in cli.error("show m --gains")
 
 
 def test_a_rare_class_is_ranked(cli):
     write(fraud, 8000)
-    assert cli.json(f"{TRAIN} --no-score --model m")["chosen"] == "ranking"
+    cli.ok(f"{TRAIN} --no-score --model m")
     X, y = write(fraud, 30_000, seed=1)
     rates = fasttree.load("m").predict_proba(X)[:, 1]
     assert roc_auc_score(y, rates) > 0.75  # the true rule gets 0.83, and some 60 cases cannot place it exactly
     assert rates.mean() == pytest.approx(y.mean(), rel=0.4)
 
 
-def test_a_ranking_tree_takes_no_leaves_for_an_auc_that_is_higher_by_chance(cli):
+def test_a_rare_class_takes_no_leaves_that_gain_by_chance(cli):
     generator, n = np.random.default_rng(3), 30_000
     frame = pd.DataFrame({"amount": generator.lognormal(3, 1, n).round(2)})
     frame = frame.assign(hour=generator.integers(0, 24, n), day=generator.integers(0, 7, n))
@@ -111,8 +120,7 @@ def test_a_ranking_tree_takes_no_leaves_for_an_auc_that_is_higher_by_chance(cli)
     chance = 0.003 + 0.05 * at_night + 0.02 * (frame["amount"] > 150) + 0.003 * (frame["shop"] != "C")
     frame.assign(y=generator.random(n) < chance).to_csv("t.csv", index=False)
     facts = cli.json(f"{TRAIN} --no-score")
-    assert facts["chosen"] == "ranking"
-    assert 3 <= facts["model"]["leaves"] <= 10  # the best mean AUC is that of 20
+    assert 3 <= facts["model"]["leaves"] <= 10
 
 
 def test_leaves_that_differ_only_in_their_rates_are_kept_if_that_is_all_the_tree_says(cli):
@@ -123,7 +131,7 @@ def test_leaves_that_differ_only_in_their_rates_are_kept_if_that_is_all_the_tree
 def test_a_clean_table_gets_a_searched_tree_and_a_pointer_to_better_models(cli):
     write(lambda x, _: x[0] + x[1] + x[2] > 0, 8000, seed=1)
     facts = cli.json(TRAIN)
-    assert (facts["chosen"], facts["model"]["leaves"] <= 32) == ("lookahead", True)
+    assert (facts["chosen"]["at_limit"], facts["model"]["leaves"] <= 32) == (True, True)
     promised = {flag: float(score) for score, flag in re.findall(r"([\d.]+)% against .*give (.+)\.", cli.notes)}
     assert promised.keys() == {"--max-leaf-nodes 256", "--algorithm boosting"}
     larger = 100 * cli.json(f"{TRAIN} --max-leaf-nodes 256")["score"]["accuracy"]
@@ -134,7 +142,7 @@ def test_a_clean_table_gets_a_searched_tree_and_a_pointer_to_better_models(cli):
 def test_two_columns_that_say_nothing_apart_are_found(cli):
     write(lambda x, _: (x[10] > 0) ^ (x[20] > 0), 1000, 30, seed=3)
     facts = cli.json(f"{TRAIN} --no-score")
-    assert (facts["chosen"], facts["model"]["leaves"]) == ("lookahead", 4)
+    assert facts["model"]["leaves"] == 4
     assert {name for name, share in facts["model"]["importances"].items() if share} == {"x10", "x20"}
 
 

@@ -4,7 +4,8 @@ import pytest
 from commands import write_loans
 
 import fasttree
-from fasttree.assess.default_settings import default_boosting, default_pruning, readable_leaves
+from fasttree.assess.default_settings import default_boosting, default_pruning
+from fasttree.learn.tree.auto import readable_leaves
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "boosting --learning-rate 0.1"])

@@ -95,17 +95,19 @@ def _depth_for_rules(tree: Tree) -> int | None:
 class _Report:
     """The content of each part of the page, for report.html to lay out. A part that is None is left out."""
 
-    def __init__(self, fitted: FittedModel, evaluation: Evaluation | None, wording: Wording, X: Any) -> None:
+    def __init__(
+        self, fitted: FittedModel, evaluation: Evaluation | None, wording: Wording, X: Any, positive: Any
+    ) -> None:
         self.fitted, self.model = fitted, fitted.model
         self.wording, self.say = wording, wording.say
         self.evaluation = evaluation
         self.figures = evaluation._figures if evaluation else {}
         self.sections = {section.name: section for section in evaluation._sections()} if evaluation else {}
         self.shares = [(name, share) for name, share in ranked_importances(self.model, wording) if share > 0]
-        self.nodes = Nodes(self.model, wording)  # which only a single tree shows
+        self.nodes = Nodes(self.model, wording, positive)  # which only a single tree shows
         self.was_scored_itself = evaluation is not None and evaluation._scored_model == fingerprint(self.model)
         self.X = evaluation._rows if X is None and evaluation is not None else X
-        positive = self.figures.get("positive")
+        positive = self.figures.get("positive", positive)
         self.positive = positive if positive in self.model.class_levels() else None
 
     def _first_few(self, names: list[str]) -> str:
@@ -330,6 +332,7 @@ def export_report(
     target_name: str | None = None,
     data_name: str | None = None,
     notes: Iterable[str] = (),
+    positive: Any = None,
     style: str = "plain",
     feature_names: Names = None,
     class_names: Names = None,
@@ -383,7 +386,7 @@ def export_report(
         warnings = evaluation.warnings + warnings
     if title is None:
         title = wording.say("predicting", target=target) if target else wording.say("report")
-    report = _Report(fitted, evaluation, wording, X)
+    report = _Report(fitted, evaluation, wording, X, positive)
     return render(
         "assess/report/report.html",
         say=wording.say,

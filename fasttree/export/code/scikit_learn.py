@@ -165,8 +165,10 @@ def _converted(estimator: Any) -> Any:
         theirs.estimators_ = [_converted(member) for member in estimator.estimators_]
         theirs.estimator_ = theirs.estimator
     else:
-        name = fitted.kind.name if fitted.kind.algorithm == "cart" else "DecisionTreeClassifier"
-        theirs = getattr(their_trees, name)(criterion="entropy")
+        name = fitted.kind.name
+        if not hasattr(their_trees, name):
+            name = "DecisionTreeClassifier" if fitted.kind.classifies else "DecisionTreeRegressor"
+        theirs = getattr(their_trees, name)(criterion=fitted.model.trees[0].criterion)
         theirs.tree_ = _their_tree(fitted.model)
     attributes = {name: getattr(estimator, name) for name in _FITTED if hasattr(estimator, name)}
     vars(theirs).update(copy.deepcopy(_their_parameters(fitted, theirs.get_params(deep=False)) | attributes))
@@ -187,7 +189,7 @@ def to_sklearn(model: Any, *, X: Any = None) -> Any:
     Returns
     -------
     estimator
-        Of the class with the same name, and the same node numbers. ID3 and C4.5 give a `DecisionTreeClassifier`.
+        Of the class with the same name, and the same node numbers. A tree that it lacks gives a `DecisionTree…`.
 
     Examples
     --------

@@ -61,6 +61,7 @@ class Boxes:
     impurity: bool | None
     node_ids: bool
     proportion: bool
+    gains: bool = False
 
     def __post_init__(self) -> None:
         check_count("max_depth", self.max_depth)
@@ -73,9 +74,16 @@ class Boxes:
         return self.nodes.tree.impurities()
 
     @cached_property
+    def _gains(self) -> NDArray[np.float64]:
+        return self.nodes.tree.gains()
+
+    @cached_property
     def _strengths(self) -> NDArray[np.float64]:
-        """From 0 to 1: how far the predicted class leads, how high the value is, or how pure the node is."""
+        """From 0 to 1: how far the predicted class leads, how high the rate or value is, or how pure the node is."""
         model = self.nodes.model
+        if self.nodes.positive is not None:
+            rates = model.node_predictions[:, self.nodes.positive]
+            return rates / (rates.max() or 1)
         if len(model.classes) == 1:
             even = 1 / max(len(model.classes[0]), 2)
             shares = np.take_along_axis(model.node_predictions, self.nodes.decisions, axis=1)[:, 0]
@@ -86,6 +94,8 @@ class Boxes:
     def _fill(self, node: int) -> str:
         if not self.filled:
             return "#ffffff"
+        if self.nodes.positive is not None:
+            return palette.tint(palette.class_colour(self.nodes.positive), self._strengths[node])
         one_class = len(self.nodes.model.classes) == 1
         colour = palette.class_colour(self.nodes.decisions[node, 0]) if one_class else palette.MAIN
         return palette.tint(colour, self._strengths[node])
@@ -120,6 +130,11 @@ class Boxes:
             lines += self.nodes.plain_lines(node)
         else:
             lines += [f"{say.term(name)} = {figure}" if named else figure for name, figure in self._figures(node)]
+            if self.nodes.positive is not None:
+                lines.append(self.nodes.rate(node))
+        if self.gains and not self.nodes.tree.is_leaf[node]:
+            gain = self.nodes.wording.number(self._gains[node])
+            lines.append(f"{say('fall_in_impurity')} = {gain}" if named else gain)
         if is_cut:
             lines.append(f"({self.nodes.left_out(node)})")
         return "\n".join(wrapped(line, say) for line in lines)

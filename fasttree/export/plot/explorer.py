@@ -103,6 +103,7 @@ def export_html(
     y: Any = None,
     data_name: str | None = None,
     max_depth: int | None = None,
+    positive: Any = None,
     style: str = "standard",
     feature_names: Names = None,
     class_names: Names = None,
@@ -136,7 +137,7 @@ def export_html(
     wording = Wording(
         fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
-    nodes, say = Nodes(fitted.model, wording), wording.say
+    nodes, say = Nodes(fitted.model, wording, positive), wording.say
     tree_rows, long_lists = _tree_rows(nodes, max_depth), wording.cut_short()
     rules = _rule_table(Rulebook(nodes, max_depth, rows_to_judge_on(fitted, X, y, data_name)))
     classes = wording.classes[0] if len(wording.classes) == 1 else []

@@ -43,6 +43,8 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int | None = None,
     fontname: str = "helvetica",
+    gains: bool = False,
+    positive: Any = None,
     style: str = "standard",
     level_names: LevelNames = None,
     decimals: int | None = None,
@@ -90,7 +92,9 @@ def export_graphviz(
         line_breaks=True,
         at_most="≤" if special_characters else "<=",
     )
-    boxes = list(Boxes(Nodes(fitted.model, wording), max_depth, label, filled, impurity, node_ids, proportion))
+    boxes = list(
+        Boxes(Nodes(fitted.model, wording, positive), max_depth, label, filled, impurity, node_ids, proportion, gains)
+    )
     shared = f'color="{palette.LINE}", fontcolor="{palette.INK}", fontname={_quoted(fontname)}'
     lines = [
         "digraph Tree {",

@@ -107,7 +107,7 @@ def plot_pruning(model: Any, *, ax: Any = None, language: str = "en") -> Any:
         name = say("training_impurity", name=say.term(tree.criterion).replace("_", " "))
     else:
         leaves, loss, error = results["leaves"], results["loss"], results["standard_error"]
-        metric = fitted.parameters["pruning_metric"] if tree.n_classes else tree.criterion
+        metric = fitted.parameters.get("pruning_metric", "auto") if tree.n_classes else tree.criterion
         if metric == "auto":  # which for cross-validation is the Brier score
             metric = "brier"
         name = say(_LOSSES[metric]) if metric in _LOSSES else say.term(metric).replace("_", " ")

@@ -203,6 +203,8 @@ def plot_tree(
     precision: int | None = None,
     ax: Any = None,
     fontsize: float | None = None,
+    gains: bool = False,
+    positive: Any = None,
     style: str = "standard",
     level_names: LevelNames = None,
     decimals: int | None = None,
@@ -236,8 +238,8 @@ def plot_tree(
     wording = Wording(
         fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language, line_breaks=True
     )
-    nodes = Nodes(fitted.model, wording)
-    boxes = list(Boxes(nodes, max_depth, label, filled, impurity, node_ids, proportion))
+    nodes = Nodes(fitted.model, wording, positive)
+    boxes = list(Boxes(nodes, max_depth, label, filled, impurity, node_ids, proportion, gains))
     has_legend = len(wording.classes) == 1 and len(wording.classes[0]) <= len(palette.COLOURS)
     legend = wording.classes[0] if has_legend else []
     lettering = canvas.text_style([*legend, *(box.branch + box.text for box in boxes)])

@@ -61,7 +61,7 @@ def _box(nodes: Nodes, visit: Visit, shown: set[int]) -> _Box:
     node, tree = visit.node, nodes.tree
     # The root of boosting's first tree is 0, but for rounding.
     is_noise = node == 0 and not nodes.model.classes and abs(tree.value[0, 0]) < 1e-6 * np.ptp(tree.value)
-    lines = ["0" if is_noise else nodes.prediction(node), nodes.support(node)]
+    lines = ["0" if is_noise else nodes.prediction(node), nodes.evidence(node)]
     if tree.children(node) and shown.isdisjoint(tree.children(node)):
         lines.append(nodes.left_out(node))
     branch = [] if visit.branch is None else _wrapped(nodes.branch(visit.branch, visit.parent))

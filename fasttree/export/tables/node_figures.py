@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.alerts import did_you_mean
-from fasttree.data.columns import as_level
-from fasttree.data.spelled import LevelPlaces
 from fasttree.export.conditions import Visit
 from fasttree.export.text import printed_values
-from fasttree.export.text.node_words import Nodes, part_of
+from fasttree.export.text.node_words import Nodes, part_of, place_of_positive
 from fasttree.export.text.wording import Wording
 from fasttree.learn.dataset import targets_like
 from fasttree.model.row_ends import RowEnds
@@ -43,13 +40,7 @@ def class_of_interest(positive: Any, classes: list[Any], totals: NDArray[Any]) -
         if len(classes) != 2:
             return None
         return 1 if totals[1] <= totals[0] else 0
-    if not classes:
-        raise ValueError("positive names a class, and is for a classifier with one output.")
-    place = LevelPlaces(classes).get(as_level(positive))
-    if place is None:
-        hint = did_you_mean(positive, classes)
-        raise ValueError(f"positive={positive!r} is not among the classes {classes[:20]}.{hint}")
-    return int(place)
+    return place_of_positive(positive, classes)
 
 
 class Figures(NamedTuple):

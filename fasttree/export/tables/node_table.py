@@ -127,7 +127,7 @@ def _training_columns(t: int, tree: Tree, branches: _Branches) -> Columns:
         "depth": tree.depths(),
         "branch": branches.numbers(tree),
         "has_blank": branches.has_blank(tree),
-        "gain": np.divide(tree.falls() * weights[0], weights, out=np.zeros(tree.n_nodes), where=weights > 0),
+        "gain": tree.gains(),
         "weight": np.where(tree.rows > 0, weights, 0),
         "impurity": tree.impurities(),
         "predictions": tree.predictions(),

@@ -27,6 +27,7 @@ def export_text(
     spacing: int = 3,
     decimals: int | None = None,
     show_weights: bool = False,
+    positive: Any = None,
     style: str = "standard",
     level_names: LevelNames = None,
     max_levels: int | None = MAX_LEVELS,
@@ -61,7 +62,7 @@ def export_text(
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, 1, optional=False)
     wording = Wording(fitted.model, style, feature_names, class_names, level_names, decimals, max_levels, language)
-    nodes, lines = Nodes(fitted.model, wording), []
+    nodes, lines = Nodes(fitted.model, wording, positive), []
     indent, twig = "|" + " " * spacing, "|" + "-" * spacing
     for visit in walk(nodes.tree, None if max_depth is None else max_depth + 1):
         if visit.branch is not None:

@@ -16,6 +16,7 @@ from fasttree.learn.boosting.rows import ScoredRows
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.target import TargetSummary
 from fasttree.learn.holdout import Fold
+from fasttree.learn.monotonic import keep_monotonic
 from fasttree.model.tree import Tree
 
 Sizes = tuple[float, float, float, float]  # the largest descent and hessian, and the sums of their sizes
@@ -34,18 +35,6 @@ class RowSplit:
     @classmethod
     def of(cls, fold: Fold) -> "RowSplit":
         return cls(fold.train.astype(np.uint32), fold.test.astype(np.uint32))
-
-
-def _keep_monotonic(arrays: dict[str, NDArray], values: NDArray[np.float64], directions: NDArray[np.int8]) -> None:
-    """Clips values that were set after growing, as growing would have."""
-    bounds = np.tile([-np.inf, np.inf], (len(values), 1))
-    for node in np.flatnonzero(arrays["first_child"] >= 0):
-        children, direction = arrays["first_child"][node] + np.arange(2), directions[arrays["feature"][node]]
-        bounds[children] = bounds[node]
-        if direction:
-            low, high = children[::direction]
-            bounds[low, 1] = bounds[high, 0] = np.clip(values[children], *bounds[node]).mean()
-    np.clip(values, *bounds.T, out=values)
 
 
 class LocalStages:
@@ -139,5 +128,5 @@ class LocalStages:
                     children = slice(first_child[node], first_child[node] + 2)
                     values[node] = (values[children] * (rows[children] / rows[node])).sum()
             if self.settings.directions is not None:
-                _keep_monotonic(arrays, values, self.settings.directions)
+                keep_monotonic(first_child, arrays["feature"], values, self.settings.directions)
             tree.values[:, 0] = np.clip(values * self.settings.learning_rate, -LARGEST_VALUE, LARGEST_VALUE)

@@ -1,283 +1,280 @@
-"""Choosing how to grow a readable tree, and how large, by the rows that it is to be fitted on and no others.
+"""The best small tree, with nothing to tune.
 
-A greedy tree pruned by cross-validation is cheap, and tells whether the columns say anything, how noisy the target
-is, and about how many leaves the rows can bear. The method follows from that. Letting the methods compete on a small
-table would take several times as long, and the winner would mostly be the luckiest.
+1. The rows are cut into folds. On each, a small booster answers for real and made-up rows (lessons.py).
+2. On each fold's lessons grows a greedy tree, whose subtrees are counted on its real rows, and scored on the held-out
+   ones. That gives the number of leaves, and how far to shrink the rates (rates.py).
+3. Lookahead searches for the tree of that size that best follows all the boosters.
+4. It is counted on the real rows, its rates are shrunk, and leaves that tell nothing apart are merged.
+
+If a search for four leaves on the real rows does clearly better on held-out ones, as where two columns say nothing
+apart, that is the tree. A table that is too large to gain by a booster is its own lesson. One that is too small to
+choose by gets a greedy tree, pruned by an estimate of its errors.
 """
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.derived import with_derived_columns
-from fasttree.learn.auc import area_under_roc, weights_by_score
+from fasttree.kernels.base.team import Team
 from fasttree.learn.dataset import Dataset
-from fasttree.learn.holdout import Units
+from fasttree.learn.deriving import with_derived
+from fasttree.learn.holdout import Fold, Units
+from fasttree.learn.intervals import with_intervals
 from fasttree.learn.settings import TreeSettings
-from fasttree.learn.tree.learner import CrossValidation, Pruning, learn_tree
+from fasttree.learn.tree.learner import ROUNDING_TIE, CrossValidation, Pruning, compare_candidates, learn_tree
+from fasttree.learn.tree.lessons import Lessons
 from fasttree.learn.tree.lookahead import MAX_LEAVES, MAX_LEAVES_BY_CLASSES
-from fasttree.learn.tree.pruning import weakest_links, with_merged_leaves
-from fasttree.learn.tree.teaching import Teacher, suits_a_forest
+from fasttree.learn.tree.pruning import WeakestLinks, held_out_losses, weakest_links
+from fasttree.learn.tree.rates import CLEARLY, weight_of_a_row, with_shrunk_rates, without_idle_splits
+from fasttree.learn.tree.recount import recounted
+from fasttree.learn.tree.teaching import FOREST_TREES, on_real_rows
 from fasttree.model.model import Model
-from fasttree.model.tree import Tree
+from fasttree.model.short_thresholds import with_short_thresholds
+from fasttree.model.threads import team_for
 
-FOLDS = 5
+READABLE_LEAVES = 32
 
-_MOST_ROWS_TAUGHT = 5000
-_MOST_COLUMNS_SEARCHED = 200  # beyond, a teacher or a search takes too long for every fold to have one
-_CLEAN, _FAINT = 0.25, 0.75  # a signal is clean below, or faint above, this share of one leaf's loss
-_RARE = 0.1  # the share of all classes but the commonest
-_CLEARLY = 2  # standard errors
-_TAUGHT_LEAVES_PER_CLASS, _TAUGHT_LEAVES_FOR_QUANTITY = 6, 16
-_MOST_TAUGHT_LEAVES_FOR_TWO = 16  # classes; more gain nothing beyond the noise
-_TAUGHT_LEAF_PRICE = 3  # in mean losses of a row; a split that is drawn at random gains about 1
-_TAUGHT_LEAF_ROWS = 4  # nobody trusts a rule that reads "1 of 1"
-_RANKING_LEAF_PRICES = (64, 32, 20, 14, 10, 7, 5, 3)  # in bits
-_RANKING_LEAF_ROWS = 50  # a rate among fewer rows is mostly chance
-_SAME_AUC = 0.003
-_LEAST_KEPT = 0.5  # of the fall in impurity, when leaves are merged
-_LEAVES_FOR_HIDDEN_SIGNAL = 4  # enough for two columns that say nothing apart
-_UNPRUNED = {"pruning": None, "pruning_metric": "auto"}
+_FOLDS, _ENOUGH_HELD_OUT = 5, 10_000  # rows, after which no more folds are used
+_FEWEST_ROWS = 30
+_MOST_ANSWERS, _MOST_CELLS_TAUGHT = 100_000, 2**22  # rows times classes, and rows times columns
+_MOST_COLUMNS_SEARCHED = 200
+_FOLD_BINS = 64  # a size can be chosen by rough thresholds
+_SHRINKAGES = (1, 4, 16, 64)  # in rows
+_LEAST_PRICE, _MOST_PRICE = 0.001, 0.03  # of a leaf: as a share of the loss, and of all that the best tree gains
+_INTERACTION_LEAVES = 4  # enough for two columns that say nothing apart
+_BEYOND_CHANCE = 10  # times the loss that one row brings by chance: what the best of many trees may gain on noise
+_LEAF_ROWS = 3  # nobody trusts a rule that reads "1 of 1"
 
 
-@dataclass(frozen=True, eq=False)
-class AutoSettings:
-    tree: TreeSettings  # of the greedy tree that the choice begins with
-    max_leaves: int
-    pruning: Pruning  # of that tree, with its folds or held-out rows
-    teacher: Teacher
-    seed: int
-    costs: NDArray[np.float64] | None = None
-    n_jobs: int | None = None
-    verbose: int = 0
-
-
-class ChosenTree(NamedTuple):
+class AutoTree(NamedTuple):
     model: Model
-    method: str  # "greedy", "lookahead", "taught" or "ranking"
-    parameters: dict[str, Any]  # what a decision tree needs, beyond the greedy one's parameters, to grow this again
-    is_capped: bool = False  # whether cross-validation asked for about as many leaves as were allowed
-    cross_validation: CrossValidation | None = None  # if the size was read from it
+    chosen: dict[str, Any]
+    cross_validation: CrossValidation | None = None
 
 
-def _weights(dataset: Dataset) -> NDArray[np.float64]:
-    """Returns the user's weights of the rows, scaled so that their squares cannot overflow."""
+def readable_leaves(n_classes: int) -> int:
+    """Returns the most leaves of a tree that a person is to read. Every class has room for two."""
+    return max(READABLE_LEAVES, 2 * n_classes)
+
+
+def _folds(dataset: Dataset, units: Units, seed: int) -> list[Fold]:
+    """Returns as many folds as it takes to hold out enough rows; by time, the latest first."""
+    if dataset.n_rows == 1:
+        return []
+    if units.count < 2:  # one group or time cannot be kept apart from another
+        units = Units("row", dataset.n_rows)
+    folds = units.folds(min(_FOLDS, units.count), seed)[::-1]
+    n_held_out = np.cumsum([len(fold.test) for fold in folds])
+    return folds[: np.searchsorted(n_held_out, _ENOUGH_HELD_OUT) + 1]
+
+
+def _criterion(dataset: Dataset, folds: Sequence[Fold]) -> str:
+    """Returns the impurity. Squared errors hardly tell a rate of 1% from one of 5%, as entropy and Poisson's do.
+
+    Among many classes entropy is slow, and spends leaves on ruling out classes that it would never predict.
+    """
+    if dataset.classes:
+        return "entropy" if dataset.n_classes == 2 else "gini"
+    y = dataset.y[:, 0]
+    is_mostly_zero = y.min() == 0 and 2 * np.count_nonzero(y) < len(y)
+    return "poisson" if is_mostly_zero and all(y[fold.train].any() for fold in folds) else "squared_error"
+
+
+def _effective_rows(dataset: Dataset, folds: Sequence[Fold]) -> float:
+    """Returns Kish's effective number of held-out rows: unequal weights tell less than their number."""
     weights = dataset.user_weights()
-    return np.ones(dataset.n_rows) if weights is None else weights / weights.max()
-
-
-def _effective_count(weights: NDArray[np.float64]) -> float:
-    """Returns Kish's effective number of rows: unequal weights tell less than their number."""
+    rows = np.concatenate([fold.test for fold in folds])
+    if weights is None:
+        return len(rows)
+    weights = weights[rows] / weights[rows].max()
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
-def has_rare_class(labels: NDArray[np.integer], weights: NDArray[np.float64] | None) -> bool:
-    """Tells whether all classes but the commonest are rare, even together."""
-    totals = np.bincount(labels, weights)
-    return bool(0 < 1 - totals.max() / totals.sum() < _RARE)
+@dataclass(frozen=True, eq=False)
+class _FoldTree:
+    """A tree of a fold's lessons or rows, counted on its real training rows."""
 
+    model: Model
+    links: WeakestLinks  # by the lessons' loss
+    held_out: Dataset
 
-def _fall_in_impurity(tree: Tree) -> float:
-    risks = tree.risks()
-    return float(risks[0] - risks[tree.is_leaf].sum())
+    def alphas(self, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Returns for each size the least price of a leaf that leaves no more."""
+        falling = np.sort(self.links.alphas[~self.links.tree.is_leaf])[::-1]
+        return np.append(falling, 0)[np.minimum(sizes - 1, len(falling))]
 
-
-def _merged(chosen: ChosenTree) -> ChosenTree:
-    """Merges leaves that decide alike, unless nearly all do: such a tree is of use only for its rates."""
-    if not chosen.model.classes:
-        return chosen
-    merged = with_merged_leaves(chosen.model)
-    before, after = chosen.model.trees[0], merged.trees[0]
-    if after.n_leaves == before.n_leaves or _fall_in_impurity(after) < _LEAST_KEPT * _fall_in_impurity(before):
-        return chosen
-    return chosen._replace(model=merged, parameters=chosen.parameters | {"merge_leaves": True})
-
-
-def _within_one_error(greedy: ChosenTree) -> ChosenTree:
-    """Returns what `pruning="cv_1se"` would have left of a tree that was pruned by "cv", without the folds again."""
-    found = greedy.cross_validation
-    assert found is not None
-    best = found.loss.argmin()
-    smallest = np.flatnonzero(found.loss <= found.loss[best] + found.standard_error[best])[-1]
-    found = found._replace(chosen=int(smallest))
-    model = replace(greedy.model, trees=(weakest_links(greedy.model.trees[0]).at(found.alpha),))
-    return greedy._replace(model=model, parameters={"pruning": "cv_1se"}, cross_validation=found)
+    def predictions(self, size: int, n_jobs: int) -> NDArray[np.float64]:
+        tree = self.model.trees[0].pruned(self.links.alphas > self.alphas(np.array([size]))[0])
+        return replace(self.model, trees=(tree,)).predictions(self.held_out.source, n_jobs)
 
 
 @dataclass(frozen=True, eq=False)
-class _Chooser:
+class _AutoLearner:
     dataset: Dataset
-    settings: AutoSettings
+    settings: TreeSettings
+    costs: NDArray[np.float64] | None
+    team: Team
+    verbose: int
 
-    @cached_property
-    def units(self) -> Units:
-        return replace(Units.of(self.dataset), largest_first=False)
+    @property
+    def _row_weight(self) -> float:
+        return weight_of_a_row(self.dataset.weights)
 
-    def _grow(self, rows: Dataset, ccp_alpha: float = 0.0, teacher: Teacher | None = None, **changes: Any) -> Model:
-        """Returns a tree grown with `changes` to the greedy tree's settings, and pruned only by `ccp_alpha`."""
-        settings, plan = self.settings, Pruning(ccp_alpha=ccp_alpha)
-        tree = replace(settings.tree, **changes)
-        return learn_tree(rows, tree, plan, costs=settings.costs, teacher=teacher, n_jobs=settings.n_jobs).model
+    def _grow(self, rows: Dataset, plan: Pruning | None = None, verbose: int = 0, **changes: Any) -> Model:
+        settings = replace(self.settings, **changes)
+        options: dict[str, Any] = {"costs": self.costs, "n_jobs": self.team.size, "verbose": verbose}
+        return learn_tree(rows, settings, plan or Pruning(), **options).model
 
-    def _predictions(self, model: Model, rows: Dataset) -> NDArray[np.float64]:
-        return model.predictions(with_derived_columns(model.schema, rows.source), self.settings.n_jobs)
+    def _shrunk(self, model: Model, shrinkage: int) -> Model:
+        return with_shrunk_rates(model, shrinkage * self._row_weight, self.settings.directions)
 
-    def _row_losses(self, model: Model, rows: Dataset) -> NDArray[np.float64]:
-        predictions, y = self._predictions(model, rows), rows.y[:, 0]
-        if not rows.classes:
-            return (y - predictions[:, 0]) ** 2
-        decisions = model.decide(predictions)
-        return (y != decisions).astype(np.float64) if model.costs is None else model.costs[y, decisions]
-
-    def greedy(self, pruning: str | None = "cv") -> ChosenTree:
-        """Returns the greedy tree; by default that of least cross-validated loss."""
-        settings = self.settings
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*left only the root")  # that is an answer here, not a mishap
-            model, found = learn_tree(
-                self.dataset,
-                settings.tree,
-                replace(settings.pruning, method=pruning),
-                costs=settings.costs,
-                n_jobs=settings.n_jobs,
-                verbose=settings.verbose,
-            )
-        is_capped = model.trees[0].n_leaves >= 0.75 * settings.max_leaves
-        return ChosenTree(model, "greedy", {"pruning": pruning}, is_capped, found)
-
-    def lookahead_gains(self, n_leaves: int, n_errors: float) -> bool:
-        """Tells whether lookahead beats a greedy tree on held-out rows, by more than so many standard errors."""
-        training, held = map(self.dataset.take, self.units.set_aside(0.25, self.settings.seed))
-        greedy = self._grow(training, max_leaf_nodes=n_leaves)
-        searched = self._grow(training, max_leaf_nodes=n_leaves, looks_ahead=True)
-        gains, weights = self._row_losses(greedy, held) - self._row_losses(searched, held), _weights(held)
-        gains /= np.abs(gains).max() or 1
-        mean = np.average(gains, weights=weights)
-        variance = np.average((gains - mean) ** 2, weights=weights)
-        return bool(mean > n_errors * math.sqrt(variance / _effective_count(weights)))
-
-    def lookahead(self, n_leaves: int, found: CrossValidation, is_capped: bool = False) -> ChosenTree:
-        """Returns lookahead's tree. It keeps the greedy tree's curve, since `plot_pruning` shows its size by that."""
-        model = self._grow(self.dataset, max_leaf_nodes=n_leaves, looks_ahead=True)
-        parameters = {"splitter": "lookahead", "max_leaf_nodes": n_leaves}
-        pruning = {"pruning": None, "pruning_metric": self.settings.pruning.metric}
-        return ChosenTree(model, "lookahead", parameters | pruning, is_capped, found)
-
-    def taught(self, greedy: ChosenTree, loss: float) -> ChosenTree:
-        """Returns a taught tree. It bears more leaves than a greedy one; those that do little for real rows are cut."""
-        n_classes = self.dataset.n_classes
-        least = _TAUGHT_LEAVES_PER_CLASS * n_classes if n_classes else _TAUGHT_LEAVES_FOR_QUANTITY
-        most = _MOST_TAUGHT_LEAVES_FOR_TWO if n_classes == 2 else self.settings.max_leaves
-        parameters: dict[str, Any] = {
-            "max_leaf_nodes": min(max(least, 2 * greedy.model.trees[0].n_leaves), most),
-            "ccp_alpha": _TAUGHT_LEAF_PRICE * loss / _effective_count(_weights(self.dataset)),
-            "min_samples_leaf": _TAUGHT_LEAF_ROWS if n_classes <= 2 else 1,  # one of many classes may have no more
+    def _chosen(self, method: str, shrinkage: int, wanted: int) -> dict[str, Any]:
+        return {
+            "method": method,
+            "criterion": self.settings.criterion,
+            "max_leaf_nodes": self.settings.max_leaf_nodes,
+            "at_limit": wanted >= (self.settings.max_leaf_nodes or math.inf),
+            "shrinkage": shrinkage if self.dataset.classes else 0,
         }
-        model = self._grow(self.dataset, teacher=self.settings.teacher, **parameters)
-        return ChosenTree(model, "taught", _UNPRUNED | parameters | {"teacher": "forest"}, greedy.is_capped)
 
-    def _auc_by_price(self, training: Dataset, held: Dataset, common: int, changes: dict[str, Any]) -> list[float]:
-        """Returns the held-out AUC, of the commonest class against the rest, at each price of a leaf."""
-        model = self._grow(training, **changes)
-        links, n_rows = weakest_links(model.trees[0]), _effective_count(_weights(training))
-        is_common, weights, aucs = held.y[:, 0] == common, _weights(held), []
-        for bits in _RANKING_LEAF_PRICES:
-            shares = self._predictions(replace(model, trees=(links.at(bits / n_rows),)), held)[:, common]
-            _, rows, hits = weights_by_score(shares, is_common, weights)
-            aucs.append(area_under_roc(rows, hits))
-        return aucs
+    def _with_ranges(self, model: Model, folds: list[Fold], predictions: list[NDArray[np.float64]], seed: int) -> Model:
+        held_out = self.dataset.take(np.concatenate([fold.test for fold in folds]))
+        return with_intervals(model, held_out, np.vstack(predictions)[:, 0], self.dataset.y, seed, self.team)
 
-    def ranking(self) -> ChosenTree | None:
-        """Returns the smallest tree whose cross-validated AUC is as good as the best, or None if that is chance.
+    def _pruned_by_estimate(self, rows: Dataset) -> Model:
+        """Returns a greedy tree, pruned as C4.5 prunes; or where that cannot be, to splits that clearly gain."""
+        if rows.classes and self.settings.directions is None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*left only the root")  # that is an answer here, not a mishap
+                return self._grow(rows, Pruning("error_based"))
+        model = self._grow(rows)
+        tree = model.trees[0]
+        price = CLEARLY * tree.impurities()[0] * self._row_weight / tree.weights()[0]
+        return replace(model, trees=(weakest_links(tree).at(price),))
 
-        Errors and the Brier score hardly move when a rate of 1% is told from one of 5%. Entropy and AUC do.
+    def of_few_rows(self, folds: list[Fold], seed: int) -> AutoTree:
+        dataset = self.dataset
+        model = with_short_thresholds(self._pruned_by_estimate(dataset), dataset.source, as_own=True)
+        model = self._shrunk(model, _SHRINKAGES[0])
+        if folds and not dataset.classes:
+            trees = [self._pruned_by_estimate(dataset.take(fold.train)) for fold in folds]
+            held_out = [dataset.source.take(fold.test) for fold in folds]
+            predictions = [tree.predictions(rows, 1) for tree, rows in zip(trees, held_out, strict=True)]
+            model = self._with_ranges(model, folds, predictions, seed)
+        return AutoTree(model, self._chosen("greedy", _SHRINKAGES[0], 0))
+
+    def _fold_tree(self, fold: Fold, lessons: Dataset | None, **changes: Any) -> _FoldTree:
+        training = self.dataset.take(fold.train)
+        model = self._grow(training, **changes) if lessons is None else self._grow(lessons, max_bins=_FOLD_BINS)
+        counted = recounted(model, training, self.team.size)
+        return _FoldTree(counted, weakest_links(model.trees[0]), self.dataset.take(fold.test))
+
+    def _searched_fold_tree(self, fold: Fold) -> _FoldTree:
+        return self._fold_tree(fold, None, max_leaf_nodes=_INTERACTION_LEAVES, looks_ahead=True)
+
+    def _hides_an_interaction(self, fold: Fold, tree: _FoldTree, shrinkage: int, n_leaves: int) -> bool:
+        """Tells whether a search for a few leaves on the real rows clearly beats the fold's tree on held-out ones.
+
+        Greedy trees, and so boosters, are slow to find two columns that say nothing apart.
         """
-        dataset, labels, weights = self.dataset, self.dataset.y[:, 0], _weights(self.dataset)
-        common = int(np.bincount(labels, weights).argmax())
-        leaf_rows = max(min(_RANKING_LEAF_ROWS, dataset.n_rows // 25), 1)
-        changes: dict[str, Any] = {"criterion": "entropy", "min_samples_leaf": leaf_rows}
-        aucs = []
-        for fold in self.units.folds(FOLDS, self.settings.seed):
-            if all(0 < np.count_nonzero(labels[side] == common) < len(side) for side in fold):
-                aucs.append(self._auc_by_price(dataset.take(fold.train), dataset.take(fold.test), common, changes))
-        if not aucs:
-            return None
-        auc, n_rare = np.mean(aucs, axis=0), _effective_count(weights[labels != common])
-        if auc.max() < 0.5 + _CLEARLY / math.sqrt(12 * n_rare):  # Mann and Whitney's variance, among many other rows
-            return None
-        shortfalls = np.array(aucs)[:, [auc.argmax()]] - aucs
-        standard_error = shortfalls.std(axis=0) / math.sqrt(max(len(aucs) - 1, 1))
-        is_as_good = auc >= auc.max() - np.maximum(standard_error, _SAME_AUC)
-        changes["ccp_alpha"] = _RANKING_LEAF_PRICES[int(is_as_good.argmax())] / _effective_count(weights)
-        return ChosenTree(self._grow(dataset, **changes), "ranking", _UNPRUNED | changes)
+        if not self._can_search(_INTERACTION_LEAVES) or (self.settings.max_leaf_nodes or 0) < _INTERACTION_LEAVES:
+            return False
+        (own,) = self._held_out_losses(tree, shrinkage, np.array([n_leaves]))
+        (searched,) = self._held_out_losses(self._searched_fold_tree(fold), shrinkage, np.array([_INTERACTION_LEAVES]))
+        return bool(own - searched > _BEYOND_CHANCE * own / _effective_rows(self.dataset, [fold]))
 
-    def for_rare_class(self) -> ChosenTree:
-        """Returns the greedy tree if it finds the rare classes, or else one that at least ranks the rows."""
-        greedy = self.greedy()
-        assert greedy.cross_validation is not None
-        losses = greedy.cross_validation.loss
-        if losses.min() <= _FAINT * losses[-1]:
-            return greedy
-        return self.ranking() or _within_one_error(greedy)._replace(is_capped=False)
+    def _held_out_losses(self, tree: _FoldTree, shrinkage: int, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Returns the mean Brier score, squared error or deviance at each of some falling sizes."""
+        as_leaf = held_out_losses(self._shrunk(tree.model, shrinkage), tree.held_out, "brier", self.team.size)
+        return tree.links.totals(as_leaf / tree.held_out.row_weights().sum(), tree.alphas(sizes))
 
-    def by_noise_and_size(self) -> ChosenTree:
-        """Returns a searched tree for a clean or a large table, a taught one for a small noisy table, or the greedy."""
-        dataset, greedy = self.dataset, self.greedy()
-        found, n_leaves = greedy.cross_validation, greedy.model.trees[0].n_leaves
-        assert found is not None
-        best = found.loss.argmin()
-        loss, loss_of_root = found.loss[best], found.loss[-1]
-        can_search = (
-            dataset.source.n_columns <= _MOST_COLUMNS_SEARCHED
-            and n_leaves <= MAX_LEAVES
-            and n_leaves * dataset.n_classes <= MAX_LEAVES_BY_CLASSES
+    def _choose(self, trees: list[_FoldTree], n_held_out: float) -> tuple[int, CrossValidation]:
+        """Returns the shrinkage, and the curve at that shrinkage, whose `chosen` size has the least loss and price."""
+        sizes = np.arange(max(tree.links.tree.n_leaves for tree in trees), 0, -1)
+        weights = np.array([tree.held_out.row_weights().sum() for tree in trees])
+        curves = []
+        for shrinkage in _SHRINKAGES if self.dataset.classes else _SHRINKAGES[:1]:
+            losses = np.array([self._held_out_losses(tree, shrinkage, sizes) for tree in trees])
+            curves.append(compare_candidates("cv", losses, weights, np.zeros(len(sizes)), sizes))
+        losses = np.array([curve.loss for curve in curves])
+        least = max(losses.min(), 0)
+        gain = losses[0, -1] - least
+        by_chance = least / n_held_out
+        if gain <= _BEYOND_CHANCE * by_chance:
+            return _SHRINKAGES[0], curves[0]._replace(chosen=len(sizes) - 1)
+        price = max(_LEAST_PRICE * least, CLEARLY * by_chance / max(self.dataset.n_classes - 1, 1), ROUNDING_TIE * gain)
+        price = min(price, _MOST_PRICE * gain)
+        best, chosen = np.unravel_index((losses + price * sizes).argmin(), losses.shape)
+        return _SHRINKAGES[best], curves[best]._replace(chosen=int(chosen))
+
+    def _can_teach(self) -> bool:
+        n_rows = self.dataset.n_rows
+        has_room = n_rows * self.dataset.source.n_columns <= _MOST_CELLS_TAUGHT
+        has_choice = self.dataset.n_classes != 1
+        return has_room and has_choice and n_rows <= _MOST_ANSWERS / max(self.dataset.n_classes, 2)
+
+    def _can_search(self, n_leaves: int) -> bool:
+        return (
+            self.settings.directions is None
+            and self.dataset.source.n_columns <= _MOST_COLUMNS_SEARCHED
+            and n_leaves <= min(MAX_LEAVES, MAX_LEAVES_BY_CLASSES / max(self.dataset.n_classes, 1))
         )
-        is_clean = loss < _CLEAN * loss_of_root
-        if can_search and is_clean and loss > 0 and n_leaves > 2:  # little noise for a search to fit
-            return self.lookahead(n_leaves, found, greedy.is_capped)
-        is_small = dataset.n_rows <= _MOST_ROWS_TAUGHT
-        has_signal = loss_of_root - loss > _CLEARLY * found.standard_error[best]
-        # A teacher knows nothing of costs, and would pass on what holds only within a group or a stretch of time.
-        can_teach = (
-            dataset.groups is None
-            and dataset.times is None
-            and self.settings.costs is None
-            and suits_a_forest(dataset.n_rows, dataset.n_classes)
-        )
-        if can_search and can_teach and is_small and has_signal and not is_clean:
-            return self.taught(greedy, loss)
 
-        if self.settings.pruning.method == "cv_1se":
-            greedy = _within_one_error(greedy)
-        n_leaves = greedy.model.trees[0].n_leaves
-        if can_search and not has_signal:
-            if self.lookahead_gains(_LEAVES_FOR_HIDDEN_SIGNAL, 2 * _CLEARLY):
-                return self.lookahead(_LEAVES_FOR_HIDDEN_SIGNAL, found)
-        elif can_search and not is_small and n_leaves > 2:
-            # A tree that is too small for its table gains on new rows what it gains in training.
-            if greedy.is_capped:
-                return self.lookahead(int(found.leaves[best]), found, is_capped=True)
-            if self.lookahead_gains(n_leaves, 0):
-                return self.lookahead(n_leaves, found)
-        return greedy
+    def _counted_tree(self, lessons: Lessons | None, n_leaves: int) -> Model:
+        """Returns the tree of this size that best follows the lessons, with the counts of the real rows."""
+        dataset = self.dataset
+        if n_leaves == 1:
+            return self._grow(dataset, min_samples_split=dataset.n_rows + 1)
+        rows = dataset if lessons is None else lessons.for_all_rows()
+        model = self._grow(rows, verbose=self.verbose, max_leaf_nodes=n_leaves, looks_ahead=self._can_search(n_leaves))
+        leaf_rows = _LEAF_ROWS if dataset.n_classes <= 2 else 1  # one of many classes may have no more
+        limits = replace(self.settings, min_samples_leaf=leaf_rows)
+        return on_real_rows(model, dataset, limits, self.team)
+
+    def by_folds(self, folds: list[Fold], seed: int) -> AutoTree:
+        dataset = self.dataset
+        lessons = Lessons(dataset, self.settings, folds, seed, self.team) if self._can_teach() else None
+        trees = [self._fold_tree(fold, lessons.for_fold(k) if lessons else None) for k, fold in enumerate(folds)]
+        shrinkage, curve = self._choose(trees, _effective_rows(dataset, folds))
+        n_leaves = int(curve.leaves[curve.chosen])
+        if self._hides_an_interaction(folds[0], trees[0], shrinkage, n_leaves):
+            lessons, n_leaves, trees = None, _INTERACTION_LEAVES, list(map(self._searched_fold_tree, folds))
+            # A search may miss on all rows what it found on most.
+            found = [self._counted_tree(None, n_leaves), recounted(trees[0].model, dataset, self.team.size)]
+            counted = min(found, key=lambda each: each.trees[0].risks()[each.trees[0].is_leaf].sum())
+        else:
+            counted = self._counted_tree(lessons, n_leaves)
+        counted = with_short_thresholds(counted, dataset.source, as_own=True)
+        model = without_idle_splits(self._shrunk(counted, shrinkage), counted.trees[0], self._row_weight)
+
+        if not dataset.classes:
+            predictions = [tree.predictions(n_leaves, self.team.size) for tree in trees]
+            model = self._with_ranges(model, folds, predictions, seed)
+        method = "taught" if lessons else "lookahead" if self._can_search(n_leaves) else "greedy"
+        return AutoTree(model, self._chosen(method, shrinkage, n_leaves), curve)
 
 
-def learn_auto_tree(dataset: Dataset, settings: AutoSettings) -> ChosenTree:
-    """Chooses a method and a size for these rows, and grows the tree.
-
-    If the pruning is not by cross-validation, or there are too few rows to choose by, the tree is the greedy one.
-    """
-    chooser = _Chooser(dataset, settings)
-    is_rare = bool(dataset.classes) and has_rare_class(dataset.y[:, 0], _weights(dataset))
-    if not settings.pruning.folds or chooser.units.count < FOLDS:
-        chosen = chooser.greedy(settings.pruning.method)._replace(is_capped=False)
-    elif is_rare:
-        chosen = chooser.for_rare_class()
-    else:
-        chosen = chooser.by_noise_and_size()
-    return chosen if is_rare else _merged(chosen)  # the rates of a rare class are what its tree is for
+def learn_auto_tree(
+    dataset: Dataset,
+    settings: TreeSettings,
+    seed: int,
+    *,
+    costs: NDArray[np.float64] | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> AutoTree:
+    """Learns a tree within the `settings`' limit on leaves, constraints and derived columns. It chooses the rest."""
+    with team_for(n_jobs, dataset.n_rows * dataset.source.n_columns * FOREST_TREES) as team:
+        dataset, settings = with_derived(dataset, settings, team)
+        units = replace(Units.of(dataset), largest_first=False)
+        folds = _folds(dataset, units, seed)
+        most_leaves = settings.max_leaf_nodes or readable_leaves(dataset.n_classes)
+        settings = replace(settings, criterion=_criterion(dataset, folds), max_leaf_nodes=most_leaves)
+        learner = _AutoLearner(dataset, settings, costs, team, verbose)
+        n_different = units.count if units.kind == "row" else dataset.n_rows
+        return learner.by_folds(folds, seed) if n_different >= _FEWEST_ROWS else learner.of_few_rows(folds, seed)

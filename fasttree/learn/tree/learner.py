@@ -19,7 +19,7 @@ from fasttree.learn.settings import TreeSettings
 from fasttree.learn.storage import serves_any_rows
 from fasttree.learn.tree import c45, pruning
 from fasttree.learn.tree.grow import Prepared, Sample, prepare
-from fasttree.learn.tree.lookahead import Lookahead, check_lookahead, most_leaves
+from fasttree.learn.tree.lookahead import Lookahead, check_lookahead, guarded_against_noise, most_leaves
 from fasttree.learn.tree.teaching import FOREST_TREES, Teacher, on_real_rows
 from fasttree.model.model import Model
 from fasttree.model.threads import team_for
@@ -82,7 +82,7 @@ def learn_tree(
         return _TreeLearner(settings, seed, team, costs, verbose, teacher).learn(dataset, plan)
 
 
-def _compare_candidates(
+def compare_candidates(
     method: str | None,
     losses: NDArray[np.float64],
     fold_weights: NDArray[np.float64],
@@ -119,7 +119,11 @@ class _TreeLearner:
 
     def _grow(self, dataset: Dataset, settings: TreeSettings) -> Model:
         if settings.looks_ahead:
-            greedy = replace(self, verbose=0)._grow(dataset, replace(settings, looks_ahead=False))
+            quiet = replace(self, verbose=0)
+            greedy = quiet._grow(dataset, replace(settings, looks_ahead=False))
+            settings = guarded_against_noise(settings, greedy.trees[0])
+            if greedy.trees[0].rows.min() < settings.min_samples_leaf:
+                greedy = quiet._grow(dataset, replace(settings, looks_ahead=False))
             return Lookahead(dataset, settings, self.costs, self.team, self.verbose).improve(greedy)
         table = c45.Rescaled.of(dataset, settings, self.team, one_tree=True)
         model = self._grow_from(dataset, table.prepared, table.prepared.all_rows(dataset.weights, reusable=False))
@@ -198,7 +202,7 @@ class _TreeLearner:
             weights[f] = held_out.row_weights().sum()
             losses[f] = pruning.weakest_links(model.trees[0]).totals(as_leaf / weights[f], alphas)
         leaves = np.rint(links.totals(np.ones(tree.n_nodes), alphas)).astype(np.int64)
-        found = _compare_candidates(plan.method, losses, weights, alphas, leaves)
+        found = compare_candidates(plan.method, losses, weights, alphas, leaves)
         return links.at(found.alpha), found
 
     def _lookahead_trees(self, dataset: Dataset, sizes: list[int]) -> list[Model]:
@@ -223,7 +227,7 @@ class _TreeLearner:
             for k, model in enumerate(largest_first):
                 as_leaf = pruning.held_out_losses(model, held_out, plan.metric, self.team.size)
                 losses[f, k] = as_leaf[model.trees[0].is_leaf].sum() / weights[f]
-        found = _compare_candidates(plan.method, losses, weights, np.zeros(len(sizes)), sizes[::-1].copy())
+        found = compare_candidates(plan.method, losses, weights, np.zeros(len(sizes)), sizes[::-1].copy())
         size = int(found.leaves[found.chosen])
         model = replace(self, settings=replace(self.settings, max_leaf_nodes=max(size, 2))).grow(dataset)
         if size == 1:

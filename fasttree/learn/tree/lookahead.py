@@ -27,7 +27,8 @@ MAX_LEAVES, MAX_DEPTH = 256, 8
 # The search keeps a count for each class in every node that it has tried, and tries some for each leaf.
 MAX_LEAVES_BY_CLASSES, _FULL_LEAVES_BY_CLASSES = 2**18, 2**15
 _SAMPLE_ROWS = 100_000
-_ERROR_SHARE = 0.9  # error alone has too many ties
+_ERROR_SHARE = 0.5  # the rest is impurity, without which the tree would decide well and rank badly
+_NOISY_LEAF_ROWS, _NOISY_LEAF_SHARE = 20, 0.02  # the fewest rows in a leaf of pure noise: whichever is less
 _LITTLE_WORK = 1 << 18  # cells times leaves: so little that every column can be tried
 
 
@@ -58,6 +59,17 @@ def _effort(n_cells: int, leaves: int, n_classes: int) -> Effort:
 
 def most_leaves(settings: TreeSettings) -> int:
     return min(settings.max_leaf_nodes or MAX_LEAVES, 1 << min(settings.max_depth or MAX_DEPTH, MAX_DEPTH))
+
+
+def guarded_against_noise(settings: TreeSettings, greedy: Tree) -> TreeSettings:
+    """Returns settings that allow no tiny leaves. Among so many trees, a search finds a few rows that agree by chance.
+
+    The more of the impurity the greedy tree leaves, the noisier the target, and the more rows a leaf needs.
+    """
+    risks, n_rows = greedy.risks(), int(greedy.rows[0])
+    noise = math.fsum(risks[greedy.is_leaf]) / risks[0] if risks[0] > 0 else 0
+    against_noise = round(noise * min(_NOISY_LEAF_ROWS, _NOISY_LEAF_SHARE * n_rows))
+    return replace(settings, min_samples_leaf=max(least_rows(settings.min_samples_leaf, n_rows), against_noise))
 
 
 def check_lookahead(dataset: Dataset, settings: TreeSettings) -> None:
@@ -104,10 +116,13 @@ class Lookahead:
     @property
     def _impurity_share(self) -> float:
         """The weight of impurity in the loss. It scales with the mean cost of a mistake, whose unit then cancels."""
+        share = 1 - _ERROR_SHARE
+        if self.settings.criterion == "entropy":  # of two even classes it is 1 bit, where Gini's and the error are 1/2
+            share /= 2
         if self.costs is None or len(self.costs) < 2:
-            return 1 - _ERROR_SHARE
+            return share
         regrets = self.costs - self.costs.min(axis=1, keepdims=True)
-        return (1 - _ERROR_SHARE) * math.fsum(regrets.flat) / (self.costs.size - len(self.costs))
+        return share * math.fsum(regrets.flat) / (self.costs.size - len(self.costs))
 
     def _losses(self, tree: Tree) -> NDArray[np.float64]:
         """Returns the loss that the search lowers, and the error or cost alone, each summed over the leaves."""

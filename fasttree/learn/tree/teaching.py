@@ -36,6 +36,14 @@ def suits_a_forest(n_rows: int, n_classes: int) -> bool:
     return n_classes <= FEW_CLASSES or n_rows * n_classes <= MAX_ROWS_BY_CLASSES
 
 
+def swapped_cells(
+    n_real: int, shape: tuple[int, int], chance: float, draw: np.random.RandomState
+) -> tuple[NDArray[np.intp], CellOrigins]:
+    """Returns for made-up rows the real one that each copies, and its cells, of which some are from other rows."""
+    originals = np.resize(draw.permutation(n_real), shape[1])
+    return originals, np.where(draw.random_sample(shape) < chance, draw.randint(n_real, size=shape), originals)
+
+
 def _forest(dataset: Dataset, settings: TreeSettings, seed: int, team: Team) -> tuple[Model, float]:
     """Returns a forest, and the noise in the target: the forest's out-of-bag error over that of a constant."""
     n_columns, y = dataset.source.n_columns, dataset.y[:, 0]
@@ -74,10 +82,7 @@ class Teacher:
             forest, noise = _forest(dataset, settings, self.seed, team)
             chance = min(_LEAST_SWAP_CHANCE + 1.5 * noise, _MOST_SWAP_CHANCE)
         n_made_up = max(n_real, min(_MADE_UP_ROWS, _MOST_MADE_UP_CELLS // schema.n_inputs))
-        shape = (schema.n_inputs, n_made_up)
-        # A made-up row is a real one, with some of its cells swapped for those of other rows.
-        originals = np.resize(draw.permutation(n_real), n_made_up)
-        origins = np.where(draw.random_sample(shape) < chance, draw.randint(n_real, size=shape), originals)
+        originals, origins = swapped_cells(n_real, (schema.n_inputs, n_made_up), chance, draw)
         columns = [dataset.source.column(c)[np.append(np.arange(n_real), rows)] for c, rows in enumerate(origins)]
         source = with_derived_columns(schema, Source(columns))
         if self.answer is None:

@@ -324,3 +324,17 @@ def test_training_rows_are_not_called_held_out():
         assert "held out" not in str(export_rules(model, X=X[own], y=y[own]))
         assert "Held-out" not in fasttree.export_html(model, X=X[own], y=y[own])
         assert "held out" in str(export_rules(model, X=X[fresh], y=y[fresh]))
+
+
+def test_positive_gives_each_leaf_the_rate_of_its_real_rows():
+    X, y = {"debt": [1] * 2928 + [9] * 3000}, ["bad"] * 31 + ["good"] * 2897 + ["bad"] * 2999 + ["good"]
+    tree = fasttree.DecisionTreeClassifier(class_weight={"bad": 2}).fit(X, y)
+    text = fasttree.export_text(tree, positive="bad", style="plain")
+    assert "1.1% bad, of 2,928" in text
+    assert "99.97% bad, of 3,000" in text
+    assert "class: good (1.1% bad, of 2,928)" in fasttree.export_text(tree, positive="bad")
+    dot = fasttree.export_graphviz(tree, positive="bad", gains=True, decimals=3)
+    assert "1.1% bad, of 2,928" in dot
+    assert f"gain = {fasttree.export_nodes(tree)['gain'][0].as_py():.3f}" in dot
+    with pytest.raises(ValueError, match="not among the classes"):
+        fasttree.export_text(tree, positive="ugly")

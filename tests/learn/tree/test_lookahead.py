@@ -10,6 +10,7 @@ import scipy.sparse
 from generate import KINDS, random_table, random_weights, rows_by_node, same_trees, target_for, trees_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,7 +28,7 @@ def leaf_loss(criterion, y, weights, rows):
     if criterion not in ("gini", "entropy"):
         return oracle.loss(criterion, values, own)
     error = sum(own) - max(oracle.class_weights(values, own).values())
-    return 0.9 * error + 0.1 * oracle.loss(criterion, values, own)
+    return 0.5 * error + (0.5 if criterion == "gini" else 0.25) * oracle.loss(criterion, values, own)
 
 
 def training_loss(model, X, y, weights):
@@ -98,12 +99,11 @@ def test_it_is_an_ordinary_tree_within_its_limits_and_no_worse_than_greedy(
     X, signal = random_table(rng, n, kinds, gaps, n_levels=n_levels)
     y, weights = target_for(criterion, signal, 3), random_weights(rng, n, weights)
     limits = {"max_leaf_nodes": leaves, "max_depth": 3, "min_samples_leaf": min_leaf}
-    model, greedy = (
-        tree_for(criterion, splitter, min_weight_fraction_leaf=min_weight, **limits).fit(X, y, weights)
-        for splitter in ("lookahead", "best")
-    )
+    model = tree_for(criterion, min_weight_fraction_leaf=min_weight, **limits).fit(X, y, weights)
+    greedy = tree_for(criterion, "best", min_weight_fraction_leaf=min_weight, **limits).fit(X, y, weights)
     weights, tree = np.ones(n) if weights is None else weights, trees_of(model)[0]
-    assert training_loss(model, X, y, weights) <= training_loss(greedy, X, y, weights) + 1e-9
+    if trees_of(greedy)[0].rows.min() >= round(n / 50):  # or it has a leaf that lookahead may not have
+        assert training_loss(model, X, y, weights) <= training_loss(greedy, X, y, weights) + 1e-9
     assert model.get_n_leaves() <= (leaves or 8)
     assert model.get_depth() <= 3
     for node, rows in enumerate(rows_by_node(model, X)):
@@ -136,6 +136,16 @@ def test_thresholds_are_exact_and_gaps_that_training_lacked_go_with_the_larger_s
     model = tree_for("gini", max_leaf_nodes=4).fit(X, y)
     assert model.score(X, y) == 1 > tree_for("gini", "best", max_leaf_nodes=4).fit(X, y).score(X, y)
     assert model.predict([[np.nan] * 3]).tolist() == [True]
+
+
+def test_it_ranks_as_well_as_greedy_and_keeps_no_tiny_leaves_of_noise():
+    (X, signal), (fresh, truth) = curved(3000), curved(20_000, 1)
+    generator = np.random.default_rng(2)
+    y, truth = (generator.random(len(s)) < 1 / (1 + np.exp(3.5 - s)) for s in (signal, truth))
+    model, greedy = (tree_for("gini", splitter, max_leaf_nodes=16).fit(X, y) for splitter in ("lookahead", "best"))
+    assert trees_of(greedy)[0].rows.min() < 10 <= trees_of(model)[0].rows.min()
+    searched_auc, greedy_auc = (roc_auc_score(truth, each.predict_proba(fresh)[:, 1]) for each in (model, greedy))
+    assert searched_auc >= greedy_auc
 
 
 def test_costs_steer_the_search():
