@@ -16,6 +16,7 @@ from fasttree.estimators.warm_start import like_earlier
 from fasttree.kernels.table.source import Source
 from fasttree.learn.boosting.rows import starting_scores
 from fasttree.learn.dataset import Dataset
+from fasttree.learn.settings import check_room_for_scores
 from fasttree.model.model import Model
 
 
@@ -29,6 +30,7 @@ class Boosted(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
         tags.target_tags.multi_output = self._takes_several_outputs()
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = False
@@ -102,6 +104,7 @@ class Boosted(Estimator):
             raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each{mend}.")
         if len(getattr(y, "shape", ())) == 2 and not self._takes_several_outputs():
             column_or_1d(dataset.y, warn=True)
+        check_room_for_scores(dataset.n_rows, dataset.n_classes)
         return dataset if earlier is None else like_earlier(dataset, table, earlier, name)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.messages import USE_A_REGRESSOR, Message
 from fasttree.learn.kernel_target import Target
 
 MAX_TREES = 1_000_000
@@ -71,6 +72,23 @@ def node_limit(settings: TreeSettings, n_values: int) -> int:
     if settings.learner != "cart":
         return min(affordable, MAX_MULTIWAY_NODES)
     return affordable if n_values > 16 else 0
+
+
+def check_room_for_scores(n_rows: int, n_classes: int) -> None:
+    """Refuses to boost where a raw score and a gradient for each row and class would pass the machine's memory."""
+    needed = 16 * n_rows * n_classes
+    if n_classes > 2 and needed > _memory_size():
+        raise ValueError(
+            Message(
+                "Boosting {n_rows:,} rows of {n_classes:,} classes takes {needed:,.1f} GB, and this machine has "
+                "{size:,.1f}. Merge rare classes, or take fewer rows; or if y is a quantity, {regress}.",
+                n_rows=n_rows,
+                n_classes=n_classes,
+                needed=needed / 1e9,
+                size=_memory_size() / 1e9,
+                regress=USE_A_REGRESSOR,
+            )
+        )
 
 
 def least_rows(minimum: int | float, n_rows: int) -> int:

@@ -39,7 +39,9 @@ def expected_failures(estimator):
     elif getattr(estimator, "bootstrap", False):
         reason = "a weighted draw has the same distribution as a draw from repeated rows, but is not the same draw"
     elif isinstance(estimator, fasttree.HistGradientBoostingClassifier):
-        reason = "a gradient is rounded to 24 bits after it is weighted, and the check allows 1e-7"
+        reason = "a gradient is a single float once it is weighted, and the check allows 1e-7"
+    elif type(estimator).__name__.startswith("Auto"):
+        reason = "a weighted row is held out whole, where its repeats would fall into several folds"
     else:
         return {}
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
@@ -52,6 +54,8 @@ def expected_failures(estimator):
         DecisionTreeClassifier(max_bins=255),
         fasttree.HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=1),
         fasttree.HistGradientBoostingRegressor(max_iter=20, min_samples_leaf=1),
+        fasttree.AutoBoostingClassifier(),
+        fasttree.AutoBoostingRegressor(),
         ID3Classifier(),
         C45Classifier(),
     ],

@@ -57,6 +57,7 @@ _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 2000  # rows. Only as many folds are run as give so many.
 _MOST_SEARCHED_ROWS = 60_000
 _MOST_SEARCHED_SCORES = 2_000_000  # rows times classes
+_ROWS_LIKE_HISTOGRAMS = 10_000  # so many rows take as long to count as a tree's histograms take to search
 _FEWEST_ROWS_A_CLASS = 5  # in a sample, whatever that costs
 _MOST_SCREENED_ROWS = 6000
 _ROWS_A_BIN, _FEWEST_BINS = 8, 32
@@ -100,7 +101,7 @@ def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
 
 def _folds(dataset: Dataset, seed: int) -> list[Fold]:
     units = Units.of(dataset)
-    n_affordable = max(_MOST_SEARCHED_SCORES // (2 * dataset.n_rows * _n_scores(dataset)), 1)
+    n_affordable = max(_MOST_SEARCHED_SCORES // ((dataset.n_rows + _ROWS_LIKE_HISTOGRAMS) * _n_scores(dataset)), 1)
     n_run = min(math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / dataset.n_rows), n_affordable)
     if units.count < 2:
         return [units.set_aside(1 / _N_FOLDS, seed)]  # which refuses, and says why
@@ -152,11 +153,13 @@ def _beats_the_constant(blend: Blend, trial: Trial, n_held_out: int) -> bool:
     return gain > _GAIN_BY_CHANCE * (abs(constant_loss) if size is None else size)
 
 
-def _final_settings(trial: Trial, growth: float, more_stages: float) -> BoostingSettings:
+def _final_settings(trial: Trial, growth: float, more_stages: float, is_small: bool) -> BoostingSettings:
     """Returns a trial's settings for a table that has `growth` times the rows of the search."""
     if trial.best_n_stages == 0:
         return _constant(trial.settings)
-    stretch = min(max(_FEWEST_FINAL_STAGES / trial.best_n_stages, 1), 3)
+    stretch = 1.0
+    if is_small:
+        stretch = min(max(_FEWEST_FINAL_STAGES / trial.best_n_stages, 1), 3)
     return replace(
         trial.settings,
         learning_rate=min(trial.settings.learning_rate * math.sqrt(math.sqrt(growth)) / stretch, 0.5),
@@ -219,14 +222,14 @@ def _choose(
     held_out = searched.take(np.concatenate([fold.test for fold in folds]))
     exponent = problem.target.error_exponent(goal.loss)
     scored = ScoredRows(np.empty(constant_raw.shape), held_out.y, held_out.weights, goal.loss, exponent, team.size)
-    n_picks = _MOST_MEMBERS if n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES else 1
-    blend = best_blend(trials, scored, n_picks, team)
+    is_small = n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES
+    blend = best_blend(trials, scored, _MOST_MEMBERS if is_small else 1, team)
     if not _beats_the_constant(blend, trials[0], held_out.n_rows):
         return _Choice(problem, [_constant(candidates[0])], [1.0], held_out, constant_raw)
 
     picked = np.flatnonzero(blend.shares).tolist()
     more_stages = _MORE_STAGES if searched.times is None else _MORE_STAGES_IN_TIME
-    members = [_final_settings(trials[place], n_rows / searched.n_rows, more_stages) for place in picked]
+    members = [_final_settings(trials[place], n_rows / searched.n_rows, more_stages, is_small) for place in picked]
     return _Choice(problem, members, blend.shares[picked].tolist(), held_out, blend.raw)
 
 

@@ -159,12 +159,20 @@ def test_with_groups_it_does_not_learn_them_by_heart():
     assert fasttree.evaluate(AutoBoostingClassifier(), X, y, cv=2, groups=groups, shuffles=0).accuracy < 0.7
 
 
-@pytest.mark.parametrize("n_rows", [50, 1000])
-def test_noise_gets_about_the_constant(n_rows):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(n_rows + 3000, 5)), rng.normal(size=n_rows + 3000)
-    model = AutoBoostingRegressor().fit(X[:n_rows], y[:n_rows])
-    assert np.std(model.predict(X[n_rows:]) - y[n_rows:]) < 1.03 * y[n_rows:].std()
+@pytest.mark.parametrize(("n_rows", "n_tables"), [(50, 10), (1000, 1)])
+def test_noise_gets_about_the_constant(n_rows, n_tables):
+    ratios = []
+    for rng in map(np.random.default_rng, range(n_tables)):
+        X, y = rng.normal(size=(n_rows + 3000, 5)), rng.normal(size=n_rows + 3000)
+        model = AutoBoostingRegressor().fit(X[:n_rows], y[:n_rows])
+        ratios.append(np.std(model.predict(X[n_rows:]) - y[n_rows:]) / y[n_rows:].std())
+    assert np.mean(ratios) < 1.02
+
+
+def test_more_rows_and_classes_than_memory_holds_are_refused(monkeypatch):
+    monkeypatch.setattr("fasttree.learn.settings._memory_size", lambda: 2**16)
+    with pytest.raises(ValueError, match="500 rows of 10 classes takes"):
+        AutoBoostingClassifier().fit(np.arange(500)[:, None], np.arange(500) % 10)
 
 
 def test_folds_whose_targets_have_other_sizes_are_judged_in_one_unit():
