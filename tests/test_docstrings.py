@@ -33,7 +33,7 @@ def test_every_parameter_is_described(name):
 def test_the_attributes_are_those_of_a_fit(name):
     model, wanted = PUBLIC[name](), {"pruning": "cv", "oob_score": True, "bootstrap": True, "n_estimators": 3}
     model.set_params(**{key: wanted[key] for key in wanted.keys() & model.get_params().keys()})
-    model.fit({"x": range(12)}, [0, 1] * 6)
+    model.fit({"x": range(40)}, [0, 1] * 20)
     fitted = {each for each in dir(model) if re.fullmatch(r"[a-z]\w*_", each)}
     assert set(described(PUBLIC[name], "Attributes")) == fitted
 

@@ -19,7 +19,8 @@ MOST_REPEATS = 1000
 
 _SMALL = 5000  # rows. The score of so few swings from one split to the next, and many fits cost little.
 _REPEATS = 5
-_ROWS_REPEATED = 6000  # times classes, over all repeats, for a model that makes many fits of its own in choosing
+_CELLS_REPEATED = 90_000  # times classes, over all repeats, for a model that makes many fits of its own in choosing
+_FEWEST_COLUMNS = 10  # fewer make such a fit no quicker
 _COLUMNS_REPEATED = 25_000  # over all repeats: a fit takes its time for each column, however few the rows
 
 
@@ -101,7 +102,8 @@ def _default_repeats(rows: LabelledRows, n_folds: int, chooses: bool) -> int:
         return 1
     affordable = _COLUMNS_REPEATED // max(rows.table.n_columns, 1)
     if chooses:
-        affordable = min(affordable, _ROWS_REPEATED // (len(rows) * max(len(rows.classes), 2)))
+        n_cells = len(rows) * max(rows.table.n_columns, _FEWEST_COLUMNS)
+        affordable = min(affordable, _CELLS_REPEATED // (n_cells * max(len(rows.classes), 2)))
     return max(min(_REPEATS, affordable), 1)
 
 

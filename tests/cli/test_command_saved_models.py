@@ -131,7 +131,8 @@ def test_class_figures_agree_with_scikit_learn(saved, weighted):
     pair = frame["risk"], pd.Series(map(risk_of, frame["income"], frame["branch"]))
     weights = {"sample_weight": frame["income"] if weighted else None}
     assert facts["accuracy"] == pytest.approx(metrics.accuracy_score(*pair, **weights))
-    assert facts["auc"] == pytest.approx(metrics.roc_auc_score(pair[0], pair[1] == "good", **weights))
+    rates = [float(row["probability_good"]) for row in saved.rows("predict loans.ftree later.csv --proba")]
+    assert facts["auc"] == pytest.approx(metrics.roc_auc_score(pair[0], rates, **weights))
     assert facts["confusion_matrix"] == metrics.confusion_matrix(*pair, **weights).tolist()
     for name, measure in {"precision": metrics.precision_score, "recall": metrics.recall_score}.items():
         assert [each[name] for each in facts["per_class"]] == pytest.approx(measure(*pair, average=None, **weights))
@@ -326,7 +327,7 @@ def test_a_workbook_of_predictions_holds_text_as_text(cli):
     cli.ok("predict m odd.csv --keep =note --proba -o out.xlsx")
     sheet = openpyxl.load_workbook("out.xlsx").active
     assert [cell.value for cell in sheet["A"]] == ["=note", *cells]
-    assert [cell.value for cell in sheet[2]] == ["=1+1", "=A1", 1, 0]
+    assert [cell.value for cell in sheet[2]] == ["=1+1", "=A1", 0.875, 0.125]
     assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"] + sheet["B"]} == {("s", None)}
 
 

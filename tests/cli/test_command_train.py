@@ -27,7 +27,7 @@ def test_titanic_needs_no_flag(cli):
     assert list(unused) == ["PassengerId", "Name", "Ticket", "Cabin"]
     assert all(f"--keep {name}" in reason for name, reason in unused.items())
     assert 3 <= facts["model"]["leaves"] <= 16
-    assert fasttree.export_text(fasttree.load("m.ftree")).startswith("|--- Sex")
+    assert next(iter(facts["model"]["importances"])) == "Sex"
     score = facts["score"]
     assert (score["splits"], score["constants"][0]["accuracy"]) == (25, pytest.approx(549 / 891, abs=1e-3))
     assert score["model"]["accuracy"] > score["one_split"]["accuracy"] == pytest.approx(701 / 891, abs=1e-3)
@@ -107,8 +107,8 @@ def test_rows_with_no_target_are_dropped_and_counted(cli):
         ("--pruning-metric log-loss", "DecisionTreeClassifier", {"pruning_metric": "log_loss"}),
         ("--ccp-alpha 0.02", "DecisionTreeClassifier", {"ccp_alpha": 0.02, "pruning": None}),
         ("--class-weight balanced", "DecisionTreeClassifier", {"class_weight": "balanced"}),
-        ("--on-unknown error", "DecisionTreeClassifier", {"on_unknown": "error"}),
-        ("--cost bad:good=5", "DecisionTreeClassifier", {"costs": {("bad", "good"): 5}}),
+        ("--on-unknown error", "AutoTreeClassifier", {"on_unknown": "error"}),
+        ("--cost bad:good=5", "AutoTreeClassifier", {"costs": {("bad", "good"): 5}}),
         ("--algorithm cart --cost bad:good=5", "DecisionTreeClassifier", {"pruning_metric": "cost"}),
         ("--algorithm cart --split-by-time date", "DecisionTreeClassifier", {"pruning": "cv", "cv": 5}),
         ("--group client --pruning reduced-error", "DecisionTreeClassifier", {"pruning": "reduced_error"}),
@@ -123,13 +123,13 @@ def test_flags_reach_the_estimator(cli, flags, kind, parameters):
 @pytest.mark.parametrize(
     ("flags", "kind"),
     [
-        ("--target loss", "DecisionTreeRegressor"),
+        ("--target loss", "AutoTreeRegressor"),
         ("--target loss --algorithm forest --trees 2", "RandomForestRegressor"),
-        ("--target owner", "DecisionTreeClassifier"),
-        ("--target owner --task regression", "DecisionTreeRegressor"),
-        ("--target branch", "DecisionTreeClassifier"),
+        ("--target owner", "AutoTreeClassifier"),
+        ("--target owner --task regression", "AutoTreeRegressor"),
+        ("--target branch", "AutoTreeClassifier"),
         ("--target income --criterion absolute-error", "DecisionTreeRegressor"),
-        ("--target income --task classification", "DecisionTreeClassifier"),
+        ("--target income --task classification", "AutoTreeClassifier"),
     ],
 )
 def test_the_task(cli, flags, kind):

@@ -106,7 +106,8 @@ class _FoldTree:
     def alphas(self, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
         """Returns for each size the least price of a leaf that leaves no more."""
         falling = np.sort(self.links.alphas[~self.links.tree.is_leaf])[::-1]
-        return np.append(falling, 0)[np.minimum(sizes - 1, len(falling))]
+        prices = np.append(falling, 0)[np.minimum(sizes - 1, len(falling))]
+        return np.maximum(prices, np.finfo(float).tiny)  # a price of 0 would keep the splits that gain nothing
 
     def predictions(self, size: int, n_jobs: int) -> NDArray[np.float64]:
         tree = self.model.trees[0].pruned(self.links.alphas > self.alphas(np.array([size]))[0])
