@@ -40,6 +40,7 @@ class Console:
         self.notes: list[str] = []
         self._told: set[str] = set()
         self.shows_progress = sys.stderr is not None and sys.stderr.isatty()
+        self._reading: Any = None  # the bar of `count_cells`
 
     def note(self, *messages: str) -> None:
         for message in map(_in_flags, messages):
@@ -55,6 +56,7 @@ class Console:
 
     def write(self, content: str | bytes | memoryview) -> None:
         """Write to standard output. Text is in a terminal's encoding on one, and otherwise in UTF-8."""
+        self._end_reading()
         if isinstance(content, str) and sys.stdout.isatty():
             sys.stdout.write(content.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
             sys.stdout.flush()
@@ -72,15 +74,28 @@ class Console:
     def report_json(self, content: dict[str, Any]) -> None:
         self.write(json.dumps({**content, "notes": self.notes}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
-    def progress(self, title: str, unit: str, total: int | None = None) -> Any:
+    def progress(self, title: str, unit: str, total: int | None = None, **options: Any) -> Any:
         """Return a progress bar as a context manager; one that does nothing if standard error is no terminal."""
         if not self.shows_progress:
             return nullcontext(SimpleNamespace(update=lambda *_: None))
         from tqdm import tqdm
 
-        return tqdm(desc=title, unit=f" {unit}", total=total, leave=False, delay=0.3, file=sys.stderr)
+        return tqdm(desc=title, unit=f" {unit}", total=total, leave=False, delay=0.3, file=sys.stderr, **options)
+
+    def count_cells(self, n_cells: int) -> None:
+        """Move a bar by the cells that a scan has read. It stays until something is written."""
+        if self.shows_progress:
+            if self._reading is None:
+                self._reading = self.progress("Reading", "cells", unit_scale=True)
+            self._reading.update(n_cells)
+
+    def _end_reading(self) -> None:
+        if self._reading is not None:
+            self._reading.close()
+            self._reading = None
 
     def _tell(self, kind: str, message: str) -> None:
+        self._end_reading()
         if sys.stderr is not None:
             with suppress(OSError):
                 print(f"fasttree: {kind}: {_printable(' '.join(message.splitlines()))}", file=sys.stderr)

@@ -58,8 +58,8 @@ def levels_of(values: pa.ChunkedArray) -> tuple[Level, ...]:
 
 def refuse_infinity(file: TableFile, table: pa.Table, first_row: int = 0) -> None:
     """Refuse an infinite cell by its line, which the estimators could not name."""
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        if values.type in (pa.float32(), pa.float64()) and (row := pc.index(pc.is_inf(values), True).as_py()) >= 0:
+    for name in [field.name for field in table.schema if field.type in (pa.float32(), pa.float64())]:
+        if (row := pc.index(pc.is_inf(table[name]), True).as_py()) >= 0:
             raise ValueError(
                 f"{file.locate(first_row + row)}: column {name!r} holds infinity, which no threshold can be set by. "
                 "Mend the cell, or give --missing inf to read it as a gap."
@@ -93,7 +93,7 @@ def usable_rows(
     if not usable.all():
         notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {file.label} with no target ({target}).")
     if weight is not None:
-        if not is_numeric(table[weight].type):
+        if not is_numeric(table.schema.field(weight).type):
             raise ValueError(f"--weight needs a column of numbers, and {weight!r} is not one.")
         weights = as_doubles(table[weight])
         bad = usable & ~(weights >= 0)

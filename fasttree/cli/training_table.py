@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fasttree.data.scan import Scan
+from fasttree.files.scanning import scan_file
+from fasttree.learn.bins import spread_rows
 from fasttree.assess.columns import fault_of, has_classes
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.suspects import predicts
@@ -21,12 +24,13 @@ from fasttree.files.casting import as_text, is_numeric, is_text
 from fasttree.files.table_file import TableFile
 
 _PARTS = ("weight", "group", "split_by_time")
+_NEARLY_ALL = 0.99
 
 
 @dataclass(frozen=True)
 class TrainingTable:
     file: TableFile
-    cells: pa.Table  # the rows that have a target and some weight, in every column that is not ignored
+    cells: pa.Table | Scan  # the rows that have a target and some weight, in every column that is not ignored
     target: str
     classifies: bool
     features: list[str]
@@ -36,6 +40,10 @@ class TrainingTable:
     faults: dict[str, str]  # by column: why it is left out
     n_dropped: int
     offset: str | None = None  # the feature that --offset-feature names
+
+    def holds(self, name: str) -> pa.DataType:
+        """Return a column's type, without reading it."""
+        return self.cells.schema.field(name).type
 
     def rows(self) -> LabelledRows:
         cells, parts = self.cells, self.parts
@@ -62,12 +70,37 @@ def _as_target(name: str, values: pa.ChunkedArray, classifies: bool) -> pa.Chunk
         return values.cast(pa.string())
 
 
-def _refuse_spelled_numbers(table: pa.Table, names: list[str]) -> None:
+def _with_target(table: pa.Table | Scan, name: str, classifies: bool) -> pa.Table | Scan:
+    """Return the table with the target as `_as_target` gives it. A scan holds it only if its file's will not do."""
+    given = table[name]
+    values = _as_target(name, given, classifies)
+    if isinstance(table, Scan) and (values.type == given.type or (is_numeric(given.type) and not classifies)):
+        return table
+    return table.set_column(table.column_names.index(name), name, values)
+
+
+def _to_judge(table: pa.Table | Scan, name: str, *others: str) -> pa.Table:
+    """Return a column and some others, in memory.
+
+    Of a scan, a sample stands for text that hardly ever repeats, whose levels would be as large as the table.
+    """
+    columns = table.select([name, *others])
+    if not isinstance(columns, Scan):
+        return columns
+    if is_text(columns.schema.field(name).type):
+        sample = columns.collect(spread_rows(columns.num_rows, columns.batch_rows))
+        cells = sample[name].drop_null()
+        if len(pc.unique(cells)) > _NEARLY_ALL * len(cells) > columns.batch_rows / 100:
+            return sample
+    return columns.collect()
+
+
+def _refuse_spelled_numbers(table: pa.Table | Scan, names: list[str]) -> None:
     """Refuses a column of fractions or dates that a few other words have made text."""
     for name in names:
-        if not is_text(table[name].type):
+        if not is_text(table.schema.field(name).type):
             continue
-        column = from_arrow(name, table[name])
+        column = from_arrow(name, _to_judge(table, name)[name])
         spelled = spelled_kind(used_levels(column))
         if spelled and spelled[0] != "whole numbers":
             kind, example = spelled
@@ -78,11 +111,11 @@ def _refuse_spelled_numbers(table: pa.Table, names: list[str]) -> None:
             )
 
 
-def _refuse_telling_suspects(table: pa.Table, suspects: dict[str, str], target: str, classifies: bool) -> None:
+def _refuse_telling_suspects(table: pa.Table | Scan, suspects: dict[str, str], target: str, classifies: bool) -> None:
     """Refuses to leave out a column that predicts the target. Only the user knows if it will for new rows."""
-    answers = from_arrow(target, table[target])
     for name, fault in suspects.items():
-        column = from_arrow(name, table[name])
+        judged = _to_judge(table, name, target)
+        column, answers = from_arrow(name, judged[name]), from_arrow(target, judged[target])
         if fault == "empty" or not predicts(column, answers, classifies):
             continue
         mends = f"Give {flag('keep', name)} to use it, or {flag('ignore', name)} to leave it out."
@@ -92,11 +125,12 @@ def _refuse_telling_suspects(table: pa.Table, suspects: dict[str, str], target: 
 
 
 def read_training_table(
-    file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None
+    file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None, *, scans: bool = False
 ) -> TrainingTable:
     """Read the file, give each column its part, and leave out those that cannot help.
 
-    `sample` stands for a table that is too large to read here.
+    `sample` stands for a table that is too large to read here. With `scans`, the table is not held, and each column
+    is read when it is judged.
     """
     target = file.find(arguments.target, " for --target")
     ignored, categorical, kept = (
@@ -116,14 +150,17 @@ def read_training_table(
     names = [name for name in file.names if name not in ignored or name in parts.values()]
     read_as_text = {*categorical, parts.get("group")}
     wanted = {name: Column(name, "category") if name in read_as_text else None for name in names}
-    table = file.read(wanted) if sample is None else sample.select(names)
+    if sample is not None:
+        table = sample.select(names)
+    else:
+        table = scan_file(file, wanted, console.count_cells) if scans else file.read(wanted)
     if target not in table.column_names:
         raise ValueError(f"Column {target!r}, the target, is empty in every row of {file.label}.")
 
     unused = dict.fromkeys(ignored, "ignore") | {name: part for part, name in parts.items() if name not in kept}
     candidates = [name for name in table.column_names if name != target and name not in unused]
     doubtful = {
-        name: fault_of(from_arrow(name, table[name])) for name in candidates if name not in (*kept, *categorical)
+        name: fault_of(from_arrow(name, _to_judge(table, name)[name])) for name in candidates if name not in (*kept, *categorical)
     }
     suspects = {name: fault for name, fault in doubtful.items() if fault and fault != "constant"}
     usable, notes = usable_rows(file, table, target, parts.get("weight"))
@@ -146,16 +183,17 @@ def read_training_table(
     classifies = task == "classification" or (
         task == "auto" and (target in categorical or has_classes(from_arrow(target, table[target])))
     )
-    table = table.set_column(table.column_names.index(target), target, _as_target(target, table[target], classifies))
+    table = _with_target(table, target, classifies)
     undeclared = [
-        name for name in candidates if name not in categorical and not pa.types.is_dictionary(table[name].type)
+        name for name in candidates if name not in categorical and not pa.types.is_dictionary(table.schema.field(name).type)
     ]
     _refuse_spelled_numbers(table, undeclared)
     _refuse_telling_suspects(table, suspects, target, classifies)
     categorical = [name for name in categorical if name in features]
+    cells = table if isinstance(table, Scan) else table.combine_chunks()
     return TrainingTable(
         file,
-        table.combine_chunks(),
+        cells,
         target,
         classifies,
         features,

@@ -79,6 +79,7 @@ class Delimited:
 
     def __init__(self, path: str, label: str, options: ReadOptions) -> None:
         self._path, self._label, self._options = path, label, options
+        self.n_bytes = os.path.getsize(path)
         self._skipped: set[int] = set()
         if options.skip_lines:
             self._skipped = options.skipped(self._count_lines(), label)
@@ -129,7 +130,7 @@ class Delimited:
     def _skip_notes(self) -> None:
         """Leave out the notes below the table. Only a file that has some is read to count its lines."""
         with open(self._path, "rb") as file:
-            file.seek(max(os.path.getsize(self._path) - _TAIL_BYTES, 0))
+            file.seek(max(self.n_bytes - _TAIL_BYTES, 0))
             text = file.read().decode(errors="replace").rstrip(PADDING.replace("\t", ""))
         lines = re.split(r"\r\n?|\n", text)[1:][-MOST_NOTES:]
         while lines and not lines[-1].strip(PADDING):

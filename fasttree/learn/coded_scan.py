@@ -70,7 +70,7 @@ class CodedSource(Source):
         for codes, lanes in coded.panels:
             for place, lane in enumerate(lanes):
                 for j, c in enumerate(lane.columns):
-                    values = _values_of_codes(coded.codings[c])
+                    values = values_of_codes(coded.codings[c])
                     columns[c] = codes[:, place], values if lane.bins is None else values[lane.bins[j]]
         source = cls([columns[c] for c in range(len(columns))], picked)
         source.coded = coded
@@ -82,7 +82,8 @@ class CodedSource(Source):
         return source
 
 
-def _values_of_codes(coding: Coding) -> NDArray[np.float64]:
+def values_of_codes(coding: Coding) -> NDArray[np.float64]:
+    """Returns the number that each code reads as."""
     values = np.append(np.arange(coding.n_codes) if coding.uppers is None else coding.uppers, np.nan)
     return np.repeat(values, 2) if coding.cross_fitted else values
 
