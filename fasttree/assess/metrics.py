@@ -149,6 +149,8 @@ class Scorer:
             y_unit = found.unit()
             found = found.in_unit(y_unit)
         units, shares = units - units.min(), found.weights / found.weights.sum()
+        if units.max() > 2 * len(units):  # a hold-out would take the room of the whole table
+            units = np.unique(units, return_inverse=True)[1]
         by_unit = np.bincount(units, shares)
         n_units = int(np.count_nonzero(by_unit))
         intervals: dict[str, list[float] | None] = {}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fasttree.data import targets
 from fasttree.data.columns import RawColumn, as_levels, as_numbers, exceeds_doubles
 from fasttree.data.copied_rows import copy_groups, folded_columns
+from fasttree.data.encoding import MAX_ROWS
 from fasttree.data.levels import level_numbers, used_levels
 from fasttree.data.pairing import check_row_labels
 from fasttree.data.scan import rows_to_hold
@@ -101,7 +102,9 @@ class LabelledRows:
         else:
             labels, values = None, targets.numeric_targets(columns)[:, 0]
         weights = targets.check_weights(sample_weight, table.n_rows)
-        rows = cls(replace(table, index=None), values, labels, weights, np.arange(table.n_rows), target, X=X)
+        is_narrow = table.scan is not None and table.n_rows <= MAX_ROWS  # beside a scan, every byte a row counts
+        numbers: NDArray[Any] = np.arange(table.n_rows, dtype=np.int32 if is_narrow else np.intp)
+        rows = cls(replace(table, index=None), values, labels, weights, numbers, target, X=X)
         check_groups_or_times(groups, times)
         for by, given in ("group", groups), ("time", times):
             if given is not None:

@@ -29,7 +29,7 @@ def _limit_reached(tree: Any) -> int | None:
 def advise(table: TrainingTable, estimator: Any, capped: bool, arguments: Namespace, console: Console) -> list[Phrase]:
     """Note what could be done better, with its flag. Return those phrases that belong in a report too."""
     advice: list[Phrase] = []
-    dates = [name for name in table.features if _holds_dates(table.cells[name].type)]
+    dates = [name for name in table.features if _holds_dates(table.cells.schema.field(name).type)]
     if dates and not (arguments.split_by_time or arguments.test or arguments.no_score):
         advice.append(("dates_at_random", {"name": dates[0]}))
         console.note(f"{_english(advice[-1])} {flag('split_by_time', dates[0])} scores it on the latest.")

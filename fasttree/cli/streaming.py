@@ -30,7 +30,9 @@ RowBits = NDArray[np.uint8]  # a bit for each row of the table
 
 def wants_scan(file: TableFile, arguments: Namespace) -> bool:
     """Tell whether the file is large, and the flags ask for a model that learns from bins."""
-    has_bins = arguments.algorithm == "auto" or "boosting" in arguments.algorithm or arguments.max_bins not in (None, "none")
+    has_bins = (
+        arguments.algorithm == "auto" or "boosting" in arguments.algorithm or arguments.max_bins not in (None, "none")
+    )
     if isinstance(file.source, Parquet):
         return has_bins and file.source.n_rows * len(file.names) > LARGE_CELLS
     return has_bins and isinstance(file.source, Delimited) and file.source.n_bytes > LARGE_TEXT_BYTES

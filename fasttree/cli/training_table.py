@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fasttree.data.scan import Scan
-from fasttree.files.scanning import scan_file
-from fasttree.learn.bins import spread_rows
 from fasttree.assess.columns import fault_of, has_classes
 from fasttree.assess.scored_rows import LabelledRows
 from fasttree.assess.suspects import predicts
@@ -17,11 +14,14 @@ from fasttree.cli.flags import UsageError, flag
 from fasttree.cli.inputs import as_doubles, listed_columns, refuse_infinity, refuse_missing_offset, usable_rows
 from fasttree.data.column_readers import from_arrow
 from fasttree.data.levels import spelled_kind, used_levels
+from fasttree.data.scan import Scan
 from fasttree.data.schema import Column
 from fasttree.data.targets import check_class_count
 from fasttree.export.text.languages import Phrasebook
 from fasttree.files.casting import as_text, is_numeric, is_text
+from fasttree.files.scanning import scan_file
 from fasttree.files.table_file import TableFile
+from fasttree.learn.bins import spread_rows
 
 _PARTS = ("weight", "group", "split_by_time")
 _NEARLY_ALL = 0.99
@@ -40,10 +40,6 @@ class TrainingTable:
     faults: dict[str, str]  # by column: why it is left out
     n_dropped: int
     offset: str | None = None  # the feature that --offset-feature names
-
-    def holds(self, name: str) -> pa.DataType:
-        """Return a column's type, without reading it."""
-        return self.cells.schema.field(name).type
 
     def rows(self) -> LabelledRows:
         cells, parts = self.cells, self.parts
@@ -125,7 +121,13 @@ def _refuse_telling_suspects(table: pa.Table | Scan, suspects: dict[str, str], t
 
 
 def read_training_table(
-    file: TableFile, arguments: Namespace, task: str, console: Console, sample: pa.Table | None = None, *, scans: bool = False
+    file: TableFile,
+    arguments: Namespace,
+    task: str,
+    console: Console,
+    sample: pa.Table | None = None,
+    *,
+    scans: bool = False,
 ) -> TrainingTable:
     """Read the file, give each column its part, and leave out those that cannot help.
 
@@ -160,7 +162,9 @@ def read_training_table(
     unused = dict.fromkeys(ignored, "ignore") | {name: part for part, name in parts.items() if name not in kept}
     candidates = [name for name in table.column_names if name != target and name not in unused]
     doubtful = {
-        name: fault_of(from_arrow(name, _to_judge(table, name)[name])) for name in candidates if name not in (*kept, *categorical)
+        name: fault_of(from_arrow(name, _to_judge(table, name)[name]))
+        for name in candidates
+        if name not in (*kept, *categorical)
     }
     suspects = {name: fault for name, fault in doubtful.items() if fault and fault != "constant"}
     usable, notes = usable_rows(file, table, target, parts.get("weight"))
@@ -185,7 +189,9 @@ def read_training_table(
     )
     table = _with_target(table, target, classifies)
     undeclared = [
-        name for name in candidates if name not in categorical and not pa.types.is_dictionary(table.schema.field(name).type)
+        name
+        for name in candidates
+        if name not in categorical and not pa.types.is_dictionary(table.schema.field(name).type)
     ]
     _refuse_spelled_numbers(table, undeclared)
     _refuse_telling_suspects(table, suspects, target, classifies)
