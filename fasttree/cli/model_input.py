@@ -184,7 +184,7 @@ def read_labelled(
         wanted = {weight: Column(weight)} if weight else {}
         table = file.read({**wanted, target: truth, **reader.wanted})
         usable, notes = usable_rows(file, table, target, weight)
-        refuse_infinity(file, table.select([target, weight or target]))
+        refuse_infinity(file, table.select(list(dict.fromkeys([target, weight or target]))))
         X = reader.features(table, table.num_rows)
         reader.unknown_rows(X, policy, estimator.n_jobs)
         console.note(*reader.notes(policy), *notes)
