@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,19 +124,27 @@ class Evaluator:
         return replace(found, _leaves=Leaves(reached, rows.answers))
 
     def on_folds(
-        self, model: Any, rows: LabelledRows, plan: FoldPlan, validation: LabelledRows | None = None
+        self,
+        model: Any,
+        rows: LabelledRows,
+        plan: FoldPlan,
+        validation: LabelledRows | None = None,
+        fitted: Sequence[Any] = (),
     ) -> Evaluation:
-        """Scores a copy of the model for each fold. Each prunes or stops by the same `validation` rows, if any."""
+        """Scores a copy of the model for each fold. Each prunes or stops by the same `validation` rows, if any.
+
+        The copies may have been `fitted` already.
+        """
         rows = rows.converted()
         own = as_fitted(model) if model.__sklearn_is_fitted__() else None
         sizes: list[int] = []
         absent_classes: set[int] = set()
 
         def splits() -> Iterator[Split]:  # one at a time, so that only one fold's rows and model are in memory
-            for train, test in plan.folds:
+            for k, (train, test) in enumerate(plan.folds):
                 training = rows.take(train)
                 with warnings.catch_warnings(action="ignore"):  # each fold would repeat those of a fit on all rows
-                    estimator = fit_copy(model, training, validation, verbose=0)
+                    estimator = fitted[k] if fitted else fit_copy(model, training, validation, verbose=0)
                 if (size := _leaf_count(as_fitted(estimator))) is not None:
                     sizes.append(size)
                 if rows.labels is not None:

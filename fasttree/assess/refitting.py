@@ -81,8 +81,10 @@ def _copy_for(rows: LabelledRows, model: Any, changes: dict[str, Any]) -> Any:
     return estimator
 
 
-def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any) -> Any:
-    """Returns a copy of the model, with `changes` to its parameters, fitted on the rows.
+def prepared_copy(
+    model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Returns an unfitted copy of the model for the rows, and the arguments of `fit` that say what to hold out.
 
     Pruning and early stopping follow the rows' groups or times, or they would keep what works only within a group.
     """
@@ -94,6 +96,12 @@ def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = N
         held_out = _groups_or_times(estimator, rows)
     else:
         held_out = {"X_val": validation.table, "y_val": validation.answers, "sample_weight_val": validation.weights}
+    return estimator, held_out
+
+
+def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any) -> Any:
+    """Returns a copy of the model, with `changes` to its parameters, fitted on the rows."""
+    estimator, held_out = prepared_copy(model, rows, validation, **changes)
     has_outside_teacher = hasattr(getattr(estimator, "teacher", None), "fit") and rows.table.sparse is None
     X = rows_of(rows.X, rows.numbers) if has_outside_teacher else rows.table
     estimator.fit(X, rows.answers, rows.weights, **held_out)

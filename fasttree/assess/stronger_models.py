@@ -100,7 +100,8 @@ def stronger_models(
                     sample = training.sample(n_boosted, np.random.default_rng(seed))
                     stronger = fit_copy(_boosting(model, len(training)), sample)
                 else:
-                    stronger = fit_copy(_larger_tree(model, training, n_leaves), training)
+                    sample = training.in_memory()
+                    stronger = fit_copy(_larger_tree(model, sample, n_leaves), sample)
             figures.append(scorer.score(stronger.fitted_model(), held)[name])
         defined = [figure for figure in figures if figure is not None]
         if not defined:

@@ -59,8 +59,8 @@ def fit_on_scan(
     model: Any, table: TrainingTable, training: RowBits | None, validation: LabelledRows | None, verbose: int
 ) -> Any:
     """Return a copy of the model, fitted as `fit_copy` would fit it on these rows, or with None on all."""
-    rows, weight = table.rows(), table.parts.get("weight")
-    scan = table.cells
+    rows, scan = table.rows(), table.cells
+    weight: Any = table.parts.get("weight")
     if training is not None:
         rows = rows.take(np.flatnonzero(np.unpackbits(training, count=len(rows))))
         scan = scan.take(rows.numbers)

@@ -8,7 +8,7 @@ import fasttree
 from fasttree.assess.columns import Finding
 from fasttree.assess.default_settings import CLUSTER_DEPTHS
 from fasttree.assess.evaluate import SHUFFLES, Evaluator, one_split
-from fasttree.assess.folds import FOLDS, HOLDOUT, plan_folds
+from fasttree.assess.folds import FOLDS, HOLDOUT, FoldPlan, plan_folds
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation, beside_stronger, of_sibling_model, sections_of
 from fasttree.assess.scored_rows import LabelledRows
@@ -23,6 +23,7 @@ from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import class_named, with_labels, wording
 from fasttree.cli.model_input import read_labelled
 from fasttree.cli.origin import remember_origin
+from fasttree.cli.streaming import fit_on_scan, held_if_needed, training_bits, wants_scan
 from fasttree.cli.training_table import TrainingTable, read_training_table
 from fasttree.data.alerts import counted
 from fasttree.export.text.languages import Phrase, Phrasebook
@@ -64,18 +65,23 @@ def _finish(estimator: Any, table: TrainingTable, arguments: Namespace) -> None:
     estimator.set_fitted_model(with_labels(estimator.fitted_model(), arguments))
 
 
+def _plan(model: Any, rows: LabelledRows, arguments: Namespace) -> FoldPlan | None:
+    """Return the folds to score on, unless the flags want none."""
+    if arguments.no_score or arguments.test:
+        return None
+    cv = arguments.holdout or arguments.folds or "auto"
+    return plan_folds(rows, cv, arguments.repeats, arguments.random_state, chooses=model.kind.chooses)
+
+
 def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trained:
-    table = read_training_table(file, arguments, task_of(arguments), console)
-    rows, seed = table.rows(), arguments.random_state
+    table = read_training_table(file, arguments, task_of(arguments), console, scans=wants_scan(file, arguments))
     model, is_capped_by_default = make_estimator(arguments, table)
+    table = held_if_needed(table, model)
+    rows, seed = table.rows(), arguments.random_state
     if len(rows.classes) == 1:
         raise ValueError(f"Column {table.target!r}, the target, is {rows.classes[0]!r} in every row: nothing to learn.")
     evaluator = _evaluator(arguments, rows)
-    plan, evaluation, validation = None, None, None
-    if not (arguments.no_score or arguments.test):
-        plan = plan_folds(
-            rows, arguments.holdout or arguments.folds or "auto", arguments.repeats, seed, chooses=model.kind.chooses
-        )
+    plan, evaluation, validation = _plan(model, rows, arguments), None, None
 
     def read_like(estimator: Any, path: str, columns: Any) -> LabelledRows:
         return read_labelled(path, estimator, arguments, console, weight=table.parts.get("weight"), columns=columns)
@@ -86,8 +92,15 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
         validation = read_like(stump, arguments.validation, "all")
     chooses = arguments.algorithm == "auto"
 
-    shows_progress = console.shows_progress and len(rows) > _QUICK_ROWS
-    estimator = fit_copy(model, rows, validation, verbose=int(shows_progress))
+    verbose = int(console.shows_progress and len(rows) > _QUICK_ROWS)
+    if rows.table.scan is None:
+        estimator, of_folds = fit_copy(model, rows, validation, verbose=verbose), []
+    else:
+        trainings = [None, *training_bits(plan, len(rows))]
+        del rows, plan  # see cli/streaming.py
+        estimator, *of_folds = (fit_on_scan(model, table, training, validation, verbose) for training in trainings)
+        rows = table.rows()
+        plan = _plan(model, rows, arguments)
     splits = []  # of training and held-out rows, on which to try stronger models
     _finish(estimator, table, arguments)
     if arguments.test:
@@ -97,7 +110,7 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
     elif plan is not None:
         with console.progress("Scoring", "fits", len(plan.folds)) as bar:
             evaluator = replace(evaluator, on_fold=bar.update)
-            evaluation = evaluator.on_folds(estimator, rows, plan, validation)
+            evaluation = evaluator.on_folds(estimator, rows, plan, validation, of_folds)
         if chooses:  # one round of the folds tells a clear difference
             splits = [(rows.take(train), rows.take(test)) for train, test in plan.folds[: arguments.folds or FOLDS]]
     found = find_leaks(table, rows, seed, console)

@@ -11,6 +11,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -201,12 +202,34 @@ class Scan:
         return pa.concat_tables(list(self.batches()) or [self.schema.empty_table()])
 
 
+def _frugal_options(dataset: Any) -> dict[str, Any]:
+    """Returns options for reading a pyarrow Dataset. The usual ones read far ahead, and hold whole row groups."""
+    import pyarrow.dataset as ds
+
+    options: dict[str, Any] = {"batch_readahead": 0, "fragment_readahead": 0}
+    if not isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
+        return options
+    own = dataset.format.default_fragment_scan_options
+    with suppress(NotImplementedError):  # from a build without encryption
+        if any(getattr(own, keys, None) for keys in ("decryption_properties", "parquet_decryption_config")):
+            return options
+    options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
+        pre_buffer=False,
+        use_buffered_stream=True,
+        buffer_size=2**20,
+        page_checksum_verification=own.page_checksum_verification,
+    )
+    return options
+
+
 def _of_dataset(dataset: Any, label: str, owner: object = None) -> Scan:
     """Returns the scan of a pyarrow Dataset, which keeps the `owner` of its files alive."""
     import pyarrow as pa
 
+    options = _frugal_options(dataset)
+
     def reader(names: list[str], n_rows: int, _: object = owner) -> Iterator["pa.Table"]:
-        for batch in dataset.to_batches(columns=names, batch_size=n_rows, batch_readahead=0, fragment_readahead=0):
+        for batch in dataset.to_batches(columns=names, batch_size=n_rows, **options):
             yield pa.Table.from_batches([batch])
 
     def stamp() -> object:

@@ -56,7 +56,7 @@ class AutoTree(TreeEstimator):
         self
         """
         self.check_parameters()
-        dataset = self._dataset(X, y, sample_weight, groups=groups, times=times).sample_of_scan()
+        dataset = self._dataset(X, y, sample_weight, groups=groups, times=times)
         self._check_table(dataset, y)
         learned = learn_auto_tree(
             dataset,

@@ -174,6 +174,22 @@ def test_the_order_of_an_ordered_type_is_kept():
     assert_same_model(model.fit(frame.lazy(), "y"), expected)
 
 
+def test_auto_tree_searches_a_sample_and_counts_all_rows(tmp_path):
+    table = measurements()
+    late = np.where(table["y"].to_numpy() > 0.5, "late", "paid")
+    scan = scan_table(as_parts(table.set_column(3, "y", pa.array(late)), tmp_path / "parts"))
+    model = fasttree.AutoTreeClassifier(derived_features="pairs").fit(scan, "y")
+    tree, leaves = model.fitted_model().model.trees[0], model.apply(table)
+    np.testing.assert_array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.rows * tree.is_leaf)
+    assert model.score(scan, "y") > 0.8
+
+
+def test_auto_tree_of_a_scan_that_can_be_held_is_that_of_the_table(tmp_path):
+    table = measurements()[::10]
+    found = fasttree.AutoTreeRegressor().fit(scan_table(as_parts(table, tmp_path / "parts")), "y")
+    assert_same_model(found, fasttree.AutoTreeRegressor().fit(table.drop_columns("y"), table["y"]))
+
+
 def test_a_repeated_code_keeps_its_own_bin(tmp_path):
     x = np.random.default_rng(0).normal(size=N)
     x[::100] = -999

@@ -26,6 +26,7 @@ from fasttree.learn.deriving import with_derived
 from fasttree.learn.holdout import Fold, Units
 from fasttree.learn.intervals import with_intervals
 from fasttree.learn.settings import TreeSettings
+from fasttree.learn.tree.counted_on_scan import counted_on_scan
 from fasttree.learn.tree.learner import ROUNDING_TIE, CrossValidation, Pruning, compare_candidates, learn_tree
 from fasttree.learn.tree.lessons import Lessons
 from fasttree.learn.tree.lookahead import MAX_LEAVES, MAX_LEAVES_BY_CLASSES
@@ -121,6 +122,7 @@ class _AutoLearner:
     costs: NDArray[np.float64] | None
     team: Team
     verbose: int
+    whole_scan: Dataset | None  # if `dataset` is only a sample of it
 
     @property
     def _row_weight(self) -> float:
@@ -158,10 +160,14 @@ class _AutoLearner:
         price = CLEARLY * tree.impurities()[0] * self._row_weight / tree.weights()[0]
         return replace(model, trees=(weakest_links(tree).at(price),))
 
+    def _finished(self, model: Model) -> Model:
+        """Returns the tree with short thresholds, and with the counts of all rows if these are only a sample."""
+        model = with_short_thresholds(model, self.dataset.source, as_own=True)
+        return model if self.whole_scan is None else counted_on_scan(model, self.whole_scan, self.team)
+
     def of_few_rows(self, folds: list[Fold], seed: int) -> AutoTree:
         dataset = self.dataset
-        model = with_short_thresholds(self._pruned_by_estimate(dataset), dataset.source, as_own=True)
-        model = self._shrunk(model, _SHRINKAGES[0])
+        model = self._shrunk(self._finished(self._pruned_by_estimate(dataset)), _SHRINKAGES[0])
         if folds and not dataset.classes:
             trees = [self._pruned_by_estimate(dataset.take(fold.train)) for fold in folds]
             held_out = [dataset.source.take(fold.test) for fold in folds]
@@ -250,7 +256,7 @@ class _AutoLearner:
             counted = min(found, key=lambda each: each.trees[0].risks()[each.trees[0].is_leaf].sum())
         else:
             counted = self._counted_tree(lessons, n_leaves)
-        counted = with_short_thresholds(counted, dataset.source, as_own=True)
+        counted = self._finished(counted)
         model = without_idle_splits(self._shrunk(counted, shrinkage), counted.trees[0], self._row_weight)
 
         if not dataset.classes:
@@ -271,11 +277,14 @@ def learn_auto_tree(
 ) -> AutoTree:
     """Learns a tree within the `settings`' limit on leaves, constraints and derived columns. It chooses the rest."""
     with team_for(n_jobs, dataset.n_rows * dataset.source.n_columns * FOREST_TREES) as team:
-        dataset, settings = with_derived(dataset, settings, team)
+        whole_scan = dataset if dataset.is_of_scan else None
+        dataset, settings = with_derived(dataset.sample_of_scan(), settings, team)
+        if whole_scan is not None and whole_scan.n_rows == dataset.n_rows:
+            whole_scan = None
         units = replace(Units.of(dataset), largest_first=False)
         folds = _folds(dataset, units, seed)
         most_leaves = settings.max_leaf_nodes or readable_leaves(dataset.n_classes)
         settings = replace(settings, criterion=_criterion(dataset, folds), max_leaf_nodes=most_leaves)
-        learner = _AutoLearner(dataset, settings, costs, team, verbose)
+        learner = _AutoLearner(dataset, settings, costs, team, verbose, whole_scan)
         n_different = units.count if units.kind == "row" else dataset.n_rows
         return learner.by_folds(folds, seed) if n_different >= _FEWEST_ROWS else learner.of_few_rows(folds, seed)
