@@ -2,7 +2,7 @@
 
 1. The rows, or a sample of a large table, are binned once and split into folds.
 2. A few unlike settings race on those folds. One of them also has derived pairs of columns.
-3. The best mean of up to three of them is chosen by its held-out loss.
+3. The best weighted mean of them is chosen by its held-out loss.
 4. Each that was chosen learns from all the rows, and their trees are added into one model.
 """
 
@@ -64,9 +64,9 @@ _ROWS_A_BIN, _FEWEST_BINS = 8, 32
 _MOST_STAGES = 650
 _FULL_SIZE = 15_000  # rows times raw scores. A larger search takes longer steps, and fewer.
 _FEWEST_FINAL_STAGES = 200  # fewer are cheap to take in smaller steps
-_MORE_STAGES = 1.15  # for all the rows than for a fold's
+_MORE_STAGES = 1.2  # for all the rows than for a fold's
 _MORE_STAGES_IN_TIME = 1.5  # the latest rows may bring something new, of which no fold could learn
-_MOST_MEMBERS = 3
+_N_PICKS = 6  # of settings for the blend, each of which may be picked again
 _MOST_BLENDED_SCORES = 500_000  # rows times raw scores. On a larger table only the best setting is fitted.
 _GAIN_BY_CHANCE = 4  # in mean losses of one row
 _SEARCH_SHARE = 0.7  # of the progress bar
@@ -223,7 +223,7 @@ def _choose(
     exponent = problem.target.error_exponent(goal.loss)
     scored = ScoredRows(np.empty(constant_raw.shape), held_out.y, held_out.weights, goal.loss, exponent, team.size)
     is_small = n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES
-    blend = best_blend(trials, scored, _MOST_MEMBERS if is_small else 1, team)
+    blend = best_blend(trials, scored, _N_PICKS if is_small else 1, team)
     if not _beats_the_constant(blend, trials[0], held_out.n_rows):
         return _Choice(problem, [_constant(candidates[0])], [1.0], held_out, constant_raw)
 
