@@ -105,6 +105,27 @@ def boosting_and_search_plans():
         yield "HistGradientBoostingRegressor", {"max_iter": 8, **option}, "floats", "squared_error"
 
 
+def sized_plans():
+    """(estimator, parameters, table, criterion, rows, classes) of the fits whose cost or path depends on their size."""
+    classifier, regressor = "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"
+    for option, n_classes in (
+        ({"subsample": 0.6}, 3),
+        ({"splitter": "random"}, 2),
+        ({"multi_strategy": "multi_output_tree"}, 11),
+        ({"offset_feature": 0}, 2),
+    ):
+        kind = "doubles" if "offset_feature" in option else "mixed"
+        yield classifier, {"max_iter": 8, **option}, kind, "gini", 700, n_classes
+    for option in {"loss": "tweedie", "offset_feature": 0}, {"loss": "huber", "subsample": 0.6, "splitter": "random"}:
+        yield regressor, {"max_iter": 8, **option}, "doubles", "poisson", 700, 0
+    yield classifier, {"max_iter": 3}, "codes", "gini", 40_000, 2  # so many rows are counted in narrow bins
+    yield regressor, {"max_iter": 3, "subsample": 0.9}, "mixed", "squared_error", 80_000, 0
+    for stem in "AutoBoosting", "AutoTree":
+        yield f"{stem}Classifier", {}, "doubles", "gini", 300, 2
+        yield f"{stem}Classifier", {}, "mixed", "gini", 300, 3
+        yield f"{stem}Regressor", {}, "gaps", "squared_error", 300, 0
+
+
 def cluster_plans():
     for criterion in ("gini", "entropy", "squared_error", "poisson"):
         tree, forest = named("DaskDecisionTree", criterion), named("DaskRandomForest", criterion)
@@ -134,17 +155,21 @@ def digest(estimator):
 
 def digest_of_predictions(estimator, X):
     predictions = getattr(estimator, "predict_proba", estimator.predict)(X)
+    if hasattr(estimator, "predict_interval"):
+        predictions = np.column_stack([predictions, estimator.predict_interval(X)])
     return hashlib.sha256(np.ascontiguousarray(predictions).tobytes()).hexdigest()[:16]
 
 
 def digests(on_cluster=False):
     """Of each model, and on one machine of its predictions too. With `on_cluster`, there must be a Dask client."""
     found = {}
-    listed = cluster_plans() if on_cluster else [*plans(), *boosting_and_search_plans()]
-    for seed, (name, parameters, kind, criterion) in enumerate(listed):
+    listed = cluster_plans() if on_cluster else [*plans(), *boosting_and_search_plans(), *sized_plans()]
+    for seed, (name, parameters, kind, criterion, *size) in enumerate(listed):
         draw = np.random.RandomState(seed).randint(0, 60, 3).tolist()
         n = 2000 if on_cluster else (60, 700, 3000, 20_000)[draw[0] % (3 if criterion == "absolute_error" else 4)]
         n_classes = 2 if "monotonic_cst" in parameters else (2, 2, 3, 11)[draw[1] % 4]
+        if size:
+            n, n_classes = size
         weights = (None, None, "whole", "fractions")[draw[2] % 4]
         fit = make_fit(kind, n, seed, criterion, n_classes, weights)
         if isinstance(parameters.get("monotonic_cst"), list):
