@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fasttree.assess.default_settings import default_boosting
 from fasttree.files.parquet import Parquet, Part
 
 if TYPE_CHECKING:
@@ -105,11 +106,10 @@ def _connected(scheduler: str) -> Iterator[Any]:
         yield client
 
 
-def _estimator(classify: bool, forest: bool, parameters: dict[str, Any]) -> Any:
+def _estimator(kind: type, parameters: dict[str, Any]) -> Any:
     import fasttree.dask
 
-    name = f"Dask{'RandomForest' if forest else 'DecisionTree'}{'Classifier' if classify else 'Regressor'}"
-    estimator = getattr(fasttree.dask, name)().set_params(**parameters)
+    estimator = getattr(fasttree.dask, f"Dask{kind.__name__}")().set_params(**parameters)
     estimator.check_parameters()  # before a cluster is started
     return estimator
 
@@ -135,15 +135,14 @@ def train_on_cluster(
     target: str,
     features: list[str],
     weight: str | None,
-    classify: bool,
-    forest: bool,
+    kind: type,
     parameters: dict[str, Any],
     holdout: float,
     seed: int,
 ) -> ClusterFit:
-    """Fit on the cluster at the address `scheduler`, or for "local" on one that lives for this call."""
+    """Fit the namesake of the class `kind` on the cluster at `scheduler`, or for "local" on one made for this call."""
     schema = source.schema([*features, target, *([weight] if weight else [])])
-    estimator = _estimator(classify, forest, parameters)
+    estimator = _estimator(kind, parameters)
     reader = PieceReader(features, target, weight, seed, schema)
     with _connected(scheduler) as client:
         by_file = client.gather(client.map(_pieces, source.parts, columns=reader.schema.names, pure=False))
@@ -152,6 +151,8 @@ def train_on_cluster(
         n_rows = sum(client.gather(client.map(reader.count_rows, numbers, pieces, pure=False)))
         if n_rows == 0:
             raise ValueError(f"No row has a value in the target column {target!r}.")
+        if estimator.kind.family == "boosting":
+            estimator.set_params(**default_boosting(n_rows, parameters.get("early_stopping")) | parameters)
         scored, held_out = None, None
         if holdout:
             share = min(holdout, _MOST_HELD_OUT / n_rows)

@@ -125,7 +125,8 @@ def _pruning(arguments: Namespace, given: dict[str, Any], table: TrainingTable) 
     return default_pruning(arguments.algorithm, table.cells.num_rows, classifies=table.classifies, in_time=in_time)
 
 
-def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTable) -> dict[str, Any]:
+def for_boosting(arguments: Namespace, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the parameters that the flags set, checked and named as boosting takes them."""
     if arguments.early_stopping is False:
         refuse_given(arguments, ["validation", "validation_fraction"], "cannot be used with --no-early-stopping")
     if arguments.validation is not None or "validation_fraction" in given:
@@ -139,9 +140,7 @@ def _for_boosting(arguments: Namespace, given: dict[str, Any], table: TrainingTa
         given.setdefault("loss", "quantile")
     if ("quantile" in given) != (given.get("loss") == "quantile"):
         raise UsageError("--loss quantile and --quantile X go together.")
-    if tunes_itself(arguments):
-        return given
-    return default_boosting(table.cells.num_rows, given.get("early_stopping")) | given
+    return given
 
 
 def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, bool]:
@@ -150,7 +149,10 @@ def make_estimator(arguments: Namespace, table: TrainingTable) -> tuple[Any, boo
     if arguments.algorithm == "auto":
         return kind(**given), "max_leaf_nodes" not in given
     if arguments.algorithm == "boosting":
-        return kind(**_for_boosting(arguments, given, table)), False
+        given = for_boosting(arguments, given)
+        if not tunes_itself(arguments):
+            given = default_boosting(table.cells.num_rows, given.get("early_stopping")) | given
+        return kind(**given), False
     if arguments.algorithm in FORESTS:
         refuse_given(arguments, ["validation"], f"does not apply to --algorithm {arguments.algorithm}")
         return kind(**given), False

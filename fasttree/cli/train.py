@@ -17,7 +17,7 @@ from fasttree.cli import output
 from fasttree.cli.advice import advise, find_leaks, point_to
 from fasttree.cli.console import Console, name_of
 from fasttree.cli.describing import column_summaries, describe_columns, describe_model, model_summary
-from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, given_parameters, make_estimator, task_of
+from fasttree.cli.fitting import SIZE_FLAGS, algorithm_of, for_boosting, given_parameters, make_estimator, task_of
 from fasttree.cli.flags import UsageError, flag_of, refuse_given
 from fasttree.cli.inputs import open_data
 from fasttree.cli.labels import class_named, with_labels, wording
@@ -130,8 +130,8 @@ def _train_here(file: TableFile, arguments: Namespace, console: Console) -> Trai
 def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -> Trained:
     """Fit and score on a cluster. Columns are judged here, by a sample of the parts."""
     refuse_given(arguments, _NOT_ON_A_CLUSTER, "cannot be used with --scheduler")
-    if arguments.algorithm not in CLUSTER_DEPTHS:
-        raise UsageError(f"--scheduler trains --algorithm cart or forest, not {arguments.algorithm}.")
+    if arguments.algorithm not in (*CLUSTER_DEPTHS, "boosting"):
+        raise UsageError(f"--scheduler trains --algorithm cart, forest or boosting, not {arguments.algorithm}.")
     if not isinstance(file.source, Parquet) or arguments.data == "-":
         raise ValueError(f"--scheduler needs Parquet files that the workers can read, and {file.label} is not such.")
     from fasttree.cli.cluster import train_on_cluster
@@ -139,8 +139,10 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
     table = read_training_table(
         file, arguments, task_of(arguments), console, file.source.sample(n_parts=16, n_rows=5000)
     )
-    _, parameters = given_parameters(arguments, table)
-    if not parameters.keys() & set(SIZE_FLAGS):
+    kind, parameters = given_parameters(arguments, table)
+    if arguments.algorithm == "boosting":
+        parameters = for_boosting(arguments, parameters)
+    elif not parameters.keys() & set(SIZE_FLAGS):
         parameters["max_depth"] = CLUSTER_DEPTHS[arguments.algorithm]
     fit = train_on_cluster(
         file.source,
@@ -148,8 +150,7 @@ def _train_on_cluster(file: TableFile, arguments: Namespace, console: Console) -
         target=table.target,
         features=table.features,
         weight=table.parts.get("weight"),
-        classify=table.classifies,
-        forest=arguments.algorithm == "forest",
+        kind=kind,
         parameters=parameters | {"verbose": int(console.shows_progress)},
         holdout=0 if arguments.no_score else arguments.holdout or HOLDOUT,
         seed=arguments.random_state,

@@ -1,4 +1,4 @@
-"""Trees and forests that train and predict on a Dask cluster. Only the four classes are public.
+"""Trees, forests and boosting that train and predict on a Dask cluster. Only the six classes are public.
 
 They are imported when first used, so that a worker that runs this package's tasks never loads scikit-learn.
 """
@@ -13,11 +13,14 @@ if find_spec("dask") is None or find_spec("distributed") is None:
 __all__ = [
     "DaskDecisionTreeClassifier",
     "DaskDecisionTreeRegressor",
+    "DaskHistGradientBoostingClassifier",
+    "DaskHistGradientBoostingRegressor",
     "DaskRandomForestClassifier",
     "DaskRandomForestRegressor",
 ]
 
 if TYPE_CHECKING:
+    from fasttree.dask.boosting.estimators import DaskHistGradientBoostingClassifier, DaskHistGradientBoostingRegressor
     from fasttree.dask.estimators import (
         DaskDecisionTreeClassifier,
         DaskDecisionTreeRegressor,
@@ -27,10 +30,10 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if "Boosting" in name:
-        raise ImportError("Boosting does not run on Dask. Use a Dask forest, or fit boosting on one machine.")
     if name not in __all__:
         raise AttributeError(f"module 'fasttree.dask' has no attribute {name!r}")
+    if "Boosting" in name:
+        return getattr(import_module("fasttree.dask.boosting.estimators"), name)
     return getattr(import_module("fasttree.dask.estimators"), name)
 
 

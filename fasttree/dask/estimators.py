@@ -10,8 +10,8 @@ from dask.base import is_dask_collection
 from fasttree.dask import predicting
 from fasttree.dask.budget import as_bytes
 from fasttree.dask.growing import Draws, encoded_table
-from fasttree.dask.partitions import aligned_partitions, empty_like
-from fasttree.dask.shared_encoding import declared_outline, learn_encoding
+from fasttree.dask.partitions import Partition, aligned_partitions, empty_like
+from fasttree.dask.shared_encoding import SharedEncoding, declared_outline, learn_encoding
 from fasttree.dask.summaries import ReadSettings
 from fasttree.dask.tasks import current_client
 from fasttree.data.messages import Message, Parameter
@@ -28,6 +28,7 @@ from fasttree.model.model import Model
 from fasttree.reference import documented
 from fasttree.reference.estimators import (
     CLUSTER,
+    CLUSTER_THREADS,
     FORESTS,
     OF_CLASSIFIERS,
     OF_FOREST_CLASSIFIERS,
@@ -45,7 +46,7 @@ _BUDGET_RULES: dict[str, list[parameters.Rule]] = {
 }
 
 # What one machine accepts and a cluster cannot honour, and what to do about it.
-_REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
+REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "derived_features": (bool, "add such columns to the table first"),
     "criterion": (lambda value: value == "absolute_error", "medians do not add up. Use 'squared_error'"),
     "splitter": (lambda value: value != "best", "only each node's best split is searched for. Use 'best'"),
@@ -60,15 +61,13 @@ _REFUSALS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 class OnCluster(Estimator):
     _local_class: ClassVar[type[Estimator]]
-    memory_budget: int | str | None
-    max_bins: int | None
-    ccp_alpha: float
+    _refusals: ClassVar[Mapping[str, tuple[Callable[[Any], bool], str]]] = REFUSALS
+    max_bins: Any
 
     def check_parameters(self) -> None:
         super().check_parameters()
         owner = type(self).__name__
-        parameters.check_parameters(owner, {"memory_budget": self.memory_budget}, _BUDGET_RULES)
-        for name, (is_refused, reason) in _REFUSALS.items():
+        for name, (is_refused, reason) in self._refusals.items():
             if hasattr(self, name) and is_refused(value := getattr(self, name)):
                 raise parameters.ParameterError(
                     Message(
@@ -79,34 +78,14 @@ class OnCluster(Estimator):
                     )
                 )
 
-    def _grow(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        seeds_for: Callable[[TreeSettings, int], list[int]],
-        draws: Draws | None,
-    ) -> Model:
-        """Return the trees before pruning. `seeds_for` is given the settings and the number of columns."""
+    def _survey(self, X: Any, y: Any, sample_weight: Any) -> tuple[list[Partition], SharedEncoding]:
+        """Return the partitions, and the columns, bins and classes that suit them all."""
         partitions = aligned_partitions(X, y, sample_weight)
         outline = declared_outline(empty_like(X), self.categorical_features, self.ordered_features)
         current_client()
         n_bins, exact = int(self.max_bins or COARSE_BINS), self.max_bins is None
         reading = ReadSettings(outline, self.kind.classifies, self.class_weight, n_bins, exact, len(partitions))
-        encoding = learn_encoding(partitions, reading, balance_by_weight=self.kind.family == "forest")
-        settings = self._tree_settings(
-            encoding.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
-        )
-        costs = parameters.cost_matrix(self._setting("costs"), encoding.classes)
-        with encoded_table(partitions, encoding, settings, draws, self.memory_budget) as table:
-            trees = table.grow(seeds_for(settings, len(outline.columns)), self.verbose)
-        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and self.kind.family != "forest" else 0
-        return Model(table.schema, tuple(trees), encoding.classes, costs, tie)
-
-    def _pruned(self, model: Model) -> Model:
-        if self.ccp_alpha == 0:
-            return model
-        return replace(model, trees=tuple(weakest_links(tree).at(self.ccp_alpha) for tree in model.trees))
+        return partitions, learn_encoding(partitions, reading, balance_by_weight=self.kind.family == "forest")
 
     def to_local(self) -> Any:
         """The same fitted model as an ordinary estimator, which needs no Dask to predict, save, plot or export."""
@@ -158,7 +137,40 @@ class ClassifierOnCluster(OnCluster):
         return self._by_output(self._predictions(X).map_blocks(predicting.logarithm))
 
 
-class TreeOnCluster(OnCluster):
+class GrownByLevel(OnCluster):
+    memory_budget: int | str | None
+    ccp_alpha: float
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        parameters.check_parameters(type(self).__name__, {"memory_budget": self.memory_budget}, _BUDGET_RULES)
+
+    def _grow(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        seeds_for: Callable[[TreeSettings, int], list[int]],
+        draws: Draws | None,
+    ) -> Model:
+        """Return the trees before pruning. `seeds_for` is given the settings and the number of columns."""
+        partitions, encoding = self._survey(X, y, sample_weight)
+        settings = self._tree_settings(
+            encoding.without_rows(), random_splits=False, n_trees=self._setting("n_estimators")
+        )
+        costs = parameters.cost_matrix(self._setting("costs"), encoding.classes)
+        with encoded_table(partitions, encoding, settings, draws, self.memory_budget) as table:
+            trees = table.grow(seeds_for(settings, len(encoding.schema.columns)), self.verbose)
+        tie = ROUNDING_TIE if trees[0].value.dtype.kind == "f" and self.kind.family != "forest" else 0
+        return Model(table.schema, tuple(trees), encoding.classes, costs, tie)
+
+    def _pruned(self, model: Model) -> Model:
+        if self.ccp_alpha == 0:
+            return model
+        return replace(model, trees=tuple(weakest_links(tree).at(self.ccp_alpha) for tree in model.trees))
+
+
+class TreeOnCluster(GrownByLevel):
     def _seeds(self, settings: TreeSettings, n_columns: int) -> list[int]:
         return [parameters.tree_seed(self.random_state, settings, n_columns)]
 
@@ -181,7 +193,7 @@ class TreeOnCluster(OnCluster):
         return model if whole_path else self._pruned(model), {"max_features_": max_features}
 
 
-class ForestOnCluster(OnCluster, Forest):
+class ForestOnCluster(GrownByLevel, Forest):
     def _count_draws(self, n_rows: int, total_weight: float) -> int:
         n_draws = super()._count_draws(n_rows, total_weight)
         if n_draws > (most := max(2**31 - 1, 16 * n_rows)):
@@ -219,7 +231,7 @@ def _with_local_parameters(cls: Class) -> Class:
     return cls
 
 
-@documented(TREES, CLUSTER, attributes=OF_CLASSIFIERS + OF_TREES)
+@documented(TREES, CLUSTER, CLUSTER_THREADS, attributes=OF_CLASSIFIERS + OF_TREES)
 @_with_local_parameters
 class DaskDecisionTreeClassifier(ClassifierOnCluster, TreeOnCluster, DecisionTreeClassifier):
     """A DecisionTreeClassifier that fits Dask arrays and data frames on the current client's cluster.
@@ -242,7 +254,7 @@ class DaskDecisionTreeClassifier(ClassifierOnCluster, TreeOnCluster, DecisionTre
     _local_class = DecisionTreeClassifier
 
 
-@documented(TREES, REGRESSION, CLUSTER, attributes=OF_TREES)
+@documented(TREES, REGRESSION, CLUSTER, CLUSTER_THREADS, attributes=OF_TREES)
 @_with_local_parameters
 class DaskDecisionTreeRegressor(TreeOnCluster, DecisionTreeRegressor):
     """A DecisionTreeRegressor that fits Dask arrays and data frames on the current client's cluster.
@@ -265,7 +277,7 @@ class DaskDecisionTreeRegressor(TreeOnCluster, DecisionTreeRegressor):
     _local_class = DecisionTreeRegressor
 
 
-@documented(TREES, FORESTS, CLUSTER, attributes=OF_FOREST_CLASSIFIERS)
+@documented(TREES, FORESTS, CLUSTER, CLUSTER_THREADS, attributes=OF_FOREST_CLASSIFIERS)
 @_with_local_parameters
 class DaskRandomForestClassifier(ClassifierOnCluster, ForestOnCluster, RandomForestClassifier):
     """A RandomForestClassifier that fits Dask arrays and data frames on the current client's cluster.
@@ -290,7 +302,7 @@ class DaskRandomForestClassifier(ClassifierOnCluster, ForestOnCluster, RandomFor
     _local_class = RandomForestClassifier
 
 
-@documented(TREES, REGRESSION, FORESTS, CLUSTER, attributes=OF_FOREST_REGRESSORS)
+@documented(TREES, REGRESSION, FORESTS, CLUSTER, CLUSTER_THREADS, attributes=OF_FOREST_REGRESSORS)
 @_with_local_parameters
 class DaskRandomForestRegressor(ForestOnCluster, RandomForestRegressor):
     """A RandomForestRegressor that fits Dask arrays and data frames on the current client's cluster.

@@ -165,7 +165,8 @@ def _rules(
         coarse_rows=_COUNTED_ROWS * (target.n_values + 1)
     )
     # A column has a bin for each code and one for gaps, and twice as many if its levels are cross-fitted.
-    n_bins = [(coding.n_codes + 1) * (2 if coding.cross_fitted else 1) for coding in encoding.codings(settings)]
+    codings = encoding.codings(settings.guard_levels)
+    n_bins = [(coding.n_codes + 1) * (2 if coding.cross_fitted else 1) for coding in codings]
     places = np.cumsum([0, *n_bins], dtype=np.int64)
     return GrowthRules(target, limits, places, encoding.coarse, weighted, whole, exponent, tree_weight, draw_rate)
 
@@ -182,7 +183,7 @@ def encoded_table(
     if traits(settings.criterion)["needs_sum"] and not encoding.is_count:
         raise ValueError("The Poisson criterion needs a y that is never negative and has a positive sum.")
     sent = shared(encoding)
-    first_rows = np.cumsum([0, *encoding.n_rows]).tolist()
+    first_rows = encoding.first_rows()
     inputs = [(*part, first_rows[part.number], sent) for part in partitions if encoding.n_rows[part.number]]
     made = each(make_shard, inputs, settings=settings)
     found, *shards = start([reduce_in_order(merge_statistics, each(statistics_of, [(s,) for s in made])), *made])
@@ -192,7 +193,7 @@ def encoded_table(
         schema = encoding.schema.with_observed(
             (statistics.column_flags & HAS_GAPS) > 0, (statistics.column_flags & HAS_FRACTIONS) == 0
         )
-        codings = encoding.codings(settings)
+        codings = encoding.codings(settings.guard_levels)
         budget = budget_for(memory_budget, rules, rules.without_rows(codings).bin_width, first_rows[-1], len(shards))
         groups = by_worker(shards) if rules.is_exact else [list(range(len(shards)))]
         yield EncodedTable(shards, groups, schema, settings, rules, codings, budget, encoding.y_mean)

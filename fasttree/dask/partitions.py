@@ -74,32 +74,35 @@ def row_blocks(collection: Any) -> list[Any]:
     return list(collection.to_delayed(optimize_graph=False).ravel())
 
 
-def _blocks_like(name: str, value: Any, counts: tuple[float, ...]) -> list[Any]:
-    """Return a task for each partition of `value`, which must have the row `counts` of X."""
+def _blocks_like(name: str, value: Any, counts: tuple[float, ...], table: str) -> list[Any]:
+    """Return a task for each partition of `value`, which must have the row `counts` of the input named `table`."""
     _require_collection(name, value)
     if value.ndim == 0:
         raise ValueError(f"{name} must have an entry for each row, but is a single value.")
     n_rows, n_given = sum(counts), sum(row_counts(value))
     if not math.isnan(n_rows + n_given):
         if n_rows != n_given:
-            raise ValueError(f"X has {n_rows} rows but {name} has {n_given}: inconsistent numbers of samples.")
+            raise ValueError(f"{table} has {n_rows} rows but {name} has {n_given}: inconsistent numbers of samples.")
         value = value.rechunk({0: counts})
     blocks = row_blocks(value)
     if len(blocks) != len(counts):
         raise ValueError(
-            f"X has {len(counts)} partition(s) but {name} has {len(blocks)}. Take both from one data frame (to "
-            "persist them, persist that first), or partition them alike."
+            f"{table} has {len(counts)} partition(s) but {name} has {len(blocks)}. Take both from one data frame "
+            "(to persist them, persist that first), or partition them alike."
         )
     return blocks
 
 
-def aligned_partitions(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
+def aligned_partitions(X: Any, y: Any, sample_weight: Any, suffix: str = "") -> list[Partition]:
+    """Return the partitions of three inputs. The user knows them by their names here, followed by `suffix`."""
+    _require_collection(f"X{suffix}", X)
     empty_like(X)
     counts = row_counts(X)
     weights = [sample_weight] * len(counts)
     if not (sample_weight is None or isinstance(sample_weight, Real)):
-        weights = _blocks_like("sample_weight", sample_weight, counts)
-    return list(map(Partition, range(len(counts)), row_blocks(X), _blocks_like("y", y, counts), weights))
+        weights = _blocks_like(f"sample_weight{suffix}", sample_weight, counts, f"X{suffix}")
+    answers = _blocks_like(f"y{suffix}", y, counts, f"X{suffix}")
+    return list(map(Partition, range(len(counts)), row_blocks(X), answers, weights))
 
 
 @dataclass(frozen=True, eq=False)

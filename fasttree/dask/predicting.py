@@ -27,7 +27,7 @@ def _of_no_rows(model: Model, method: str) -> NDArray[Any]:
 
 
 def predict_partition(number: int, X: Any, model: Model, method: str, strict: bool) -> NDArray[Any]:
-    """Return what the Model's `method`, "predict", "predictions" or "leaves", gives for one partition."""
+    """Return what the Model's `method`, such as "predict" or "leaves", gives for one partition."""
     with naming_partition(number):
         table = as_table(X)
         if table.n_rows == 0:

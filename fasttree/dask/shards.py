@@ -3,12 +3,13 @@
 For the exact search, a shard also keeps the values of the columns that have coarse bins.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.dask.partitions import PartitionRows
 from fasttree.dask.shared_encoding import SharedEncoding
 from fasttree.dask.tasks import Payload, naming_partition
 from fasttree.data import targets
@@ -20,6 +21,7 @@ from fasttree.kernels.cluster.shard import attach_codes, detach_codes
 from fasttree.kernels.table import encode
 from fasttree.kernels.table.source import Source
 from fasttree.kernels.table.table import Table
+from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import Target
 from fasttree.learn.settings import TreeSettings
 from fasttree.learn.tree.grow import are_whole
@@ -78,15 +80,35 @@ def _values_of(source: Source, columns: NDArray[np.int32]) -> list[NDArray[Any]]
     return kept
 
 
-def _shared_labels(labels: NDArray[Any], own: tuple[NDArray[Any], ...], encoding: SharedEncoding) -> NDArray[np.int32]:
-    """Return the labels as positions among all partitions' classes, instead of among the partition's `own`."""
-    shared = np.empty_like(labels)
-    for k, (classes, all_classes) in enumerate(zip(own, encoding.classes, strict=True)):
+def _shared_labels(rows: PartitionRows, encoding: SharedEncoding, if_unknown: str) -> NDArray[np.int32]:
+    """Return the labels as positions among all partitions' classes, instead of among the partition's own."""
+    shared = np.empty_like(rows.y)
+    for k, (classes, all_classes) in enumerate(zip(rows.classes, encoding.classes, strict=True)):
         places = targets.known_labels(as_column("y", classes), all_classes)
         if places.min() < 0:
-            raise ValueError(_CHANGED)
-        shared[:, k] = places[labels[:, k]]
+            raise ValueError(if_unknown)
+        shared[:, k] = places[rows.y[:, k]]
     return shared
+
+
+def as_dataset(rows: PartitionRows, encoding: SharedEncoding, if_unknown: str = _CHANGED) -> Dataset:
+    """Return the rows with the shared columns, classes and class weights. `if_unknown` is the error for a new class."""
+    source = follow_schema(encoding.schema, rows.table)
+    source = source if rows.kept is None else source.take(rows.kept)
+    labels = _shared_labels(rows, encoding, if_unknown) if rows.classes else rows.y
+    weights = rows.weights
+    if encoding.class_factors is not None:
+        combined = targets.row_factors(encoding.class_factors, labels) * (1 if weights is None else weights)
+        weights = targets.check_weights(combined, len(labels), "sample_weight times class_weight")
+    return replace(encoding.dataset(source, labels), weights=weights)
+
+
+def read_again(number: int, X: Any, y: Any, sample_weight: Any, encoding: SharedEncoding) -> Dataset:
+    """Return a partition that was among those which the encoding was learnt from."""
+    rows = encoding.reading.read(X, y, sample_weight)
+    if rows is None or len(rows.y) != encoding.n_rows[number]:
+        raise ValueError(_CHANGED)
+    return as_dataset(rows, encoding)
 
 
 def make_shard(
@@ -94,21 +116,13 @@ def make_shard(
 ) -> Shard:
     """Read a partition again, and encode it."""
     with naming_partition(number):
-        rows = encoding.reading.read(X, y, sample_weight)
-        if rows is None or len(rows.y) != encoding.n_rows[number]:
-            raise ValueError(_CHANGED)
-        source = follow_schema(encoding.schema, rows.table)
-        source = source if rows.kept is None else source.take(rows.kept)
-        table, codings = Table(source), encoding.codings(settings)
+        dataset = read_again(number, X, y, sample_weight, encoding)
+        source, labels, weights = dataset.source, dataset.y, dataset.weights
+        table, codings = Table(source), encoding.codings(settings.guard_levels)
         reads_most_columns = 3 * (settings.max_features or 0) >= source.n_columns
         encode.encode(table, codings, reads_most_columns, Team(1), first_row)
         if np.any(table.contents() & HAS_INFINITY):
             raise find_infinity(encoding.schema, source)
-        labels = _shared_labels(rows.y, rows.classes, encoding) if rows.classes else rows.y
-        weights = rows.weights
-        if encoding.class_factors is not None:
-            combined = targets.row_factors(encoding.class_factors, labels) * (1 if weights is None else weights)
-            weights = targets.check_weights(combined, len(labels), "sample_weight times class_weight")
     if weights is None or np.all(weights == 1):
         weights, statistics = None, ShardStatistics(table.contents(), len(labels), 1.0, weighted=False, whole=True)
     else:

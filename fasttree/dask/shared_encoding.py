@@ -1,6 +1,7 @@
 """The columns, levels, bins and classes that all partitions are encoded by."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ from fasttree.learn.codings import Coding, level_codings
 from fasttree.learn.column_summaries import outline_with_types, shared_column
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.kernel_target import Target, make_target, safe_exponent
-from fasttree.learn.settings import TreeSettings
 
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # what Dask lists until it has read them
 
@@ -28,21 +28,32 @@ class SharedEncoding:
     reading: ReadSettings
     schema: Schema  # its `had_gaps` and `whole` are found later, in making the shards
     numeric_codings: list[Coding]
+    repeated_ends: list[NDArray[np.float64]]  # for each of those; see `Sketch`
     n_rows: list[int]  # by partition
     n_outputs: int
     classes: tuple[NDArray[Any], ...]
     class_factors: list[NDArray[np.float64]] | None
     y_exponent: int  # as in a Target
     y_mean: NDArray[np.float64]  # unweighted, in those units; empty for classes
-    is_count: bool  # y is never negative, and not always 0
+    y_range: NDArray[np.float64]  # (2, outputs): the lowest and the highest; likewise empty
+
+    @property
+    def is_count(self) -> bool:
+        """Whether y is never negative, and not always 0."""
+        lowest, highest = self.y_range
+        return bool(np.all(lowest >= 0) and highest.any())
 
     @property
     def coarse(self) -> NDArray[np.int32]:
         """The columns that are searched by bounds."""
         return np.array([c.column for c in self.numeric_codings if c.binned and self.reading.exact], dtype=np.int32)
 
-    def codings(self, settings: TreeSettings) -> list[Coding]:
-        return sorted(self.numeric_codings + level_codings(self.schema, settings.guard_levels))
+    def first_rows(self) -> list[int]:
+        """Return the number of each partition's first row, and then that of all rows."""
+        return [0, *accumulate(self.n_rows)]
+
+    def codings(self, guard_levels: bool) -> list[Coding]:
+        return sorted(self.numeric_codings + level_codings(self.schema, guard_levels))
 
     def dataset(self, source: Source, y: NDArray[Any]) -> Dataset:
         return Dataset(source, self.schema, y, self.classes, None)
@@ -50,6 +61,11 @@ class SharedEncoding:
     def without_rows(self) -> Dataset:
         y = np.zeros((0, self.n_outputs), dtype=np.int32 if self.classes else np.float64)
         return self.dataset(Source(np.zeros((0, len(self.schema.columns)))), y)
+
+    def extreme_rows(self) -> Dataset:
+        """Return rows of zeros that have the lowest and the highest target, by which settings can be checked."""
+        y = np.zeros((2, self.n_outputs), dtype=np.int32) if self.classes else self.y_range
+        return self.dataset(Source(np.zeros((2, len(self.schema.columns)))), y)
 
     def target(self, dataset: Dataset, criterion: str) -> Target:
         """Return one shard's target, scaled as every other shard's is."""
@@ -115,11 +131,12 @@ def learn_encoding(partitions: list[Partition], reading: ReadSettings, *, balanc
         reading=reading,
         schema=replace(reading.outline, columns=tuple(columns)),
         numeric_codings=[summary.columns[c].sketch.coding(c, reading.max_bins, coarse=reading.exact) for c in numeric],
+        repeated_ends=[summary.columns[c].sketch.repeated_ends() for c in numeric],
         n_rows=summary.n_rows,
         n_outputs=len(classes) or len(sums),
         classes=classes,
         class_factors=_class_factors(summary, reading.class_weight, balance_by_weight),
         y_exponent=exponent,
         y_mean=np.ldexp(sums, -exponent) / n_rows,
-        is_count=bool(np.all(lowest >= 0) and highest.any()),
+        y_range=np.array([lowest, highest]),
     )

@@ -120,7 +120,7 @@ def compute(task: Delayed) -> Any:
 
 
 @contextmanager
-def naming_partition(number: int) -> Iterator[None]:
+def naming_partition(number: int | str) -> Iterator[None]:
     """Put the partition's number in front of an error, whose row numbers count from the partition's start."""
     try:
         yield

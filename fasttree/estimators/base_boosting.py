@@ -90,6 +90,14 @@ class Boosted(Estimator):
         """(rows, trees): the number of each row's leaf in each tree."""
         return self._leaves(X)
 
+    def _check_outputs(self, dataset: Dataset) -> None:
+        name = type(self).__name__
+        if dataset.y.shape[1] > 1 and not self._takes_several_outputs():
+            mend = ""
+            if not dataset.classes and self._setting("multi_strategy"):
+                mend = ", or set multi_strategy='multi_output_tree'"
+            raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each{mend}.")
+
     def _checked_dataset(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, earlier: Model | None
     ) -> Dataset:
@@ -97,11 +105,7 @@ class Boosted(Estimator):
         dataset = self._dataset(table, y, sample_weight, groups=groups, times=times)
         if dataset.source.is_sparse:
             raise TypeError(f"A sparse matrix is not supported by {name}. Pass dense data, with X.toarray().")
-        if dataset.y.shape[1] > 1 and not self._takes_several_outputs():
-            mend = ""
-            if not dataset.classes and self._setting("multi_strategy"):
-                mend = ", or set multi_strategy='multi_output_tree'"
-            raise ValueError(f"{name} takes a y of one column, not {dataset.y.shape[1]}. Fit a model for each{mend}.")
+        self._check_outputs(dataset)
         if len(getattr(y, "shape", ())) == 2 and not self._takes_several_outputs():
             column_or_1d(dataset.y, warn=True)
         check_room_for_scores(dataset.n_rows, dataset.n_classes)

@@ -107,9 +107,9 @@ class HistBoosted(Boosted):
                 f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} when warm_start==True"
             )
 
-    def _stopping(self, dataset: Dataset, has_validation: bool) -> EarlyStopping | None:
+    def _stopping(self, n_rows: int, has_validation: bool) -> EarlyStopping | None:
         if isinstance(self.early_stopping, str):
-            stops = has_validation or dataset.n_rows > ROWS_FOR_EARLY_STOPPING
+            stops = has_validation or n_rows > ROWS_FOR_EARLY_STOPPING
         else:
             stops = bool(self.early_stopping)
         if has_validation and not stops:
@@ -168,7 +168,7 @@ class HistBoosted(Boosted):
 
         validation = X_val, y_val, sample_weight_val
         has_validation = any(part is not None for part in validation)
-        stopping = self._stopping(dataset, has_validation)
+        stopping = self._stopping(dataset.n_rows, has_validation)
         split, held = None, None
         if has_validation:
             held = self._given_rows(dataset, validation, settings.loss)

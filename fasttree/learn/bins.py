@@ -117,13 +117,17 @@ def bin_uppers(
     return np.append(np.where((low <= middle) & (middle < high), middle, low), values[-1])
 
 
+def says_too_little(distinct: NDArray[np.float64], counts: NDArray[np.intp], n_sampled: int, max_bins: int) -> bool:
+    """Whether a sample with these values is mostly gaps, or may miss values that would get bins."""
+    return bool(counts.sum() < n_sampled / 8 or len(distinct) < max_bins)
+
+
 def _sampled_counts(
     source: Source, column: int, rows: NDArray[np.intp], max_bins: int
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """As `count_values`, of these rows; or of all, if these say too little."""
     distinct, counts = count_values(source.take(rows).column(column))
-    mostly_gaps, may_miss_values = counts.sum() < len(rows) / 8, len(distinct) < max_bins
-    if len(rows) < source.n_rows and (mostly_gaps or may_miss_values):
+    if len(rows) < source.n_rows and says_too_little(distinct, counts, len(rows), max_bins):
         return count_values(source.column(column))
     return distinct, counts
 

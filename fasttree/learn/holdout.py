@@ -146,6 +146,29 @@ def set_aside(dataset: Dataset, share: float, seed: Seed) -> Fold:
     return Units.of(dataset).set_aside(share, seed)
 
 
+def set_aside_in_stretch(
+    labels: NDArray[np.integer], before: NDArray[np.intp], totals: NDArray[np.intp], share: float, seed: int
+) -> Fold:
+    """Returns one stretch's part of a split of all rows, which does not depend on where the stretches end.
+
+    Each class has `totals` rows in all, and `before` in earlier stretches. Its rows are cut into equal runs, and one
+    row of each run is held out.
+    """
+    n_runs = np.minimum(np.rint(share * totals).astype(np.int64), totals - 1).clip(0)
+    if not n_runs.any():
+        n_runs[totals.argmax()] = 1
+    is_held = np.zeros(len(labels), dtype=bool)
+    for label in np.flatnonzero(n_runs).tolist():
+        rows = np.flatnonzero(labels == label)
+        first, total, n = int(before[label]), int(totals[label]), int(n_runs[label])
+        first_run, end_run = first * n // total, min((first + len(rows)) * n // total + 1, n)
+        ends = np.arange(first_run, end_run + 1, dtype=np.int64) * total // n
+        draws = np.random.Generator(np.random.PCG64([seed, label]).advance(first_run)).random(len(ends) - 1)
+        drawn = ends[:-1] + (np.diff(ends) * draws).astype(np.int64) - first
+        is_held[rows[drawn[(drawn >= 0) & (drawn < len(rows))]]] = True
+    return Fold(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+
+
 def make_folds(dataset: Dataset, n_folds: int, seed: Seed) -> list[Fold]:
     """Returns folds for cross-validation, by the dataset's times, groups, copies and classes."""
     return Units.of(dataset).folds(n_folds, seed)

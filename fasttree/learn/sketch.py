@@ -42,6 +42,11 @@ class Sketch(NamedTuple):
             values, counts = values[ends - 1], np.add.reduceat(counts, np.append(0, ends[:-1]))
         return Sketch(values, counts, self.codes[kept], self.code_counts[kept])
 
+    def repeated_ends(self) -> NDArray[np.float64]:
+        """Return the lowest and the highest value, if enough rows have them for a code. Their counts are exact."""
+        ends = [0, -1][: len(self.codes)]
+        return self.codes[ends][self.code_counts[ends] >= FEWEST_CODE_ROWS]
+
     def coding(self, column: int, max_bins: int, *, coarse: bool) -> Coding:
         """Return the column's bins: one for each value if they are few, and otherwise about equally full."""
         if len(self.values) <= max_bins:

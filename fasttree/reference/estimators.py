@@ -200,6 +200,9 @@ memory_budget : int, str or None
     Bytes, or text such as "500MB", for the histograms of one pass on each worker, and for the values that
     the exact search fetches at once. None is an eighth of a worker's memory limit, up to 1 GiB.
     The model does not depend on it.
+"""
+
+CLUSTER_THREADS = """
 n_jobs : None or -1
     The workers' own threads are used.
 """

@@ -43,6 +43,15 @@ def test_training_at_an_address_gives_the_model_of_one_machine(cluster, parts, t
     assert_same_model(fasttree.load(tmp_path / "m.ft"), local)
 
 
+def test_boosting_gives_the_model_of_one_machine(cluster, parts, tmp_path, capsys):
+    train = ["train", parts, "--target", "y", "--weight", "w", "--algorithm", "boosting", "--trees", "3"]
+    train += ["--no-early-stopping", "--subsample", "0.7", "--json"]
+    assert not main([*train, "--scheduler", cluster.scheduler_address, "--model", str(tmp_path / "cluster.ft")])
+    assert json.loads(capsys.readouterr().out)["score"]
+    assert not main([*train, "--no-score", "--model", str(tmp_path / "local.ft")])
+    assert_same_model(fasttree.load(tmp_path / "cluster.ft"), fasttree.load(tmp_path / "local.ft"))
+
+
 def test_max_bins_none_gives_the_exact_tree(cluster, tmp_path):
     rng = np.random.default_rng(0)
     table = pa.table({"x": rng.standard_normal(3000), "y": rng.choice(["no", "yes"], 3000)})
@@ -56,7 +65,7 @@ def test_max_bins_none_gives_the_exact_tree(cluster, tmp_path):
 
 def test_the_scored_model_never_sees_the_held_out_rows(cluster, tmp_path):
     pq.write_table(pa.table({"x": np.arange(200), "y": np.arange(200.0) ** 2}), tmp_path / "all.parquet")
-    options = {"target": "y", "features": ["x"], "weight": None, "classify": False, "forest": False, "seed": 0}
+    options = {"target": "y", "features": ["x"], "weight": None, "kind": fasttree.DecisionTreeRegressor, "seed": 0}
     fit = on_files.train_on_cluster(
         Parquet([str(tmp_path / "all.parquet")], "all"),
         cluster.scheduler_address,

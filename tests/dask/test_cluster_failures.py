@@ -11,6 +11,7 @@ from cluster_tools import assert_same_model, coarse_table, cut, fit_both, on_clu
 from generate import same_trees, trees_of
 
 from fasttree.dask import growing, steps
+from fasttree.dask.boosting import fitting
 from fasttree.dask.grown import GrownNodes
 
 psutil = pytest.importorskip("psutil", reason="it comes with the dask extra")
@@ -80,6 +81,67 @@ def test_a_worker_killed_between_batches_of_values_leads_to_the_exact_tree(clien
     parameters = {"max_depth": 2, "max_bins": None, "memory_budget": 11_000}
     assert_same_model(*fit_both("DecisionTreeClassifier", X, y, [1500, 3000, 4500], **parameters))
     assert killed[0] not in client.nthreads()
+
+
+def hold_at_stage(monkeypatch, stage, then):
+    """Has boosting's workers pause before a stage of their first attempt, and the client call `then` with its fit."""
+    run_member, note, called = fitting.run_member, fitting.ClusterBoosting._note, []
+
+    def run_and_pause(rank, addresses, job, start):
+        from fasttree.learn.boosting.stages import LocalStages
+
+        add_stage = LocalStages.add_stage
+
+        def pausing(stages):
+            while start is None and len(stages.grown) == stage:
+                stages.peers.own_actor()  # which raises once the attempt is given up
+                time.sleep(0.02)
+            add_stage(stages)
+
+        LocalStages.add_stage = pausing
+        try:
+            return run_member(rank, addresses, job, start)
+        finally:
+            LocalStages.add_stage = add_stage
+
+    def note_and_act(fit, *news):
+        note(fit, *news)
+        if fit._n_trees() == stage and not called:
+            called.append(True)
+            then(fit)
+
+    monkeypatch.setattr(fitting, "run_member", run_and_pause)
+    monkeypatch.setattr(fitting.ClusterBoosting, "_note", note_and_act)
+
+
+def test_boosting_goes_on_from_its_last_stage_when_a_worker_is_killed(client, kill, monkeypatch):
+    X, y = coarse_table(4000, n_classes=2)
+    data, workers = (cut(X, [0, 100, 2000, 2000]), cut(y, [0, 100, 2000, 2000])), set(client.nthreads())
+    parameters = {"max_iter": 6, "max_leaf_nodes": 8, "subsample": 0.5, "early_stopping": True, "random_state": 0}
+    undisturbed = on_cluster.DaskHistGradientBoostingClassifier(**parameters).fit(*data)
+    hold_at_stage(monkeypatch, 3, lambda fit: kill(min(fit.workers)))
+    disturbed = on_cluster.DaskHistGradientBoostingClassifier(**parameters).fit(*data)
+    assert min(workers) not in client.nthreads()
+    assert same_trees(undisturbed, disturbed)
+    np.testing.assert_allclose(disturbed.validation_score_, undisturbed.validation_score_, rtol=1e-12)
+
+
+def test_interrupted_boosting_leaves_nothing_on_the_workers(client, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    def is_busy():
+        return any(client.run(lambda dask_worker: bool(dask_worker.state.actors or dask_worker.state.tasks)).values())
+
+    X, y = coarse_table(300, n_classes=2)
+    hold_at_stage(monkeypatch, 1, interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        on_cluster.DaskHistGradientBoostingClassifier().fit(cut(X, [150]), cut(y, [150]))
+    deadline = time.monotonic() + 30
+    while is_busy() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not is_busy()
+    assert caught.traceback
 
 
 def test_a_fit_leaves_nothing_on_the_workers_even_if_it_fails(client, monkeypatch):

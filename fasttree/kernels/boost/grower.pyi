@@ -15,6 +15,7 @@ class Grower:
         training: NDArray[np.uint32] | None,
         held_out: NDArray[np.uint32] | None,
         n_threads: int,
+        spread: Any = None,
     ) -> None: ...
     def grow(
         self,

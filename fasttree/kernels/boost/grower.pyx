@@ -29,21 +29,25 @@ cdef class Grower:
 
     Both lists are in rising order. `limits` is a learn/boosting/limits.py `TreeLimits`. One thread at a time may use a
     grower, with a team of up to `n_threads`.
+
+    The table may be one stretch of the rows, of which other processes have the rest. Then `spread` is a
+    learn/boosting/peers.py `Spread`, and all must grow the same trees at the same time.
     """
 
     cdef Growth growth
     cdef BinnedTable table
     cdef GrownTree tree  # the last one
     cdef int n_threads
+    cdef int64_t n_training  # in all processes
     cdef double row_share
     cdef double l2
     cdef double largest_step
     cdef double value_unit
     cdef list arrays
 
-    def __cinit__(self, BinnedTable table not None, limits, training, held_out, int n_threads):
+    def __cinit__(self, BinnedTable table not None, limits, training, held_out, int n_threads, spread=None):
         cdef Growth* growth = &self.growth
-        self.table, self.arrays = table, [limits, training, held_out]
+        self.table, self.arrays = table, [limits, training, held_out, spread]
         self.row_share, self.l2 = limits.row_share, limits.l2
         self.largest_step, self.value_unit = limits.largest_step, limits.value_unit
         growth.layout = &table.layout
@@ -57,6 +61,13 @@ cdef class Grower:
         growth.cell_starts = <int64_t*>self.zeros(8 * (table.layout.n_lanes + 1))
         growth.item_starts = <int32_t*>self.zeros(4 * (table.layout.n_lanes + 1))
         self.plan_rows(&growth.segments, training, held_out, n_threads)
+        self.n_training = growth.segments.n_training
+        if spread is not None:
+            self.n_training, growth.segments.first_row = spread.n_training, spread.first_row
+            add_up = spread.add_up
+            growth.add_up = <void*>add_up
+        if self.n_training == 0:
+            raise ValueError("there are no rows to grow a tree on")
         self.plan_columns(&growth.choice, limits)
         growth.workers = <Worker*>self.zeros(n_threads * sizeof(Worker))
         self.n_threads = n_threads
@@ -86,8 +97,6 @@ cdef class Grower:
         segments.n_training = self.table.layout.n_rows if training is None else len(training)
         segments.held_out = <const uint32_t*>address(held_out, "uint32", 0)
         segments.n_held_out = 0 if held_out is None else len(held_out)
-        if segments.n_training == 0:
-            raise ValueError("there are no rows to grow a tree on")
         segments.draws = self.row_share < 1
         segments.rows = <uint32_t*>self.zeros(4 * (segments.n_training + segments.n_held_out))
         plan_segments(segments, n_threads)
@@ -147,7 +156,7 @@ cdef class Grower:
         `floor` is the least that a leaf's hessian counts as. `row_seed` draws the rows, and `seed` all else.
         """
         cdef Growth* growth = &self.growth
-        cdef Sizes found = Sizes(sizes[0], sizes[1], sizes[2], sizes[3], growth.segments.n_training)
+        cdef Sizes found = Sizes(sizes[0], sizes[1], sizes[2], sizes[3], self.n_training)
         cdef Units units = units_for(&found, growth.rules.n_outputs), exact = exact_units_for(&found)
         cdef double largest_step = self.largest_step * units.descent_factor / units.hessian_factor
         cdef Sums* sums = NULL

@@ -45,6 +45,7 @@ cdef struct Growth:
     int64_t min_rows
     const int8_t* directions  # monotonic constraints, or NULL
     Threads* threads
+    void* add_up              # NULL, or where other processes have more rows the function that `add_across` calls
     Worker* workers
     Segments segments
     Choice choice

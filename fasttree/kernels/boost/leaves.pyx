@@ -10,7 +10,7 @@ from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load
 from fasttree.kernels.boost.columns cimport choose_searched, follow_split, limits_interactions, start_choice
 from fasttree.kernels.boost.growth cimport Store, node_at
-from fasttree.kernels.boost.rounds cimport Round, list_lanes, run_round, share
+from fasttree.kernels.boost.rounds cimport Round, add_across, list_lanes, run_round, share
 from fasttree.kernels.boost.search cimport find_sides, settle_split
 from fasttree.kernels.boost.segments cimport Range, fill_root, ranges_of, sum_rows
 from fasttree.kernels.boost.tree cimport Node, n_nodes_in
@@ -164,6 +164,7 @@ cdef int64_t draw_root(Growth* growth, double row_share, uint64_t seed) noexcept
         return 0
     for segment in range(growth.segments.n_counted):
         n_rows += ranges_of(&growth.segments, 0)[segment].n
+    add_across(growth, &n_rows, 1)
     return n_rows
 
 
@@ -221,6 +222,7 @@ cdef Sums* sum_leaves(Growth* growth, Units units) noexcept nogil:
         for i in range(n):
             sums[i].descent += others[i].descent
             sums[i].packed += others[i].packed
+    add_across(growth, &sums.descent, 2 * n)
     return sums
 
 

@@ -54,6 +54,9 @@ cdef class Loss:
     floor_in_rows = 0.0       # a leaf's hessian counts as at least that of so many average rows
     reads_residuals = False   # whether leaves take `leaf_value`, and each stage the loss that `for_residuals` gives
 
+    def __reduce__(self):
+        return type(self), ()
+
     cdef void derive(self, const Block* block) noexcept nogil:
         """Write each row's descent and hessian."""
 

@@ -15,6 +15,7 @@ cdef struct Round:
 
 cdef void list_lanes(Growth* growth) noexcept nogil
 cdef void share(Growth* growth, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil
+cdef void add_across(Growth* growth, int64_t* sums, Py_ssize_t n) noexcept nogil
 cdef void run_round(Round* round) noexcept nogil
 
 

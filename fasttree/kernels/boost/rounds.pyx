@@ -4,11 +4,17 @@ subtract to get the other's histogram, and search both.
 It has two jobs. In the first, threads take segments of rows, and partition them. In the second they take lanes, and
 finish and search their columns. Counting belongs to the first where the lanes are few and the rows many, since each
 row is then fetched once; otherwise it belongs to the second, whose cells stay near the core.
+
+Where other processes have more of the rows, all run the same round. They add up the counted histogram before it is
+subtracted and searched, which is then a third job; so all find the same splits.
 """
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from fasttree.kernels.base.team cimport run, stopped
+import numpy as np
+
+from fasttree.kernels.base.memory cimport address
+from fasttree.kernels.base.team cimport Team, run, stopped
 from fasttree.kernels.base.types cimport add_integers, atomic_load
 from fasttree.kernels.boost.binned cimport PANEL_LANES, BinnedColumn, Lane
 from fasttree.kernels.boost.columns cimport COUNTED, SEARCHED
@@ -74,6 +80,22 @@ cdef void share(Growth* growth, Job job, void* context, Py_ssize_t n_items, doub
             job(context, item, 0)
 
 
+cdef void call_add_up(Growth* growth, int64_t* sums, Py_ssize_t n) noexcept with gil:
+    try:
+        own = np.empty(n, dtype=np.int64)
+        memcpy(address(own, "int64", n), sums, 8 * n)
+        total = (<object>growth.add_up)(own)
+        memcpy(sums, address(total, "int64", n), 8 * n)
+    except BaseException as error:
+        (<Team>growth.threads.team).note_error(error)
+
+
+cdef void add_across(Growth* growth, int64_t* sums, Py_ssize_t n) noexcept nogil:
+    """Replace some sums by those of all the processes that grow the tree. An error stops the team."""
+    if growth.add_up != NULL and atomic_load(&growth.threads.status) == 0:
+        call_add_up(growth, sums, n)
+
+
 cdef void divide_and_count(void* context, Py_ssize_t item, int number) noexcept nogil:
     cdef const Round* round = <const Round*>context
     cdef Growth* growth = round.growth
@@ -117,18 +139,31 @@ cdef Sums* merged_cells(const Growth* growth, Py_ssize_t first, Py_ssize_t end) 
     return merged
 
 
-cdef void finish_column(const Round* round, Worker* worker, int32_t column, Sums* cells) noexcept nogil:
+cdef inline void subtract_and_search(const Round* round, Worker* worker, int32_t column) noexcept nogil:
     cdef const Growth* growth = round.growth
     cdef const BinnedColumn* own = &growth.layout.columns[column]
     cdef Py_ssize_t n_outputs = growth.rules.n_outputs
     cdef int64_t* counted = column_in(round.histograms[0], own, n_outputs)
     cdef int place
-    accumulate(cells, own.n_bins, n_outputs, counted)
     if round.nodes[1] >= 0:
         subtract(column_in(round.histograms[1], own, n_outputs), counted, 2 * own.n_bins * n_outputs)
     for place in range(2):
         if round.searched[place] and growth.choice.uses[column] & SEARCHED << place:
             search_column(growth, worker, place, round.nodes[place], column, round.histograms[place])
+
+
+cdef void finish_column(const Round* round, Worker* worker, int32_t column, Sums* cells) noexcept nogil:
+    cdef const BinnedColumn* own = &round.growth.layout.columns[column]
+    cdef Py_ssize_t n_outputs = round.growth.rules.n_outputs
+    accumulate(cells, own.n_bins, n_outputs, column_in(round.histograms[0], own, n_outputs))
+    if round.growth.add_up == NULL:
+        subtract_and_search(round, worker, column)
+
+
+cdef void search_added_column(void* context, Py_ssize_t column, int number) noexcept nogil:
+    cdef const Round* round = <const Round*>context
+    if round.growth.choice.uses[column] & COUNTED:
+        subtract_and_search(round, &round.growth.workers[number], <int32_t>column)
 
 
 cdef void finish_bundle(const Round* round, Worker* worker, const Lane* lane, Sums* cells) noexcept nogil:
@@ -184,7 +219,12 @@ cdef void run_round(Round* round) noexcept nogil:
         share(growth, divide_and_count, round, round.n_row_items, work)
     if round.nodes[0] >= 0:
         forget_candidates(growth)
+        if growth.add_up != NULL and round.histograms[0] != NULL:  # columns that are not counted are sent too
+            memset(round.histograms[0], 0, growth.store.size)
         share(growth, count_and_search, round, growth.n_items, counting + WORK_A_BIN * growth.n_sums)
+        if growth.add_up != NULL:
+            add_across(growth, round.histograms[0], growth.store.size // 8)
+            share(growth, search_added_column, round, growth.layout.n_columns, WORK_A_BIN * growth.n_sums)
     for number in range(n_threads):
         growth.workers[number].has_cells = False
     stopped(growth.threads, 0)

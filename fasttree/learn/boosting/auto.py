@@ -220,7 +220,7 @@ def _choose(
     race(trials, team, lambda n_stages: show(_SEARCH_SHARE * n_stages / goal.max_stages))
 
     held_out = searched.take(np.concatenate([fold.test for fold in folds]))
-    exponent = problem.target.error_exponent(goal.loss)
+    exponent = problem.target_of(None).error_exponent(goal.loss)
     scored = ScoredRows(np.empty(constant_raw.shape), held_out.y, held_out.weights, goal.loss, exponent, team.size)
     is_small = n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES
     blend = best_blend(trials, scored, _N_PICKS if is_small else 1, team)

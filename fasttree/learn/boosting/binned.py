@@ -32,9 +32,16 @@ def bin_columns(dataset: Dataset, max_bins: int, leaf_rows: int, guard_levels: b
     """Returns the bins of a dataset's columns, and its schema with what was found in them."""
     table = Table(dataset.source)
     codings = binned_codings(table, dataset.schema, max_bins, leaf_rows, guard_levels, team)
-    codes = [np.empty(dataset.n_rows, dtype=f"u{code_size(coding)}") for coding in codings]
-    encode_into(table, codings, codes, team)
-    return BinnedColumns(schema_of(table, dataset.schema), codings, codes)
+    return encode_columns(table, dataset.schema, codings, team)
+
+
+def encode_columns(
+    table: Table, schema: Schema, codings: list[Coding], team: Team, first_row: int = 0
+) -> BinnedColumns:
+    """Returns the columns in the given bins. `first_row` is the number of the table's row 0 among all rows."""
+    codes = [np.empty(table.n_rows, dtype=f"u{code_size(coding)}") for coding in codings]
+    encode_into(table, codings, codes, team, first_row)
+    return BinnedColumns(schema_of(table, schema), codings, codes)
 
 
 def make_table(columns: BinnedColumns, team: Team, copied_share: float = _COPIED_SHARE) -> BinnedTable:

@@ -100,8 +100,15 @@ def learn_boosting(
         after_stage = (lambda: advance(histories[-1].in_users_units()[-1])) if verbose else None
         boost(stages, settings.max_stages - stages.n_earlier, histories, stopping, after_stage)
 
-    n_kept, scores = len(stages.grown), [np.empty(0), np.empty(0)]
-    if stopping is not None:
-        n_kept = histories[-1].best_stage(0 if earlier else 1)  # a model has at least one stage
-        scores[: len(histories)] = [history.in_users_units()[: n_kept + 1] for history in histories]
-    return Boosted(replace(model, trees=(*model.trees, *stages.trees(0, n_kept))), *scores)
+    model = replace(model, trees=(*model.trees, *stages.trees(0, len(stages.grown))))
+    return up_to_best_stage(model, stages.n_earlier, histories if stopping else [])
+
+
+def up_to_best_stage(model: Model, n_earlier: int, histories: list[ScoreHistory]) -> Boosted:
+    """Returns the model up to the stage at which the last history is best. Histories begin after `n_earlier` stages."""
+    scores = [np.empty(0), np.empty(0)]
+    if not histories:
+        return Boosted(model, *scores)
+    n_kept = histories[-1].best_stage(0 if n_earlier else 1)  # a model has at least one stage
+    scores[: len(histories)] = [history.in_users_units()[: n_kept + 1] for history in histories]
+    return Boosted(replace(model, trees=model.trees[: (n_earlier + n_kept) * model.combination.n_groups]), *scores)

@@ -82,6 +82,7 @@ class GradientUnits:
 
     def hessian_floor(self, mean_hessian: float) -> float:
         """Returns the least that a leaf's hessian counts as."""
+        mean_hessian = float(np.float32(mean_hessian))  # its last bits depend on the order of the rows
         for_rare_rows = self.telling_hessian - mean_hessian / _RARE_HESSIAN
         return max(for_rare_rows, _LEAST_HESSIAN * self.telling_hessian, self.floor_in_rows * mean_hessian)
 

@@ -1,7 +1,6 @@
 """A dataset made ready for boosting, once for any number of models."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.boost.binned import BinnedTable
 from fasttree.learn.boosting.binned import bin_columns, make_table, table_of_scan
+from fasttree.learn.boosting.peers import ALONE, Peers
 from fasttree.learn.boosting.rows import ScoredRows, best_start, starting_scores
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import LocalStages, RowSplit
@@ -32,6 +32,7 @@ class BoostingProblem:
     classes: tuple[NDArray[Any], ...]
     weights: NDArray[np.float64] | None
     offsets: NDArray[np.float64] | None
+    peers: Peers = ALONE  # that have the rest of the rows
 
     @classmethod
     def of(cls, dataset: Dataset, schema: Schema, settings: BoostingSettings, team: Team) -> "BoostingProblem":
@@ -48,15 +49,13 @@ class BoostingProblem:
         columns = bin_columns(dataset, settings.max_bins, settings.min_leaf_rows, settings.guard_levels, team)
         return cls(make_table(columns, team), columns.schema, dataset.y, dataset.classes, dataset.weights, offsets)
 
-    @cached_property
-    def target(self) -> TargetSummary:
-        return TargetSummary(self.y, self.weights, len(self.classes[0]) if self.classes else 0)
-
     def target_of(self, rows: NDArray[np.uint32] | None) -> TargetSummary:
         """Returns the summary of some rows, or with None of all."""
+        n_classes = len(self.classes[0]) if self.classes else 0
         if rows is None:
-            return self.target
-        return replace(self.target, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])
+            return TargetSummary(self.y, self.weights, n_classes, self.peers)
+        weights = None if self.weights is None else self.weights[rows]
+        return TargetSummary(self.y[rows], weights, n_classes, self.peers)
 
     def begin(
         self,
@@ -81,7 +80,7 @@ class BoostingProblem:
             model, raw = earlier
             model = replace(model, schema=self.schema.including(model.schema))
         # The unit of the errors is that of all rows, so that the losses of different splits can be added.
-        rows = ScoredRows(raw, self.y, self.weights, loss, self.target.error_exponent(loss), team.size)
+        rows = ScoredRows(raw, self.y, self.weights, loss, self.target_of(None).error_exponent(loss), team.size)
         unused = {settings.offset, *settings.unused_columns}
         columns = np.array([c for c in range(len(self.schema.columns)) if c not in unused], dtype=np.int32)
         if settings.directions is not None:  # derived columns are free

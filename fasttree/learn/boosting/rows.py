@@ -1,6 +1,5 @@
 """Rows with the raw scores that a growing model gives them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ from fasttree.kernels.base.team import Team
 from fasttree.kernels.boost.losses import Loss
 from fasttree.kernels.boost.scores import Scores
 from fasttree.learn.boosting.function_loss import FunctionLoss, FunctionScores
-from fasttree.learn.boosting.target import TargetSummary
+from fasttree.learn.boosting.target import TargetSummary, order_free_sums
 
 _MOST_NEWTON_STEPS = 100
 _LARGEST_NEWTON_STEP = 2.0
+_SAMPLED_OFFSETS = 5000
 
 
 class ScoredRows:
@@ -63,14 +63,15 @@ def best_start(loss: Loss, target: TargetSummary, offsets: NDArray[np.float64] |
     if offsets is None:
         return loss.start(target)
     if loss.link == "identity":
-        return loss.start(replace(target, y=target.y - offsets[:, None]))
-    start = loss.start(target) - np.median(offsets)
-    rows = ScoredRows(starting_scores(start, target.n_rows, offsets), target.y, target.weights, loss, 0, 1)
-    gradients = np.empty((target.n_rows, 2), dtype=np.float32)
+        return loss.start(TargetSummary(target.y - offsets[:, None], target.weights, 0, target.peers))
+    sample = np.concatenate(target.peers.gather(offsets[target.sampled_rows(_SAMPLED_OFFSETS)]))
+    start = loss.start(target) - np.median(sample)
+    rows = ScoredRows(starting_scores(start, len(offsets), offsets), target.y, target.weights, loss, 0, 1)
+    gradients = np.empty((len(offsets), 2), dtype=np.float32)
     factor = 2.0 ** -(target.weight_exponent + round(loss.degrees[0] * target.y_exponent))
     for _ in range(_MOST_NEWTON_STEPS):
         rows.scores.find_gradients(loss, None, gradients, True, (factor, factor), Team(1))
-        descent, hessian = gradients.sum(axis=0, dtype=np.float64).tolist()
+        descent, hessian = (float(order_free_sums(terms, target.peers)[0]) for terms in gradients.T)
         step = descent / max(hessian, abs(descent) / _LARGEST_NEWTON_STEP, 1e-300)
         start += step
         rows.raw += step

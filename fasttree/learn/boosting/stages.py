@@ -12,6 +12,7 @@ from fasttree.kernels.boost.losses import Loss
 from fasttree.kernels.boost.tree import LARGEST_VALUE, GrownTree
 from fasttree.learn.bins import spread_rows
 from fasttree.learn.boosting.limits import GradientUnits, tree_limits
+from fasttree.learn.boosting.peers import Spread
 from fasttree.learn.boosting.rows import ScoredRows
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.target import TargetSummary
@@ -37,10 +38,16 @@ class RowSplit:
         return cls(fold.train.astype(np.uint32), fold.test.astype(np.uint32))
 
 
+def _joined_sizes(first: list[Sizes], second: list[Sizes]) -> list[Sizes]:
+    """Returns, for each raw score, the sizes of the gradients of two sets of rows."""
+    return [(max(a[0], b[0]), max(a[1], b[1]), a[2] + b[2], a[3] + b[3]) for a, b in zip(first, second, strict=True)]
+
+
 class LocalStages:
     """`target` summarises the training rows, and `columns` are those that trees may split.
 
     The draws of a stage follow from the `seed` and its number, which counts the `n_earlier` stages of a warm start.
+    If the target has peers, they grow the same stages on their own rows.
     """
 
     def __init__(
@@ -59,6 +66,9 @@ class LocalStages:
         self.seed, self.n_earlier, self.most_threads = seed, n_earlier, team.size
         self.team = team  # a smaller one may take its place
         self.n_scores, self.n_training = len(rows.raw), target.n_rows
+        self.peers, self.spread = target.peers, None
+        if self.peers.size > 1:
+            self.spread = Spread(self.peers.before_and_total(table.n_rows)[0], target.n_rows, self.peers.sum)
         self.units = GradientUnits.of(settings, target)
         self.error_exponent, self.loss_size = rows.y_exponent, settings.loss.size(target)
         n_outputs = self.n_scores if settings.vector_leaves else 1
@@ -91,9 +101,10 @@ class LocalStages:
         sizes = self.rows.scores.find_gradients(
             loss, self.split.training, self.gradients, n_trees == 1, self.units.factors, self.team
         )
+        sizes = self.peers.reduce(sizes, _joined_sizes)
         if n_trees == 1:
             stage = [self._add_tree(0, loss, sizes, self.team)]
-        elif n_trees >= 2 * self.team.size > 2 and self.n_training <= _MOST_ROWS_A_THREAD:
+        elif n_trees >= 2 * self.team.size > 2 and self.n_training <= _MOST_ROWS_A_THREAD and self.spread is None:
             stage = self.team.map(lambda k, solo: self._add_tree(k, loss, [sizes[k]], solo), n_trees)
         else:
             stage = [self._add_tree(k, loss, [sizes[k]], self.team) for k in range(n_trees)]
@@ -104,7 +115,8 @@ class LocalStages:
         try:
             grower = self.idle_growers.pop()
         except IndexError:
-            grower = Grower(self.table, self.limits, self.split.training, self.split.held_out, self.most_threads)
+            split = self.split
+            grower = Grower(self.table, self.limits, split.training, split.held_out, self.most_threads, self.spread)
         largest = sizes[0] if len(sizes) == 1 else tuple(map(max, *sizes))
         floor = self.units.hessian_floor(min(hessians for *_, hessians in sizes) / self.n_training)
         stage = self.n_earlier + len(self.grown)

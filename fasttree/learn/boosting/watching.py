@@ -55,9 +55,9 @@ class Watcher:
 
     def loss_history(self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None) -> ScoreHistory:
         """Returns the history of the negated mean loss of the `listed` rows, or with None of all."""
-        loss, stages, weight = self.loss, self.stages, get_rows().weight_of(listed)
+        loss, stages, weight = self.loss, self.stages, self.stages.peers.sum(get_rows().weight_of(listed))
         return ScoreHistory(
-            lambda: -get_rows().scores.total_loss(loss, listed, stages.team) / weight,
+            lambda: -stages.peers.sum(get_rows().scores.total_loss(loss, listed, stages.team)) / weight,
             stages.loss_size,
             2 * stages.error_exponent,
         )

@@ -241,12 +241,6 @@ def test_one_class_a_class_without_weight_and_a_constant():
     assert [tree.n_nodes for tree in trees_of(constant)] == [1, 1, 1]
 
 
-def test_dask_refuses_it_by_name():
-    pytest.importorskip("distributed")
-    with pytest.raises(ImportError, match="Boosting does not run on Dask"):
-        from fasttree.dask import DaskHistGradientBoostingClassifier  # noqa: F401
-
-
 def test_the_progress_bar_shows_the_score(capsys):
     model = Regressor(max_iter=3, early_stopping=True, verbose=1).fit(*table(300))
     assert f"held-out score={model.validation_score_[-1]:.5g}" in capsys.readouterr().err
