@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from fasttree.data.derived import with_derivations
 from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
+from fasttree.learn.bins import spread_rows
 from fasttree.learn.boosting.learner import free_columns
 from fasttree.learn.boosting.problem import BoostingProblem
 from fasttree.learn.boosting.rows import ScoredRows
@@ -59,6 +60,8 @@ _MOST_SEARCHED_ROWS = 60_000
 _MOST_SEARCHED_SCORES = 2_000_000  # rows times classes
 _ROWS_LIKE_HISTOGRAMS = 10_000  # so many rows take as long to count as a tree's histograms take to search
 _FEWEST_ROWS_A_CLASS = 5  # in a sample, whatever that costs
+_ENOUGH_OF_A_CLASS = 1000  # rows, in a sample
+_WORTH_OF_A_RARE_ROW = 15  # in rows of an even table
 _MOST_SCREENED_ROWS = 6000
 _ROWS_A_BIN, _FEWEST_BINS = 8, 32
 _MOST_STAGES = 650
@@ -69,6 +72,7 @@ _MORE_STAGES_IN_TIME = 1.5  # the latest rows may bring something new, of which 
 _N_PICKS = 6  # of settings for the blend, each of which may be picked again
 _MOST_BLENDED_SCORES = 500_000  # rows times raw scores. On a larger table only the best setting is fitted.
 _GAIN_BY_CHANCE = 4  # in mean losses of one row
+_CORRELATION_BY_CHANCE = 3  # in standard errors
 _SEARCH_SHARE = 0.7  # of the progress bar
 
 
@@ -91,18 +95,42 @@ def _n_scores(dataset: Dataset) -> int:
     return dataset.n_classes if dataset.n_classes > 2 else 1
 
 
+def _rows_of_rare_classes(dataset: Dataset, n_wanted: int) -> NDArray[np.intp]:
+    """Returns so many evenly spread rows of each class, or all that it has."""
+    labels, rows = dataset.y[:, 0], []
+    for label in range(dataset.n_classes):
+        own = np.flatnonzero(labels == label)
+        rows.append(own[spread_rows(len(own), n_wanted)])
+    return np.concatenate(rows)
+
+
 def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
-    """Returns about so many rows: whole groups, the latest times, and each class in its share."""
+    """Returns about so many rows: whole groups, or the latest times. A rare class gets more than its share."""
     if dataset.n_rows <= most_rows or (units := Units.of(dataset)).count < 2:
         return dataset
-    sample = dataset.take(units.set_aside(most_rows / dataset.n_rows, seed).test)
-    return sample if Units.of(sample).count >= _N_FOLDS else dataset
+    rows = units.set_aside(most_rows / dataset.n_rows, seed).test
+    if dataset.classes and units.kind != "time":
+        n_wanted = min(_ENOUGH_OF_A_CLASS, most_rows // (4 * dataset.n_classes))
+        rows = np.union1d(rows, _rows_of_rare_classes(dataset, n_wanted))
+    sample = dataset.take(rows)
+    if Units.of(sample).count < _N_FOLDS:  # the groups or times are few and large, so each gives some of its rows
+        return dataset.take(spread_rows(dataset.n_rows, most_rows))
+    return sample
+
+
+def _n_telling_rows(dataset: Dataset) -> int:
+    """Returns how many rows the table is worth: fewer than it has, if nearly all are of one class, or are 0."""
+    if dataset.classes:
+        n_others = dataset.n_rows - int(np.bincount(dataset.y[:, 0]).max())
+    else:
+        n_others = np.count_nonzero(dataset.y)
+    return min(dataset.n_rows, max(_WORTH_OF_A_RARE_ROW * n_others, 1))
 
 
 def _folds(dataset: Dataset, seed: int) -> list[Fold]:
     units = Units.of(dataset)
     n_affordable = max(_MOST_SEARCHED_SCORES // ((dataset.n_rows + _ROWS_LIKE_HISTOGRAMS) * _n_scores(dataset)), 1)
-    n_run = min(math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / dataset.n_rows), n_affordable)
+    n_run = min(math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / _n_telling_rows(dataset)), n_affordable)
     if units.count < 2:
         return [units.set_aside(1 / _N_FOLDS, seed)]  # which refuses, and says why
     if units.kind == "time":  # the earlier folds would train on too little
@@ -146,11 +174,22 @@ def _constant(settings: BoostingSettings) -> BoostingSettings:
     return replace(settings, max_stages=1, max_leaves=1, row_share=1.0)
 
 
-def _beats_the_constant(blend: Blend, trial: Trial, n_held_out: int) -> bool:
-    """Tells whether the blend gains more than the best of several tries would by chance."""
+def _beats_the_constant(blend: Blend, trial: Trial, held_out: Dataset) -> bool:
+    """Tells whether the blend does better than the best of several tries would by chance.
+
+    A few huge values can swamp the loss of a quantity, so there it is enough to rank the rows well.
+    """
     constant_loss, size = -trial.history.scores[0], trial.history.size
-    gain = n_held_out * (constant_loss - blend.loss)
-    return gain > _GAIN_BY_CHANCE * (abs(constant_loss) if size is None else size)
+    gain = held_out.n_rows * (constant_loss - blend.loss)
+    if gain > _GAIN_BY_CHANCE * (abs(constant_loss) if size is None else size):
+        return True
+    if held_out.classes or gain <= 0:
+        return False
+    from scipy.stats import rankdata
+
+    with np.errstate(invalid="ignore"):  # NaN if either is constant
+        correlation = np.corrcoef(rankdata(blend.raw[0]), rankdata(held_out.y[:, 0]))[0, 1]
+    return bool(correlation * math.sqrt(held_out.n_rows) > _CORRELATION_BY_CHANCE)
 
 
 def _final_settings(trial: Trial, growth: float, more_stages: float, is_small: bool) -> BoostingSettings:
@@ -224,7 +263,7 @@ def _choose(
     scored = ScoredRows(np.empty(constant_raw.shape), held_out.y, held_out.weights, goal.loss, exponent, team.size)
     is_small = n_rows * _n_scores(searched) <= _MOST_BLENDED_SCORES
     blend = best_blend(trials, scored, _N_PICKS if is_small else 1, team)
-    if not _beats_the_constant(blend, trials[0], held_out.n_rows):
+    if not _beats_the_constant(blend, trials[0], held_out):
         return _Choice(problem, [_constant(candidates[0])], [1.0], held_out, constant_raw)
 
     picked = np.flatnonzero(blend.shares).tolist()

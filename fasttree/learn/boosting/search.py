@@ -15,6 +15,7 @@ from fasttree.learn.boosting.stages import LocalStages, RowSplit
 from fasttree.learn.boosting.stopping import EarlyStopping, ScoreHistory
 
 _FEWEST_STAGES_A_ROUND = 8
+_FEWEST_STAGES = 24  # some patterns show only after a few
 _ROUND_SHARE = 0.1  # of the stages so far
 _STALLING = EarlyStopping(patience=3, tolerance=2e-4)  # in rounds
 _ROUNDS_BACK = 7  # about half the stages
@@ -67,20 +68,31 @@ class Trial:
         for run in self.runs:
             run.forget_trees()
 
+    def is_over(self) -> bool:
+        if self.n_stages >= self.settings.max_stages:
+            return True
+        return self.n_stages >= _FEWEST_STAGES and self.history.has_stalled(_STALLING)
+
     def can_reach(self, score: float) -> bool:
         """Tells whether gaining twice as much again as in its last half would bring it to this score."""
         scores = self.history.scores
-        if len(scores) <= _ROUNDS_BACK:
+        if len(scores) <= _ROUNDS_BACK + 2:  # the first three rounds make one
             return True
         return max(scores) + 2 * (max(scores) - scores[-1 - _ROUNDS_BACK]) >= score
+
+
+def _next_round(n_stages: int) -> int:
+    """Returns the stages of the round that follows so many. The first are short, as a weak signal is soon overfitted."""
+    if n_stages < _FEWEST_STAGES_A_ROUND:
+        return max(n_stages, 2)
+    return max(int(_ROUND_SHARE * n_stages), _FEWEST_STAGES_A_ROUND)
 
 
 def race(trials: Sequence[Trial], team: Team, on_stages: Callable[[int], object]) -> None:
     """Boosts each trial until it stalls, reaches its most stages, or is too far behind the best to catch up."""
     running = list(trials)
     while running:
-        n_stages = max(int(_ROUND_SHARE * running[0].n_stages), _FEWEST_STAGES_A_ROUND)
-        n_stages = min(n_stages, running[0].settings.max_stages - running[0].n_stages)
+        n_stages = min(_next_round(running[0].n_stages), running[0].settings.max_stages - running[0].n_stages)
         runs = [run for trial in running for run in trial.runs]
         add_stages(runs, [n_stages] * len(runs), team, lambda: None)
         for trial in running:
@@ -88,8 +100,7 @@ def race(trials: Sequence[Trial], team: Team, on_stages: Callable[[int], object]
         on_stages(n_stages)
         best = max(max(trial.history.scores) for trial in trials)
         for trial in running:
-            is_over = trial.n_stages >= trial.settings.max_stages or trial.history.has_stalled(_STALLING)
-            if is_over or not trial.can_reach(best):
+            if trial.is_over() or not trial.can_reach(best):
                 trial.runs = []
         running = [trial for trial in running if trial.runs]
 

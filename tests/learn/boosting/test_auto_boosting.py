@@ -169,6 +169,22 @@ def test_noise_gets_about_the_constant(n_rows, n_tables):
     assert np.mean(ratios) < 1.02
 
 
+def test_a_few_huge_values_do_not_hide_the_signal():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    low, high = (
+        AutoBoostingRegressor().fit(X, np.exp(X[:, 0] + 1.5 * rng.normal(size=2000))).predict(np.eye(3)[[1, 0]] * 2)
+    )
+    assert high > 1.5 * low
+
+
+def test_a_rare_class_is_not_lost_from_the_sample(monkeypatch):
+    monkeypatch.setattr(auto, "_MOST_SEARCHED_ROWS", 2000)
+    X = np.random.default_rng(0).random((20_000, 2)).round(3)
+    model = AutoBoostingClassifier().fit(X, (X[:, 0] < 0.04) & (X[:, 1] < 0.03))
+    assert model.predict([[0.01, 0.01], [0.5, 0.01]]).tolist() == [True, False]
+
+
 def test_more_rows_and_classes_than_memory_holds_are_refused(monkeypatch):
     monkeypatch.setattr("fasttree.learn.settings._memory_size", lambda: 2**16)
     with pytest.raises(ValueError, match="500 rows of 10 classes takes"):
