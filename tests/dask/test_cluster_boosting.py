@@ -99,6 +99,15 @@ def test_predictions_are_lazy_and_the_model_saves_as_a_local_one(client, tmp_pat
         model.staged_predict(cut(X, [50]))
 
 
+def test_the_client_stays_connected_after_a_fit(client):
+    X, y = coarse_table(100, n_classes=0)
+    kept, stream = client.submit(abs, -1), client.scheduler_comm
+    fit_on_cluster(REGRESSOR, X, y, [50])
+    assert client.submit(abs, -2).result() == 2
+    assert client.scheduler_comm is stream
+    assert kept.result() == 1
+
+
 def test_two_fits_can_share_the_workers(client):
     X, y = coarse_table(3000, n_classes=0)
     with ThreadPoolExecutor(2) as pool:

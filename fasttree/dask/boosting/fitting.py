@@ -40,11 +40,15 @@ class ClusterBoosting:
         self.checkpoint: Checkpoint | None = None
         self.n_shown = 0  # stages, in the progress bar
         self.workers: set[str] = set()  # of the attempt
-        self.held: list[Future] = []  # by the attempt
+        self.inputs: list[Future] = []  # of its actors
+        self.members: list[Future] = []  # its actors
+        self.runs: list[Future] = []
 
-    def _hold(self, futures: list[Future]) -> list[Future]:
-        self.held += futures
-        return futures
+    def _end_attempt(self) -> None:
+        self.client.cancel(self.members)  # releasing would not do: an Actor has a future of its own
+        for future in *self.inputs, *self.runs:
+            future.release()
+        self.workers, self.inputs, self.members, self.runs = set(), [], [], []
 
     def _check_workers(self) -> None:
         if lost := self.workers - set(self.client.nthreads()):
@@ -68,7 +72,8 @@ class ClusterBoosting:
         encoding, model = shared(self.encoding), shared(None if self.checkpoint is None else self.checkpoint.model)
         tasks = each(training_piece, [(*part, encoding, model) for part in self.partitions], settings=self.job.settings)
         tasks += each(validation_piece, [(*part, encoding) for part in self.validation])
-        sent, *pieces = self._hold(start([encoding, *tasks]))
+        self.inputs = start([encoding, *tasks])
+        sent, *pieces = self.inputs
         wait(pieces)
         for piece in pieces:
             if piece.status != "finished":
@@ -77,13 +82,13 @@ class ClusterBoosting:
         threads = self.client.nthreads()
         shares = stretches([self.encoding.n_rows[part.number] for part in self.partitions], list(threads.values()))
         taken = {worker: share for worker, share in zip(threads, shares, strict=True) if share}
-        self.workers, members, addresses = set(taken), [], []
+        self.workers, addresses = set(taken), []
         for rank, (worker, share) in enumerate(taken.items()):
             own = [pieces[i] for i in share] + pieces[len(self.partitions) + rank :: len(taken)]
             addresses.append(ActorAddress(worker, f"boosting-member-{uuid4().hex}"))
             options = {"key": addresses[-1].key, "workers": [worker], "actor": True}
-            members += self._hold([self.client.submit(Member, self.job, sent, *own, **options)])
-        actors = self._results(members)
+            self.members.append(self.client.submit(Member, self.job, sent, *own, **options))
+        actors = self._results(self.members)
         for piece in pieces:
             piece.release()
         return actors, addresses
@@ -103,7 +108,7 @@ class ClusterBoosting:
 
     def _attempt(self, advance: Callable[[float], None]) -> Boosted:
         actors, addresses = self._start_members()
-        runs = [
+        self.runs = [
             self.client.submit(run_member, rank, addresses, self.job, self.checkpoint, workers=[own.worker], pure=False)
             for rank, own in enumerate(addresses)
         ]
@@ -116,7 +121,7 @@ class ClusterBoosting:
                     self._note(asked.result(), advance)
                 asked = actors[0].news(self._n_trees())
 
-        boosted: Boosted = self._results(self._hold(runs), follow)[0]
+        boosted: Boosted = self._results(self.runs, follow)[0]
         return boosted
 
     def run(self) -> Boosted:
@@ -140,5 +145,4 @@ class ClusterBoosting:
                             "workers may lack the memory for the table, or be unable to reach each other."
                         ) from error
                 finally:
-                    self.client.cancel(self.held)  # releasing would not do: an Actor has a future of its own
-                    self.workers, self.held = set(), []
+                    self._end_attempt()
