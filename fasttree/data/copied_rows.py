@@ -10,28 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.kernels.table.hashes import HASH_FACTOR, mix_column
+from fasttree.kernels.table.source import Source
+
 ColumnReader = Callable[[int], NDArray[Any]]  # gives a column as numbers, by its position
 
-_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+_HASH_FACTOR = np.uint64(HASH_FACTOR)
 _LEAST_PATTERNS = 30  # fewer different rows are kinds of case, however many columns describe them
 _LEAST_SHARE = 0.01  # of the rows: fewer copies move no score by more than that
 _TIMES_CHANCE = 3
 _TIMES_LIKELIER = 100  # that two rows share a value if they share all others, at most
 _MOST_DISAGREEMENT = 0.1  # between the targets of equal rows, over that between any two
 _FOLDED_COLUMNS = 64
-_ROWS_AT_ONCE = 2**16
 
 
 def mix_in(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
     """Mix one more column into the rows' hashes, in place, and return them."""
-    for start in range(0, len(hashes), _ROWS_AT_ONCE):
-        mixed = hashes[start : start + _ROWS_AT_ONCE]
-        doubles = np.asarray(values[start : start + _ROWS_AT_ONCE], dtype=np.float64) + 0.0  # a copy, in which -0 is 0
-        doubles[np.isnan(doubles)] = np.nan
-        mixed ^= doubles.view(np.uint64)
-        for _ in range(2):
-            mixed ^= mixed >> np.uint64(32)
-            mixed *= _HASH_FACTOR
+    mix_column(hashes, Source(np.asarray(values, dtype=np.float64).reshape(-1, 1)), 0)
     return hashes
 
 

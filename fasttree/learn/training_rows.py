@@ -6,16 +6,16 @@ shares. No cell and no row can be read from these, or looked up in them.
 
 import math
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.data.copied_rows import row_hashes
+from fasttree.data.copied_rows import mix_in
 from fasttree.data.encoding import follow_schema
 from fasttree.data.matching import as_rows
 from fasttree.data.tables import InputTable
+from fasttree.kernels.table.hashes import HASH_FACTOR, mix_column
 from fasttree.kernels.table.source import Source
 from fasttree.learn.coded_scan import exact_columns
 from fasttree.learn.dataset import Dataset, targets_like
@@ -24,13 +24,15 @@ from fasttree.model.row_ends import RowEnds
 
 ATTRIBUTE = "training_rows"
 
-_MOST_COLUMNS, _MOST_CELLS = 8, 2**20  # in the checksum, which must cost a fit next to nothing
+_MOST_COLUMNS, _MOST_CELLS = 8, 2**18  # in the checksum, which must cost a fit next to nothing
 _MOST_CHANCE = 1e-3  # that other rows would pass for the training rows
 
 
 def _hashes(source: Source, columns: list[int], y: NDArray[Any]) -> NDArray[np.uint64]:
-    values = (exact_columns(source, [c]).column(c) for c in columns)
-    return row_hashes(chain(values, [y[:, 0]]), len(y))
+    hashes = np.full(len(y), HASH_FACTOR, dtype=np.uint64)
+    for column in columns:
+        mix_column(hashes, exact_columns(source, [column]), column)
+    return mix_in(hashes, y[:, 0])
 
 
 def _checksum(hashes: NDArray[np.uint64]) -> int:
