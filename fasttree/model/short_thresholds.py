@@ -5,15 +5,21 @@ short form that `Model.short_thresholds` keeps beside it; predictions, code and 
 """
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.derived import with_derived_columns
+from fasttree.data.schema import Schema
 from fasttree.kernels.table.source import Source
+from fasttree.kernels.tree.margins import value_ranges
 from fasttree.model.model import Model
 from fasttree.model.row_ends import RowEnds
+from fasttree.model.tree import Tree
 
 _SHORT = 6  # significant digits: a threshold of so many is left as it is
 _NOISE = 15  # digits beyond so many come from rounding, as in 221.64999999999998
@@ -44,30 +50,59 @@ def shortest_among(threshold: float, values: NDArray[np.float64]) -> float:
     return shortest(threshold, below.max(), above.min()) if len(below) and len(above) else threshold
 
 
-def _long_splits(model: Model) -> list[tuple[int, int, float]]:
-    """Return the node, column and threshold of each split of a single tree that does not read well."""
-    tree, columns = model.trees[0], model.schema.columns
-    splits = zip(range(tree.n_nodes), tree.feature.tolist(), tree.threshold.tolist(), strict=True)
-    return [
-        split for split in splits if split[1] >= 0 and columns[split[1]].kind == "number" and not is_short(split[2])
-    ]
+def _long_splits(tree: Tree, schema: Schema) -> Iterator[tuple[int, int, float]]:
+    """Yield the node, column and threshold of each split that does not read well."""
+    for node, (column, threshold) in enumerate(zip(tree.feature.tolist(), tree.threshold.tolist(), strict=True)):
+        if column >= 0 and schema.columns[column].kind == "number" and not is_short(threshold):
+            yield node, column, threshold
 
 
-def _ranges(model: Model, source: Source, columns: list[int]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the least and the largest value of these columns among each node's rows, as (nodes, columns)."""
-    tree, source = model.trees[0], with_derived_columns(model.schema, source)
-    ends = RowEnds.of(model, source, 1) if model.blends else RowEnds.undivided(model.leaves(source, 1)[:, 0])
-    least, largest = (np.full((len(columns), tree.n_nodes), end) for end in (np.inf, -np.inf))
-    for k, column in enumerate(columns):
-        values = source.column(column)[ends.rows] if model.blends else source.column(column)
-        np.fmin.at(least[k], ends.leaves, values)
-        np.fmax.at(largest[k], ends.leaves, values)
-    least, largest, parents, depths = least.T, largest.T, tree.parents(), tree.depths()
-    for depth in range(depths.max(), 0, -1):
-        nodes = np.flatnonzero(depths == depth)
-        np.minimum.at(least, parents[nodes], least[nodes])
-        np.maximum.at(largest, parents[nodes], largest[nodes])
-    return least, largest
+class _ShortForms(Mapping[tuple[int, float], float]):
+    """The short forms by column and threshold, rounded when first asked for, since most fits are never read.
+
+    The ranges are training values, so a pickle or a copy is a plain dictionary of the short forms. Nothing here
+    changes once it is set: threads that ask at once compute the same.
+    """
+
+    def __init__(self, tree: Tree, schema: Schema, ranges: NDArray[np.float64]) -> None:
+        self._tree, self._schema, self._ranges = tree, schema, ranges
+
+    @cached_property
+    def _forms(self) -> dict[tuple[int, float], float]:
+        first_child, (least, largest) = self._tree.first_child.tolist(), self._ranges.T.tolist()
+        gaps: dict[tuple[int, float], tuple[float, float]] = {}  # nodes that share a threshold share its short form
+        for node, column, threshold in _long_splits(self._tree, self._schema):
+            left = first_child[node]
+            below, above = gaps.get((column, threshold), (-math.inf, math.inf))
+            gaps[column, threshold] = max(below, largest[left]), min(above, least[left + 1])
+        forms = {key: shortest(key[1], *gap) for key, gap in gaps.items() if math.isfinite(gap[1] - gap[0])}
+        return {key: number for key, number in forms.items() if number != key[1]}
+
+    def __getitem__(self, key: tuple[int, float]) -> float:
+        return self._forms[key]
+
+    def __iter__(self) -> Iterator[tuple[int, float]]:
+        return iter(self._forms)
+
+    def __len__(self) -> int:
+        return len(self._forms)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return dict, (self._forms,)
+
+
+def _is_worth_shortening(model: Model, most_columns: float) -> bool:
+    """Tell whether the model is a small tree with long thresholds, in no more than so many columns."""
+    if not model.is_one_tree or model.trees[0].n_leaves > _MOST_LEAVES:
+        return False
+    columns = set()
+    for _, column, _ in _long_splits(model.trees[0], model.schema):
+        columns.add(column)
+        if len(columns) > most_columns:
+            return False
+        if len(model.schema.columns) <= most_columns:
+            break
+    return bool(columns)
 
 
 def with_short_thresholds(model: Model, source: Source, *, as_own: bool = False) -> Model:
@@ -75,23 +110,22 @@ def with_short_thresholds(model: Model, source: Source, *, as_own: bool = False)
 
     A tree that need not agree with scikit-learn's takes them `as_own`, and then splits at them too.
     """
-    splits = _long_splits(model) if model.is_one_tree and model.trees[0].n_leaves <= _MOST_LEAVES else []
-    columns = sorted({column for _, column, _ in splits})
-    if not splits or (source.n_rows * len(columns) > _MOST_CELLS and not as_own):
+    if not _is_worth_shortening(model, math.inf if as_own else _MOST_CELLS // max(source.n_rows, 1)):
         return replace(model, short_thresholds={}) if model.short_thresholds else model
-    least, largest = _ranges(model, source, columns)
-    gaps: dict[tuple[int, float], tuple[float, float]] = {}  # nodes that share a threshold share its short form
-    for node, column, threshold in splits:
-        left, k = int(model.trees[0].first_child[node]), columns.index(column)
-        below, above = gaps.get((column, threshold), (-math.inf, math.inf))
-        gaps[column, threshold] = max(below, float(largest[left, k])), min(above, float(least[left + 1, k]))
-    short = {key: shortest(key[1], *gap) for key, gap in gaps.items() if math.isfinite(gap[1] - gap[0])}
-    if as_own:
-        thresholds = model.trees[0].threshold.copy()
-        for node, column, threshold in splits:
-            thresholds[node] = short.get((column, threshold), threshold)
-        return replace(model, trees=(replace(model.trees[0], threshold=thresholds),), short_thresholds={})
-    return replace(model, short_thresholds={key: number for key, number in short.items() if number != key[1]})
+    tree, source = model.trees[0], with_derived_columns(model.schema, source)
+    columns = [column for column in model.tested_columns if model.schema.columns[column].kind == "number"]
+    if model.blends:
+        ends = RowEnds.of(model, source, 1)
+        ranges = value_ranges(tree, source, columns, ends.leaves, ends.rows.astype(np.uint32))
+    else:
+        ranges = value_ranges(tree, source, columns, model.leaves(source, 1)[:, 0])
+    short = _ShortForms(tree, model.schema, ranges)
+    if not as_own:
+        return replace(model, short_thresholds=short)
+    thresholds = tree.threshold.copy()
+    for node, column, threshold in _long_splits(tree, model.schema):
+        thresholds[node] = short.get((column, threshold), threshold)
+    return replace(model, trees=(replace(tree, threshold=thresholds),), short_thresholds={})
 
 
 def misplaced_rows(model: Model, source: Source) -> NDArray[np.bool_]:

@@ -75,3 +75,9 @@ def test_a_file_with_a_wrong_one_is_refused(change, tmp_path):
     contents["model"]["short_thresholds"] = contents["model"]["short_thresholds"] + change
     with pytest.raises(container.ModelFileError, match="short threshold is wrong"):
         read_estimator(io.BytesIO(b"".join(container.pack(contents))))
+
+
+def test_a_pickle_holds_no_training_value():
+    X, y = case()
+    saved = pickle.dumps(fasttree.DecisionTreeRegressor(max_depth=2).fit(X, y))
+    assert not any(value.tobytes() in saved for value in X.to_numpy().ravel())
