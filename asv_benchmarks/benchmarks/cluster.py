@@ -1,6 +1,6 @@
 """Training on two Dask workers of one thread, on loopback, beside one process of two threads.
 
-The table is `dense`, with a seed for each partition. It is in memory before the clock starts, and times include binning.
+The table is `dense`, with a seed for each partition. It is in memory before the clock starts. Times include binning.
 Boosting is that of boosting.py: 100 stages of 31 leaves on 255 bins.
 """
 
