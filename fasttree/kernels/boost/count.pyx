@@ -152,7 +152,9 @@ cdef void add_block(const Tile* tile, Counter* counter, Py_ssize_t n, bint wide,
         coming.rows += coming.n
 
 
-cdef void count_words(const Counting* counting, Tile* tile, Cursor cursor, bint narrow, Counter* counter) noexcept nogil:
+cdef void count_words(
+    const Counting* counting, Tile* tile, Cursor cursor, bint narrow, Counter* counter
+) noexcept nogil:
     """Count lanes of one byte, for one output."""
     cdef const uint8_t* codes = <const uint8_t*>tile.lanes[0].codes
     cdef uint32_t* rows = counter.rows
@@ -198,7 +200,9 @@ cdef void gather_codes(const Lane* lane, const uint32_t* rows, Py_ssize_t n, uin
             out[i] = (<const uint32_t*>lane.codes)[rows[i]]
 
 
-cdef void count_lane_by_lane(const Counting* counting, const Tile* tile, Cursor cursor, Counter* counter) noexcept nogil:
+cdef void count_lane_by_lane(
+    const Counting* counting, const Tile* tile, Cursor cursor, Counter* counter
+) noexcept nogil:
     """Count lanes of any size, for any number of outputs."""
     cdef Py_ssize_t i, j, n_outputs = counting.gradients.n_outputs, most = max(BLOCK_ROWS // n_outputs, 1)
     cdef Py_ssize_t n = next_block(&cursor, most, counter.rows)

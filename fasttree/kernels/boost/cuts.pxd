@@ -31,7 +31,9 @@ cdef struct Cut:
     double right_step
 
 cdef double worth_of_node(const Rules* rules, const Limits* limits, Running running) noexcept nogil
-cdef Cut best_cut(const Rules* rules, const Limits* limits, Running running, double to_beat, double* worths) noexcept nogil
+cdef Cut best_cut(
+    const Rules* rules, const Limits* limits, Running running, double to_beat, double* worths
+) noexcept nogil
 
 
 cdef inline int64_t rows_in(const Rules* rules, int64_t packed) noexcept nogil:

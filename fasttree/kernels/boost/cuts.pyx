@@ -106,7 +106,9 @@ cdef void sweep(
             try_cut(rules, limits, running, first + i, missing_left, worths[i], best)
 
 
-cdef Cut best_cut(const Rules* rules, const Limits* limits, Running running, double to_beat, double* worths) noexcept nogil:
+cdef Cut best_cut(
+    const Rules* rules, const Limits* limits, Running running, double to_beat, double* worths
+) noexcept nogil:
     """The best cut that is worth at least `to_beat`. Of equals it is the lowest, with missing values on the right.
 
     With random cuts, each side for missing values gets one cut. `worths` has room for a number for each bin.
@@ -117,7 +119,9 @@ cdef Cut best_cut(const Rules* rules, const Limits* limits, Running running, dou
     cdef uint64_t state = limits.seed
     cdef Py_ssize_t first, end
     cdef int missing_left
-    for missing_left in range(2 if 0 < n_known < n_rows else 1):
+    for missing_left in range(2):
+        if missing_left and not 0 < n_known < n_rows:
+            break
         on_left = (n_rows - n_known) * missing_left
         first = first_reaching(rules, running, max(limits.min_rows - on_left, 1))
         end = first_reaching(rules, running, n_rows - limits.min_rows - on_left + 1)

@@ -10,7 +10,7 @@ from fasttree.kernels.base.memory cimport address, release
 from fasttree.kernels.base.team cimport Team
 from fasttree.kernels.base.types cimport Entry, mask_size
 from fasttree.kernels.boost.binned cimport PANEL_LANES, BinnedTable, Layout
-from fasttree.kernels.boost.columns cimport Choice
+from fasttree.kernels.boost.pool cimport Choice
 from fasttree.kernels.boost.count cimport BLOCK_ROWS, LANE_STRIDE, WORD_STRIDE, Counting, n_cells
 from fasttree.kernels.boost.growth cimport MOST_HISTOGRAMS, MOST_SHARED_LANES, Growth, Worker, node_at
 from fasttree.kernels.boost.leaves cimport add_leaves, grow_leaves, sum_leaves
@@ -194,7 +194,10 @@ cdef class Grower:
         cdef const Segments* segments = &self.growth.segments
         cdef const Range* ranges = ranges_of(segments, leaf)
         cdef Py_ssize_t i
-        parts = [(<const char*>(segments.rows + ranges[i].start))[:4 * <Py_ssize_t>ranges[i].n] for i in range(segments.n_counted)]
+        parts = [
+            (<const char*>(segments.rows + ranges[i].start))[:4 * <Py_ssize_t>ranges[i].n]
+            for i in range(segments.n_counted)
+        ]
         return np.frombuffer(b"".join(parts), dtype=np.uint32)
 
     def add_values(self, raw, Team team not None):

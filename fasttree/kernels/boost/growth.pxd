@@ -5,10 +5,10 @@ from libc.stdint cimport int32_t, int64_t, int8_t, uint32_t, uint8_t
 from fasttree.kernels.base.memory cimport Buffer
 from fasttree.kernels.base.team cimport Threads
 from fasttree.kernels.boost.binned cimport Layout
-from fasttree.kernels.boost.columns cimport Choice
+from fasttree.kernels.boost.pool cimport Choice
 from fasttree.kernels.boost.count cimport Counter, Counting
 from fasttree.kernels.boost.cuts cimport Cut, Rules
-from fasttree.kernels.boost.levels cimport LevelScratch
+from fasttree.kernels.boost.level_cuts cimport LevelScratch
 from fasttree.kernels.boost.segments cimport Segments
 from fasttree.kernels.boost.tree cimport Node
 

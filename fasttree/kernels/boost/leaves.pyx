@@ -8,7 +8,7 @@ from fasttree.kernels.base.memory cimport append, release, reserve
 from fasttree.kernels.base.random cimport child_seed, scramble
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport OUT_OF_MEMORY, atomic_load
-from fasttree.kernels.boost.columns cimport choose_searched, follow_split, limits_interactions, start_choice
+from fasttree.kernels.boost.pool cimport choose_searched, follow_split, limits_interactions, start_choice
 from fasttree.kernels.boost.growth cimport Store, node_at
 from fasttree.kernels.boost.rounds cimport Round, add_across, list_lanes, run_round, share
 from fasttree.kernels.boost.search cimport find_sides, settle_split
@@ -168,7 +168,9 @@ cdef int64_t draw_root(Growth* growth, double row_share, uint64_t seed) noexcept
     return n_rows
 
 
-cdef void grow_leaves(Growth* growth, double largest_step, double row_share, uint64_t seed, uint64_t row_seed) noexcept nogil:
+cdef void grow_leaves(
+    Growth* growth, double largest_step, double row_share, uint64_t seed, uint64_t row_seed
+) noexcept nogil:
     """Grow into the empty `growth.nodes`. If the draw of rows is empty, all are taken."""
     cdef BestFirst queue = start_best_first(growth.max_leaves)
     cdef Node* root = new_nodes(growth, 1)

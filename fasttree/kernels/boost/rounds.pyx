@@ -17,7 +17,7 @@ from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.base.team cimport Team, run, stopped
 from fasttree.kernels.base.types cimport add_integers, atomic_load
 from fasttree.kernels.boost.binned cimport PANEL_LANES, BinnedColumn, Lane
-from fasttree.kernels.boost.columns cimport COUNTED, SEARCHED
+from fasttree.kernels.boost.pool cimport COUNTED, SEARCHED
 from fasttree.kernels.boost.count cimport accumulate, column_in, count_lanes, n_cells, sum_cells, unfold
 from fasttree.kernels.boost.growth cimport Worker, node_at
 from fasttree.kernels.boost.search cimport forget_candidates, search_column

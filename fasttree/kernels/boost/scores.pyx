@@ -46,7 +46,9 @@ cdef struct Pass:
     double* results        # by item: its loss; or by item and raw score, N_SIZES figures
 
 
-cdef inline void gather(const double* values, const Pass* job, Py_ssize_t start, Py_ssize_t n, double* out) noexcept nogil:
+cdef inline void gather(
+    const double* values, const Pass* job, Py_ssize_t start, Py_ssize_t n, double* out
+) noexcept nogil:
     cdef Py_ssize_t i
     if job.rows == NULL:
         memcpy(out, values + start, 8 * n)
@@ -112,7 +114,9 @@ cdef void derive_item(void* context, Py_ssize_t item, int worker) noexcept nogil
         start += block.n
 
 
-cdef double sum_of_losses(const double* losses, const double* factors, const double* weights, Py_ssize_t n) noexcept nogil:
+cdef double sum_of_losses(
+    const double* losses, const double* factors, const double* weights, Py_ssize_t n
+) noexcept nogil:
     cdef double total = 0, product = 1
     cdef Py_ssize_t i
     if weights != NULL:

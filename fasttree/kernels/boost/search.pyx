@@ -9,11 +9,11 @@ from fasttree.kernels.base.random cimport scramble
 from fasttree.kernels.base.team cimport fail
 from fasttree.kernels.base.types cimport MISSING_LEFT, OUT_OF_MEMORY, SAW_MISSING, SUBSET
 from fasttree.kernels.boost.binned cimport BinnedColumn, Lane
-from fasttree.kernels.boost.columns cimport COUNTED, SEARCHED
+from fasttree.kernels.boost.pool cimport COUNTED, SEARCHED
 from fasttree.kernels.boost.count cimport column_in
 from fasttree.kernels.boost.cuts cimport Cut, Limits, Running, best_cut, rows_up_to, worth_of_node
 from fasttree.kernels.boost.growth cimport NO_COLUMN, Candidate, node_at
-from fasttree.kernels.boost.levels cimport best_subset, list_subset
+from fasttree.kernels.boost.level_cuts cimport best_subset, list_subset
 from fasttree.kernels.boost.tree cimport Node
 from fasttree.kernels.split.search cimport midpoint
 

@@ -32,7 +32,9 @@ cdef void divide_segment(
     Segments* segments, Py_ssize_t segment, int32_t parent, int32_t left, const Lane* lane, const uint8_t* goes_left,
     uint32_t* spare,
 ) noexcept nogil
-cdef void sum_rows(Gradients gradients, const Units* units, const uint32_t* rows, Py_ssize_t n, Sums* sums) noexcept nogil
+cdef void sum_rows(
+    Gradients gradients, const Units* units, const uint32_t* rows, Py_ssize_t n, Sums* sums
+) noexcept nogil
 
 
 cdef inline Range* ranges_of(const Segments* segments, Py_ssize_t node) noexcept nogil:

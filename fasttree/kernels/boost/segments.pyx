@@ -13,7 +13,7 @@ from fasttree.kernels.boost.binned cimport Code
 from fasttree.kernels.boost.units cimport rounded
 
 cdef extern from "vector.h" nogil:
-    Py_ssize_t partition_tags "ft_partition_packed"(
+    Py_ssize_t partition_packed "ft_partition_packed"(
         const uint32_t* rows, Py_ssize_t n, const uint8_t* goes_left, uint32_t* left, uint32_t* right
     )
 
@@ -54,13 +54,15 @@ cdef Py_ssize_t draw_rows(
         size = min(n - start, <Py_ssize_t>BLOCK)
         for i in range(size):
             drawn[i] = scramble(seed + rows[start + i]) >> 11 < limit
-        n_drawn += partition_tags(rows + start, size, drawn, rows + n_drawn, spare + start - n_drawn)
+        n_drawn += partition_packed(rows + start, size, drawn, rows + n_drawn, spare + start - n_drawn)
         start += size
     memcpy(rows + n_drawn, spare, 4 * (n - n_drawn))
     return n_drawn
 
 
-cdef void fill_root(Segments* segments, Py_ssize_t segment, double share, uint64_t seed, uint32_t* spare) noexcept nogil:
+cdef void fill_root(
+    Segments* segments, Py_ssize_t segment, double share, uint64_t seed, uint32_t* spare
+) noexcept nogil:
     """Put a segment's rows in node 0. A counted segment fills its twin too, with the rows that are not drawn."""
     cdef Range* root = ranges_of(segments, 0)
     cdef Py_ssize_t i, first_held_out = segments.n_counted * (2 if segments.draws else 1)
@@ -94,7 +96,7 @@ cdef inline Py_ssize_t partition(
         size = min(n - start, <Py_ssize_t>BLOCK)
         for i in range(size):
             sides[i] = goes_left[codes[rows[start + i] * stride]]
-        n_left += partition_tags(rows + start, size, sides, rows + n_left, spare + start - n_left)
+        n_left += partition_packed(rows + start, size, sides, rows + n_left, spare + start - n_left)
         start += size
     memcpy(rows + n_left, spare, 4 * (n - n_left))
     return n_left
@@ -121,7 +123,9 @@ cdef void divide_segment(
     ranges_of(segments, left + 1)[segment] = Range(own.start + <uint32_t>n_left, own.n - <uint32_t>n_left)
 
 
-cdef void sum_rows(Gradients gradients, const Units* units, const uint32_t* rows, Py_ssize_t n, Sums* sums) noexcept nogil:
+cdef void sum_rows(
+    Gradients gradients, const Units* units, const uint32_t* rows, Py_ssize_t n, Sums* sums
+) noexcept nogil:
     """Add the rows' gradients to the sums of each output. These count no rows."""
     cdef double descent_factor = units.descent_factor, hessian_factor = units.hessian_factor
     cdef const Gradient* own

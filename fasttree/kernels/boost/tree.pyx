@@ -1,4 +1,4 @@
-"""A boosted tree as it was grown. It is turned into flat arrays only if it is kept, which most of a search's are not."""
+"""A boosted tree as it was grown. It becomes flat arrays only if it is kept, as most of a search's are not."""
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
@@ -43,7 +43,8 @@ cdef class GrownTree:
                     own.packed = sums[left * n_outputs + k].packed + sums[(left + 1) * n_outputs + k].packed
                 descent = own.descent / exact.descent_factor
                 divisor = max(own.packed / exact.hessian_factor + damping.l2, damping.floor, 1 / exact.hessian_factor)
-                step = min(max(descent / divisor, nodes[node].lower * self.step_unit), nodes[node].upper * self.step_unit)
+                step = max(descent / divisor, nodes[node].lower * self.step_unit)
+                step = min(step, nodes[node].upper * self.step_unit)
                 worths[node] += descent * descent / divisor
                 values[node * n_outputs + k] = min(max(step * value_unit, -largest), largest)
         return 0

@@ -61,7 +61,9 @@ cdef inline Units units_for(const Sizes* sizes, Py_ssize_t n_outputs) noexcept n
     )
     if units.narrow:
         units.descent_factor = factor_for(sizes.all_descents / sizes.n_rows, NARROW_MEAN_BITS)
-        units.hessian_factor = min(factor_for(sizes.all_hessians / sizes.n_rows, NARROW_MEAN_BITS), units.hessian_factor)
+        units.hessian_factor = min(
+            factor_for(sizes.all_hessians / sizes.n_rows, NARROW_MEAN_BITS), units.hessian_factor
+        )
     return units
 
 

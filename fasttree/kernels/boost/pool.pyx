@@ -1,7 +1,7 @@
 """Which columns a node counts, and which of those it searches.
 
-A tree draws a *pool* of columns, and each node draws from that. Every column has the same chance at a node as if it were
-drawn from all, but only the pool is counted, and a histogram can still be had by subtraction.
+A tree draws a *pool* of columns, and each node draws from that. Every column has the same chance at a node as if it
+were drawn from all, but only the pool is counted, and a histogram can still be had by subtraction.
 """
 
 from libc.string cimport memcpy, memset

@@ -106,7 +106,9 @@ cdef Py_ssize_t order_levels(const Levels* levels, int half, Entry** order) noex
     return n
 
 
-cdef Cut cut_levels(const Levels* levels, const Rules* rules, const Limits* limits, int half, double to_beat) noexcept nogil:
+cdef Cut cut_levels(
+    const Levels* levels, const Rules* rules, const Limits* limits, int half, double to_beat
+) noexcept nogil:
     """The best cut of the levels in their order. If there is one, `sides` says where each level is."""
     cdef LevelScratch* scratch = levels.scratch
     cdef Entry* order = NULL
