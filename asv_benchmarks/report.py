@@ -135,18 +135,24 @@ def small_trees(results: Results) -> Rows:
         "greedy": "greedy, 16",
         "lookahead": "lookahead, 16",
     }
+
+    def means(name: str, names: list[str]) -> list[float]:
+        return [fmean(figure(name, table, method) for table in names) for method in methods]
+
     yield ["mean of", *methods.values()]
-    for title, names in ("the suite", tables.SUITE), ("the small tables", tables.SMALL):
+    for title, names in (
+        ("small tables not tuned on", tables.SMALL_NOT_TUNED_ON),
+        ("small tables tuned on", tables.SMALL_TUNED_ON),
+        ("tables of the suite", tables.SUITE),
+    ):
+        scores = [shown(mean, ".1f") for mean in means("score", names)]
+        leaves = [shown(mean, ".0f", " leaves") for mean in means("leaves", names)]
+        yield [f"{len(names)} {title}: accuracy or R²", *map(joined, scores, leaves)]
         two_classes = [table for table in names if not isnan(figure("auc", table, "greedy"))]
-        for name, label, among, show in (
-            ("score", "accuracy or R²", names, lambda mean: shown(mean, ".1f")),
-            ("auc", f"AUC on the {len(two_classes)} of two classes", two_classes, lambda mean: shown(mean, ".1f")),
-            ("leaves", "leaves", names, lambda mean: shown(mean, ".1f")),
-            ("seconds", "time", names, duration),
-        ):
-            if among:
-                means = [fmean(figure(name, table, method) for table in among) for method in methods]
-                yield [f"{title}: {label}", *map(show, means)]
+        if two_classes:
+            aucs = [shown(mean, ".1f") for mean in means("auc", two_classes)]
+            yield [f"the {len(two_classes)} of two classes among them: AUC", *aucs]
+    yield ["time to fit a table of the suite", *map(duration, means("seconds", tables.SUITE))]
 
 
 def _fastest_peer(figure: Callable[..., float], name: str, table: str) -> float:

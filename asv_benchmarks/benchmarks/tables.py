@@ -33,11 +33,14 @@ NOT_TUNED_ON = ["card_default", "telescope", "bike", "insurance", "attrition", "
 SUITE = NOT_TUNED_ON + TUNED_ON
 SUITE_QUANTITIES = ["bike", "insurance", "lectures", "wine", "concrete", "hotel"]
 LARGE = ["letter", "covertype_100k", "dense"]
-# The public tables of classes that have 200 to 5,000 rows.
-SMALL = [
-    *("anneal", "audiology", "autos", "breast_cancer", "car", "colic", "credit_a", "credit_g", "diabetes", "glass"),
-    *("heart_c", "hypothyroid", "ionosphere", "kr_vs_kp", "segment", "sick", "soybean", "titanic", "titanic3", "vote"),
+# The public tables of classes that have 200 to 5,000 rows, by whether they had a part in choosing AutoTree's settings.
+SMALL_TUNED_ON = [
+    *("anneal", "autos", "breast_cancer", "car", "credit_g", "diabetes", "glass", "heart_c", "soybean", "titanic3")
 ]
+SMALL_NOT_TUNED_ON = [
+    *("audiology", "colic", "credit_a", "hypothyroid", "ionosphere", "kr_vs_kp", "segment", "sick", "titanic", "vote")
+]
+SMALL = SMALL_NOT_TUNED_ON + SMALL_TUNED_ON
 
 
 class Split(NamedTuple):
