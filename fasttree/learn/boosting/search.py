@@ -82,7 +82,7 @@ class Trial:
 
 
 def _next_round(n_stages: int) -> int:
-    """Returns the stages of the round that follows so many. The first are short, as a weak signal is soon overfitted."""
+    """Returns the stages of the round after so many. The first are short, as a weak signal is soon overfitted."""
     if n_stages < _FEWEST_STAGES_A_ROUND:
         return max(n_stages, 2)
     return max(int(_ROUND_SHARE * n_stages), _FEWEST_STAGES_A_ROUND)
