@@ -1,4 +1,7 @@
-"""Exact, fast decision trees and forests.
+"""Fast decision trees, forests and boosting, from tables as they are.
+
+Start with `AutoTreeClassifier` for a small tree to read, or `AutoBoostingClassifier` for the best
+score. Neither has anything to tune, and each has a regressor for a quantity.
 
 Only the names in `__all__`, and the classes of `fasttree.dask`, are public. Each is imported when
 first used, so that `import fasttree` loads neither scikit-learn nor pyarrow.

@@ -23,7 +23,7 @@ def test_the_example_notebook_runs():
         output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     assert sum("<svg" in html for html in shown) == 2
-    assert sum("<table" in html for html in shown) == 3
+    assert sum("<table" in html for html in shown) == 4
 
 
 def test_users_text_stays_text():
