@@ -24,9 +24,8 @@ flights = pd.read_csv(Path(spec.origin).parent / "data" / "flights.csv.zip")
 X = flights[KNOWN_AHEAD]
 y = (flights["arr_delay"] <= 15).map({True: "on time", False: "late"})  # a flight that never arrived is late
 past = flights["month"] <= 9  # scoring on later months is the honest test
-days = pd.to_datetime(flights[["year", "month", "day"]])  # so that the tree's size is chosen on the latest days
 
-tree = fasttree.AutoTreeClassifier().fit(X[past], y[past], times=days[past])
+tree = fasttree.AutoTreeClassifier().fit(X[past], y[past])
 print(fasttree.export_text(tree, style="plain", positive="late"))
 evaluation = fasttree.evaluate(tree, X[~past], y[~past], shuffles=0)
 print(f"AUC on October to December: {evaluation.auc:.3f}")
