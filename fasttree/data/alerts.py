@@ -15,6 +15,9 @@ class SlowFitWarning(UserWarning):
     """Warns of a likely mistake that also makes a fit slow, and so is best shown at once."""
 
 
+_LEAST_LIKENESS = 0.7  # of a suggestion. Unrelated codes of three letters, such as LEX and CLE, reach 0.67.
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's code that called into the package."""
     level = 1
@@ -27,7 +30,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 def did_you_mean(given: object, known: Iterable[object]) -> str:
     """Return a sentence, with a leading space, that names the nearest text among `known`; empty if none is near."""
     by_folded = {other.strip().casefold(): other for other in known if isinstance(other, str)}
-    near = difflib.get_close_matches(str(given).strip().casefold(), by_folded, n=1)
+    near = difflib.get_close_matches(str(given).strip().casefold(), by_folded, n=1, cutoff=_LEAST_LIKENESS)
     return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import fasttree
 from fasttree.cli.flags import as_flag
+from fasttree.data.alerts import did_you_mean
 from fasttree.data.messages import Message, Parameter, message_of
 
 
@@ -39,3 +40,8 @@ def test_every_template_is_a_literal_whose_fields_are_given():
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) == "Message":
                 assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
                 assert "`" not in Message(call.args[0].value, **{keyword.arg: 1 for keyword in call.keywords})
+
+
+def test_a_slip_gets_a_suggestion_and_another_code_does_not():
+    assert did_you_mean("Bostn", ["Boston", "Austin"]) == " Did you mean 'Boston'?"
+    assert did_you_mean("LEX", ["CLE", "LAX"]) == ""
