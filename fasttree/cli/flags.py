@@ -439,7 +439,7 @@ _COMMANDS = {
 def parse(argv: Sequence[str]) -> argparse.Namespace | None:
     """Return the arguments; None if they ask for help or the version, which is then printed."""
     first_examples = [examples[0] for examples in _EXAMPLES.values()]
-    parser = _Parser(first_examples, prog="fasttree", description="Decision trees, forests and boosting from files of rows.")
+    parser = _Parser(first_examples, prog="fasttree", description="Trees, forests and boosting from files of rows.")
     parser.add_argument("--version", action="version", version=f"fasttree {__version__}")
     choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, title="commands")
     for name, (add_arguments, summary) in _COMMANDS.items():
