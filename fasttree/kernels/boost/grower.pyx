@@ -166,7 +166,9 @@ cdef class Grower:
         self.use_team(team)
         self.tree = None
         growth.nodes, growth.subsets = &tree.nodes, &tree.subsets
-        growth.counting = Counting(growth.layout, &growth.segments, own, units)
+        growth.counting.layout, growth.counting.segments = growth.layout, &growth.segments
+        growth.counting.gradients = own
+        growth.counting.units = units
         growth.rules.count_bits = units.count_bits
         growth.rules.l2 = min(self.l2 * units.hessian_factor, LARGEST_DIVISOR)
         growth.rules.floor = min(max(floor * units.hessian_factor, 1.0), LARGEST_DIVISOR)

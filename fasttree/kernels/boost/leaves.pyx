@@ -23,7 +23,7 @@ cdef struct Root:
 
 cdef struct LeafPass:
     Growth* growth
-    Units units
+    const Units* units
     const double* values
     double* raw
 
@@ -201,14 +201,14 @@ cdef void sum_segment(void* context, Py_ssize_t segment, int worker) noexcept no
         if node_at(growth, node).first_child < 0:
             own = ranges_of(&growth.segments, node)[segment]
             sum_rows(
-                growth.counting.gradients, &job.units, growth.segments.rows + own.start, own.n,
+                growth.counting.gradients, job.units, growth.segments.rows + own.start, own.n,
                 sums + node * growth.rules.n_outputs,
             )
 
 
 cdef Sums* sum_leaves(Growth* growth, Units units) noexcept nogil:
     """By node and output, the sums of each leaf in these units. They last until the next tree. NULL on failure."""
-    cdef LeafPass job = LeafPass(growth, units, NULL, NULL)
+    cdef LeafPass job = LeafPass(growth, &units, NULL, NULL)
     cdef Py_ssize_t i, n = n_nodes_in(growth.nodes) * growth.rules.n_outputs
     cdef const Sums* others
     cdef int number
@@ -251,5 +251,5 @@ cdef void add_to_segments(void* context, Py_ssize_t item, int worker) noexcept n
 
 cdef void add_leaves(Growth* growth, const double* values, double* raw) noexcept nogil:
     """Add each leaf's `values` to the `raw` scores, which are (outputs, rows), of all its rows."""
-    cdef LeafPass job = LeafPass(growth, growth.counting.units, values, raw)
+    cdef LeafPass job = LeafPass(growth, &growth.counting.units, values, raw)
     share(growth, add_to_segments, &job, growth.segments.n_counted, growth.segments.n_training * growth.rules.n_outputs)
