@@ -4,6 +4,7 @@ Every reading gives the same rows in the same order, or raises. That is what pai
 such as the target, with the batches of the others.
 """
 
+import mmap
 import os
 import shutil
 import sys
@@ -28,6 +29,7 @@ Reader = Callable[[list[str], int], Iterable["pa.Table"]]
 
 CELLS_A_BATCH = 2**22
 _MOST_ROWS_A_BATCH = 2**19
+_ROOM_FOR_A_THREAD = 2**25  # bytes: its stack, and some to spare
 
 
 def rows_to_hold(n_columns: int) -> int:
@@ -48,8 +50,20 @@ def _delete_own(path: str, process: int) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
+def _has_room_for_a_thread() -> bool:
+    """Tells whether a thread can be started. Python waits for ever for one that runs out of memory as it starts."""
+    try:
+        mmap.mmap(-1, _ROOM_FOR_A_THREAD).close()
+    except OSError:
+        return False
+    return True
+
+
 def _read_ahead(pieces: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
     """Yields the pieces, and reads each while the one before it is in use."""
+    if not _has_room_for_a_thread():
+        yield from pieces
+        return
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, pieces, None)
         while (piece := coming.result()) is not None:
