@@ -26,6 +26,11 @@ warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
 def status(field):
     return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(field))
+def scan_of(X, y):
+    import pyarrow.csv, tempfile
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        pyarrow.csv.write_csv(pyarrow.table({**{f"x{c}": x for c, x in enumerate(X.T)}, "y": y}), file.name)
+        return fasttree.scan_table(file.name)
 """
 
 
@@ -79,6 +84,41 @@ def test_ctrl_c_stops_boosting_and_lookahead():
 
 
 @linux_only
+def test_ctrl_c_stops_auto_models_and_scans_and_leaves_no_thread_or_file(tmp_path):
+    run(
+        """
+        import gc, tempfile
+        X = rng.random((40_000, 60), dtype=np.float32)
+        y = (X[:, :30].sum(axis=1) * 9).astype(int) % 2 + (X[:, 0] * 10).astype(int) * 2
+        scan = scan_of(X[:, :3], y)
+        endless = {"max_iter": 10**5, "early_stopping": False, "multi_strategy": "multi_output_tree", "n_jobs": 2}
+        for model, rows in (
+            (fasttree.AutoBoostingClassifier(n_jobs=2), (X, y)),
+            (fasttree.AutoTreeRegressor(n_jobs=2), (X, X.sum(axis=1))),
+            (fasttree.HistGradientBoostingClassifier(**endless), (X, y)),
+            (fasttree.HistGradientBoostingClassifier(**endless), (scan, "y")),
+        ):
+            quick = {"max_iter": 1} if "max_iter" in model.get_params() else {}
+            options = model.get_params()
+            before = model.set_params(**quick).fit(X[:20], y[:20] % 2).predict(X[:10])
+            threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                while True:  # a fast machine may end a fit first
+                    model.set_params(**options).fit(*rows)
+                    before = model.predict(X[:10])
+            except KeyboardInterrupt:
+                assert np.array_equal(model.predict(X[:10]), before)
+        assert np.array_equal(scan["y"], y)
+        del scan, rows
+        gc.collect()
+        assert os.listdir(tempfile.gettempdir()) == []
+        assert all(isinstance(thread, threading.Timer) for thread in threading.enumerate()[1:])
+        """,
+        TMPDIR=str(tmp_path),
+    )
+
+
+@linux_only
 def test_running_out_of_memory_at_any_point_is_a_memory_error():
     output = run(
         """
@@ -115,6 +155,44 @@ def test_running_out_of_memory_at_any_point_is_a_memory_error():
 
 
 @linux_only
+def test_running_out_of_memory_in_auto_models_and_scans_is_a_memory_error():
+    output = run(
+        """
+        import resource
+        X = rng.random((20_000, 4))
+        y = (X[:, 0] * 3).astype(int)
+        scan = scan_of(X, y)
+        vector = {"max_iter": 2, "multi_strategy": "multi_output_tree", "subsample": 0.5, "random_state": 0}
+        fits = (
+            (fasttree.AutoBoostingRegressor(n_jobs=2), (X[:3000], y[:3000])),
+            (fasttree.AutoTreeClassifier(n_jobs=2), (X[:3000], y[:3000])),
+            (fasttree.HistGradientBoostingClassifier(n_jobs=2, **vector), (X, y)),
+            (fasttree.HistGradientBoostingClassifier(n_jobs=2, **vector), (scan, "y")),
+        )
+        fits[3][0].fit(scan_of(X[:99], y[:99]), "y")  # an import that lacks memory fails in other ways
+        for number, (model, rows) in enumerate(fits):
+            before = model.fit(X[:40], y[:40]).predict(X[:99])
+            for kilobytes in 0, 200, 400, 800, 1600:
+                if os.fork() == 0:
+                    signal.alarm(60)  # a child that hangs must not outlive the test
+                    resource.setrlimit(resource.RLIMIT_AS, ((status("VmSize") + kilobytes) << 10, -1))
+                    try:
+                        model.fit(*rows)
+                    except MemoryError:
+                        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+                        assert np.array_equal(model.predict(X[:99]), before)
+                        print(number, flush=True)
+                    os._exit(0)
+                assert os.wait()[1] == 0
+        """,
+        MALLOC_ARENA_MAX="1",
+        MALLOC_MMAP_THRESHOLD_="16384",
+        ARROW_DEFAULT_MEMORY_POOL="system",  # the others reserve their addresses beforehand
+    )
+    assert set(output.split()) == {"0", "1", "2", "3"}
+
+
+@linux_only
 def test_a_thread_that_starts_without_memory_does_not_end_the_process():
     output = run("""
         import resource
@@ -147,6 +225,24 @@ def test_a_forked_child_fits_and_predicts():
 
 
 @linux_only
+def test_a_forked_child_fits_auto_models_and_its_parent_s_scan():
+    run("""
+        X = rng.random((300, 3))
+        y = (X[:, 0] * 3).astype(int)
+        scan = scan_of(X, y)
+        models = fasttree.AutoBoostingClassifier(n_jobs=2), fasttree.AutoTreeClassifier(n_jobs=2)
+        def answers():
+            return [model.fit(scan, "y").predict_proba(X) for model in models]
+        expected = answers()
+        if os.fork() == 0:
+            signal.alarm(60)  # a child that hangs must not outlive the test
+            sys.exit(not np.array_equal(answers(), expected))  # which runs its finalizers
+        assert os.wait()[1] == 0
+        assert np.array_equal(scan["y"], y)
+    """)
+
+
+@linux_only
 def test_a_thousand_fits_leak_neither_memory_nor_threads():
     run("""
         import ctypes, gc, time
@@ -163,6 +259,9 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads():
             fasttree.C45Classifier(**shared),
             fasttree.RandomForestRegressor(2, max_bins=8, **shared),
             fasttree.HistGradientBoostingClassifier(max_iter=2, **shared),
+            fasttree.HistGradientBoostingClassifier(
+                max_iter=2, multi_strategy="multi_output_tree", subsample=0.5, splitter="random", **shared
+            ),
             fasttree.DecisionTreeClassifier(splitter="lookahead", max_leaf_nodes=2, **shared),
         ]
         def in_use_after(n_fits):
@@ -199,8 +298,9 @@ def test_the_portable_kernels_give_the_same_bits_as_avx2():
         fasttree.C45Classifier(),
         fasttree.RandomForestClassifier(10),
         fasttree.HistGradientBoostingClassifier(max_iter=9),
+        fasttree.HistGradientBoostingClassifier(max_iter=9, multi_strategy="multi_output_tree"),
     ],
-    ids=["c45", "forest", "boosting"],
+    ids=["c45", "forest", "boosting", "vector leaves"],
 )
 def test_predicting_from_several_threads(model):
     X, y = mixed_table(4000)
@@ -224,6 +324,18 @@ def test_fitting_from_several_threads(model):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda _: clone(model).fit(X, y).predict_proba(X), range(4)))
     assert all(np.array_equal(part, model.fit(X, y).predict_proba(X)) for part in found)
+
+
+@pytest.mark.parametrize("kind", [fasttree.AutoBoostingRegressor, fasttree.AutoTreeRegressor])
+def test_several_threads_share_a_scan_and_a_model_with_ranges(kind, tmp_path):
+    X, _ = mixed_table(200)
+    X.assign(y=X.select_dtypes("number").sum(axis=1)).to_csv(tmp_path / "rows.csv", index=False)
+    scan = fasttree.scan_table(tmp_path / "rows.csv")
+    with ThreadPoolExecutor(3) as pool:
+        models = list(pool.map(lambda _: kind(n_jobs=2).fit(scan, "y"), range(3)))
+        found = list(pool.map(lambda model: model.predict_interval(scan), models * 3))
+    expected = kind(n_jobs=1).fit(scan, "y").predict_interval(scan)
+    assert all(np.array_equal(part, expected) for part in found)
 
 
 def test_thread_counts(monkeypatch):
