@@ -6,14 +6,15 @@ import pickle
 import re
 import uuid
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from awkward import ESTIMATORS, KINDS, MARKUP, random_column, seeds
-from hypothesis import given
+from awkward import AUTO, BOOSTING, ESTIMATORS, KINDS, MARKUP, random_column, seeds
+from hypothesis import Phase, given, settings
 from runners import in_duckdb, in_onnx, in_python, in_sqlite, records
 
 import fasttree
@@ -45,6 +46,16 @@ MAKERS = {
 }
 NO_LEVELS = ("period", "nanoseconds", "short duration")  # levels are named by whole microseconds
 AS_TEXT = ("band", "fine band", "interval", "uuid")
+N_FRESH = 15  # rows that a model is not fitted on
+FINAL_STAGES = "fasttree.learn.boosting.auto._FEWEST_FINAL_STAGES"
+SPECIAL_MODELS = [
+    *((name, {}) for name in AUTO),
+    ("AutoBoostingRegressor", {"loss": "poisson", "offset_feature": "exposure"}),
+    ("HistGradientBoostingClassifier", {"offset_feature": "exposure", "subsample": 0.8}),
+    ("HistGradientBoostingClassifier", {"multi_strategy": "multi_output_tree", "splitter": "random"}),
+    ("HistGradientBoostingRegressor", {"loss": "tweedie", "offset_feature": "exposure"}),
+    ("HistGradientBoostingRegressor", {"loss": "huber"}),
+]
 
 
 def draw_column(kind, n, rng):
@@ -136,43 +147,83 @@ def check_rules(model, X, divided):
             assert [rule.prediction for rule in met] == [label]
 
 
-@given(seed=seeds)
-def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_factory, seed):
-    rng, n = np.random.default_rng(seed), 30
+def draw_table(n, rng):
+    """Returns a table, and the kind of each of its columns."""
     drawn = rng.choice([*KINDS, *MAKERS], rng.integers(1, 4)).tolist()
     kinds = dict(zip(rng.choice(MARKUP, len(drawn), replace=False).tolist(), drawn, strict=True))
-    X = pd.DataFrame({name: draw_column(kind, n + 15, rng) for name, kind in kinds.items()})  # 15 rows are fresh
-    model = getattr(fasttree, rng.choice(ESTIMATORS))(random_state=seed, max_depth=5)
+    return pd.DataFrame({name: draw_column(kind, n, rng) for name, kind in kinds.items()}), kinds
+
+
+def draw_model(name, kinds, seed, rng):
+    model = getattr(fasttree, name)(random_state=seed)
     options = {
+        "max_depth": 5,
         "n_estimators": 3,
-        **({"max_iter": 3, "min_samples_leaf": 2} if "loss" in model.get_params() else {}),
+        **({"max_iter": 3, "min_samples_leaf": 2} if name in BOOSTING else {}),
         "pruning": None,
         "derived_features": ["calendar", "pairs"] if seed % 2 else None,
         "ordered_features": [None, "from_dtype", "from_dtype"][rng.integers(3)],
         "categorical_features": [name for name, kind in kinds.items() if kind not in NO_LEVELS and rng.random() < 0.15],
     }
-    model.set_params(**{name: value for name, value in options.items() if name in model.get_params()})
+    return model.set_params(**{name: value for name, value in options.items() if name in model.get_params()})
+
+
+def draw_target(model, X, rng):
+    """Returns a target that follows the first column, since an Auto model learns nothing from noise."""
+    signal = pd.factorize(X.iloc[:, 0], sort=True, use_na_sentinel=False)[0]
+    signal = 3 * signal / (signal.max() + 1) + rng.random(len(X)) / 2
+    if not hasattr(model, "predict_proba"):
+        return signal
+    n_classes = 2 if getattr(model, "offset_feature", None) else 3
+    return np.array(["it's", "色泽", "no"])[signal.argsort().argsort() * n_classes // len(X)]
+
+
+@given(seed=seeds)
+def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_factory, seed):
+    rng, n = np.random.default_rng(seed), 30
+    X, kinds = draw_table(n + N_FRESH, rng)
+    model = draw_model(rng.choice(ESTIMATORS), kinds, seed, rng)
     y = rng.choice(["it's", "色泽", "no"], n) if hasattr(model, "predict_proba") else rng.normal(size=n)
-    if "loss" in model.get_params() and (control := rng.choice(["none", "offset", "vector leaves"])) == "offset":
-        X["exposure"], kinds["exposure"] = rng.normal(size=len(X)), "number"
-        model.set_params(offset_feature="exposure")
-        y = np.where(y == "no", "色泽", y) if hasattr(model, "predict_proba") else y
-    elif "loss" in model.get_params() and control == "vector leaves":
-        model.set_params(multi_strategy="multi_output_tree")
+    check_agreement(model, X, y, kinds, rng, in_postgresql, tmp_path_factory.getbasetemp())
+
+
+@pytest.mark.parametrize(("name", "options"), SPECIAL_MODELS, ids=str)
+@given(seed=seeds)
+@settings(max_examples=max(settings().max_examples // 30, 1), phases=[Phase.generate])
+def test_auto_models_and_the_controls_of_boosting_agree_too(in_postgresql, tmp_path_factory, name, options, seed):
+    rng, n = np.random.default_rng([seed, SPECIAL_MODELS.index((name, options))]), 60
+    X, kinds = draw_table(n + N_FRESH, rng)
+    model = draw_model(name, kinds, seed, rng).set_params(**options)
+    if "offset_feature" in options:
+        X["exposure"], kinds["exposure"] = rng.normal(0, 0.1, len(X)), "float"
+    y = draw_target(model, X[:n], rng)
+    with mock.patch("fasttree.learn.boosting.auto._MOST_STAGES", 6), mock.patch(FINAL_STAGES, 1):  # for short exports
+        check_agreement(model, X, y, kinds, rng, in_postgresql, tmp_path_factory.getbasetemp())
+
+
+def check_agreement(model, X, y, kinds, rng, in_postgresql, folder):
+    """Fits on as many rows as y has, and compares the answers for all."""
+    n = len(y)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of tiny units, and of unseen levels
         model.fit(forms_of(X[:n], kinds)[rng.choice(["pandas", "pandas", "arrow", "polars", "records"])], y)
         forms, expected = forms_of(X[X.columns[::-1]], kinds), model.predict(X).tolist()
         answers = {name: model.predict(rows).tolist() for name, rows in forms.items()}
         answers["one by one"] = [model.predict(row)[0] for row in forms["records"]]
 
-    path = tmp_path_factory.getbasetemp() / "agreement.ftree"
+    path = folder / "agreement.ftree"
     model.save(path)
-    answers["loaded"] = fasttree.load(path).predict(X).tolist()
-    answers["unpickled"] = pickle.loads(pickle.dumps(model)).predict(X).tolist()
-    predict = in_python(model)["predict"]
-    answers["python"] = list(map(predict, forms["records"]))
-    answers["python on Arrow's rows"] = list(map(predict, forms["polars"].to_arrow().to_pylist()))
+    for name, twin in ("loaded", fasttree.load(path)), ("unpickled", pickle.loads(pickle.dumps(model))):
+        answers[name] = twin.predict(X).tolist()
+        if hasattr(model, "predict_interval"):
+            assert twin.predict_interval(X).tolist() == model.predict_interval(X).tolist()
     assert answers == dict.fromkeys(answers, expected)
+
+    def as_exported(values):  # an export's exponential is its runtime's own
+        return pytest.approx(values, rel=1e-14) if getattr(model, "loss", None) in ("poisson", "tweedie") else values
+
+    predict = in_python(model)["predict"]
+    for rows in forms["records"], forms["polars"].to_arrow().to_pylist():
+        assert list(map(predict, rows)) == as_exported(expected)
 
     fitted, plain = model._fitted(), forms["plain"]
     divided = [told.divided for told in fasttree.explain(model, X)] if fitted.blends else [False] * len(X)
@@ -192,7 +243,7 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
     for dialect, run in runs.items():
         read = plain[[fitted.schema.names[c] for c in fitted.tested_inputs]].assign(spare=0.0)
         (answer,) = run([fasttree.export_sql(model, dialect=dialect)], read)
-        assert answer == np.where(divided, None, np.array(expected, object)).tolist(), dialect
+        assert answer == as_exported(np.where(divided, None, np.array(expected, object)).tolist()), dialect
 
     if needs_zones or type(model) in (fasttree.ID3Classifier, fasttree.C45Classifier):
         with pytest.raises(ValueError, match=r"ONNX cannot (divide a row|work out)"):
@@ -205,7 +256,7 @@ def test_every_way_to_predict_gives_the_same_answer(in_postgresql, tmp_path_fact
                 next((text for text in column.levels if cell is not None and as_printed(text, cell) == cell), None)
                 for cell in cells
             ]
-    assert in_onnx(model, plain[list(X)])[0].tolist() == expected
+    assert in_onnx(model, plain[list(X)])[0].tolist() == as_exported(expected)
 
 
 def test_an_ordered_column_is_printed_by_its_levels():

@@ -27,6 +27,7 @@ CART = [
 ]
 BOOSTING = ["HistGradientBoostingClassifier", "HistGradientBoostingRegressor"]
 ESTIMATORS = [*CART, *BOOSTING, "C45Classifier", "ID3Classifier"]
+AUTO = ["AutoBoostingClassifier", "AutoBoostingRegressor", "AutoTreeClassifier", "AutoTreeRegressor"]
 SINGLE_TREES = [name for name in ESTIMATORS if not any(word in name for word in ("Forest", "Trees", "Boosting"))]
 KINDS = ["float", "whole", "extreme", "boolean", "text", "many", "code", "date", "zoned", "time", "duration"]
 seeds = strategies.integers(0, 2**31 - 1)
