@@ -1,4 +1,4 @@
-"""Fuzz the file reader: any bytes give a table, or a ValueError of our own wording.
+"""Fuzz the file reader: any bytes give a table, or a ValueError of our own wording. A scan gives the same.
 
 Usage: python ci/fuzz_files.py [SECONDS [libFuzzer flags]]
 
@@ -10,13 +10,15 @@ import gzip
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import atheris
+import pyarrow as pa
 
 with atheris.instrument_imports(include=["fasttree.files"]):
-    from fasttree.files.read_options import ReadOptions
-    from fasttree.files.reader import open_table, read_table
+    from fasttree.files.reader import read_table
+    from fasttree.files.scanning import scan_table
 
 SEEDS = [
     b'a,b,c\n1,2.5,"x, ""y"""\n007,NA,"two\nlines"\n3,-1e5,z\n',
@@ -31,22 +33,34 @@ SEEDS = [
     b'"a" "b"\n"1"  2.5 "x \\"y"\n"2"\t3 NA\n',
     b"@relation r\n@attribute 'a b' {x,y}\n@attribute d date yyyy-MM-dd\n@attribute n real\n"
     b"@data\nx,2024-01-31,?\n{2 1}\n",
+    b"# by hand\nitem,n,price\na,1,2.5\nb,2,3.5\nc,4,1\nd,8,2\nAll,15,9\nSource: a survey\n",
     gzip.compress(b"a,b\n1,2\n"),
 ]
+SKIPPED = [None, None, None, None, None, 1, -1, [2, -2]]  # the length of the content picks one
+
+
+def table_or_refusal(read: Callable[[], pa.Table], path: Path) -> pa.Table | str:
+    try:
+        table = read()
+    except ValueError as error:
+        if type(error) is not ValueError or not (str(path) in str(error) or "olumn " in str(error)):
+            raise
+        return str(error)
+    table.validate(full=True)
+    return table
 
 
 def read(path: Path, content: bytes) -> None:
     path.write_bytes(content)
-    try:
-        table = read_table(path)
-        with open_table(path, ReadOptions()) as file:
-            n_streamed = sum(batch.num_rows for batch in file.batches(file.names))
-    except ValueError as error:
-        if type(error) is not ValueError or not (str(path) in str(error) or "olumn " in str(error)):
-            raise
-        return
-    table.validate(full=True)
-    assert table.num_columns == 0 or n_streamed == table.num_rows, "whole and streamed reading disagree"
+    skip_lines = SKIPPED[len(content) % len(SKIPPED)]
+    whole = table_or_refusal(lambda: read_table(path, skip_lines=skip_lines), path)
+    scanned = table_or_refusal(lambda: scan_table(path, skip_lines=skip_lines).collect(), path)
+    if isinstance(whole, str) or isinstance(scanned, str):
+        assert type(whole) is type(scanned), f"only one of reading and scanning refuses: {whole}, {scanned}"
+    elif whole.num_columns:
+        assert whole.schema == scanned.schema, "reading and scanning give other types"
+        for own, other in zip(whole.columns, scanned.columns, strict=True):
+            assert own.equals(other) or repr(own.to_pylist()) == repr(other.to_pylist()), "other cells"  # as of NaN
 
 
 def main() -> None:

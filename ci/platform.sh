@@ -10,7 +10,7 @@ mkdir -p "$work/source"
 python=${FASTTREE_PYTHON:-$root/.venv/bin/python}
 export FASTTREE_SHARED=${FASTTREE_SHARED:-$root/../shared} FASTTREE_EXAMPLES=${FASTTREE_EXAMPLES:-5}
 quick_tests=(tests/learn/tree/test_{cart_oracle,id3,c45,pruning}.py tests/learn/test_{forests,sparse}.py
-    tests/data/test_input.py tests/kernels tests/test_portability.py)
+    tests/learn/boosting/test_boosting_controls.py tests/data/test_input.py tests/kernels tests/test_portability.py)
 
 require() {  # Debian's packages
     dpkg --status "$@" >/dev/null 2>&1 || { echo "This needs: apt-get install $*" >&2; exit 1; }
