@@ -69,6 +69,7 @@ _FULL_SIZE = 15_000  # rows times raw scores. A larger search takes longer steps
 _FEWEST_FINAL_STAGES = 200  # fewer are cheap to take in smaller steps
 _MORE_STAGES = 1.2  # for all the rows than for a fold's
 _MORE_STAGES_IN_TIME = 1.5  # the latest rows may bring something new, of which no fold could learn
+_MOST_REACH = 1.8  # times the stages, for a table that is larger than its sample
 _N_PICKS = 6  # of settings for the blend, each of which may be picked again
 _MOST_BLENDED_SCORES = 500_000  # rows times raw scores. On a larger table only the best setting is fitted.
 _GAIN_BY_CHANCE = 4  # in mean losses of one row
@@ -123,7 +124,7 @@ def _n_telling_rows(dataset: Dataset) -> int:
     if dataset.classes:
         n_others = dataset.n_rows - int(np.bincount(dataset.y[:, 0]).max())
     else:
-        n_others = np.count_nonzero(dataset.y)
+        n_others = int(np.count_nonzero(dataset.y))
     return min(dataset.n_rows, max(_WORTH_OF_A_RARE_ROW * n_others, 1))
 
 
@@ -199,10 +200,11 @@ def _final_settings(trial: Trial, growth: float, more_stages: float, is_small: b
     stretch = 1.0
     if is_small:
         stretch = min(max(_FEWEST_FINAL_STAGES / trial.best_n_stages, 1), 3)
+    reach = math.sqrt(math.sqrt(growth))  # more rows bear more stages, and longer steps
     return replace(
         trial.settings,
-        learning_rate=min(trial.settings.learning_rate * math.sqrt(math.sqrt(growth)) / stretch, 0.5),
-        max_stages=round(trial.best_n_stages * more_stages * stretch),
+        learning_rate=min(trial.settings.learning_rate * math.sqrt(reach) / stretch, 0.5),
+        max_stages=round(trial.best_n_stages * more_stages * stretch * min(reach, _MOST_REACH)),
     )
 
 
