@@ -40,8 +40,8 @@ def count_values(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDAr
         narrow = values.astype(np.float32)
     are_floats = not np.any((narrow != values) & (values == values))  # which sort in half the time
     in_order = np.sort(narrow if are_floats else values)
-    infinity = in_order.dtype.type(np.inf)
-    finite = in_order[in_order.searchsorted(-infinity, side="right") : in_order.searchsorted(infinity)]
+    lowest, highest = np.array([-np.inf, np.inf], dtype=in_order.dtype)
+    finite = in_order[in_order.searchsorted(lowest, side="right") : in_order.searchsorted(highest)]
     is_edge = np.ones(len(finite) + 1, dtype=bool)
     np.not_equal(finite[1:], finite[:-1], out=is_edge[1:-1])
     edges = np.flatnonzero(is_edge)
