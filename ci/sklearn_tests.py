@@ -1,6 +1,7 @@
 """scikit-learn's own tests of trees and forests, with our classes in place of its own.
 
-A test that is known to fail is listed with the reason, for scikit-learn 1.9. Any other failure fails the run.
+A test that is known to fail is listed with the reason, for scikit-learn 1.9. Any other failure fails the run,
+and so does a listed test that passes.
 """
 
 import sys
@@ -25,7 +26,8 @@ KNOWN_FAILURES = {
         "test_class_weight_errors(*TreeClassifier)",
         "test_min_sample_split_1_error(*)",
         "test_bad_monotonic_cst_raises(*)",
-        "test_unfitted_feature_importances(*)",
+        "test_unfitted_feature_importances(*Classifier)",
+        "test_unfitted_feature_importances(*Regressor)",
         "test_forest_oob_score_requires_bootstrap(*)",
         "test_poisson_y_positive_check",
         "test_max_samples_bootstrap(*)",
@@ -73,7 +75,7 @@ class KnownFailures:
             name = item.name.replace("[", "(").replace("]", ")")
             for reason, patterns in KNOWN_FAILURES.items():
                 if any(fnmatchcase(name, pattern) for pattern in patterns):
-                    item.add_marker(pytest.mark.xfail(reason=reason, strict=False))
+                    item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
                     break
 
 
