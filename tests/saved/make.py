@@ -9,6 +9,7 @@ again: its purpose is to be old.
 import json
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,10 @@ FOLDER = Path(__file__).parent
 COSTS = {("ill", "well"): 4}
 WARDS = {"ward": ["a,b", "unused", "", "北"]}
 OPTIONS = {
+    "AutoBoostingClassifier": {"costs": COSTS},
+    "AutoBoostingRegressor": {"loss": "huber"},
+    "AutoTreeClassifier": {"costs": COSTS, "ordered_features": WARDS},
+    "AutoTreeRegressor": {"max_leaf_nodes": 6},
     "C45Classifier": {"costs": COSTS, "ordered_features": WARDS},
     "DecisionTreeClassifier": {"class_weight": {"ill": 2.5}, "costs": COSTS, "max_depth": 4},
     "DecisionTreeRegressor": {"pruning": "cv", "cv": 3, "max_leaf_nodes": 10},
@@ -37,8 +42,14 @@ OPTIONS = {
 CLUSTER_OPTIONS = {
     "DaskDecisionTreeClassifier": {"costs": COSTS, "max_depth": 4},
     "DaskDecisionTreeRegressor": {"max_depth": 4, "memory_budget": "50MB"},
+    "DaskHistGradientBoostingClassifier": {"max_iter": 3, "min_samples_leaf": 5, "max_leaf_nodes": 4},
+    "DaskHistGradientBoostingRegressor": {"loss": "poisson", "max_iter": 4, "max_depth": 2},
     "DaskRandomForestClassifier": {"n_estimators": 3, "class_weight": "balanced", "max_depth": 3},
     "DaskRandomForestRegressor": {"n_estimators": 3, "ordered_features": WARDS, "max_depth": 3},
+}
+CONTROLS = {  # of boosting, for a second file of each
+    "HistGradientBoostingClassifier": {"multi_strategy": "multi_output_tree", "subsample": 0.8},
+    "HistGradientBoostingRegressor": {"loss": "tweedie", "offset_feature": "exposure", "splitter": "random"},
 }
 TWO_OUTPUTS = ("ExtraTreeClassifier", "RandomForestRegressor")
 
@@ -57,9 +68,17 @@ def table(start, stop):
     )
 
 
+def with_offset(model, X):
+    """Returns the table with the model's column of offsets, if it has one."""
+    name = getattr(model, "offset_feature", None)
+    return X if name is None else X.assign(**{name: np.arange(len(X)) % 4 / 8})
+
+
 def outputs(model):
-    X = table(80, 104)
+    X = with_offset(model, table(80, 104))
     found = {"predict": model.predict(X), "apply": model.apply(X)}
+    if hasattr(model, "predict_interval"):
+        found["predict_interval"] = model.predict_interval(X)
     if hasattr(model, "predict_proba"):
         shares = model.predict_proba(X)
         found["predict_proba"] = np.hstack(shares) if isinstance(shares, list) else shares
@@ -76,8 +95,11 @@ def training_rows(name):
     return X, y
 
 
-def fitted(name):
-    return getattr(fasttree, name)(random_state=0, **OPTIONS[name]).fit(*training_rows(name))
+def fitted(name, **changes):
+    model = getattr(fasttree, name)(random_state=0, **OPTIONS[name] | changes)
+    X, y = training_rows(name)
+    with mock.patch.multiple("fasttree.learn.boosting.auto", _MOST_STAGES=8, _FEWEST_FINAL_STAGES=1):  # a small file
+        return model.fit(with_offset(model, X), y)
 
 
 def fitted_on_cluster(name):
@@ -109,6 +131,8 @@ def main():
         model = fitted(name)
         keep(model, files / f"{name}.ftree")
         keep(model, pickles / f"{name}.pickle")
+    for name, changes in CONTROLS.items():
+        keep(fitted(name, **changes), FOLDER / f"version-{VERSION}-controls" / f"{name}.ftree")
     with Client(n_workers=1, threads_per_worker=1, **LOOPBACK):
         for name in CLUSTER_OPTIONS:
             model = fitted_on_cluster(name)

@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import ESTIMATORS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, seeds
+from awkward import AUTO, ESTIMATORS, SEVEN_LEVELS, deep_tree, fitted_case, marked_up_tree, seeds
 from generate import same_trees
 from hypothesis import given, settings
 from numpy.testing import assert_array_equal, assert_equal
@@ -61,7 +61,7 @@ def test_every_public_estimator_is_covered():
     public = [name for name in fasttree.__all__ if name.endswith(("Classifier", "Regressor"))]
     files = {path.stem for path in make.FOLDER.glob("*/*.ftree")}
     pickles = {path.stem for path in make.FOLDER.glob("*/*.pickle")}
-    assert sorted(ESTIMATORS) == public == sorted(files) == sorted(pickles - set(make.CLUSTER_OPTIONS))
+    assert sorted(AUTO + ESTIMATORS) == public == sorted(files) == sorted(pickles - set(make.CLUSTER_OPTIONS))
 
 
 @pytest.mark.parametrize("path", sorted(make.FOLDER.glob("*/*.ftree")), ids=lambda path: path.stem)
@@ -88,7 +88,7 @@ def test_pickles_of_earlier_releases_open_whole(path, reloaded):
         assert {name: settings[name] for name in given} == given
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", AUTO + ESTIMATORS)
 def test_every_estimator_comes_back_bit_for_bit(name, reloaded, tmp_path):
     model, X = make.fitted(name), make.table(60, 120)
     joblib.dump(model, tmp_path / "dump")
