@@ -11,7 +11,7 @@ from fasttree.kernels.base.team cimport Team
 from fasttree.kernels.base.types cimport Entry, mask_size
 from fasttree.kernels.boost.binned cimport PANEL_LANES, BinnedTable, Layout
 from fasttree.kernels.boost.pool cimport Choice
-from fasttree.kernels.boost.count cimport BLOCK_ROWS, LANE_STRIDE, WORD_STRIDE, Counting, n_cells
+from fasttree.kernels.boost.count cimport BLOCK_ROWS, LANE_STRIDE, WORD_STRIDE, n_cells
 from fasttree.kernels.boost.growth cimport MOST_HISTOGRAMS, MOST_SHARED_LANES, Growth, Worker, node_at
 from fasttree.kernels.boost.leaves cimport add_leaves, grow_leaves, sum_leaves
 from fasttree.kernels.boost.rounds cimport lanes_an_item
