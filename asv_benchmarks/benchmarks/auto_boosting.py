@@ -22,7 +22,7 @@ def _range_figures(model: Any, X: Any, y: Any) -> Figures:
     for percent in COVERAGES:
         coverage = percent / 100
         lower, upper = model.predict_interval(X, coverage=coverage).T
-        # The band is fitted to the held-out errors themselves, so no other constant width scores better.
+        # The band is fitted to the held-out errors themselves, so no other width of it scores better.
         half_width = np.quantile(np.abs(y - predictions), coverage)
         of_band = interval_score(predictions - half_width, predictions + half_width, y, coverage)
         figures[f"coverage {percent}"] = 100 * np.mean((lower <= y) & (y <= upper))
