@@ -23,9 +23,10 @@ flights = pd.read_csv(Path(spec.origin).parent / "data" / "flights.csv.zip")
 
 X = flights[KNOWN_AHEAD]
 y = (flights["arr_delay"] <= 15).map({True: "on time", False: "late"})  # a flight that never arrived is late
+days = pd.to_datetime(flights[["year", "month", "day"]])
 past = flights["month"] <= 9  # scoring on later months is the honest test
 
-tree = fasttree.AutoTreeClassifier().fit(X[past], y[past])
+tree = fasttree.AutoTreeClassifier().fit(X[past], y[past], times=days[past])
 print(fasttree.export_text(tree, style="plain", positive="late"))
 evaluation = fasttree.evaluate(tree, X[~past], y[~past], shuffles=0)
 print(f"AUC on October to December: {evaluation.auc:.3f}")

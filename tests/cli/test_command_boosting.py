@@ -45,7 +45,7 @@ def test_with_no_flag_that_says_how_to_grow_it_tunes_itself(cli):
     twin = fasttree.AutoBoostingClassifier(**model.get_params()).fit(frame[model.feature_names_in_], frame["risk"])
     assert type(model) is fasttree.AutoBoostingClassifier
     np.testing.assert_allclose(model.predict_proba(frame), twin.predict_proba(frame))
-    assert f"Chosen on 200 held-out rows: {model.chosen_['members'][0]['max_iter']} stages of" in printed
+    assert f"Chosen by the held-out loss of 200 rows: {model.chosen_['members'][0]['max_iter']} stages of" in printed
     assert "fitted on all rows" in printed
     facts = cli.json(f"train {COLUMNS} --target owner --loss poisson --holdout 0.3 --model m")
     assert facts["model"]["chosen"] == fasttree.load("m").chosen_
@@ -106,7 +106,7 @@ def test_the_other_commands(cli):
         (f"{TRAIN} --pruning cv", "--pruning does not apply to --algorithm boosting"),
         (f"{TRAIN} --no-early-stopping --validation-fraction 0.2", "cannot be used with --no-early-stopping"),
         (f"{TRAIN} --learning-rate 0", "--learning-rate must be"),
-        (f"{TRAIN} --scheduler local", "not boosting"),
+        (f"{TRAIN} --scheduler local", "needs Parquet files"),
         (f"train {COLUMNS} --target loss --loss quantile", "go together"),
         ("train loans.csv --target risk --learning-rate 0.1", "does not apply to --algorithm cart"),
     ],

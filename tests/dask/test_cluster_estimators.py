@@ -50,7 +50,7 @@ def test_the_local_model_saves_loads_plots_and_exports(fitted, tmp_path):
     model, _ = fitted
     local = model.to_local()
     assert type(local) is getattr(fasttree, type(model).__name__.removeprefix("Dask"))
-    assert local.get_params() | {"memory_budget": None} == model.get_params()
+    assert local.get_params() == {name: value for name, value in model.get_params().items() if name != "memory_budget"}
     for source in model, local:
         source.save(tmp_path / "model.ft")
         loaded = fasttree.load(tmp_path / "model.ft")
@@ -59,7 +59,7 @@ def test_the_local_model_saves_loads_plots_and_exports(fitted, tmp_path):
     assert same_trees(pickle.loads(pickle.dumps(model)), model)
     assert not hasattr(local, "estimators_samples_")
     tree = getattr(local, "estimators_", [local])[0]
-    assert X.columns[tree.tree_.feature[0]] in fasttree.export_text(tree)
+    assert X.columns[tree.feature_importances_.argmax()] in fasttree.export_text(tree)
     assert "CASE" in fasttree.export_sql(local)
     pyplot = pytest.importorskip("matplotlib.pyplot")
     assert len(fasttree.plot_tree(tree)) == tree.tree_.node_count

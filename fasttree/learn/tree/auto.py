@@ -41,6 +41,7 @@ from fasttree.model.threads import team_for
 READABLE_LEAVES = 32
 
 _FOLDS, _ENOUGH_HELD_OUT = 5, 10_000  # rows, after which no more folds are used
+_FEWEST_FOLDS_IN_TIME = 3  # one stretch may be an odd season, however many rows it has
 _FEWEST_ROWS = 30
 _MOST_ANSWERS, _MOST_CELLS_TAUGHT = 100_000, 2**22  # rows times classes, and rows times columns
 _MOST_COLUMNS_SEARCHED = 200
@@ -71,7 +72,8 @@ def _folds(dataset: Dataset, units: Units, seed: int) -> list[Fold]:
         units = Units("row", dataset.n_rows)
     folds = units.folds(min(_FOLDS, units.count), seed)[::-1]
     n_held_out = np.cumsum([len(fold.test) for fold in folds])
-    return folds[: np.searchsorted(n_held_out, _ENOUGH_HELD_OUT) + 1]
+    n_needed = int(np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)) + 1
+    return folds[: max(n_needed, _FEWEST_FOLDS_IN_TIME) if units.kind == "time" else n_needed]
 
 
 def _criterion(dataset: Dataset, folds: Sequence[Fold]) -> str:
