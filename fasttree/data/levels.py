@@ -31,7 +31,7 @@ def check_level_count(name: str, n_levels: int) -> None:
 
 def used_levels(column: RawColumn) -> tuple[Level, ...]:
     """Return the levels that some row has, sorted."""
-    used = np.bincount(column.values + np.intp(1), minlength=len(column.levels) + 1)[1:]
+    used = np.bincount(column.values.astype(np.intp) + 1, minlength=len(column.levels) + 1)[1:]
     levels = {level for level, count in zip(column.levels, used.tolist(), strict=True) if count and level is not None}
     check_level_count(column.name, len(levels))
     all_text = all(type(level) is str for level in levels)

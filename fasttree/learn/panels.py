@@ -36,7 +36,7 @@ def _joined(lane: Lane, codes: NDArray[np.uint8], column: Lane, bins: NDArray[np
     most_codes = min(256, len(codes) * (len(lane.columns) + 1) // _ROWS_A_CODE)
 
     def pairs_in(rows: slice) -> NDArray[np.uint16]:
-        return codes[rows] * np.uint16(column.n_codes) + bins[rows]
+        return codes[rows].astype(np.uint16) * column.n_codes + bins[rows]
 
     occurs = np.zeros(lane.n_codes * column.n_codes, dtype=bool)
     for rows in stretches:

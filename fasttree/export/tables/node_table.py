@@ -83,7 +83,9 @@ class _Branches:
         """Return for each node the number of the branch that leads to it."""
         has_blank, parents = self.has_blank(tree), tree.parents()
         firsts = np.zeros(tree.n_nodes, dtype=np.intp)
-        keys, places = np.unique(tree.feature[has_blank] * np.int64(256) + tree.route[has_blank], return_inverse=True)
+        keys, places = np.unique(
+            tree.feature[has_blank].astype(np.int64) * 256 + tree.route[has_blank], return_inverse=True
+        )
         firsts[has_blank] = np.array(list(map(self._first_with_blank, keys.tolist())), dtype=np.intp)[places]
         offsets = np.arange(tree.n_nodes) - tree.first_child[parents]
         others = np.flatnonzero(~tree.is_leaf & ~has_blank)
