@@ -48,9 +48,14 @@ def read_arrow(path: str, label: str, options: ReadOptions) -> HeldTable:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{label} is not a whole Arrow file: {error}") from None
     refuse_repeated_names(label, table.column_names)
-    columns = {
-        name: _without_views(table[name]) for name in table.column_names if not name.startswith("__index_level_")
-    }
+    names = [name for name in table.column_names if not name.startswith("__index_level_")]
+    try:
+        columns = {name: _without_views(table[name]) for name in names}
+    except pa.ArrowNotImplementedError:
+        raise ValueError(
+            f"{label} holds text as views, as polars writes it, which pyarrow {pa.__version__} cannot convert. "
+            "Upgrade pyarrow, or write the table as Parquet."
+        ) from None
     return HeldTable(pa.table(columns), "Arrow")
 
 

@@ -80,6 +80,9 @@ def as_a_database_holds(column, kind):
 def forms_of(X, kinds):
     plain = pd.DataFrame({name: as_a_database_holds(X[name], kind) for name, kind in kinds.items()})
     for_arrow = X.assign(**{name: plain[name] for name in X if kinds[name] == "uuid" and not hasattr(pa, "uuid")})
+    for name in X:  # an old pyarrow drops the zone of a category's levels
+        if kinds[name] == "zoned levels" and pa.array(X[name]).type.value_type.tz is None:
+            for_arrow[name] = plain[name]
     return {
         "pandas": X,
         "plain": plain,

@@ -105,6 +105,10 @@ def test_arrow_files_are_read(writer, tmp_path):
     pl = pytest.importorskip("polars")
     columns = {"x": [1.5, None] * 10, "word": ["a", "b"] * 10, "y": ["p", "q"] * 10}
     getattr(pl.DataFrame(columns, schema_overrides={"y": pl.Categorical}), writer)(tmp_path / "t")
+    if int(pa.__version__.partition(".")[0]) < 18:
+        with pytest.raises(ValueError, match="Upgrade pyarrow"):
+            read_table(tmp_path / "t")
+        return
     assert read_table(tmp_path / "t").to_pydict() == columns
     assert not main(["train", str(tmp_path / "t"), "--target", "y", "--no-score"])
 
