@@ -65,6 +65,7 @@ _WORTH_OF_A_RARE_ROW = 15  # in rows of an even table
 _MOST_SCREENED_ROWS = 6000
 _ROWS_A_BIN, _FEWEST_BINS = 8, 32
 _MOST_STAGES = 650
+_MOST_LEAF_VALUES = 10_000  # leaves times classes, in a tree. Each has a histogram to search.
 _FULL_SIZE = 15_000  # rows times raw scores. A larger search takes longer steps, and fewer.
 _FEWEST_FINAL_STAGES = 200  # fewer are cheap to take in smaller steps
 _MORE_STAGES = 1.2  # for all the rows than for a fold's
@@ -255,7 +256,9 @@ def _choose(
     schema = _widest_schema(searched.take(folds[0].train), goal, seed, team)
     problem = BoostingProblem.of(searched, schema, goal, team)
     splits = [RowSplit.of(fold) for fold in folds]
-    candidates = [_settings_of(shape, goal, schema, shape is SHAPES[0]) for shape in SHAPES]
+    most_leaves = max(_MOST_LEAF_VALUES // _n_scores(searched), min(shape.max_leaves for shape in SHAPES))
+    shapes = [shape for shape in SHAPES if shape.max_leaves <= most_leaves]
+    candidates = [_settings_of(shape, goal, schema, shape is SHAPES[0]) for shape in shapes]
     trials = [Trial(problem, settings, splits, seed, team) for settings in candidates]
     constant_raw = trials[0].best_raw
     race(trials, team, lambda n_stages: show(_SEARCH_SHARE * n_stages / goal.max_stages))
