@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sklearn.utils import check_random_state
-
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.base_boosting import Boosted, BoostedClassifier
@@ -36,7 +34,7 @@ class AutoBoosted(Boosted):
         dataset = self._checked_dataset(X, y, sample_weight, groups, times, None)
         goal = BoostingSettings(**what_to_learn(self, dataset))
         costs = parameters.cost_matrix(self._setting("costs"), dataset.classes)
-        seed = int(check_random_state(0 if self.random_state is None else self.random_state).randint(2**31 - 1))
+        seed = parameters.repeatable_seed(self.random_state)
         with team_for(self.n_jobs, dataset.n_rows * len(dataset.schema.columns) * _SEARCH_STAGES) as team:
             model, chosen, held_out, predictions = learn_auto_boosting(dataset, goal, seed, team, self.verbose)
             if not dataset.classes:

@@ -7,7 +7,6 @@ from fasttree.estimators import parameters
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.base_tree import TreeClassifier, TreeEstimator, check_target_unit
 from fasttree.estimators.ranges import PredictsRanges
-from fasttree.estimators.teachers import teacher_seed
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.training_rows import training_summary
 from fasttree.learn.tree.auto import learn_auto_tree
@@ -61,7 +60,7 @@ class AutoTree(TreeEstimator):
         learned = learn_auto_tree(
             dataset,
             self._tree_settings(dataset, random_splits=False),
-            teacher_seed(self.random_state),
+            parameters.repeatable_seed(self.random_state),
             costs=parameters.cost_matrix(self._setting("costs"), dataset.classes),
             n_jobs=self.n_jobs,
             verbose=self.verbose,

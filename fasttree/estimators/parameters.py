@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from fasttree.data.alerts import did_you_mean
 from fasttree.data.messages import Message, Parameter
@@ -273,3 +274,8 @@ def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ..
             raise ValueError(f"The cost of {pair!r} must be a finite number, not {cost!r}.")
         matrix[names.index(pair[0]), names.index(pair[1])] = cost
     return matrix
+
+
+def repeatable_seed(random_state: Any) -> int:
+    """Returns a seed from `random_state`, where None counts as 0, so that two fits give the same model."""
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from fasttree.data import targets
 from fasttree.data.messages import USE_A_REGRESSOR, Message
 from fasttree.data.tables import as_column, as_table, is_pandas
+from fasttree.estimators.parameters import repeatable_seed
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.tree.teaching import FEW_CLASSES, MAX_ROWS_BY_CLASSES, CellOrigins, Teacher, suits_a_forest
 
@@ -64,10 +64,6 @@ def _answers(teacher: Any, X: Any, dataset: Dataset, origins: CellOrigins) -> ND
     return labels
 
 
-def teacher_seed(random_state: Any) -> int:
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
-
-
 def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
     """Returns the teacher that the student's parameter asks for, once it is known to suit these rows."""
     teacher = student.teacher
@@ -94,7 +90,7 @@ def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
                 columns=dataset.schema.n_inputs,
             )
         )
-    seed = teacher_seed(student.random_state)
+    seed = repeatable_seed(student.random_state)
     if isinstance(teacher, str):
         if not suits_a_forest(dataset.n_rows, dataset.n_classes):
             raise ValueError(
