@@ -60,7 +60,10 @@ class Shard(Payload):
         """Return the shard as the kernels take it."""
         unread = np.broadcast_to(0.0, (self.n_rows, len(self.layout)))
         kept = dict(zip(self.coarse.tolist(), self.values, strict=True))
-        table = Table(Source([kept.get(c, unread[:, c]) for c in range(len(self.layout))] if kept else unread))
+        if kept:
+            table = Table(Source([kept.get(c, unread[:, c]) for c in range(len(self.layout))]))
+        else:
+            table = Table(Source(unread))
         attach_codes(table, self.blocks, self.layout, self.coarse, self.uppers)
         return table
 
