@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
 
-from asv_benchmarks.benchmarks import auto_boosting, boosting, files, tables, trees
+from asv_benchmarks.benchmarks import auto_boosting, boosting, cluster, files, tables, trees
 
 RESULTS = Path(__file__).parent / ".asv" / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
@@ -221,6 +221,26 @@ def streaming(results: Results) -> Rows:
         yield [f"{millions} million", *map(joined, times, peaks)]
 
 
+def cluster_fits(results: Results) -> Rows:
+    figure = results.of("Cluster")
+    sizes, _ = cluster.Cluster.params
+    yield ["fit", *(f"{rows // 10**6} million rows" for rows in sizes)]
+    for on_cluster in cluster.ON_CLUSTER:
+        for fit in on_cluster, f"{on_cluster}, one process":
+            times = [duration(figure("seconds", rows, fit)) for rows in sizes]
+            losses = [shown(figure("loss", rows, fit), "#.4g") for rows in sizes]
+            yield [fit, *map(joined, times, losses)]
+
+
+def small_workers(results: Results) -> Rows:
+    figure = results.of("SmallWorkers")
+    memory = {"size": "the files", "worker_peak": "a worker's peak", "client_rise": "rise of client and scheduler"}
+    yield ["rows", "time", *memory.values()]
+    for millions in cluster.SmallWorkers.params[0]:
+        megabytes = [shown(figure(name, millions) / 1e6, ",.0f", " MB") for name in memory]
+        yield [f"{millions} million", duration(figure("seconds", millions)), *megabytes]
+
+
 def other_work(results: Results) -> Rows:
     yield ["work", "fasttree", "peer"]
     for title, group, peer in (
@@ -241,6 +261,8 @@ TABLES = {
         boosting_prediction,
         exact_trees,
         streaming,
+        cluster_fits,
+        small_workers,
         other_work,
     )
 }

@@ -1,16 +1,22 @@
 """Training on two Dask workers of one thread, on loopback, beside one process of two threads.
 
-The table is `dense`, with a seed for each partition. It is in memory before the clock starts. Times include binning.
-Boosting is that of boosting.py: 100 stages of 31 leaves on 255 bins.
+The table is `dense`, with a seed for each partition. Times include binning. Boosting is that of boosting.py: 100 stages
+of 31 leaves on 255 bins. A tree has depth 10.
 """
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from . import peers
-from .measuring import THREADS, Figures, Measured, loss, timed, tracked
+from .measuring import THREADS, Figures, Measured, loss, peak_bytes, reset_peak, status_bytes, timed, tracked
 from .workloads import dense
 
 _N_PARTITIONS = 10
@@ -24,8 +30,9 @@ def _our_boosting(client: Any, X: Any, y: Any) -> Probabilities:
     return model.fit(X, y).predict_proba
 
 
-def _our_tree(client: Any, X: Any, y: Any) -> Probabilities:
-    return peers.find("fasttree.dask", "DaskDecisionTreeClassifier")(max_depth=10).fit(X, y).predict_proba
+def _our_tree(client: Any, X: Any, y: Any, max_bins: int | None = 255) -> Probabilities:
+    model = peers.find("fasttree.dask", "DaskDecisionTreeClassifier")(max_depth=10, max_bins=max_bins, random_state=0)
+    return model.fit(X, y).predict_proba
 
 
 def _xgboost(client: Any, X: Any, y: Any) -> Probabilities:
@@ -47,11 +54,31 @@ def _lightgbm(client: Any, X: Any, y: Any) -> Probabilities:
     return model.fit(X, y).to_local().predict_proba
 
 
-ON_CLUSTER = {"boosting": _our_boosting, "xgboost.dask": _xgboost, "lightgbm.dask": _lightgbm, "tree": _our_tree}
+ON_CLUSTER = {
+    "boosting": _our_boosting,
+    "xgboost.dask": _xgboost,
+    "lightgbm.dask": _lightgbm,
+    "tree on 255 bins": _our_tree,
+    "exact tree": partial(_our_tree, max_bins=None),
+}
 IN_ONE_PROCESS = {
     "boosting, one process": lambda: peers.ours("HistGradientBoostingClassifier", early_stopping=False),
-    "tree, one process": lambda: peers.ours("DecisionTreeClassifier", max_depth=10, max_bins=255),
+    "tree on 255 bins, one process": lambda: peers.ours("DecisionTreeClassifier", max_depth=10, max_bins=255),
+    "exact tree, one process": lambda: peers.ours("DecisionTreeClassifier", max_depth=10),
 }
+
+
+@contextmanager
+def _local_cluster(**options: Any) -> Iterator[Any]:
+    """Yields the client of a new cluster. The scheduler is in this process."""
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    cluster = peers.find("distributed", "LocalCluster")(n_workers=THREADS, threads_per_worker=1, **loopback, **options)
+    with cluster, cluster.get_client() as client:
+        yield client
 
 
 def _dealt_out(client: Any, partition_rows: int) -> list[Any]:
@@ -71,10 +98,13 @@ def _dealt_out(client: Any, partition_rows: int) -> list[Any]:
     return table
 
 
+def _held_out_loss(probabilities: Probabilities) -> float:
+    X, y = dense(200_000, _HELD_OUT_SEED)
+    return loss(probabilities(X), y)
+
+
 def _fit_on_cluster(fit: str, partition_rows: int) -> tuple[Probabilities, float]:
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    cluster = peers.find("distributed", "LocalCluster")(n_workers=THREADS, threads_per_worker=1, **options)
-    with cluster, cluster.get_client() as client:
+    with _local_cluster() as client:
         ON_CLUSTER[fit](client, *_dealt_out(client, 2))  # so that no import is timed
         X, y = _dealt_out(client, partition_rows)
         return timed(lambda: ON_CLUSTER[fit](client, X, y))
@@ -87,6 +117,8 @@ def _fit_in_one_process(fit: str, partition_rows: int) -> tuple[Probabilities, f
 
 
 class Cluster(Measured):
+    """The table is in memory before the clock starts."""
+
     params = ([1_000_000, 10_000_000], [*ON_CLUSTER, *IN_ONE_PROCESS])
     param_names = ("rows", "fit")
 
@@ -94,8 +126,49 @@ class Cluster(Measured):
     def measure(rows: int, fit: str) -> Figures:
         run = _fit_on_cluster if fit in ON_CLUSTER else _fit_in_one_process
         probabilities, seconds = run(fit, rows // _N_PARTITIONS)
-        X, y = dense(200_000, _HELD_OUT_SEED)
-        return {"seconds": seconds, "loss": loss(probabilities(X), y)}
+        return {"seconds": seconds, "loss": _held_out_loss(probabilities)}
 
     track_seconds = tracked("seconds", "seconds")
     track_loss = tracked("loss", "log loss")
+
+
+def _write_parts(folder: str, n_parts: int) -> int:
+    """Writes uncompressed Parquet files of 200,000 rows each, and returns their bytes."""
+    for seed in range(n_parts):
+        X, y = dense(200_000, seed)
+        part = pd.DataFrame(X).add_prefix("x").assign(y=y)
+        part.to_parquet(f"{folder}/{seed:03}.parquet", use_dictionary=False, compression=None)
+    return sum(path.stat().st_size for path in Path(folder).iterdir())
+
+
+class SmallWorkers(Measured):
+    """A tree on 255 bins from Parquet files, on workers of 600 MB. The larger table is more than both can hold."""
+
+    params = ([1, 12],)
+    param_names = ("million rows",)
+
+    @staticmethod
+    def measure(millions: int) -> Figures:
+        if sys.platform != "linux":
+            raise NotImplementedError("the peaks are read from /proc")
+        read_parquet = peers.find("dask.dataframe", "read_parquet")
+        with TemporaryDirectory() as folder, _local_cluster(memory_limit="600MB") as client:
+            size = _write_parts(folder, 5 * millions)
+            _our_tree(client, *_dealt_out(client, 2))  # so that no import is counted
+            workers = set(client.nthreads())
+            frame = read_parquet(folder)
+            before = reset_peak()
+            _, seconds = timed(lambda: _our_tree(client, frame.drop(columns="y"), frame["y"]))
+            if set(client.nthreads()) != workers:
+                raise RuntimeError("A worker was restarted, so its peak is lost.")
+            return {
+                "size": size,
+                "seconds": seconds,
+                "client_rise": peak_bytes() - before,
+                "worker_peak": max(client.run(status_bytes, "VmHWM").values()),
+            }
+
+    track_size = tracked("size", "bytes")
+    track_seconds = tracked("seconds", "seconds")
+    track_client_rise = tracked("client_rise", "bytes")
+    track_worker_peak = tracked("worker_peak", "bytes")

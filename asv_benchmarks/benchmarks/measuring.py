@@ -64,10 +64,10 @@ def timed(work: Callable[[], Result], budget: float = 0.0) -> tuple[Result, floa
 def fit_figures(model: Any, X: Any, y: Any) -> Figures:
     """Fits the model, and returns the time and, on Linux, how far memory rose as a multiple of the array X."""
     gauged = sys.platform == "linux" and isinstance(X, np.ndarray)
-    before = _reset_peak() if gauged else 0
+    before = reset_peak() if gauged else 0
     figures = {"seconds": timed(lambda: model.fit(X, y), budget=0.4)[1]}
     if gauged:
-        figures["memory"] = (_peak_bytes() - before) / X.nbytes
+        figures["memory"] = (peak_bytes() - before) / X.nbytes
     return figures
 
 
@@ -95,19 +95,19 @@ def mean_figures(of_splits: list[Figures]) -> Figures:
     return {name: float(np.mean([figures[name] for figures in of_splits])) for name in of_splits[0]}
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     """Leaves out the libraries' code, which becomes resident as it is first run."""
-    return _status_bytes("VmHWM") - _status_bytes("RssFile")
+    return status_bytes("VmHWM") - status_bytes("RssFile")
 
 
-def _reset_peak() -> int:
+def reset_peak() -> int:
     """Starts the peak again from the resident bytes, and returns them. asv's `peakmem_` counts the set-up too."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # freed memory that is still resident would hide later use
     Path("/proc/self/clear_refs").write_text("5")
-    return _peak_bytes()
+    return peak_bytes()
