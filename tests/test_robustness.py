@@ -158,7 +158,7 @@ def test_running_out_of_memory_at_any_point_is_a_memory_error():
 def test_running_out_of_memory_in_auto_models_and_scans_is_a_memory_error():
     output = run(
         """
-        import resource
+        import contextlib, resource
         X = rng.random((20_000, 4))
         y = (X[:, 0] * 3).astype(int)
         scan = scan_of(X, y)
@@ -175,7 +175,12 @@ def test_running_out_of_memory_in_auto_models_and_scans_is_a_memory_error():
             for kilobytes in 0, 200, 400, 800, 1600:
                 if os.fork() == 0:
                     signal.alarm(60)  # a child that hangs must not outlive the test
-                    resource.setrlimit(resource.RLIMIT_AS, ((status("VmSize") + kilobytes) << 10, -1))
+                    size, ballast = status("VmSize"), []
+                    resource.setrlimit(resource.RLIMIT_AS, (size << 10, -1))
+                    with contextlib.suppress(MemoryError):  # what the imports freed could serve a whole fit
+                        while True:
+                            ballast.append(bytes(16384))
+                    resource.setrlimit(resource.RLIMIT_AS, ((size + kilobytes) << 10, -1))
                     try:
                         model.fit(*rows)
                     except MemoryError:

@@ -71,6 +71,7 @@ IN_ONE_PROCESS = {
 @contextmanager
 def _local_cluster(**options: Any) -> Iterator[Any]:
     """Yields the client of a new cluster. The scheduler is in this process."""
+    sys.path.append(str(Path(__file__).parents[1]))  # workers import this suite, which asv does not put on the path
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -142,9 +143,9 @@ def _write_parts(folder: str, n_parts: int) -> int:
 
 
 class SmallWorkers(Measured):
-    """A tree on 255 bins from Parquet files, on workers of 600 MB. The larger table is more than both can hold."""
+    """A tree on 255 bins from Parquet files, on workers of 800 MB. The larger table is more than both can hold."""
 
-    params = ([1, 12],)
+    params = ([1, 16],)
     param_names = ("million rows",)
 
     @staticmethod
@@ -152,7 +153,7 @@ class SmallWorkers(Measured):
         if sys.platform != "linux":
             raise NotImplementedError("the peaks are read from /proc")
         read_parquet = peers.find("dask.dataframe", "read_parquet")
-        with TemporaryDirectory() as folder, _local_cluster(memory_limit="600MB") as client:
+        with TemporaryDirectory() as folder, _local_cluster(memory_limit="800MB") as client:
             size = _write_parts(folder, 5 * millions)
             _our_tree(client, *_dealt_out(client, 2))  # so that no import is counted
             workers = set(client.nthreads())

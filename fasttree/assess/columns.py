@@ -135,11 +135,10 @@ def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> 
             tree.fit(own_rows.table, own_rows.answers, own_rows.weights)
             error = truth.mean(errors(truth.actual, scorer.predict(tree.fitted_model(), alone.take(held)).predicted))
         if error <= _LEAK_ERROR_LEFT[classifies] * constant_error:
-            yield (
-                Finding(name, "leak", 1 - error)
-                if classifies
-                else Finding(name, "numeric_leak", 1 - error / constant_error)
-            )
+            if classifies:
+                yield Finding(name, "leak", 1 - error)
+            else:
+                yield Finding(name, "numeric_leak", 1 - error / constant_error)
 
 
 def _alone(column: RawColumn) -> InputTable:

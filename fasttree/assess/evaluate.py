@@ -392,10 +392,8 @@ def evaluate(
     elif times is not None or repeats is not None:
         raise ValueError(f"{'repeats' if times is None else 'times'} is for holding rows out, and needs cv.")
     else:
-        found, schema = (
-            evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)})),
-            model.fitted_model().model.schema,
-        )
+        found = evaluator.on_rows(model, rows, ("by_given_rows", {"n": len(rows)}))
+        schema = model.fitted_model().model.schema
         positions = dict(zip(schema.inputs.names, find_columns(schema, rows.table, type(model).__name__), strict=True))
     for key, fields in found._warnings:
         if key != "training_rows_scored":  # which may well be meant, and which the heading says

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.assess.metrics import LOSSES, Figures, Scorer, summary
+from fasttree.assess.metrics import LOWER_IS_BETTER, Figures, Scorer, summary
 from fasttree.assess.scored_rows import LabelledRows, shuffled
 from fasttree.data.matching import find_columns
 from fasttree.model.fitted import FittedModel
@@ -20,7 +20,7 @@ def _harm(name: str, before: float | None, after: float | None) -> float | None:
     """Returns how much worse a figure became."""
     if before is None or after is None:
         return None
-    return after - before if name in LOSSES else before - after
+    return after - before if name in LOWER_IS_BETTER else before - after
 
 
 class Importances:

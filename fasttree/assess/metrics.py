@@ -20,7 +20,7 @@ from fasttree.model.model import Model
 
 Figures = dict[str, float | None]  # None where the rows do not define one
 
-LOSSES = ("cost", "rmse", "mae")  # among the figures of a Scorer; for the others, higher is better
+LOWER_IS_BETTER = ("cost", "rmse", "mae")  # among the figures of a Scorer; for the others, higher is better
 
 _BLOCK_ROWS = 4096
 _MOST_CLASSES_FOR_AUC = 100
@@ -98,9 +98,7 @@ class Scorer:
         if not self.classes:
             return truth._replace(predicted=predictions[:, 0])
         places, probabilities = self.places(model.classes[0]), np.zeros((len(self.classes), len(predictions)))
-        for start in range(
-            0, len(predictions), _BLOCK_ROWS
-        ):  # in blocks, which stay in cache while they are transposed
+        for start in range(0, len(predictions), _BLOCK_ROWS):  # a block stays in cache while it is transposed
             probabilities[places, start : start + _BLOCK_ROWS] = predictions[start : start + _BLOCK_ROWS].T
         return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
 

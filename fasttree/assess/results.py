@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.assess.columns import Finding
-from fasttree.assess.metrics import LOSSES
+from fasttree.assess.metrics import LOWER_IS_BETTER
 from fasttree.data.tables import InputTable
 from fasttree.export.text import printed_values
 from fasttree.export.text.languages import Phrase, Phrasebook
@@ -79,7 +79,7 @@ def written(name: str, figure: float | None, beside: float | None = None) -> str
     if name in ("accuracy", "share", "coverage", "quantile_coverage"):
         return f"{figure:z.2%}" if name == "share" and 0 < figure < 0.01 else f"{figure:z.1%}"
     size = abs(figure if beside is None else beside)
-    has_units = name in (*LOSSES, "width") or name.endswith(("_deviance", "pinball_loss", "huber_loss"))
+    has_units = name in (*LOWER_IS_BETTER, "width") or name.endswith(("_deviance", "pinball_loss", "huber_loss"))
     if not has_units or not 0 < size < math.inf or 0.1 <= size < 1:
         return f"{figure:z.3f}"
     if not 1e-6 < size < 1e15:
@@ -302,7 +302,8 @@ class Evaluation:
     def _importance(self) -> Section:
         say, columns = self._say, self._figures["importance"]
         names = list(columns[0]["sd"])
-        rows = [[say("column"), *(say("rise_in" if name in LOSSES else "fall_in", name=say(name)) for name in names)]]
+        changes = [say("rise_in" if name in LOWER_IS_BETTER else "fall_in", name=say(name)) for name in names]
+        rows = [[say("column"), *changes]]
         for each in columns[:_MOST_COLUMNS_SHOWN]:
             name = self._display.columns.get(each["column"], each["column"])
             rows.append([name, *(with_spread(key, each[key], each["sd"][key]) for key in names)])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree.assess.default_settings import boosted_leaf_rows, default_pruning
-from fasttree.assess.metrics import LOSSES, Scorer
+from fasttree.assess.metrics import LOWER_IS_BETTER, Scorer
 from fasttree.assess.refitting import fit_copy
 from fasttree.assess.results import Evaluation
 from fasttree.assess.scored_rows import LabelledRows
@@ -66,7 +66,7 @@ def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str,
         n_rare = min(each["rows"] for each in figures["per_class"] if each["rows"])
         return "auc", max(2 * math.sqrt(auc * (1 - auc) / n_rare), _LEAST_GAIN)
     low, high = figures[f"{name}_interval"] or (-math.inf, math.inf)
-    return name, max((high - low) / 2, _LEAST_GAIN * (abs(own) if name in LOSSES else 1))
+    return name, max((high - low) / 2, _LEAST_GAIN * (abs(own) if name in LOWER_IS_BETTER else 1))
 
 
 def stronger_models(
@@ -81,8 +81,9 @@ def stronger_models(
     if len(rows) < _LEAST_ROWS or len(rows.classes) > _MOST_CLASSES or rows.table.n_columns > _MOST_COLUMNS:
         return
     name, margin = _figure_and_margin(evaluation, rows)
-    own, sign = evaluation._figures["model"][name], -1 if name in LOSSES else 1
-    best_possible = 0 if name in LOSSES else 1
+    own = evaluation._figures["model"][name]
+    sign = -1 if name in LOWER_IS_BETTER else 1
+    best_possible = 0 if name in LOWER_IS_BETTER else 1
     if name != "cost" and sign * (best_possible - own) <= margin:
         return
     costs = None if rows.labels is None else cost_matrix(model.costs, (rows.labels,))

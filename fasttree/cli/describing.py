@@ -121,11 +121,12 @@ def model_summary(estimator: Any, n_rows: int, path: str | None) -> dict[str, An
 
 def _chosen_boosting(chosen: dict[str, Any], say: Phrasebook) -> str:
     """Return the line that says what AutoBoosting chose."""
-    if chosen["members"][0]["max_leaf_nodes"] == 1:
+    learned = [member for member in chosen["members"] if member["max_leaf_nodes"] > 1]
+    if not learned:
         return say("chose_constant")
     members = [
         say(f"member_{member['splitter']}", stages=member["max_iter"], leaves=member["max_leaf_nodes"])
-        for member in chosen["members"]
+        for member in learned
     ]
     n_derived = len(chosen["derived_features"])
     derived = say("with_derived", n=n_derived) if n_derived else ""

@@ -47,8 +47,10 @@ def held_if_needed(table: TrainingTable, model: Any) -> TrainingTable:
 
 def training_bits(plan: FoldPlan | None, n_rows: int) -> list[RowBits]:
     """Return the training rows of each fold."""
+    if plan is None:
+        return []
     packed = []
-    for fold in plan.folds if plan else ():
+    for fold in plan.folds:
         is_training = np.zeros(n_rows, dtype=bool)
         is_training[fold.train] = True
         packed.append(np.packbits(is_training))

@@ -236,9 +236,10 @@ def run(arguments: Namespace, console: Console) -> None:
     words = wording(arguments, estimator.fitted_model().model, table.target, "plain")
     words["positive"] = _positive(estimator, arguments)
     saved = {"saved_model": arguments.model, "saved_report": arguments.report}
+    sections = sections_of(evaluation) if evaluation else []
     console.report(
         describe_columns(table, n_rows + n_dropped, say),
         describe_model(estimator, summary, words, table.target, arguments.algorithm),
-        *(section.lines() for section in (sections_of(evaluation) if evaluation else ())),
+        *(section.lines() for section in sections),
         [say(key, path=path) for key, path in saved.items() if path],
     )

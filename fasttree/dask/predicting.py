@@ -44,7 +44,8 @@ def predict_lazily(model: Model, X: Any, method: str, *, strict: bool, owner: st
     inputs = [(number, block, sent) for number, block in enumerate(row_blocks(X))]
     blocks = each(predict_partition, inputs, method=method, strict=strict)
     name = f"blocks-of-{blocks[0].key[0]}"
-    layer: dict[Any, Any] = {(name, number, *[0] * (meta.ndim - 1)): block.key for number, block in enumerate(blocks)}
+    other_axes = (0,) * (meta.ndim - 1)  # a block spans them
+    layer: dict[Any, Any] = {(name, number, *other_axes): block.key for number, block in enumerate(blocks)}
     chunks = (row_counts(X), *((size,) for size in meta.shape[1:]))
     array = da.Array(graph_of(name, layer, blocks), name, chunks, meta=meta)
     if isinstance(X, da.Array):

@@ -1,7 +1,6 @@
 """The levels of a text or category column: which they are, their numbers, and whether they look like a mistake."""
 
 import re
-from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from fasttree.data.alerts import did_you_mean, warn
 from fasttree.data.columns import RawColumn, as_category
 from fasttree.data.schema import Column, Level, level_order
-from fasttree.data.spelled import LevelPlaces
+from fasttree.data.spelled import LevelPlaces, places_by_value, spelled_value
 
 MAX_LEVELS = 2**24  # a level's number must be exact in float32
 
@@ -20,7 +19,6 @@ _WHOLE = re.compile(r"\s*[-+]?\d+\s*")
 _NUMBER = re.compile(
     r"\s*[-+]?[$€£¥]?(\d+([,.]\d*)?|\.\d+|\d{1,3}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+))([eE][-+]?\d+)?\s?%?\s*"
 )
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d\d?:.*)?")
 
 
@@ -43,16 +41,6 @@ def level_table(column: RawColumn, places: LevelPlaces | dict[Level | None, int]
     return np.array([*(places.get(level, np.nan) for level in column.levels), np.nan], dtype=np.float32)
 
 
-def _value_of(level: Level | None) -> Decimal | bool | None:
-    """Returns the number or the truth value that a level is or spells."""
-    if level is None or isinstance(level, bool):
-        return level
-    text = str(level).strip().casefold()
-    if text in ("true", "false"):
-        return text == "true"
-    return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else None
-
-
 def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) -> None:
     """Fills in the `level_table` where training had a number as text and it is now a number, or the reverse.
 
@@ -69,13 +57,9 @@ def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) 
     retyped = {k: level for k, level in unseen.items() if (not isinstance(level, str)) in known_types}
     if not retyped:
         return
-    places: dict[tuple[bool, Decimal | bool], list[int]] = {}
-    for place, known in enumerate(column.levels):
-        if (value := _value_of(known)) is not None:
-            places.setdefault((isinstance(known, str), value), []).append(place)
+    places = places_by_value(column.levels)
     for k, level in retyped.items():
-        value = _value_of(level)
-        found = [] if value is None else places.get((not isinstance(level, str), value), [])
+        found = places.get((not isinstance(level, str), spelled_value(level)), [])
         if len(found) > 1:
             first, second = (column.levels[place] for place in found[:2])
             raise ValueError(
@@ -84,7 +68,7 @@ def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) 
             )
         if found:
             table[k] = found[0]
-    could_be_levels = places and any(_value_of(level) is not None for level in retyped.values())
+    could_be_levels = places and any(spelled_value(level) is not None for level in retyped.values())
     is_all_retyped = known_types.isdisjoint(isinstance(level, str) for level in unseen.values())
     if is_all_retyped and not could_be_levels and np.isnan(table).all() and not given.gaps().all():
         was, now = ("text", "numbers") if True in known_types else ("numbers", "text")

@@ -114,6 +114,11 @@ class Schema:
         """Return the schema with what was observed in the training rows."""
         return replace(self, had_gaps=had_gaps, whole=whole)
 
+    def with_inputs_observed_as(self, inputs: "Schema") -> "Schema":
+        """Return the schema of a sample with what was observed in all rows, whose schema has no derived columns."""
+        no_derived = (0, len(self.derived))
+        return self.with_observed(np.pad(inputs.had_gaps, no_derived), np.pad(inputs.whole, no_derived))
+
     def including(self, earlier: "Schema | None") -> "Schema":
         """Return the schema of these rows and those of an earlier fit together."""
         if earlier is None:

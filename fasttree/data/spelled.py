@@ -1,13 +1,15 @@
-"""Dates, times and intervals by their value, however they are spelled.
+"""Numbers, dates, times and intervals by their value, however they are spelled.
 
 `export_python` copies this code, from its imports down, so it may use the standard library only.
 """
 
 import datetime
+import decimal
 import re
 import zoneinfo
 from typing import Any
 
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 _INTERVAL = re.compile(r"([\[(])([^,]+), ([^,]+)([\])])")
 _ARROW_INTERVAL = re.compile(r"\{'left': ([^,]+), 'right': ([^,]+)\}")  # Arrow's, without pandas to name it
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d)(?:\.(\d{1,9}))?")
@@ -54,6 +56,23 @@ def read_temporal(kind: str, text: str) -> tuple[float, bool]:
         return microseconds(datetime.time.fromisoformat(text)) + fraction, False
     moment = datetime.datetime.fromisoformat(text)
     return microseconds(moment) + fraction, moment.tzinfo is not None
+
+
+def spelled_value(level: Any) -> Any:
+    """The number or truth value that a level is or spells, or None."""
+    text = str(level).strip().casefold()
+    if text in ("true", "false"):
+        return text == "true"
+    return decimal.Decimal(text) if _NUMBER.fullmatch(text) else None
+
+
+def places_by_value(levels: Any) -> dict[tuple[bool, Any], list[int]]:
+    """The places of the levels that are or spell a number, by whether they are text and by that number."""
+    places: dict[tuple[bool, Any], list[int]] = {}
+    for place, level in enumerate(levels):
+        if (value := spelled_value(level)) is not None:
+            places.setdefault((isinstance(level, str), value), []).append(place)
+    return places
 
 
 def level_key(level: Any) -> Any:

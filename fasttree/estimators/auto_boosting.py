@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Regressor
-from fasttree.estimators.base_boosting import Boosted, BoostedClassifier
+from fasttree.estimators.base_boosting import BoostingClassifier, BoostingEstimator
 from fasttree.estimators.boosting_goal import what_to_learn
 from fasttree.estimators.ranges import PredictsRanges
 from fasttree.learn.boosting.auto import learn_auto_boosting
@@ -21,7 +21,7 @@ from fasttree.reference.estimators import BOOSTING, FITTING, LOSS_PARAMETERS, OF
 _SEARCH_STAGES = 100  # roughly, for deciding whether threads pay
 
 
-class AutoBoosted(Boosted):
+class AutoBoostingEstimator(BoostingEstimator):
     @documented(FITTING)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Choose how to boost by held-out loss, and then learn from all the rows.
@@ -44,7 +44,7 @@ class AutoBoosted(Boosted):
 
 
 @documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_AUTO_BOOSTING)
-class AutoBoostingClassifier(BoostedClassifier, AutoBoosted):
+class AutoBoostingClassifier(BoostingClassifier, AutoBoostingEstimator):
     """The best score for classes, with nothing to tune.
 
     It tries a few unlike ways of boosting on held-out rows, and fits the best blend of them on all the rows.
@@ -86,7 +86,7 @@ class AutoBoostingClassifier(BoostedClassifier, AutoBoosted):
 
 
 @documented(TREES, BOOSTING, LOSS_PARAMETERS, attributes=OF_AUTO_BOOSTING)
-class AutoBoostingRegressor(Regressor, PredictsRanges, AutoBoosted):
+class AutoBoostingRegressor(Regressor, PredictsRanges, AutoBoostingEstimator):
     """The best score for a quantity, with nothing to tune, and a range around each prediction.
 
     It tries a few unlike ways of boosting on held-out rows, and fits the best blend of them on all the rows.

@@ -26,7 +26,7 @@ _NO_LIMITS = {
 }
 
 
-class AutoTree(TreeEstimator):
+class AutoTreeEstimator(TreeEstimator):
     chosen_: dict[str, Any]
 
     def _setting(self, name: str, default: Any = None) -> Any:
@@ -77,7 +77,7 @@ class AutoTree(TreeEstimator):
 
 
 @documented(TREES, AUTO_TREES, attributes=OF_CLASSIFIERS + OF_AUTO_TREES)
-class AutoTreeClassifier(TreeClassifier, AutoTree):
+class AutoTreeClassifier(TreeClassifier, AutoTreeEstimator):
     """The best small classification tree, with nothing to tune: what ``fasttree train`` grows with no flags.
 
     It searches for the tree that best follows small boosted models, and chooses its size by held-out rows. Each
@@ -113,7 +113,7 @@ class AutoTreeClassifier(TreeClassifier, AutoTree):
 
 
 @documented(TREES, AUTO_TREES, attributes=OF_AUTO_TREES)
-class AutoTreeRegressor(Regressor, PredictsRanges, AutoTree):
+class AutoTreeRegressor(Regressor, PredictsRanges, AutoTreeEstimator):
     """The best small regression tree, with nothing to tune: what ``fasttree train`` grows with no flags.
 
     It searches for the tree that best follows small boosted models, and chooses its size by held-out rows. A target

@@ -20,7 +20,7 @@ from fasttree.learn.settings import check_room_for_scores
 from fasttree.model.model import Model
 
 
-class Boosted(Estimator):
+class BoostingEstimator(Estimator):
     _known: tuple[Any, NDArray[np.float64]] | None = None  # for a scorer: an X whose raw scores are at hand
 
     __metadata_request__fit: ClassVar = {"groups": False, "times": False}
@@ -116,7 +116,7 @@ def _decisions(raw: NDArray[np.float64]) -> NDArray[np.float64]:
     return raw[:, 0] if raw.shape[1] == 1 else raw
 
 
-class BoostedClassifier(Classifier, Boosted):
+class BoostingClassifier(Classifier, BoostingEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """(rows, classes): the probability of each class."""
         return self._predictions(X)

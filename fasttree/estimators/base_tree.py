@@ -220,8 +220,8 @@ class SingleTree(TreeEstimator):
         -------
         self
         """
-        model, facts = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, times)
-        return self._adopt(model, facts)
+        model, attributes = self._learn(X, y, sample_weight, (X_val, y_val, sample_weight_val), groups, times)
+        return self._adopt(model, attributes)
 
     def cost_complexity_pruning_path(
         self,

@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 from fasttree.estimators import parameters
 from fasttree.estimators.base import Regressor
-from fasttree.estimators.base_boosting import BoostedClassifier
-from fasttree.estimators.hist_boosting import HistBoosted
+from fasttree.estimators.base_boosting import BoostingClassifier
+from fasttree.estimators.hist_boosting import HistBoostingEstimator
 from fasttree.model.kinds import KINDS
 from fasttree.reference import documented
 from fasttree.reference.estimators import BOOSTING, LOSS_PARAMETERS, OF_BOOSTING, OF_CLASSIFIERS, OTHER_NAMES, TREES
 
 
 @documented(TREES, BOOSTING, attributes=OF_CLASSIFIERS + OF_BOOSTING, notes=OTHER_NAMES)
-class HistGradientBoostingClassifier(BoostedClassifier, HistBoosted):
+class HistGradientBoostingClassifier(BoostingClassifier, HistBoostingEstimator):
     """Gradient boosting for classes, with scikit-learn's parameters, methods and attributes.
 
     Parameters
@@ -72,7 +72,7 @@ class HistGradientBoostingClassifier(BoostedClassifier, HistBoosted):
 
 
 @documented(TREES, BOOSTING, LOSS_PARAMETERS, attributes=OF_BOOSTING, notes=OTHER_NAMES)
-class HistGradientBoostingRegressor(Regressor, HistBoosted):
+class HistGradientBoostingRegressor(Regressor, HistBoostingEstimator):
     """Gradient boosting for numbers, with scikit-learn's parameters, methods and attributes.
 
     Examples

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from fasttree.data.messages import USE_A_REGRESSOR, Message, Parameter
 from fasttree.estimators import held_out, parameters
-from fasttree.estimators.base_boosting import Boosted
+from fasttree.estimators.base_boosting import BoostingEstimator
 from fasttree.estimators.boosting_goal import check_target, what_to_learn
 from fasttree.estimators.stage_scorer import StageScorer
 from fasttree.kernels.boost.losses import Loss
@@ -37,7 +37,7 @@ def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.concatenate([earlier, later[1:]]) if len(earlier) else later
 
 
-class HistBoosted(Boosted):
+class HistBoostingEstimator(BoostingEstimator):
     """Its attributes hold the `seed` of its draws and of its held-out rows, which a warm start goes on with."""
 
     loss: Any
@@ -187,10 +187,10 @@ class HistBoosted(Boosted):
                 earlier=earlier,
                 verbose=self.verbose,
             )
-        facts = {
+        attributes = {
             "seed": seed,
             "do_early_stopping_": stopping is not None,
             "train_score_": _continued(before.get("train_score_", ()), training_scores),
             "validation_score_": _continued(before.get("validation_score_", ()), held_out_scores),
         }
-        return self._adopt(replace(model, costs=costs), facts | training_summary(model, dataset))
+        return self._adopt(replace(model, costs=costs), attributes | training_summary(model, dataset))

@@ -219,8 +219,7 @@ class CellReader:
             raise ValueError(
                 Message(
                     "{place}: {cell} in column {name!r} is ambiguous. The model was trained on {trained}, but "
-                    "some cells "
-                    "of {departed!r} have {found}. Mend those, or give {setting} if the whole file does.",
+                    "some cells of {departed!r} have {found}. Mend those, or give {setting} if the whole file does.",
                     place=self._locate(row),
                     cell=shown(cell),
                     name=name,
@@ -447,8 +446,7 @@ class CellReader:
             raise ValueError(
                 Message(
                     "{place}: the year of {cell} in column {name!r} may be in either century. Write it with "
-                    "four digits, "
-                    "or give `categorical={names}` to read the column as text.",
+                    "four digits, or give `categorical={names}` to read the column as text.",
                     place=place,
                     cell=shown(cell),
                     name=cells.name,
@@ -478,8 +476,7 @@ class CellReader:
             raise ValueError(
                 Message(
                     "{place}: column {name!r} holds {word}, but the model needs {needed} there. Mend the cell, "
-                    "or if it "
-                    "marks a gap, give `missing={words}`.",
+                    "or if it marks a gap, give `missing={words}`.",
                     place=place,
                     name=cells.name,
                     word=shown(word),

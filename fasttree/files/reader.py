@@ -20,7 +20,7 @@ from fasttree.files.delimited import Delimited
 from fasttree.files.parquet import Parquet
 from fasttree.files.paths import paths_of
 from fasttree.files.read_options import ReadOptions
-from fasttree.files.table_file import TYPED_SOURCES, Source, TableFile
+from fasttree.files.table_file import TYPED_SOURCES, FileSource, TableFile
 from fasttree.files.unpacking import unpack
 from fasttree.files.workbooks import Workbook
 
@@ -39,7 +39,7 @@ def open_table(
     paths, root = paths_of(os.path.expanduser(path))
     with ExitStack() as cleanup:
         plain, kind = unpack(paths[0], label, options, cleanup)
-        source: Source
+        source: FileSource
         encoding = None
         if kind == "parquet":
             source = Parquet([plain, *paths[1:]], label, root if plain == paths[0] else None)

@@ -28,7 +28,7 @@ from fasttree.files.text_rows import blank_rows
 from fasttree.files.totals import judge_last_row, subtotal_rows
 from fasttree.files.workbooks import Workbook
 
-Source = Delimited | Workbook | Parquet | HeldTable
+FileSource = Delimited | Workbook | Parquet | HeldTable
 TYPED_SOURCES = (Parquet, HeldTable)  # the others give cells of text
 _MOST_LINES_LISTED = 100
 
@@ -44,7 +44,7 @@ class TableFile:
     """
 
     def __init__(
-        self, source: Source, label: str, options: ReadOptions, keep_blank_rows: bool, encoding: str | None = None
+        self, source: FileSource, label: str, options: ReadOptions, keep_blank_rows: bool, encoding: str | None = None
     ) -> None:
         self.encoding = encoding  # of a text file
         self.source, self.label, self._options, self._keep_blank_rows = source, label, options, keep_blank_rows

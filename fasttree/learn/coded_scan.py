@@ -156,7 +156,7 @@ def _codings(schema: Schema, sketches: dict[int, Sketch], binning: Binning) -> l
     return [of_levels.get(c) or sketch.coding(c, binning.max_bins, coarse=False) for c, sketch in sketches.items()]
 
 
-def encode_columns(
+def scan_codes(
     scan: Scan,
     schema: Schema,
     codings: list[Coding],
@@ -194,7 +194,7 @@ def encode_scan(
     scan = scan if kept is None else scan.take(kept)
     with team_for(binning.n_jobs, scan.num_rows * len(outline.columns)) as team:
         schema, codings = _agree_on_codings(scan, outline, binning, team)
-        schema, codes = encode_columns(scan, schema, codings, team, binning.verbose, kept)
+        schema, codes = scan_codes(scan, schema, codings, team, binning.verbose, kept)
         panels = make_panels(codings, codes, team)
     return CodedSource.of(CodedScan(scan, schema, binning, codings, panels)), schema
 
@@ -211,10 +211,6 @@ def with_derived_codes(source: CodedSource, schema: Schema, team: Team) -> Coded
         lambda parts: merge_sketches(parts).thinned(max_bins),
     )
     codings = _codings(schema, dict(zip(positions, sketches, strict=True)), coded.binning)
-    n_derived = len(positions)  # the schema may be that of a sample, which had not all the gaps and fractions
-    schema = schema.with_observed(
-        np.pad(coded.schema.had_gaps, (0, n_derived)), np.pad(coded.schema.whole, (0, n_derived))
-    )
-    schema, codes = encode_columns(scan, schema, codings, team)
+    schema, codes = scan_codes(scan, schema.with_inputs_observed_as(coded.schema), codings, team)
     panels = coded.panels + make_panels(codings, codes, team)
     return CodedSource.of(CodedScan(scan, schema, coded.binning, coded.codings + codings, panels), source.picked)

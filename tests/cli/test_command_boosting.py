@@ -11,6 +11,8 @@ from sklearn import metrics, model_selection
 
 import fasttree
 from fasttree.assess.scored_rows import LabelledRows
+from fasttree.cli.describing import _chosen_boosting
+from fasttree.export.text.languages import Phrasebook
 
 COLUMNS = "loans.csv --algorithm boosting --categorical branch --ignore date,client"
 TRAIN = f"train {COLUMNS},loss --target risk --model m"
@@ -49,6 +51,13 @@ def test_with_no_flag_that_says_how_to_grow_it_tunes_itself(cli):
     assert "fitted on all rows" in printed
     facts = cli.json(f"train {COLUMNS} --target owner --loss poisson --holdout 0.3 --model m")
     assert facts["model"]["chosen"] == fasttree.load("m").chosen_
+
+
+@pytest.mark.parametrize(("leaves", "said"), [([1], "Chosen: a constant"), ([1, 8], "200 rows: 5 stages of 8 leaves.")])
+def test_a_blend_is_called_a_constant_only_if_every_member_is_one(leaves, said):
+    members = [{"max_leaf_nodes": n, "max_iter": 5, "splitter": "best"} for n in leaves]
+    chosen = {"members": members, "derived_features": [], "held_out_rows": 200}
+    assert said in _chosen_boosting(chosen, Phrasebook())
 
 
 def test_the_score_is_that_of_copies_that_stop_early(cli):

@@ -261,7 +261,7 @@ def test_bad_input_is_named(tmp_path):
 def test_a_file_that_changes_between_readings_is_an_error(as_scan, tmp_path, monkeypatch):
     from fasttree.learn import coded_scan
 
-    path, table, encode = tmp_path / "rows.parquet", measurements(), coded_scan.encode_columns
+    path, table, encode = tmp_path / "rows.parquet", measurements(), coded_scan.scan_codes
     pq.write_table(table, path)
     os.utime(path, (0, 0))
 
@@ -269,7 +269,7 @@ def test_a_file_that_changes_between_readings_is_an_error(as_scan, tmp_path, mon
         pq.write_table(table[::-1], path)
         return encode(*arguments)
 
-    monkeypatch.setattr(coded_scan, "encode_columns", rewrite_and_encode)
+    monkeypatch.setattr(coded_scan, "scan_codes", rewrite_and_encode)
     with pytest.raises(ValueError, match="has changed since it was scanned"):
         HistGradientBoostingRegressor().fit(as_scan(path), "y")
 

@@ -20,7 +20,7 @@ from fasttree.data.matching import find_columns
 from fasttree.estimators import parameters
 from fasttree.estimators.boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from fasttree.estimators.boosting_goal import check_target
-from fasttree.estimators.hist_boosting import HistBoosted
+from fasttree.estimators.hist_boosting import HistBoostingEstimator
 from fasttree.kernels.boost.losses import LOSSES, Loss
 from fasttree.kernels.table.source import Source
 from fasttree.learn.boosting.target import TargetSummary
@@ -41,7 +41,7 @@ def _needs_the_rows(loss: Any) -> bool:
     return callable(loss) or (loss in LOSSES and LOSSES[loss].reads_residuals)
 
 
-class BoostingOnCluster(OnCluster, HistBoosted):
+class BoostingOnCluster(OnCluster, HistBoostingEstimator):
     _refusals: ClassVar = {
         **{name: REFUSALS[name] for name in ("derived_features", "warm_start", "n_jobs")},
         "loss": (

@@ -21,7 +21,7 @@ from fasttree.learn.boosting.loop import boost
 from fasttree.learn.boosting.problem import BoostingProblem
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import RowSplit
-from fasttree.learn.boosting.stopping import EarlyStopping, ScoreHistory
+from fasttree.learn.boosting.stopping import EarlyStopping
 from fasttree.learn.boosting.watching import Watcher
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.holdout import set_aside_in_stretch
@@ -94,26 +94,15 @@ def _row_split(problem: BoostingProblem, job: BoostingJob) -> RowSplit:
     return RowSplit.of(set_aside_in_stretch(labels, before, totals, job.share_set_aside, job.seed))
 
 
-def _histories(watcher: Watcher, job: BoostingJob, validation: Dataset) -> list[ScoreHistory]:
-    """Return the history of the training rows, and then that of any held-out ones; or none if nothing reads them."""
-    stages = watcher.stages
-    if job.stopping is None and not job.verbose:
-        return []
-    histories = [watcher.loss_history(lambda: stages.rows, stages.split.training)]
-    if job.has_validation:
-        histories.append(watcher.loss_history(watcher.outside_rows(validation), None))
-    elif stages.split.held_out is not None:
-        histories.append(watcher.loss_history(lambda: stages.rows, stages.split.held_out))
-    return histories
-
-
 def _boost(member: Member, peers: WorkerPeers, job: BoostingJob, start: Checkpoint | None, team: Team) -> Boosted:
     problem, stopping = member.problem, job.stopping
     problem = replace(problem, peers=peers, schema=peers.reduce(problem.schema, Schema.including))
     earlier = None if start is None else (start.model, member.raw)
     model, stages = problem.begin(job.settings, _row_split(problem, job), job.seed, team, earlier)
     watcher = Watcher(model, stages)
-    histories = _histories(watcher, job, member.validation)
+    histories = []
+    if stopping or job.verbose:
+        histories = watcher.histories(member.validation if job.has_validation else None)
     n_stages = job.settings.max_stages - stages.n_earlier
     if start is not None:
         for history, scores in zip(histories, start.scores, strict=True):

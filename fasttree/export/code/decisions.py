@@ -6,8 +6,7 @@ import numpy as np
 
 from fasttree.data.derived import derived_name
 from fasttree.data.schema import Column, Level, Schema
-from fasttree.data.spelled import level_key, zone_of
-from fasttree.export.code.standalone import spelled_value
+from fasttree.data.spelled import level_key, spelled_value, zone_of
 from fasttree.export.text import printed_values
 from fasttree.kernels.base.constants import SUBSET
 from fasttree.model.model import COST_TIE, Model

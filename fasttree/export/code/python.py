@@ -71,7 +71,7 @@ def _node_lines(tree: Tree, schema: Schema) -> Iterator[str]:
 def _runtime() -> str:
     """Return the source of spelled.py from its imports down, and then that of standalone.py below its imports."""
     shared, own = inspect.getsource(spelled), inspect.getsource(standalone)
-    return "import decimal\nimport math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
+    return "import math\n" + shared[shared.index("import datetime") :] + own[own.index("\n\ndef ") :]
 
 
 @documented(ANY_MODEL)

@@ -1,12 +1,10 @@
 """The code that `export_python` copies below that of data/spelled.py. It may use only that, and these imports."""
 
 import datetime
-import decimal
 import math
-import re
 from typing import Any
 
-from fasttree.data.spelled import LevelPlaces, microseconds, read_temporal, zone_of
+from fasttree.data.spelled import LevelPlaces, microseconds, places_by_value, read_temporal, spelled_value, zone_of
 
 
 def _is_gap(value: Any) -> bool:
@@ -28,23 +26,6 @@ def _level(value: Any) -> Any:
     if isinstance(value, (str, int)):
         return value
     return float(value) if hasattr(value, "__float__") else str(value)
-
-
-def spelled_value(level: Any) -> Any:
-    """The number or truth value that a level is or spells, or None."""
-    text = str(level).strip().casefold()
-    if text in ("true", "false"):
-        return text == "true"
-    return decimal.Decimal(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", text) else None
-
-
-def _places_by_value(levels: Any) -> Any:
-    """The places of the levels that are or spell a number, by whether they are text and by that number."""
-    places: Any = {}
-    for place, level in enumerate(levels):
-        if (value := spelled_value(level)) is not None:
-            places.setdefault((isinstance(level, str), value), []).append(place)
-    return places
 
 
 def _check_zone(name: str, zone: Any, has_zone: bool) -> None:
@@ -122,7 +103,7 @@ class _Model:
         self.columns, self.derived, self.trees, self.classes, self.costs = columns, derived, trees, classes, costs
         (self.class_tie, self.cost_tie), self.strict = ties, strict
         self.places = {name: LevelPlaces(column[2]) for name, column in columns.items()}
-        self.places_by_value = {name: _places_by_value(column[2]) for name, column in columns.items()}
+        self.places_by_value = {name: places_by_value(column[2]) for name, column in columns.items()}
 
     def _place(self, name: str, level: Any) -> Any:
         """A level's position, or None if it is unseen. A number may have been text in training, or the reverse."""

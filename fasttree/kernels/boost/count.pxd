@@ -44,6 +44,6 @@ cdef inline Py_ssize_t n_cells(const Lane* lane, Py_ssize_t n_outputs) noexcept 
 
 
 cdef inline int64_t* column_in(int64_t* histogram, const BinnedColumn* column, Py_ssize_t n_outputs) noexcept nogil:
-    """A *histogram* has for each column and output the running sums of descents over its bins, and then those of
-    packed hessians. Running sums subtract as well as any, and each cut can be read off them."""
+    """A *histogram* has for each column and output the running sums of negative gradients over its bins, and then
+    those of packed hessians. Running sums subtract as well as any, and each cut can be read off them."""
     return histogram + 2 * column.start * n_outputs

@@ -28,11 +28,11 @@ cdef extern from "counting.h" nogil:
         const Coming* coming,
     )
     int wide_amounts "ft_wide_amounts"(
-        const float* gradients, Py_ssize_t n, double descent_factor, double hessian_factor, int count_bits,
+        const float* gradients, Py_ssize_t n, double gradient_factor, double hessian_factor, int count_bits,
         int64_t* amounts,
     )
     int narrow_amounts "ft_narrow_amounts"(
-        const float* gradients, Py_ssize_t n, double descent_factor, double hessian_factor, uint64_t* amounts,
+        const float* gradients, Py_ssize_t n, double gradient_factor, double hessian_factor, uint64_t* amounts,
         int64_t* sizes,
     )
     int empty_narrow_bins "ft_empty_narrow_bins"(uint64_t* narrow, Py_ssize_t n, int count_bits, int64_t* cells)
@@ -60,12 +60,12 @@ cdef struct Cursor:  # in some ranges
 
 cdef struct Load:  # of some narrow amounts
     int64_t n_rows
-    int64_t descents  # the sum of their sizes
+    int64_t gradients  # the sum of their sizes
     int64_t hessians
 
 
 cdef inline void add_to(Sums* cell, Sums amount) noexcept nogil:
-    add_integers(&cell.descent, amount.descent, amount.packed)
+    add_integers(&cell.neg_gradient, amount.neg_gradient, amount.packed)
 
 
 cdef Py_ssize_t next_block(Cursor* cursor, Py_ssize_t most, uint32_t* rows) noexcept nogil:
@@ -94,22 +94,22 @@ cdef void gather_gradients(Gradients gradients, const uint32_t* rows, Py_ssize_t
 cdef inline void find_wide_amounts(const Counting* counting, Py_ssize_t n, Counter* counter) noexcept nogil:
     cdef Units units = counting.units
     wide_amounts(
-        <const float*>counter.gradients, n, units.descent_factor, units.hessian_factor, units.count_bits,
-        &counter.amounts.descent,
+        <const float*>counter.gradients, n, units.gradient_factor, units.hessian_factor, units.count_bits,
+        &counter.amounts.neg_gradient,
     )
 
 
 cdef Load find_narrow_amounts(const Counting* counting, Py_ssize_t n, Counter* counter) noexcept nogil:
     cdef int64_t sizes[2]
     narrow_amounts(
-        <const float*>counter.gradients, n, counting.units.descent_factor, counting.units.hessian_factor,
+        <const float*>counter.gradients, n, counting.units.gradient_factor, counting.units.hessian_factor,
         <uint64_t*>counter.amounts, sizes,
     )
     return Load(n, sizes[0], sizes[1])
 
 
 cdef inline bint fits_narrow_bins(Load load) noexcept nogil:
-    return load.n_rows < 1 << NARROW_COUNT_BITS and max(load.descents, load.hessians) < 1 << NARROW_SUM_BITS
+    return load.n_rows < 1 << NARROW_COUNT_BITS and max(load.gradients, load.hessians) < 1 << NARROW_SUM_BITS
 
 
 cdef void empty_narrow(const Counting* counting, const Tile* tile, uint64_t* narrow) noexcept nogil:
@@ -117,7 +117,7 @@ cdef void empty_narrow(const Counting* counting, const Tile* tile, uint64_t* nar
     for j in range(tile.n_lanes):
         empty_narrow_bins(
             narrow + j * LANE_STRIDE, tile.lanes[j].n_codes, counting.units.count_bits,
-            &tile.cells[j * LANE_STRIDE].descent,
+            &tile.cells[j * LANE_STRIDE].neg_gradient,
         )
 
 
@@ -143,11 +143,11 @@ cdef void add_block(const Tile* tile, Counter* counter, Py_ssize_t n, bint wide,
     cdef int word
     for word in range(tile.n_words):
         first = first_lane_of(tile, word)
-        bins = &tile.cells[first * LANE_STRIDE].descent if wide else <int64_t*>counter.narrow + first * LANE_STRIDE
+        bins = &tile.cells[first * LANE_STRIDE].neg_gradient if wide else <int64_t*>counter.narrow + first * LANE_STRIDE
         coming.n = n_coming * (word + 1) // tile.n_words - n_coming * word // tile.n_words
         add_words(
             counter.words + word * WORD_STRIDE, n, <int>(first_lane_of(tile, word + 1) - first), wide,
-            &counter.amounts.descent, bins, &coming,
+            &counter.amounts.neg_gradient, bins, &coming,
         )
         coming.rows += coming.n
 
@@ -177,7 +177,7 @@ cdef void count_words(
         if wide:
             find_wide_amounts(counting, n, counter)
         else:
-            load = Load(load.n_rows + n, load.descents + block.descents, load.hessians + block.hessians)
+            load = Load(load.n_rows + n, load.gradients + block.gradients, load.hessians + block.hessians)
             if not fits_narrow_bins(load):
                 empty_narrow(counting, tile, counter.narrow)
                 load = block
@@ -215,7 +215,7 @@ cdef void count_lane_by_lane(
         for j in range(tile.n_lanes):
             gather_codes(tile.lanes[j], counter.rows, n, codes)
             if n_outputs > 1:
-                add_vectors(&cells.descent, codes, &counter.amounts.descent, n, 2 * n_outputs)
+                add_vectors(&cells.neg_gradient, codes, &counter.amounts.neg_gradient, n, 2 * n_outputs)
             else:
                 for i in range(n):
                     add_to(cells + codes[i], counter.amounts[i])
@@ -256,7 +256,7 @@ cdef void sum_cells(const Lane* lane, Py_ssize_t n_outputs, const Sums* cells, S
     for k in range(n_outputs):
         own = Sums(0, 0)
         for code in range(lane.n_codes):
-            own.descent += cells[code * n_outputs + k].descent
+            own.neg_gradient += cells[code * n_outputs + k].neg_gradient
             own.packed += cells[code * n_outputs + k].packed
         total[k] = own
 
@@ -273,23 +273,23 @@ cdef void unfold(
             code = column.other_codes[i]
             cell = cells[code * n_outputs + k]
             add_to(out + column.bin_of_code[code] * n_outputs + k, cell)
-            rest.descent -= cell.descent
+            rest.neg_gradient -= cell.neg_gradient
             rest.packed -= cell.packed
         out[column.usual_bin * n_outputs + k] = rest
 
 
 cdef void accumulate(Sums* cells, Py_ssize_t n_bins, Py_ssize_t n_outputs, int64_t* running) noexcept nogil:
     """Write one column's part of a histogram, and leave its cells empty."""
-    cdef int64_t descent, packed
+    cdef int64_t neg_gradient, packed
     cdef Sums* cell
     cdef Py_ssize_t i, k
     for k in range(n_outputs):
-        descent = packed = 0
+        neg_gradient = packed = 0
         cell = cells + k
         for i in range(n_bins):
-            descent += cell.descent
+            neg_gradient += cell.neg_gradient
             packed += cell.packed
             cell[0] = Sums(0, 0)
-            running[i], running[n_bins + i] = descent, packed
+            running[i], running[n_bins + i] = neg_gradient, packed
             cell += n_outputs
         running += 2 * n_bins

@@ -6,7 +6,8 @@
 
 #define FT_BLOCK_ROWS 1024 /* a word of each, with the bins of its lanes, stays in the first-level cache */
 #define FT_WORD_STRIDE (FT_BLOCK_ROWS + 8)
-#define FT_LANE_STRIDE 264 /* bins from one lane to the next. With 256, all lanes' first bins would share a cache set. */
+/* Bins from one lane to the next. With 256, all lanes' first bins would share a cache set. */
+#define FT_LANE_STRIDE 264
 
 /* Copies the codes of some rows into words of 8: byte j of word w is the code at `places[8 w + j]` in the row. */
 static inline void ft_gather_words_portable(const uint8_t *codes, ptrdiff_t stride, const uint32_t *rows, ptrdiff_t n,
@@ -26,7 +27,8 @@ FT_AVX2 static inline void ft_gather_words_avx2(const uint8_t *codes, ptrdiff_t 
                                                 ptrdiff_t n, const uint8_t *places, uint64_t *words) {
     /* A shuffle reaches 16 bytes, and gives 0 for a place whose top bit is set. */
     __m256i wanted = _mm256_loadu_si256((const __m256i *)places);
-    __m256i in_low = _mm256_add_epi8(wanted, _mm256_set1_epi8(0x70)), in_high = _mm256_sub_epi8(wanted, _mm256_set1_epi8(16));
+    __m256i in_low = _mm256_add_epi8(wanted, _mm256_set1_epi8(0x70));
+    __m256i in_high = _mm256_sub_epi8(wanted, _mm256_set1_epi8(16));
     for (ptrdiff_t i = 0; i < n; i++) {
         const __m128i *row = (const __m128i *)(codes + rows[i] * stride);
         __m256i low = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(row)), in_low);
@@ -113,50 +115,53 @@ static inline void ft_add_words(const uint64_t *words, ptrdiff_t n, int n_lanes,
 #undef FT_CASE
 }
 
-/* What each of some rows adds to a cell: its descent, and its hessian above a count of 1. */
-FT_BODY int ft_wide_amounts_body(const float *gradients, ptrdiff_t n, double descent_factor, double hessian_factor,
+/* What each of some rows adds to a cell: its negative gradient, and its hessian above a count of 1. */
+FT_BODY int ft_wide_amounts_body(const float *gradients, ptrdiff_t n, double gradient_factor, double hessian_factor,
                                  int count_bits, int64_t *amounts) {
     for (ptrdiff_t i = 0; i < n; i++) {
-        amounts[2 * i] = ft_rounded(gradients[2 * i] * descent_factor);
+        amounts[2 * i] = ft_rounded(gradients[2 * i] * gradient_factor);
         amounts[2 * i + 1] = (ft_rounded(gradients[2 * i + 1] * hessian_factor) << count_bits) + 1;
     }
     return 0;
 }
 FT_DISPATCH(int, ft_wide_amounts,
-            (const float *gradients, ptrdiff_t n, double descent_factor, double hessian_factor, int count_bits,
+            (const float *gradients, ptrdiff_t n, double gradient_factor, double hessian_factor, int count_bits,
              int64_t *amounts),
-            (gradients, n, descent_factor, hessian_factor, count_bits, amounts))
+            (gradients, n, gradient_factor, hessian_factor, count_bits, amounts))
 
-/* A narrow bin holds, from its lowest bits up: a count of rows, a hessian, and a descent with its sign. */
+/* A narrow bin holds, from its lowest bits up: a count of rows, a hessian, and a negative gradient. */
 #define FT_NARROW_COUNT_BITS 13
 #define FT_NARROW_SUM_BITS 25
 
-/* What each of some rows adds to a narrow bin. `sizes` gets the sums of the sizes of their descents and hessians. */
-FT_BODY int ft_narrow_amounts_body(const float *gradients, ptrdiff_t n, double descent_factor, double hessian_factor,
+/* What each of some rows adds to a narrow bin. `sizes` gets the sums of the sizes of their gradients and hessians. */
+FT_BODY int ft_narrow_amounts_body(const float *gradients, ptrdiff_t n, double gradient_factor, double hessian_factor,
                                    uint64_t *amounts, int64_t *sizes) {
-    int64_t descents = 0, hessians = 0;
+    int64_t gradient_sizes = 0, hessians = 0;
     for (ptrdiff_t i = 0; i < n; i++) {
-        double descent = gradients[2 * i] * descent_factor;
+        double neg_gradient = gradients[2 * i] * gradient_factor;
         int64_t hessian = ft_rounded(gradients[2 * i + 1] * hessian_factor);
-        amounts[i] = ((((uint64_t)ft_rounded(descent) << FT_NARROW_SUM_BITS) + hessian) << FT_NARROW_COUNT_BITS) + 1;
-        descents += ft_rounded(fabs(descent));
+        uint64_t sums = ((uint64_t)ft_rounded(neg_gradient) << FT_NARROW_SUM_BITS) + hessian;
+        amounts[i] = (sums << FT_NARROW_COUNT_BITS) + 1;
+        gradient_sizes += ft_rounded(fabs(neg_gradient));
         hessians += hessian;
     }
-    sizes[0] = descents, sizes[1] = hessians;
+    sizes[0] = gradient_sizes, sizes[1] = hessians;
     return 0;
 }
 FT_DISPATCH(int, ft_narrow_amounts,
-            (const float *gradients, ptrdiff_t n, double descent_factor, double hessian_factor, uint64_t *amounts,
+            (const float *gradients, ptrdiff_t n, double gradient_factor, double hessian_factor, uint64_t *amounts,
              int64_t *sizes),
-            (gradients, n, descent_factor, hessian_factor, amounts, sizes))
+            (gradients, n, gradient_factor, hessian_factor, amounts, sizes))
 
-/* Adds narrow bins to cells of a descent and a packed hessian, and sets them to 0. */
-FT_BODY int ft_empty_narrow_bins_body(uint64_t *__restrict narrow, ptrdiff_t n, int count_bits, int64_t *__restrict cells) {
+/* Adds narrow bins to cells of a negative gradient and a packed hessian, and sets them to 0. */
+FT_BODY int ft_empty_narrow_bins_body(uint64_t *__restrict narrow, ptrdiff_t n, int count_bits,
+                                      int64_t *__restrict cells) {
     const uint64_t counts = (1u << FT_NARROW_COUNT_BITS) - 1, sums = (1u << FT_NARROW_SUM_BITS) - 1;
     for (ptrdiff_t i = 0; i < n; i++) {
         uint64_t bin = narrow[i];
         /* Adding the top bit and taking it off afterwards does what a shift with sign would. */
-        cells[2 * i] += (int64_t)((bin + (1ull << 63)) >> (FT_NARROW_COUNT_BITS + FT_NARROW_SUM_BITS)) - (int64_t)sums - 1;
+        uint64_t raised = (bin + (1ull << 63)) >> (FT_NARROW_COUNT_BITS + FT_NARROW_SUM_BITS);
+        cells[2 * i] += (int64_t)raised - (int64_t)sums - 1;
         cells[2 * i + 1] += (int64_t)(((bin >> FT_NARROW_COUNT_BITS & sums) << count_bits) + (bin & counts));
         narrow[i] = 0;
     }

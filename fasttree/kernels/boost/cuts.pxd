@@ -1,6 +1,6 @@
-# A node's rows have the descent G and the hessian H. Moving them by v lowers twice the loss by v (2 G - v D), to the
-# second order, where the *divisor* D is H + l2, but at least a floor. That *worth* is greatest at the *step* v = G / D,
-# clipped to the node's bounds. A split's *gain* is the worth of its two sides less that of the node.
+# A node's rows have the negative gradient G and the hessian H. Moving them by v lowers twice the loss by v (2 G - v D),
+# to the second order, where the *divisor* D is H + l2, but at least a floor. That *worth* is greatest at the *step*
+# v = G / D, clipped to the node's bounds. A split's *gain* is the worth of its two sides less that of the node.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -48,10 +48,14 @@ cdef inline double divisor_of(const Rules* rules, int64_t packed) noexcept nogil
     return max(<double>(packed >> rules.count_bits) + rules.l2, rules.floor)
 
 
-cdef inline double step_of(const Rules* rules, const Limits* limits, int64_t descent, int64_t packed) noexcept nogil:
-    return min(max(descent / divisor_of(rules, packed), limits.lower), limits.upper)
+cdef inline double step_of(
+    const Rules* rules, const Limits* limits, int64_t neg_gradient, int64_t packed
+) noexcept nogil:
+    return min(max(neg_gradient / divisor_of(rules, packed), limits.lower), limits.upper)
 
 
-cdef inline double worth_of(const Rules* rules, const Limits* limits, int64_t descent, int64_t packed) noexcept nogil:
-    cdef double step = step_of(rules, limits, descent, packed)
-    return step * (2 * <double>descent - step * divisor_of(rules, packed))
+cdef inline double worth_of(
+    const Rules* rules, const Limits* limits, int64_t neg_gradient, int64_t packed
+) noexcept nogil:
+    cdef double step = step_of(rules, limits, neg_gradient, packed)
+    return step * (2 * <double>neg_gradient - step * divisor_of(rules, packed))

@@ -8,15 +8,15 @@ from fasttree.kernels.base.random cimport draw_below
 
 cdef extern from "gradients.h" nogil:
     ctypedef struct Sides "ft_sides":
-        int64_t left_descent
+        int64_t left_neg_gradient
         int64_t left_packed
-        double descent
+        double neg_gradient
         double hessian
         double l2
         double floor
         int count_bits
     double find_worths "ft_worths"(
-        const int64_t* descents, const int64_t* packed, Py_ssize_t n, const Sides* sides, bint adds, double* worths
+        const int64_t* neg_gradients, const int64_t* packed, Py_ssize_t n, const Sides* sides, bint adds, double* worths
     )
 
 
@@ -49,21 +49,21 @@ cdef bint try_cut(
 ) noexcept nogil:
     """Make this cut the best if it is. Returns whether it is allowed, and worth as much as when unclipped."""
     cdef Cut cut = Cut(0, last, missing_left, 0, 0, 0)
-    cdef const int64_t* descents
+    cdef const int64_t* neg_gradients
     cdef const int64_t* packed
-    cdef int64_t left_descent, left_packed
+    cdef int64_t left_neg_gradient, left_packed
     cdef Py_ssize_t k, n = running.n_bins
     cdef bint clipped = False
     for k in range(rules.n_outputs - 1, -1, -1):
-        descents, packed = running.sums + 2 * k * n, running.sums + (2 * k + 1) * n
-        left_descent = descents[last] + missing_part(descents, n, missing_left)
+        neg_gradients, packed = running.sums + 2 * k * n, running.sums + (2 * k + 1) * n
+        left_neg_gradient = neg_gradients[last] + missing_part(neg_gradients, n, missing_left)
         left_packed = packed[last] + missing_part(packed, n, missing_left)
         cut.left_rows = rows_in(rules, left_packed)
-        cut.left_step = step_of(rules, limits, left_descent, left_packed)
-        cut.right_step = step_of(rules, limits, descents[n - 1] - left_descent, packed[n - 1] - left_packed)
+        cut.left_step = step_of(rules, limits, left_neg_gradient, left_packed)
+        cut.right_step = step_of(rules, limits, neg_gradients[n - 1] - left_neg_gradient, packed[n - 1] - left_packed)
         cut.worth += (
-            worth_of(rules, limits, left_descent, left_packed)
-            + worth_of(rules, limits, descents[n - 1] - left_descent, packed[n - 1] - left_packed)
+            worth_of(rules, limits, left_neg_gradient, left_packed)
+            + worth_of(rules, limits, neg_gradients[n - 1] - left_neg_gradient, packed[n - 1] - left_packed)
         )
         clipped |= min(cut.left_step, cut.right_step) == limits.lower
         clipped |= max(cut.left_step, cut.right_step) == limits.upper
@@ -80,7 +80,7 @@ cdef void sweep(
     double* worths, Cut* best,
 ) noexcept nogil:
     """Try the cuts after the bins from `first` to before `end`."""
-    cdef const int64_t* descents
+    cdef const int64_t* neg_gradients
     cdef const int64_t* packed
     cdef Py_ssize_t i, k, n = running.n_bins
     cdef double largest = 0
@@ -89,11 +89,11 @@ cdef void sweep(
         return
     sides.l2, sides.floor, sides.count_bits = rules.l2, rules.floor, rules.count_bits
     for k in range(rules.n_outputs):
-        descents, packed = running.sums + 2 * k * n, running.sums + (2 * k + 1) * n
-        sides.left_descent = missing_part(descents, n, missing_left)
+        neg_gradients, packed = running.sums + 2 * k * n, running.sums + (2 * k + 1) * n
+        sides.left_neg_gradient = missing_part(neg_gradients, n, missing_left)
         sides.left_packed = missing_part(packed, n, missing_left)
-        sides.descent, sides.hessian = descents[n - 1], packed[n - 1] >> rules.count_bits
-        largest = find_worths(descents + first, packed + first, end - first, &sides, k > 0, worths)
+        sides.neg_gradient, sides.hessian = neg_gradients[n - 1], packed[n - 1] >> rules.count_bits
+        largest = find_worths(neg_gradients + first, packed + first, end - first, &sides, k > 0, worths)
     if largest < best.worth:
         return
     i = 0

@@ -4,18 +4,18 @@
 
 #include "vector.h"
 
-/* Interleaves descents and hessians as floats, after scaling and clipping them. The first two `sizes` are raised to the
- * largest of each kind, and the last two gain the sums of their sizes. */
-FT_BODY int ft_narrow_pairs_body(const double *descents, const double *hessians, ptrdiff_t n, const double *factors,
-                                 float *out, double *sizes) {
-    const double most = 1e30, descent_factor = factors[0], hessian_factor = factors[1];
+/* Interleaves negative gradients and hessians as floats, after scaling and clipping them. The first two `sizes` are
+ * raised to the largest of each kind, and the last two gain the sums of their sizes. */
+FT_BODY int ft_narrow_pairs_body(const double *neg_gradients, const double *hessians, ptrdiff_t n,
+                                 const double *factors, float *out, double *sizes) {
+    const double most = 1e30, gradient_factor = factors[0], hessian_factor = factors[1];
     float largest[8] = {0};
     double sums[8] = {0};
     ptrdiff_t i;
     for (i = 0; i < n; i++) {
-        double descent = descents[i] * descent_factor, hessian = hessians[i] * hessian_factor;
-        descent = descent < -most ? -most : descent;
-        out[2 * i] = (float)(descent > most ? most : descent);
+        double neg_gradient = neg_gradients[i] * gradient_factor, hessian = hessians[i] * hessian_factor;
+        neg_gradient = neg_gradient < -most ? -most : neg_gradient;
+        out[2 * i] = (float)(neg_gradient > most ? most : neg_gradient);
         out[2 * i + 1] = (float)(hessian > most ? most : hessian);
     }
     for (i = 0; i + 8 <= 2 * n; i += 8) {
@@ -38,9 +38,9 @@ FT_BODY int ft_narrow_pairs_body(const double *descents, const double *hessians,
     return 0;
 }
 FT_DISPATCH(int, ft_narrow_pairs,
-            (const double *descents, const double *hessians, ptrdiff_t n, const double *factors, float *out,
+            (const double *neg_gradients, const double *hessians, ptrdiff_t n, const double *factors, float *out,
              double *sizes),
-            (descents, hessians, n, factors, out, sizes))
+            (neg_gradients, hessians, n, factors, out, sizes))
 
 /* Between doubles and integers of under 2^51, by arithmetic that has vector instructions on every CPU. */
 #define FT_ROUNDER 6755399441055744.0
@@ -65,20 +65,20 @@ FT_BODY int ft_subtract_body(int64_t *__restrict sums, const int64_t *__restrict
 FT_DISPATCH(int, ft_subtract, (int64_t * sums, const int64_t *others, ptrdiff_t n), (sums, others, n))
 
 typedef struct {
-    int64_t left_descent, left_packed; /* on the left at every cut */
-    double descent, hessian;           /* of the whole node */
+    int64_t left_neg_gradient, left_packed; /* on the left at every cut */
+    double neg_gradient, hessian;           /* of the whole node */
     double l2, floor;
     int count_bits;
 } ft_sides;
 
 /* The worth G^2 / max(H + l2, floor) of both sides of each of `n` cuts, from running sums. It is written to `worths`,
  * or if `adds` added to them. Returns the largest, found by their bits, which order as sizes do. */
-FT_BODY double ft_worths_of(const int64_t *__restrict descents, const int64_t *__restrict packed, ptrdiff_t n,
+FT_BODY double ft_worths_of(const int64_t *__restrict neg_gradients, const int64_t *__restrict packed, ptrdiff_t n,
                             ft_sides sides, int adds, double *__restrict worths) {
     int64_t bits, most = 0;
     double largest;
     for (ptrdiff_t i = 0; i < n; i++) {
-        double left = ft_as_double(descents[i] + sides.left_descent), right = sides.descent - left;
+        double left = ft_as_double(neg_gradients[i] + sides.left_neg_gradient), right = sides.neg_gradient - left;
         double hessian = ft_as_double((int64_t)((uint64_t)(packed[i] + sides.left_packed) >> sides.count_bits));
         double left_divisor = hessian + sides.l2, right_divisor = (sides.hessian - hessian) + sides.l2;
         left_divisor = left_divisor > sides.floor ? left_divisor : sides.floor;
@@ -91,14 +91,14 @@ FT_BODY double ft_worths_of(const int64_t *__restrict descents, const int64_t *_
     memcpy(&largest, &most, 8);
     return largest;
 }
-FT_BODY double ft_worths_body(const int64_t *descents, const int64_t *packed, ptrdiff_t n, const ft_sides *sides,
+FT_BODY double ft_worths_body(const int64_t *neg_gradients, const int64_t *packed, ptrdiff_t n, const ft_sides *sides,
                               int adds, double *worths) {
-    return adds ? ft_worths_of(descents, packed, n, *sides, 1, worths)
-                : ft_worths_of(descents, packed, n, *sides, 0, worths);
+    return adds ? ft_worths_of(neg_gradients, packed, n, *sides, 1, worths)
+                : ft_worths_of(neg_gradients, packed, n, *sides, 0, worths);
 }
 FT_DISPATCH(double, ft_worths,
-            (const int64_t *descents, const int64_t *packed, ptrdiff_t n, const ft_sides *sides, int adds,
+            (const int64_t *neg_gradients, const int64_t *packed, ptrdiff_t n, const ft_sides *sides, int adds,
              double *worths),
-            (descents, packed, n, sides, adds, worths))
+            (neg_gradients, packed, n, sides, adds, worths))
 
 #endif

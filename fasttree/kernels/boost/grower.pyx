@@ -158,7 +158,7 @@ cdef class Grower:
         cdef Growth* growth = &self.growth
         cdef Sizes found = Sizes(sizes[0], sizes[1], sizes[2], sizes[3], self.n_training)
         cdef Units units = units_for(&found, growth.rules.n_outputs), exact = exact_units_for(&found)
-        cdef double largest_step = self.largest_step * units.descent_factor / units.hessian_factor
+        cdef double largest_step = self.largest_step * units.gradient_factor / units.hessian_factor
         cdef Sums* sums = NULL
         cdef GrownTree tree = GrownTree()
         cdef Py_ssize_t n_floats = 2 * growth.layout.n_rows * growth.rules.n_outputs

@@ -222,9 +222,9 @@ cdef Sums* sum_leaves(Growth* growth, Units units) noexcept nogil:
     for number in range(1, growth.threads.size):
         others = <const Sums*>growth.workers[number].leaf_sums.data
         for i in range(n):
-            sums[i].descent += others[i].descent
+            sums[i].neg_gradient += others[i].neg_gradient
             sums[i].packed += others[i].packed
-    add_across(growth, &sums.descent, 2 * n)
+    add_across(growth, &sums.neg_gradient, 2 * n)
     return sums
 
 

@@ -30,13 +30,13 @@ cdef struct Levels:
 
 cdef inline Sums sums_of(const Levels* levels, Py_ssize_t level, int half, Py_ssize_t output) noexcept nogil:
     cdef Py_ssize_t first = level << levels.column.cross_fitted, last = first + levels.column.cross_fitted
-    cdef const int64_t* descents = levels.running.sums + 2 * output * levels.running.n_bins
-    cdef const int64_t* packed = descents + levels.running.n_bins
+    cdef const int64_t* neg_gradients = levels.running.sums + 2 * output * levels.running.n_bins
+    cdef const int64_t* packed = neg_gradients + levels.running.n_bins
     if half != BOTH:
         first = last = first + half
     if first == 0:
-        return Sums(descents[last], packed[last])
-    return Sums(descents[last] - descents[first - 1], packed[last] - packed[first - 1])
+        return Sums(neg_gradients[last], packed[last])
+    return Sums(neg_gradients[last] - neg_gradients[first - 1], packed[last] - packed[first - 1])
 
 
 cdef inline int64_t rows_of(const Levels* levels, Py_ssize_t level, int half) noexcept nogil:
@@ -62,7 +62,7 @@ cdef Sums total_of(const Levels* levels, int half, int side, Py_ssize_t output) 
     for i in range(levels.n):
         own = sums_of(levels, levels.scratch.present[i], half, output)
         mask = -<int64_t>((side == ABSENT) | (levels.scratch.sides[i] == side))
-        total.descent += own.descent & mask
+        total.neg_gradient += own.neg_gradient & mask
         total.packed += own.packed & mask
     return total
 
@@ -76,10 +76,10 @@ cdef Py_ssize_t leading_output(const Levels* levels, int half) noexcept nogil:
         return 0
     for k in range(levels.rules.n_outputs):
         own = total_of(levels, half, ABSENT, k)
-        gain = -(<double>own.descent) ** 2 / divisor_of(levels.rules, own.packed)
+        gain = -(<double>own.neg_gradient) ** 2 / divisor_of(levels.rules, own.packed)
         for i in range(levels.n):
             own = sums_of(levels, levels.scratch.present[i], half, k)
-            gain += (<double>own.descent) ** 2 / divisor_of(levels.rules, own.packed)
+            gain += (<double>own.neg_gradient) ** 2 / divisor_of(levels.rules, own.packed)
         if gain > best_gain:
             best, best_gain = k, gain
     return best
@@ -96,7 +96,8 @@ cdef Py_ssize_t order_levels(const Levels* levels, int half, Entry** order) noex
     for i in range(levels.n):
         own = sums_of(levels, scratch.present[i], half, output)
         if rows_in(rules, own.packed) > 0:
-            steps[n], places[n] = own.descent / max(<double>(own.packed >> rules.count_bits), rules.floor), <uint32_t>i
+            steps[n] = own.neg_gradient / max(<double>(own.packed >> rules.count_bits), rules.floor)
+            places[n] = <uint32_t>i
             n += 1
     if n < 2:
         return n
@@ -122,9 +123,9 @@ cdef Cut cut_levels(
         running, total = scratch.running + 2 * k * (n + 1), Sums(0, 0)
         for i in range(n):
             own = sums_of(levels, scratch.present[order[i]], half, k)
-            total = Sums(total.descent + own.descent, total.packed + own.packed)
-            running[i], running[n + 1 + i] = total.descent, total.packed
-        running[n], running[2 * n + 1] = total.descent, total.packed  # an empty bin of missing values
+            total = Sums(total.neg_gradient + own.neg_gradient, total.packed + own.packed)
+            running[i], running[n + 1 + i] = total.neg_gradient, total.packed
+        running[n], running[2 * n + 1] = total.neg_gradient, total.packed  # an empty bin of missing values
     cut = best_cut(rules, limits, Running(scratch.running, n + 1), to_beat, scratch.worths)
     if cut.last >= 0:
         for i in range(levels.n):
@@ -166,12 +167,13 @@ cdef double held_out_gain(const Levels* levels, const Limits* limits, int half) 
             if rows_in(rules, left.packed) == 0 or rows_in(rules, right.packed) == 0:
                 return 0
             differences[each] = (
-                step_of(rules, limits, left.descent, left.packed) - step_of(rules, limits, right.descent, right.packed)
+                step_of(rules, limits, left.neg_gradient, left.packed)
+                - step_of(rules, limits, right.neg_gradient, right.packed)
             )
             if each != half:
-                gain += worth_of(rules, limits, left.descent, left.packed)
-                gain += worth_of(rules, limits, right.descent, right.packed)
-                gain -= worth_of(rules, limits, left.descent + right.descent, left.packed + right.packed)
+                gain += worth_of(rules, limits, left.neg_gradient, left.packed)
+                gain += worth_of(rules, limits, right.neg_gradient, right.packed)
+                gain -= worth_of(rules, limits, left.neg_gradient + right.neg_gradient, left.packed + right.packed)
         agreement += differences[0] * differences[1]
     return max(gain, 0.0) if agreement > 0 else -max(gain, 0.0)
 

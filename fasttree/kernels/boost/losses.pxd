@@ -8,7 +8,7 @@ cdef struct Block:  # some rows. Each array has `n` numbers for each raw score i
     const double* y   # for classes, only `n` numbers: the position of each row's class
     double per_unit   # a power of two near 1 / the largest y, by which errors are multiplied before they are squared
     # `derive` writes these,
-    double* descent   # the negative of the gradient
+    double* neg_gradient
     double* hessian
     # and `evaluate` these. A row's loss is its `loss` plus the logarithm of its `factor`, which starts as 1.
     double* loss

@@ -49,7 +49,7 @@ cdef class Loss:
 
     link = "identity"
     parameters = ()           # the arguments of its constructor, which are also those of the estimator
-    degrees = (0, 0)          # multiplying y by c multiplies the descent and the hessian by c to these powers
+    degrees = (0, 0)          # multiplying y by c multiplies the gradient and the hessian by c to these powers
     squares_errors = False    # whether `evaluate` uses `per_unit`
     floor_in_rows = 0.0       # a leaf's hessian counts as at least that of so many average rows
     reads_residuals = False   # whether leaves take `leaf_value`, and each stage the loss that `for_residuals` gives
@@ -58,7 +58,7 @@ cdef class Loss:
         return type(self), ()
 
     cdef void derive(self, const Block* block) noexcept nogil:
-        """Write each row's descent and hessian."""
+        """Write each row's negative gradient and hessian."""
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
         """Write each row's loss, for each raw score if y has a column for each."""
@@ -127,7 +127,7 @@ cdef class Logistic(ClassLoss):
         exponentials(block.hessian, block.n)
         for i in range(block.n):
             share = 1 / (1 + block.hessian[i])
-            block.descent[i] = block.y[i] - share
+            block.neg_gradient[i] = block.y[i] - share
             block.hessian[i] = share * (1 - share)
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
@@ -178,10 +178,10 @@ cdef class Softmax(ClassLoss):
         for k in range(block.n_scores):
             for i in range(n):
                 share = block.hessian[k * n + i] * per_total[i]
-                block.descent[k * n + i] = -share
+                block.neg_gradient[k * n + i] = -share
                 block.hessian[k * n + i] = share * (1 - share)
         for i in range(n):
-            block.descent[<Py_ssize_t>block.y[i] * n + i] += 1
+            block.neg_gradient[<Py_ssize_t>block.y[i] * n + i] += 1
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t i
@@ -201,7 +201,7 @@ cdef class SquaredError(Loss):
     cdef void derive(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(block.n_scores * block.n):
-            block.descent[i] = block.y[i] - block.raw[i]
+            block.neg_gradient[i] = block.y[i] - block.raw[i]
             block.hessian[i] = 1
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
@@ -219,7 +219,7 @@ cdef class Poisson(Loss):
         memcpy(block.hessian, block.raw, 8 * size)
         exponentials(block.hessian, size)
         for i in range(size):
-            block.descent[i] = block.y[i] - block.hessian[i]
+            block.neg_gradient[i] = block.y[i] - block.hessian[i]
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t i
@@ -246,7 +246,7 @@ cdef class Gamma(Loss):
         cdef Py_ssize_t i
         for i in range(block.n_scores * block.n):
             block.hessian[i] = min(block.y[i] * exp(-block.raw[i]), LARGEST)
-            block.descent[i] = block.hessian[i] - 1
+            block.neg_gradient[i] = block.hessian[i] - 1
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t i
@@ -286,7 +286,7 @@ cdef class Tweedie(Loss):
         for i in range(block.n_scores * block.n):
             observed = min(block.y[i] * exp((1 - power) * block.raw[i]), LARGEST)
             expected = exp((2 - power) * block.raw[i])
-            block.descent[i] = observed - expected
+            block.neg_gradient[i] = observed - expected
             block.hessian[i] = (power - 1) * observed + (2 - power) * expected
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
@@ -330,7 +330,7 @@ cdef class Huber(Loss):
         cdef double delta = self.delta
         cdef Py_ssize_t i
         for i in range(block.n):
-            block.descent[i] = min(max(block.y[i] - block.raw[i], -delta), delta)
+            block.neg_gradient[i] = min(max(block.y[i] - block.raw[i], -delta), delta)
             block.hessian[i] = 1
 
     cdef void evaluate(self, const Block* block) noexcept nogil:
@@ -386,7 +386,7 @@ cdef class Quantile(Loss):
         cdef Py_ssize_t i
         for i in range(block.n):
             # A row that is met exactly pulls neither way, or it could not be told from those on one side.
-            block.descent[i] = above * (block.y[i] > block.raw[i]) + below * (block.y[i] < block.raw[i])
+            block.neg_gradient[i] = above * (block.y[i] > block.raw[i]) + below * (block.y[i] < block.raw[i])
             block.hessian[i] = 1
 
     cdef void evaluate(self, const Block* block) noexcept nogil:

@@ -134,7 +134,7 @@ cdef Sums* merged_cells(const Growth* growth, Py_ssize_t first, Py_ssize_t end) 
             merged = cells
             continue
         for i in range(n):
-            add_integers(&merged[i].descent, cells[i].descent, cells[i].packed)
+            add_integers(&merged[i].neg_gradient, cells[i].neg_gradient, cells[i].packed)
         memset(cells, 0, n * sizeof(Sums))
     return merged
 

@@ -17,13 +17,14 @@ from fasttree.kernels.boost.losses cimport MOST_BLOCK_ROWS, Block, Loss
 
 cdef extern from "gradients.h" nogil:
     int narrow_pairs "ft_narrow_pairs"(
-        const double* descents, const double* hessians, Py_ssize_t n, const double* factors, float* out, double* sizes
+        const double* neg_gradients, const double* hessians, Py_ssize_t n, const double* factors, float* out,
+        double* sizes,
     )
 
 cdef enum:
     BLOCKS_AN_ITEM = 8
     BLOCK_CELLS = 4096  # rows times raw scores
-    N_SIZES = 4         # the largest descent and hessian, and the sums of their sizes
+    N_SIZES = 4         # the largest gradient and hessian, and the sums of their sizes
     N_BLOCK_ARRAYS = 5
 
 cdef struct Pass:
@@ -42,7 +43,7 @@ cdef struct Pass:
     Gradient* gradients
     Py_ssize_t row_step    # in `gradients`, from one row to the next,
     Py_ssize_t score_step  # and from one raw score to the next
-    double factors[2]      # for the descent and the hessian
+    double factors[2]      # for the gradient and the hessian
     double* results        # by item: its loss; or by item and raw score, N_SIZES figures
 
 
@@ -85,7 +86,7 @@ cdef void store_gradients(
     cdef Py_ssize_t i, n = block.n
     cdef bint side_by_side = job.rows == NULL and job.row_step == 1
     cdef Gradient* out = gradients + start if side_by_side else narrowed
-    narrow_pairs(block.descent + score * n, block.hessian + score * n, n, job.factors, <float*>out, sizes)
+    narrow_pairs(block.neg_gradient + score * n, block.hessian + score * n, n, job.factors, <float*>out, sizes)
     if job.rows != NULL:
         for i in range(n):
             gradients[job.rows[start + i] * job.row_step] = narrowed[i]
@@ -108,7 +109,7 @@ cdef void derive_item(void* context, Py_ssize_t item, int worker) noexcept nogil
         for k in range(job.n_scores):
             if job.weights != NULL:
                 for i in range(block.n):
-                    block.descent[k * block.n + i] *= weights[i]
+                    block.neg_gradient[k * block.n + i] *= weights[i]
                     block.hessian[k * block.n + i] *= weights[i]
             store_gradients(job, &block, start, k, sizes + k * N_SIZES)
         start += block.n
@@ -205,10 +206,10 @@ cdef class Scores:
         return total
 
     def find_gradients(self, Loss loss not None, rows, gradients, bint by_row, factors, Team team not None):
-        """Write the rows' descents and hessians, times their weights and the two `factors`.
+        """Write the rows' negative gradients and hessians, times their weights and the two `factors`.
 
         `gradients` is float32, of shape (rows, scores, 2) if `by_row`, and otherwise (scores, rows, 2).
-        Returns for each raw score the largest descent and hessian, and the sums of their sizes.
+        Returns for each raw score the largest gradient and hessian, and the sums of their sizes.
         """
         cdef Pass* job = &self.job
         cdef Py_ssize_t item, k, n_items = self.plan_pass(loss, rows, team)

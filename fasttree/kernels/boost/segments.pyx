@@ -127,19 +127,19 @@ cdef void sum_rows(
     Gradients gradients, const Units* units, const uint32_t* rows, Py_ssize_t n, Sums* sums
 ) noexcept nogil:
     """Add the rows' gradients to the sums of each output. These count no rows."""
-    cdef double descent_factor = units.descent_factor, hessian_factor = units.hessian_factor
+    cdef double gradient_factor = units.gradient_factor, hessian_factor = units.hessian_factor
     cdef const Gradient* own
-    cdef int64_t descent = 0, hessian = 0
+    cdef int64_t neg_gradient = 0, hessian = 0
     cdef Py_ssize_t i, k
     if gradients.n_outputs == 1:
         for i in range(n):
-            descent += rounded(gradients.values[rows[i]].descent * descent_factor)
+            neg_gradient += rounded(gradients.values[rows[i]].neg_gradient * gradient_factor)
             hessian += rounded(gradients.values[rows[i]].hessian * hessian_factor)
-        sums.descent += descent
+        sums.neg_gradient += neg_gradient
         sums.packed += hessian
         return
     for i in range(n):
         own = gradients.values + rows[i] * gradients.n_outputs
         for k in range(gradients.n_outputs):
-            sums[k].descent += rounded(own[k].descent * descent_factor)
+            sums[k].neg_gradient += rounded(own[k].neg_gradient * gradient_factor)
             sums[k].packed += rounded(own[k].hessian * hessian_factor)

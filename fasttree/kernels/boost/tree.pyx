@@ -25,27 +25,28 @@ cdef class GrownTree:
         """`sums` has those of the leaves, in `exact` units. A value is a step times `value_unit`."""
         cdef const Node* nodes = <const Node*>self.nodes.data
         cdef Py_ssize_t k, node, left, n_nodes = n_nodes_in(&self.nodes)
-        cdef double descent, divisor, step, largest = LARGEST_VALUE
+        cdef double neg_gradient, divisor, step, largest = LARGEST_VALUE
         cdef Sums* own
         self.values = np.empty((n_nodes, n_outputs))
         cdef double* values = <double*>address(self.values, "float64", 0)
         cdef double* worths = <double*>reserve(&self.worths, 8 * n_nodes)
         if worths == NULL:
             raise MemoryError()
-        self.step_unit = search.hessian_factor / search.descent_factor
-        self.gain_unit = self.step_unit / search.descent_factor
+        self.step_unit = search.hessian_factor / search.gradient_factor
+        self.gain_unit = self.step_unit / search.gradient_factor
         for node in range(n_nodes - 1, -1, -1):
             left, worths[node] = nodes[node].first_child, 0
             for k in range(n_outputs):
                 own = sums + node * n_outputs + k
                 if left >= 0:
-                    own.descent = sums[left * n_outputs + k].descent + sums[(left + 1) * n_outputs + k].descent
-                    own.packed = sums[left * n_outputs + k].packed + sums[(left + 1) * n_outputs + k].packed
-                descent = own.descent / exact.descent_factor
+                    own[0] = sums[left * n_outputs + k]
+                    own.neg_gradient += sums[(left + 1) * n_outputs + k].neg_gradient
+                    own.packed += sums[(left + 1) * n_outputs + k].packed
+                neg_gradient = own.neg_gradient / exact.gradient_factor
                 divisor = max(own.packed / exact.hessian_factor + damping.l2, damping.floor, 1 / exact.hessian_factor)
-                step = max(descent / divisor, nodes[node].lower * self.step_unit)
+                step = max(neg_gradient / divisor, nodes[node].lower * self.step_unit)
                 step = min(step, nodes[node].upper * self.step_unit)
-                worths[node] += descent * descent / divisor
+                worths[node] += neg_gradient * neg_gradient / divisor
                 values[node * n_outputs + k] = min(max(step * value_unit, -largest), largest)
         return 0
 

@@ -7,25 +7,25 @@ from libc.string cimport memcpy
 from fasttree.kernels.base.types cimport bit_length
 
 cdef struct Sizes:  # of the gradients that one tree grows on
-    double largest_descent
+    double largest_gradient
     double largest_hessian
-    double all_descents  # the sum of their sizes
+    double all_gradients  # the sum of their sizes
     double all_hessians
     int64_t n_rows
 
 cdef struct Sums:  # of some rows
-    int64_t descent
+    int64_t neg_gradient
     int64_t packed  # the hessian, above `count_bits` bits that count the rows
 
 cdef struct Units:
-    double descent_factor  # turns a float into the integer that is summed
+    double gradient_factor  # turns a float into the integer that is summed
     double hessian_factor
     int count_bits
     bint narrow            # the integers are so small that count.pyx may keep a bin in 8 bytes
 
 cdef enum:
     SUM_BITS = 50            # no sum is larger, so that each is a double
-    NARROW_MEAN_BITS = 12    # of the mean size of a descent or a hessian
+    NARROW_MEAN_BITS = 12    # of the mean size of a gradient or a hessian
     NARROW_SPREAD = 1024     # the most that the largest may be, in means. Beyond, the mean says little of most rows.
     FEWEST_NARROW_ROWS = 1 << 15  # with fewer, counting is not what takes the time
 
@@ -52,15 +52,15 @@ cdef inline Units units_for(const Sizes* sizes, Py_ssize_t n_outputs) noexcept n
     """The units in which splits are chosen."""
     cdef Units units
     units.count_bits = bit_length(<uint32_t>sizes.n_rows)
-    units.descent_factor = factor_for(sizes.all_descents, SUM_BITS)
+    units.gradient_factor = factor_for(sizes.all_gradients, SUM_BITS)
     units.hessian_factor = factor_for(sizes.all_hessians, min(<int>SUM_BITS, 62 - units.count_bits))
     units.narrow = (
         n_outputs == 1 and sizes.n_rows >= FEWEST_NARROW_ROWS
-        and sizes.largest_descent * sizes.n_rows <= NARROW_SPREAD * sizes.all_descents
+        and sizes.largest_gradient * sizes.n_rows <= NARROW_SPREAD * sizes.all_gradients
         and sizes.largest_hessian * sizes.n_rows <= NARROW_SPREAD * sizes.all_hessians
     )
     if units.narrow:
-        units.descent_factor = factor_for(sizes.all_descents / sizes.n_rows, NARROW_MEAN_BITS)
+        units.gradient_factor = factor_for(sizes.all_gradients / sizes.n_rows, NARROW_MEAN_BITS)
         units.hessian_factor = min(
             factor_for(sizes.all_hessians / sizes.n_rows, NARROW_MEAN_BITS), units.hessian_factor
         )
@@ -69,4 +69,4 @@ cdef inline Units units_for(const Sizes* sizes, Py_ssize_t n_outputs) noexcept n
 
 cdef inline Units exact_units_for(const Sizes* sizes) noexcept nogil:
     """The units in which the values of leaves are found. Their sums count no rows."""
-    return Units(factor_for(sizes.all_descents, SUM_BITS), factor_for(sizes.all_hessians, SUM_BITS), 0, False)
+    return Units(factor_for(sizes.all_gradients, SUM_BITS), factor_for(sizes.all_hessians, SUM_BITS), 0, False)

@@ -42,7 +42,7 @@ cdef inline Allotment no_allotment(TriedSplit* choice, double loss) noexcept nog
 
 
 cdef Allotment allot_leaves(TriedSplit* choice, int leaves) noexcept nogil:
-    """The best choice to share at least 2 leaves between the children."""
+    """The best way to share at least 2 leaves between the children."""
     cdef Allotment allotment = no_allotment(choice, INFINITY)
     cdef double loss
     cdef int left

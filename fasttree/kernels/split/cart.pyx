@@ -181,7 +181,8 @@ def best_split(SplitProblem split_problem not None, double rows, double weight, 
         search.search_column = search_histogram
         if not find_binary_split(&search, &split):
             return None
-        rule = [split.levels[1 + i] for i in range(split.levels[0])] if split.route & SUBSET else split.threshold
-        return split.column, split.route, rule, split.gain
+        if split.route & SUBSET:
+            return split.column, split.route, [split.levels[1 + i] for i in range(split.levels[0])], split.gain
+        return split.column, split.route, split.threshold, split.gain
     finally:
         release_scratch(&scratch)

@@ -4,8 +4,9 @@ cdef struct Field:
     const char* data
     Py_ssize_t stride
     int dtype
-    const float* table  # if not NULL, the data are places in it, and any other place stands for the last:
-    uint64_t last
+    # If not NULL, the data are places in this table: of floats for signed places, and of doubles for unsigned ones.
+    const void* table
+    uint64_t last  # its last place, for which any place outside it stands
 
 cdef struct Cells:
     Py_ssize_t n_rows

@@ -88,15 +88,16 @@ cdef inline void convert(
 cdef inline void decode(
     const Code* _type, Field field, const int64_t* picked, Py_ssize_t n, double* out, Py_ssize_t out_stride
 ) noexcept nogil:
+    cdef const float* values = <const float*>field.table
     cdef Py_ssize_t i
     cdef int64_t code
     if picked == NULL and field.stride == sizeof(Code) and out_stride == 1:
         for i in range(n):
-            out[i] = field.table[min(<uint64_t><int64_t>(<const Code*>field.data)[i], field.last)]
+            out[i] = values[min(<uint64_t><int64_t>(<const Code*>field.data)[i], field.last)]
         return
     for i in range(n):
         code = (<const Code*>(field.data + (i if picked == NULL else picked[i]) * field.stride))[0]
-        out[i * out_stride] = field.table[min(<uint64_t>code, field.last)]
+        out[i * out_stride] = values[min(<uint64_t>code, field.last)]
 
 
 cdef inline void decode_bins(
@@ -360,7 +361,7 @@ cdef class Source:
                     are_bins = UINT8 <= single.first.dtype <= UINT32
                     if not (are_bins or INT8 <= single.first.dtype <= INT32):
                         raise TypeError(f"cannot read codes of {column.dtype}")
-                    single.first.table = <const float*>address(table, "float64" if are_bins else "float32", 1)
+                    single.first.table = address(table, "float64" if are_bins else "float32", 1)
                     single.first.last = len(table) - 1
                 if single.n_rows != self.cells.n_rows:
                     raise ValueError("columns differ in length")

@@ -113,6 +113,6 @@ class FunctionScores:
             )
         gradients.reshape(-1, 2)[:] = pairs
         sizes = np.abs(gradients.reshape(-1, 2)[slice(None) if rows is None else rows], dtype=np.float64)
-        largest_descent, largest_hessian = sizes.max(axis=0).tolist()
-        all_descents, all_hessians = sizes.sum(axis=0).tolist()
-        return [(largest_descent, largest_hessian, all_descents, all_hessians)]
+        largest_gradient, largest_hessian = sizes.max(axis=0).tolist()
+        all_gradients, all_hessians = sizes.sum(axis=0).tolist()
+        return [(largest_gradient, largest_hessian, all_gradients, all_hessians)]

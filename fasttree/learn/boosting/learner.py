@@ -1,6 +1,5 @@
 """Learning a boosted model from a dataset in memory."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +10,9 @@ from fasttree.data.schema import Schema
 from fasttree.kernels.base.team import Team
 from fasttree.learn.boosting.loop import boost
 from fasttree.learn.boosting.problem import BoostingProblem
-from fasttree.learn.boosting.rows import ScoredRows
 from fasttree.learn.boosting.settings import BoostingSettings
 from fasttree.learn.boosting.stages import RowSplit
-from fasttree.learn.boosting.stopping import EarlyStopping, ScoreHistory
+from fasttree.learn.boosting.stopping import EarlyStopping, ScoreHistory, Scorer
 from fasttree.learn.boosting.watching import Watcher, raw_scores_of
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.deriving import derived_schema
@@ -51,25 +49,18 @@ def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.ui
     )
 
 
-def _histories(
-    watcher: Watcher, dataset: Dataset, validation: Dataset | None, stopping: EarlyStopping | None
-) -> list[ScoreHistory]:
-    """Returns the history of the training rows, and then that of any held-out ones."""
-    stages = watcher.stages
-
-    def history_of(
-        whole: Dataset, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None, most_rows: int
-    ) -> ScoreHistory:
-        if stopping is None or stopping.make_scorer is None:
-            return watcher.loss_history(get_rows, listed)
-        return watcher.scorer_history(get_rows, listed, stopping.make_scorer(_part(whole, listed), most_rows))
-
-    histories = [history_of(dataset, lambda: stages.rows, stages.split.training, _SCORED_TRAINING_ROWS)]
+def _scorers(
+    dataset: Dataset, split: RowSplit, validation: Dataset | None, stopping: EarlyStopping | None
+) -> list[Scorer]:
+    """Returns the scorer of the training rows, and then that of any held-out ones; or none if the loss is watched."""
+    if stopping is None or stopping.make_scorer is None:
+        return []
+    scorers = [stopping.make_scorer(_part(dataset, split.training), _SCORED_TRAINING_ROWS)]
     if validation is not None:
-        histories.append(history_of(validation, watcher.outside_rows(validation), None, validation.n_rows))
-    elif stages.split.held_out is not None:
-        histories.append(history_of(dataset, lambda: stages.rows, stages.split.held_out, dataset.n_rows))
-    return histories
+        scorers.append(stopping.make_scorer(validation, validation.n_rows))
+    elif split.held_out is not None:
+        scorers.append(stopping.make_scorer(_part(dataset, split.held_out), dataset.n_rows))
+    return scorers
 
 
 def learn_boosting(
@@ -93,7 +84,9 @@ def learn_boosting(
     problem = BoostingProblem.of(dataset, schema, settings, team)
     so_far = None if earlier is None else (earlier, raw_scores_of(earlier, dataset, team.size))
     model, stages = problem.begin(settings, split, seed, team, so_far)
-    histories = _histories(Watcher(model, stages), dataset, validation, stopping) if stopping or verbose else []
+    histories = []
+    if stopping or verbose:
+        histories = Watcher(model, stages).histories(validation, *_scorers(dataset, stages.split, validation, stopping))
 
     score_name = "held-out score" if len(histories) == 2 else "score"
     with stage_bar(verbose, stages.n_earlier, settings.max_stages, score_name) as advance:

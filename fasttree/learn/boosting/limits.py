@@ -56,7 +56,7 @@ def _scaled(value: float, exponent: int) -> float:
 class GradientUnits:
     """Gradients pass through floats, so the units of y and of the weights are taken out first, as powers of two."""
 
-    descent_exponent: int
+    gradient_exponent: int
     hessian_exponent: int
     telling_hessian: float  # see `Loss.hessian_unit`; 0 where the raw score is not a logarithm
     floor_in_rows: float  # see `Loss.floor_in_rows`
@@ -64,21 +64,21 @@ class GradientUnits:
     @classmethod
     def of(cls, settings: BoostingSettings, target: TargetSummary) -> "GradientUnits":
         loss = settings.loss
-        descent, hessian = (
+        gradient, hessian = (
             min(max(target.weight_exponent + round(degree * target.y_exponent), -1000), 1000) for degree in loss.degrees
         )
         telling = 0.0
         if loss.link != "identity":
             telling = _scaled(target.usual_weight(), -hessian) * loss.hessian_unit(target)
-        return cls(descent, hessian, telling, loss.floor_in_rows)
+        return cls(gradient, hessian, telling, loss.floor_in_rows)
 
     @property
     def factors(self) -> tuple[float, float]:
-        return 2.0**-self.descent_exponent, 2.0**-self.hessian_exponent
+        return 2.0**-self.gradient_exponent, 2.0**-self.hessian_exponent
 
     @property
     def worth_unit(self) -> float:
-        return _scaled(1.0, 2 * self.descent_exponent - self.hessian_exponent)
+        return _scaled(1.0, 2 * self.gradient_exponent - self.hessian_exponent)
 
     def hessian_floor(self, mean_hessian: float) -> float:
         """Returns the least that a leaf's hessian counts as."""
@@ -106,7 +106,7 @@ def tree_limits(
         )
     max_leaves = min(settings.max_leaves or _UNLIMITED, _UNLIMITED)
     n_drawn = math.ceil(settings.column_share * len(columns))
-    step_exponent = units.descent_exponent - units.hessian_exponent
+    step_exponent = units.gradient_exponent - units.hessian_exponent
     return TreeLimits(
         max_leaves=max_leaves,
         max_depth=min(settings.max_depth or _UNLIMITED, _UNLIMITED),

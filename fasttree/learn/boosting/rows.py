@@ -71,8 +71,8 @@ def best_start(loss: Loss, target: TargetSummary, offsets: NDArray[np.float64] |
     factor = 2.0 ** -(target.weight_exponent + round(loss.degrees[0] * target.y_exponent))
     for _ in range(_MOST_NEWTON_STEPS):
         rows.scores.find_gradients(loss, None, gradients, True, (factor, factor), Team(1))
-        descent, hessian = (float(order_free_sums(terms, target.peers)[0]) for terms in gradients.T)
-        step = descent / max(hessian, abs(descent) / _LARGEST_NEWTON_STEP, 1e-300)
+        neg_gradient, hessian = (float(order_free_sums(terms, target.peers)[0]) for terms in gradients.T)
+        step = neg_gradient / max(hessian, abs(neg_gradient) / _LARGEST_NEWTON_STEP, 1e-300)
         start += step
         rows.raw += step
         if abs(step) < 1e-6:

@@ -20,7 +20,7 @@ from fasttree.learn.holdout import Fold
 from fasttree.learn.monotonic import keep_monotonic
 from fasttree.model.tree import Tree
 
-Sizes = tuple[float, float, float, float]  # the largest descent and hessian, and the sums of their sizes
+Sizes = tuple[float, float, float, float]  # the largest gradient and hessian, and the sums of their sizes
 
 _SAMPLED_RESIDUALS = 5000
 _MOST_ROWS_A_THREAD = 1 << 20  # for each thread to grow a class's tree by itself, which takes a list of the rows

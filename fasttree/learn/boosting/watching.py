@@ -35,7 +35,7 @@ class Watcher:
         self._n_stages = len(self.stages.grown)
         return replace(self.model, trees=self._trees)
 
-    def outside_rows(self, dataset: Dataset) -> Callable[[], ScoredRows]:
+    def _outside_rows(self, dataset: Dataset) -> Callable[[], ScoredRows]:
         """Returns a function that brings the raw scores of rows outside the table up to date, and gives the rows."""
         model, stages, n_threads = self.model, self.stages, self.stages.team.size
         source = with_derived_columns(model.schema, dataset.source)
@@ -53,7 +53,7 @@ class Watcher:
 
         return up_to_date
 
-    def loss_history(self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None) -> ScoreHistory:
+    def _loss_history(self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None) -> ScoreHistory:
         """Returns the history of the negated mean loss of the `listed` rows, or with None of all."""
         loss, stages, weight = self.loss, self.stages, self.stages.peers.sum(get_rows().weight_of(listed))
         return ScoreHistory(
@@ -62,11 +62,26 @@ class Watcher:
             2 * stages.error_exponent,
         )
 
-    def scorer_history(
-        self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None, scorer: Scorer
+    def _history(
+        self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None, scorer: Scorer | None
     ) -> ScoreHistory:
+        if scorer is None:
+            return self._loss_history(get_rows, listed)
+
         def measure() -> float:
             raw = get_rows().raw
             return scorer(self.model_so_far(), raw if listed is None else raw[:, listed])
 
         return ScoreHistory(measure, 1.0 if self.model.classes else None)
+
+    def histories(
+        self, validation: Dataset | None, training_scorer: Scorer | None = None, held_out_scorer: Scorer | None = None
+    ) -> list[ScoreHistory]:
+        """Returns the history of the training rows, and then that of any held-out ones. No scorer means the loss."""
+        stages = self.stages
+        histories = [self._history(lambda: stages.rows, stages.split.training, training_scorer)]
+        if validation is not None:
+            histories.append(self._history(self._outside_rows(validation), None, held_out_scorer))
+        elif stages.split.held_out is not None:
+            histories.append(self._history(lambda: stages.rows, stages.split.held_out, held_out_scorer))
+        return histories

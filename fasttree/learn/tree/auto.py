@@ -264,7 +264,12 @@ class _AutoLearner:
         if not dataset.classes:
             predictions = [tree.predictions(n_leaves, self.team.size) for tree in trees]
             model = self._with_ranges(model, folds, predictions, seed)
-        method = "taught" if lessons else "lookahead" if self._can_search(n_leaves) else "greedy"
+        if lessons:
+            method = "taught"
+        elif self._can_search(n_leaves):
+            method = "lookahead"
+        else:
+            method = "greedy"
         return AutoTree(model, self._chosen(method, shrinkage, n_leaves), curve)
 
 

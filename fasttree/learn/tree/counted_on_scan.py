@@ -7,7 +7,7 @@ import numpy as np
 
 from fasttree.kernels.base.team import Team
 from fasttree.kernels.table.source import Source
-from fasttree.learn.coded_scan import CodedSource, encode_columns, values_of_codes
+from fasttree.learn.coded_scan import CodedSource, scan_codes, values_of_codes
 from fasttree.learn.codings import Coding
 from fasttree.learn.dataset import Dataset
 from fasttree.learn.tree.recount import recounted
@@ -27,13 +27,11 @@ def _coding_for(model: Model, position: int) -> Coding:
 def counted_on_scan(model: Model, dataset: Dataset, team: Team) -> Model:
     """Returns the same splits, with the counts and predictions of a whole scan. It is read once more for that."""
     assert isinstance(dataset.source, CodedSource)
-    coded, n_derived = dataset.source.coded, len(model.schema.derived)
-    schema = model.schema.with_observed(
-        np.pad(coded.schema.had_gaps, (0, n_derived)), np.pad(coded.schema.whole, (0, n_derived))
-    )
+    coded = dataset.source.coded
+    schema = model.schema.with_inputs_observed_as(coded.schema)
     columns: list[Any] = [np.broadcast_to(np.float32(0), dataset.n_rows)] * len(schema.columns)
     if codings := [_coding_for(model, position) for position in model.tested_columns]:
-        schema, codes = encode_columns(coded.scan, schema, codings, team)
+        schema, codes = scan_codes(coded.scan, schema, codings, team)
         for coding, own in zip(codings, codes, strict=True):
             columns[coding.column] = own, values_of_codes(coding)
     counted = recounted(model, replace(dataset, source=Source(columns), schema=schema), team.size)

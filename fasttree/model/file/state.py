@@ -98,34 +98,45 @@ def _short_thresholds_state(model: Model) -> NDArray[np.float64]:
     return np.array([[*key, short] for key, short in model.short_thresholds.items() if key in splits], np.float64)
 
 
+def _schema_state(model: Model) -> dict[str, Any]:
+    schema = model.schema
+    state: dict[str, Any] = {
+        "names": schema.names,
+        "kinds": [column.kind for column in schema.columns],
+        "levels": [list(column.levels) for column in schema.columns],
+        "withheld": [model.withheld.get(position) for position in range(len(schema.columns))],
+        "timezones": [column.timezone for column in schema.columns],
+        "named": schema.named,
+        "labels": schema.labels and list(schema.labels),
+    }
+    if schema.derived:
+        state["derived"] = [[each.operation, *each.sources] for each in schema.derived]
+    return state | {"had_gaps": schema.had_gaps, "whole": schema.whole}
+
+
 def model_state(model: Model) -> dict[str, Any]:
     model = without_unread_levels(model)
-    schema, combination = model.schema, model.combination
-    summed: dict[str, Any] = {"sum": {"start": np.array(combination.start, np.float64), "link": combination.link}}
-    summed["sum"] |= {"offset": combination.offset, "vector_leaves": combination.vector_leaves}
-    return {
-        "schema": {
-            "names": schema.names,
-            "kinds": [column.kind for column in schema.columns],
-            "levels": [list(column.levels) for column in schema.columns],
-            "withheld": [model.withheld.get(position) for position in range(len(schema.columns))],
-            "timezones": [column.timezone for column in schema.columns],
-            "named": schema.named,
-            "labels": schema.labels and list(schema.labels),
-            **({"derived": [[each.operation, *each.sources] for each in schema.derived]} if schema.derived else {}),
-            "had_gaps": schema.had_gaps,
-            "whole": schema.whole,
-        },
+    state: dict[str, Any] = {
+        "schema": _schema_state(model),
         "n_outputs": int(model.n_outputs),
         "classes": list(model.classes),
         "costs": model.costs,
         "class_tie": float(model.class_tie),
         "display": model.display._asdict() if any(model.display) else None,
         "trees": _trees_state(model.trees),
-        **({"short_thresholds": short} if len(short := _short_thresholds_state(model)) else {}),
-        **(summed if combination.sums else {}),
-        **({} if model.intervals is None else {"intervals": _intervals_state(model.intervals)}),
     }
+    if len(short := _short_thresholds_state(model)):
+        state["short_thresholds"] = short
+    if (combination := model.combination).sums:
+        state["sum"] = {
+            "start": np.array(combination.start, np.float64),
+            "link": combination.link,
+            "offset": combination.offset,
+            "vector_leaves": combination.vector_leaves,
+        }
+    if model.intervals is not None:
+        state["intervals"] = _intervals_state(model.intervals)
+    return state
 
 
 def _are_distinct_values(items: Any) -> bool:

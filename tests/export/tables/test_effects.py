@@ -85,7 +85,7 @@ def test_a_sample_and_wide_stretches_come_near_the_mean_over_all_rows_and_values
 
 def test_a_derived_column_moves_with_its_source():
     days = pd.DataFrame({"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(140) % 14, "D")})
-    model = fasttree.DecisionTreeRegressor(derived_features=["calendar"]).fit(days, days["day"].dt.weekday > 4)
+    model = fasttree.DecisionTreeRegressor(derived_features=["calendar"]).fit(days, days["day"].dt.day_of_week > 4)
     assert column_effects(model, days)["prediction"].to_pylist() == ([0] * 5 + [1] * 2) * 2
 
 
