@@ -48,12 +48,12 @@ class Results:
                     self._values[group, method.removeprefix("track_"), *map(literal_eval, parameters)] = value
 
     def of(self, group: str) -> Callable[..., float]:
-        """Returns a function of a figure's name and the parameters, which gives NaN for what was not measured."""
+        """Return a function of a figure's name and the parameters, which gives NaN for what was not measured."""
         return lambda *key: self._values.get((group, *key), nan)
 
 
 def shown(value: float, spec: str, unit: str = "") -> str:
-    """Returns the value as a cell, which is empty for NaN."""
+    """Return the value as a cell, which is empty for NaN."""
     return "" if isnan(value) else format(value, spec).rstrip(".") + unit
 
 

@@ -11,7 +11,7 @@ COVERAGES = [80, 95]  # percent
 
 
 def interval_score(lower: Any, upper: Any, y: Any, coverage: float) -> float:
-    """Returns Winkler's score: the mean width, plus a penalty for how far each target falls outside."""
+    """Return Winkler's score: the mean width, plus a penalty for how far each target falls outside."""
     outside = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
     return float(np.mean(upper - lower + 2 / (1 - coverage) * outside))
 

@@ -70,7 +70,7 @@ IN_ONE_PROCESS = {
 
 @contextmanager
 def _local_cluster(**options: Any) -> Iterator[Any]:
-    """Yields the client of a new cluster. The scheduler is in this process."""
+    """Yield the client of a new cluster. The scheduler is in this process."""
     sys.path.append(str(Path(__file__).parents[1]))  # workers import this suite, which asv does not put on the path
     loopback = {
         "host": "127.0.0.1",
@@ -83,7 +83,7 @@ def _local_cluster(**options: Any) -> Iterator[Any]:
 
 
 def _dealt_out(client: Any, partition_rows: int) -> list[Any]:
-    """Returns X and y as Dask arrays, whose partitions the workers hold in turns."""
+    """Return X and y as Dask arrays, whose partitions the workers hold in turns."""
     import dask
     import dask.array as da
     from distributed import wait
@@ -134,7 +134,7 @@ class Cluster(Measured):
 
 
 def _write_parts(folder: str, n_parts: int) -> int:
-    """Writes uncompressed Parquet files of 200,000 rows each, and returns their bytes."""
+    """Write uncompressed Parquet files of 200,000 rows each, and return their bytes."""
     for seed in range(n_parts):
         X, y = dense(200_000, seed)
         part = pd.DataFrame(X).add_prefix("x").assign(y=y)

@@ -23,7 +23,7 @@ _PRINT_PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()
 
 
 def dense_file(millions: int) -> Path:
-    """Returns a Parquet file of that many million rows of `dense`, which is written on first use."""
+    """Return a Parquet file of that many million rows of `dense`, which is written on first use."""
     path = tables.CACHE / f"dense_{millions}m.parquet"
     if path.exists():
         return path

@@ -31,14 +31,14 @@ class Measured:
     measure: Callable[..., Figures]
 
     def setup_cache(self) -> None:
-        """Makes asv run these benchmarks in one working folder, which it deletes after the run."""
+        """Make asv run these benchmarks in one working folder, which it deletes after the run."""
 
     def setup(self, *parameters: Any) -> None:
         self.figures = joblib.Memory(Path.cwd(), verbose=0).cache(self.measure)(*parameters)
 
 
 def tracked(figure: str, unit: str) -> Callable[..., float]:
-    """Returns a `track_` method that reports one figure, or NaN where that figure does not apply."""
+    """Return a `track_` method that reports one figure, or NaN where that figure does not apply."""
 
     def track(self: Measured, *parameters: Any) -> float:
         return float(self.figures.get(figure, math.nan))
@@ -48,7 +48,7 @@ def tracked(figure: str, unit: str) -> Callable[..., float]:
 
 
 def timed(work: Callable[[], Result], budget: float = 0.0) -> tuple[Result, float]:
-    """Returns the result, and the least time of the first run and of those that start within `budget` seconds."""
+    """Return the result, and the least time of the first run and of those that start within `budget` seconds."""
     with threadpool_limits(THREADS, "openmp"):  # scikit-learn's boosting has no n_jobs
         best = math.inf
         deadline = time.perf_counter() + budget
@@ -62,7 +62,7 @@ def timed(work: Callable[[], Result], budget: float = 0.0) -> tuple[Result, floa
 
 
 def fit_figures(model: Any, X: Any, y: Any) -> Figures:
-    """Fits the model, and returns the time and, on Linux, how far memory rose as a multiple of the array X."""
+    """Fit the model, and return the time and, on Linux, how far memory rose as a multiple of the array X."""
     gauged = sys.platform == "linux" and isinstance(X, np.ndarray)
     before = reset_peak() if gauged else 0
     figures = {"seconds": timed(lambda: model.fit(X, y), budget=0.4)[1]}
@@ -72,19 +72,19 @@ def fit_figures(model: Any, X: Any, y: Any) -> Figures:
 
 
 def prediction_figures(predict: Callable[[Any], Result], X: Any) -> tuple[Result, Figures]:
-    """Returns the predictions, and the times for all the rows and for one."""
+    """Return the predictions, and the times for all the rows and for one."""
     predictions, seconds = timed(lambda: predict(X), budget=0.1)
     row = X[:1]
     return predictions, {"predict": seconds, "predict_row": timed(lambda: predict(row), budget=0.02)[1]}
 
 
 def predictor(model: Any) -> Callable[[Any], Any]:
-    """Returns the method whose answers `loss` judges."""
+    """Return the method whose answers `loss` judges."""
     return model.predict_proba if hasattr(model, "predict_proba") else model.predict
 
 
 def loss(predictions: Any, y: Any) -> float:
-    """Returns the log loss of probabilities, or the RMSE of quantities."""
+    """Return the log loss of probabilities, or the RMSE of quantities."""
     if predictions.ndim == 1:
         return float(np.sqrt(np.mean((predictions - y) ** 2)))
     of_true_class = predictions[np.arange(len(y)), y].astype(float)
@@ -101,12 +101,12 @@ def status_bytes(field: str) -> int:
 
 
 def peak_bytes() -> int:
-    """Leaves out the libraries' code, which becomes resident as it is first run."""
+    """Leave out the libraries' code, which becomes resident as it is first run."""
     return status_bytes("VmHWM") - status_bytes("RssFile")
 
 
 def reset_peak() -> int:
-    """Starts the peak again from the resident bytes, and returns them. asv's `peakmem_` counts the set-up too."""
+    """Start the peak again from the resident bytes, and return them. asv's `peakmem_` counts the set-up too."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # freed memory that is still resident would hide later use
     Path("/proc/self/clear_refs").write_text("5")

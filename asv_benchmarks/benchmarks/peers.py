@@ -25,7 +25,7 @@ for _module in ("catboost", "lightgbm", "xgboost", "sklearn.ensemble"):
 
 
 def find(module: str, name: str) -> Any:
-    """Returns a class or function, or skips the benchmark if its library, or this version of it, lacks it."""
+    """Return a class or function, or skip the benchmark if its library, or this version of it, lacks it."""
     try:
         return getattr(import_module(module), name)
     except (ImportError, AttributeError) as error:
@@ -49,7 +49,7 @@ def catboost(task: str, **options: Any) -> Any:
 
 
 def for_catboost(split: Split) -> tuple[Split, list[str]]:
-    """Returns the split with a missing level as a string, which CatBoost demands, and the columns of levels."""
+    """Return the split with a missing level as a string, which CatBoost demands, and the columns of levels."""
     if not isinstance(split.X, pd.DataFrame):
         return split, []
     columns = list(split.X.select_dtypes("category"))
@@ -61,7 +61,7 @@ def for_catboost(split: Split) -> tuple[Split, list[str]]:
 
 
 def rpart(split: Split) -> tuple[Any, int]:
-    """Returns the held-out probabilities or quantities of R's rpart at its defaults, and the leaves of its tree."""
+    """Return the held-out probabilities or quantities of R's rpart at its defaults, and the leaves of its tree."""
     if not shutil.which("Rscript"):
         raise NotImplementedError("R is not installed")
     classifies = split.task == "Classifier"

@@ -58,7 +58,7 @@ class Split(NamedTuple):
 
 
 def splits(name: str) -> list[Split]:
-    """Returns a seeded table with fresh rows, or a real one with a quarter held out: three times, if it is small."""
+    """Return a seeded table with fresh rows, or a real one with a quarter held out: three times, if it is small."""
     if name in SEEDED:
         workload, n_rows = SEEDED[name]
         generate = joblib.Memory(CACHE, verbose=0).cache(workload)
@@ -73,7 +73,7 @@ def splits(name: str) -> list[Split]:
 
 
 def arrays(name: str) -> Split:
-    """Returns the first split of a table of numbers, as the float32 arrays that every library takes as they are."""
+    """Return the first split of a table of numbers, as the float32 arrays that every library takes as they are."""
     X, y, X_test, y_test = splits(name)[0]
     if isinstance(X, pd.DataFrame):
         X, X_test = (np.ascontiguousarray(frame, dtype=np.float32) for frame in (X, X_test))

@@ -48,7 +48,7 @@ class Finding(NamedTuple):
 
 
 def has_classes(target: RawColumn) -> bool:
-    """Tells whether a target holds classes. Numbers do if they are whole, few and repeated."""
+    """Tell whether a target holds classes. Numbers do if they are whole, few and repeated."""
     if target.kind != "number":
         return True
     distinct = np.unique(target.values)
@@ -85,7 +85,7 @@ def _text_fault(column: RawColumn, n_filled: int) -> str | None:
 
 
 def fault_of(column: RawColumn) -> str | None:
-    """Returns what is wrong with a column whatever the target, or None."""
+    """Return what is wrong with a column whatever the target, or None."""
     n_filled = len(column.values) - int(np.count_nonzero(column.gaps()))
     if n_filled == 0:
         return "empty"
@@ -99,7 +99,7 @@ def fault_of(column: RawColumn) -> str | None:
 
 
 def leaks(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> Iterator[Finding]:
-    """Yields the columns, given by position and name, from which a small tree predicts new rows almost exactly."""
+    """Yield the columns, given by position and name, from which a small tree predicts new rows almost exactly."""
     if len(rows) < _LEAK_LEAST_ROWS:
         return
     rows = rows.take(np.random.default_rng(seed).permutation(len(rows))[:_LEAK_SAMPLE])
@@ -146,7 +146,7 @@ def _alone(column: RawColumn) -> InputTable:
 
 
 def findings(rows: LabelledRows, columns: Iterable[tuple[int, str]], seed: int) -> list[Finding]:
-    """Returns the leaks, and then the other faults. A column with another fault is not tried as one."""
+    """Return the leaks, and then the other faults. A column with another fault is not tried as one."""
     faults = {(c, name): fault_of(rows.table.read(c, name)) for c, name in columns}
     sound = [column for column, fault in faults.items() if fault is None]
     return [*leaks(rows, sound, seed), *(Finding(name, fault) for (_, name), fault in faults.items() if fault)]

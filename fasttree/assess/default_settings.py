@@ -22,7 +22,7 @@ def default_pruning(algorithm: str, n_rows: int, *, classifies: bool, in_time: b
 
 
 def boosted_leaf_rows(n_rows: int) -> int:
-    """Returns the least rows in a leaf of boosting. The default of 20 would leave a small table few splits or none."""
+    """Return the least rows in a leaf of boosting. The default of 20 would leave a small table few splits or none."""
     return min(max(n_rows // 20, 1), 20)
 
 

@@ -54,7 +54,7 @@ class Split(NamedTuple):
 
 
 def one_split(estimator: Any, rows: LabelledRows) -> Any:
-    """Returns the baseline: a tree of one split, which reads columns and costs as the estimator does."""
+    """Return the baseline: a tree of one split, which reads columns and costs as the estimator does."""
     kind = DecisionTreeRegressor if rows.labels is None else DecisionTreeClassifier
     shared = {name: value for name, value in estimator.get_params(deep=False).items() if name in _SHARED_WITH_BASELINE}
     with warnings.catch_warnings(action="ignore"):
@@ -62,12 +62,12 @@ def one_split(estimator: Any, rows: LabelledRows) -> Any:
 
 
 def _leaf_count(fitted: FittedModel) -> int | None:
-    """Returns the number of leaves of a single tree, and None for an ensemble."""
+    """Return the number of leaves of a single tree, and None for an ensemble."""
     return fitted.model.trees[0].n_leaves if fitted.kind.family == "tree" else None
 
 
 def _size_warnings(sizes: list[int], own_size: int | None) -> list[Phrase]:
-    """Warns if some of the folds' trees and the model's own are a single leaf, and others are not."""
+    """Warn if some of the folds' trees and the model's own are a single leaf, and others are not."""
     all_sizes = sizes if own_size is None else [*sizes, own_size]
     if not min(all_sizes) == 1 < max(all_sizes):
         return []
@@ -96,7 +96,7 @@ class Evaluator:
     def on_rows(
         self, estimator: Any, rows: LabelledRows, method: Phrase, training: LabelledRows | None = None
     ) -> Evaluation:
-        """Scores a fitted model on the rows. Its `training` rows, if they are at hand, give a better baseline."""
+        """Score a fitted model on the rows. Its `training` rows, if they are at hand, give a better baseline."""
         fitted = as_fitted(estimator)
         model = fitted.model
         if model.n_outputs > 1:
@@ -131,7 +131,7 @@ class Evaluator:
         validation: LabelledRows | None = None,
         fitted: Sequence[Any] = (),
     ) -> Evaluation:
-        """Scores a copy of the model for each fold. Each prunes or stops by the same `validation` rows, if any.
+        """Score a copy of the model for each fold. Each prunes or stops by the same `validation` rows, if any.
 
         The copies may have been `fitted` already.
         """
@@ -261,7 +261,7 @@ class _Tally:
         return np.rint(np.bincount(self.pooled.actual, 1 / self._repeats, len(self.scorer.classes))).astype(np.intp)
 
     def figures(self, is_weighted: bool) -> dict[str, Any]:
-        """Returns the counts, the model's figures with their intervals, and those of the baselines."""
+        """Return the counts, the model's figures with their intervals, and those of the baselines."""
         scorer, by_fold = self.scorer, list(map(self.scorer.figures, self.folds))
         figures: dict[str, Any] = {
             "rows": round(float(np.sum(1 / self._repeats))),
@@ -282,7 +282,7 @@ class _Tally:
 
 
 def _constant_figures(scorer: Scorer, folds: list[Predictions], constants: list[list[Any]]) -> list[dict[str, Any]]:
-    """Returns the figures of the constant baselines. Each fold has the `constants` of its own training rows."""
+    """Return the figures of the constant baselines. Each fold has the `constants` of its own training rows."""
     found = []
     for answers in dict.fromkeys(zip(*constants, strict=True)):
         figures = summary([scorer.constant_figures(fold, answer) for fold, answer in zip(folds, answers, strict=True)])
@@ -295,12 +295,12 @@ def _constant_figures(scorer: Scorer, folds: list[Predictions], constants: list[
 
 
 def _has_both(fold: Predictions, k: int) -> bool:
-    """Tells whether a fold has rows of class k and of another."""
+    """Tell whether a fold has rows of class k and of another."""
     return 0 < int(np.count_nonzero(fold.actual == k)) < len(fold.actual)
 
 
 def _ranking_figures(folds: list[Predictions], pooled: Predictions, scorer: Scorer, k: int) -> dict[str, Any]:
-    """Returns ranks within each fold. Calibration and thresholds are about the probabilities, and pool the folds."""
+    """Return ranks within each fold. Calibration and thresholds are about the probabilities, and pool the folds."""
     by_fold = [fold.ranking(k) for fold in folds]
     of_both = [own for own, fold in zip(by_fold, folds, strict=True) if _has_both(fold, k)]
     ranking, costs = Ranking.side_by_side(by_fold), None

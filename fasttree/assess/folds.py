@@ -30,7 +30,7 @@ class FoldPlan(NamedTuple):
 
 
 def by_splitter(rows: LabelledRows, splitter: Any) -> list[Fold]:
-    """Returns the folds that a scikit-learn splitter makes of these rows."""
+    """Return the folds that a scikit-learn splitter makes of these rows."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         groups = rows.keys if rows.by == "group" else None
@@ -38,7 +38,7 @@ def by_splitter(rows: LabelledRows, splitter: Any) -> list[Fold]:
 
 
 def without_copies_across(folds: list[Fold], copies: NDArray[np.intp] | None) -> list[Fold]:
-    """Returns the user's folds, without the training rows that are copies of held-out ones."""
+    """Return the user's folds, without the training rows that are copies of held-out ones."""
     if copies is None:
         return folds
     folds = [Fold(train[~np.isin(copies[train], copies[test])], test) for train, test in folds]
@@ -62,7 +62,7 @@ def _check_given_fold(rows: LabelledRows, fold: Fold) -> None:
 
 
 def _given_folds(rows: LabelledRows, cv: Any) -> FoldPlan:
-    """Returns the folds of a splitter or a list of splits, which number the rows without weight too."""
+    """Return the folds of a splitter or a list of splits, which number the rows without weight too."""
     is_splitter = hasattr(cv, "split")
     if isinstance(cv, str) or not (is_splitter or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be 2 or more folds, a share to hold out, 'auto', a splitter or splits, not {cv!r}.")
@@ -77,7 +77,7 @@ def _given_folds(rows: LabelledRows, cv: Any) -> FoldPlan:
 
 
 def _kept_together(rows: LabelledRows) -> list[Phrase]:
-    """Says which rows a random split kept on one side, if any."""
+    """Say which rows a random split kept on one side, if any."""
     if rows.by == "group":
         return [("keeping_groups", {"name": rows.key_name})]
     return [] if rows.copies is None else [("keeping_copies", {})]
@@ -126,7 +126,7 @@ def _cross_validation(rows: LabelledRows, n_folds: int, repeats: int | None, see
 
 
 def plan_folds(rows: LabelledRows, cv: Any, repeats: int | None, seed: int, *, chooses: bool = False) -> FoldPlan:
-    """Returns the folds that `evaluate` makes for `cv`. With `repeats=None`, those of a small table are repeated.
+    """Return the folds that `evaluate` makes for `cv`. With `repeats=None`, those of a small table are repeated.
 
     They are repeated less often for a model that `chooses` its own settings.
     """

@@ -17,7 +17,7 @@ _MOST_COLUMNS = 100  # in a fold: those with the largest fall in impurity
 
 
 def _harm(name: str, before: float | None, after: float | None) -> float | None:
-    """Returns how much worse a figure became."""
+    """Return how much worse a figure became."""
     if before is None or after is None:
         return None
     return after - before if name in LOWER_IS_BETTER else before - after
@@ -37,7 +37,7 @@ class Importances:
         self._skipped: set[str] = set()
 
     def add(self, fitted: FittedModel, rows: LabelledRows, on_shuffle: Callable[[], Any]) -> None:
-        """Shuffles each column that a fold's model tests, in its held-out rows."""
+        """Shuffle each column that a fold's model tests, in its held-out rows."""
         if self._shuffles_per_fold == 0:
             return
         rows, model = rows.sample(self._rows_per_fold, self._generator), fitted.model
@@ -59,14 +59,14 @@ class Importances:
         self._harms += harms
 
     def _mean_harm(self, column: str) -> dict[str, Any]:
-        """Returns the mean harm to each figure, and its spread. A fold that does not test the column counts as 0."""
+        """Return the mean harm to each figure, and its spread. A fold that does not test the column counts as 0."""
         by_shuffle = [harms.get(column, self._no_harm) for harms in self._harms]
         means = summary([{name: harm[name] for name in self._no_harm} for harm in by_shuffle])
         deviations = {name: spread["sd"] for name, spread in means.pop("spread", {}).items()}
         return {"column": column, **means, "sd": {name: deviations.get(name) for name in self._no_harm}}
 
     def figures(self) -> dict[str, Any]:
-        """Returns the columns, the most important first, but none that a model tests and that was never shuffled."""
+        """Return the columns, the most important first, but none that a model tests and that was never shuffled."""
         if not self._harms:
             return {}
         measured = {column for harms in self._harms for column in harms}

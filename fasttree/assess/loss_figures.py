@@ -17,7 +17,7 @@ _MOST_GROUPS, _LEAST_GROUP_ROWS = 20, 10
 
 
 def loss_of(fitted: FittedModel) -> Loss:
-    """Returns the loss that judges a model. A loss of the user's own has no figure."""
+    """Return the loss that judges a model. A loss of the user's own has no figure."""
     if fitted.model.classes:
         return log_loss(fitted.model.n_classes)
     name = fitted.parameters.get("loss", fitted.parameters.get("criterion"))
@@ -29,7 +29,7 @@ def loss_of(fitted: FittedModel) -> Loss:
 def _best_constant(
     scorer: Scorer, fitted: FittedModel, rows: LabelledRows, average: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Returns what is predicted without any split, from the training rows: by row, or for classes (classes, rows)."""
+    """Return what is predicted without any split, from the training rows: by row, or for classes (classes, rows)."""
     model = fitted.model
     if model.classes and model.combination.offset is None:
         shares = np.pad(average / average.sum(), (0, len(scorer.classes) - len(average)))
@@ -64,7 +64,7 @@ class LossFigures:
         self._quantile: float | None = None
 
     def add(self, fitted: FittedModel, rows: LabelledRows, found: Predictions, average: NDArray[np.float64]) -> None:
-        """Scores a model's predictions for the rows. `average` is that of the target in its training rows."""
+        """Score a model's predictions for the rows. `average` is that of the target in its training rows."""
         loss, constant = loss_of(fitted), _best_constant(self._scorer, fitted, rows, average)
         if loss.reads_residuals:  # the model and the constant must be judged by one loss
             loss = loss.for_residuals(found.actual - constant, found.weights)
@@ -74,7 +74,7 @@ class LossFigures:
         self._quantile = fitted.parameters["quantile"] if "quantile" in loss.parameters else None
 
     def figures(self, pooled: Predictions) -> dict[str, Any]:
-        """Returns each figure's mean over the splits; under "loss", with its spread and the best constant's."""
+        """Return each figure's mean over the splits; under "loss", with its spread and the best constant's."""
         figures: dict[str, Any] = {}
         if self._own[0]:
             own = summary(self._own)
@@ -88,7 +88,7 @@ class LossFigures:
 
 
 def _actual_by_predicted(found: Predictions, quantile: float | None) -> list[dict[str, float]]:
-    """Returns groups of rows with like predictions: the mean of those, and the mean or quantile of the truth."""
+    """Return groups of rows with like predictions: the mean of those, and the mean or quantile of the truth."""
     order = np.argsort(found.predicted, kind="stable")
     ascending = found.predicted[order]
     n_groups = min(max(len(order) // _LEAST_GROUP_ROWS, 1), _MOST_GROUPS)

@@ -42,7 +42,7 @@ class Predictions(NamedTuple):
         return self._replace(actual=self.actual / unit, predicted=self.predicted / unit)
 
     def unit(self) -> float:
-        """Returns a unit for a quantity, in which the squares of its errors neither vanish nor overflow."""
+        """Return a unit for a quantity, in which the squares of its errors neither vanish nor overflow."""
         return unit_of(np.array([np.abs(self.actual).max(), np.abs(self.predicted).max()]))
 
     def ranking(self, k: int) -> Ranking:
@@ -50,7 +50,7 @@ class Predictions(NamedTuple):
         return Ranking.of(self.probabilities[k], self.actual == k, self.weights)
 
     def auc(self) -> float | None:
-        """Returns the AUC: for over two classes, the mean of each against the rest; for a constant answer, 0.5."""
+        """Return the AUC: for over two classes, the mean of each against the rest; for a constant answer, 0.5."""
         present = np.flatnonzero(np.bincount(self.actual))
         if not 2 <= len(present) <= _MOST_CLASSES_FOR_AUC:
             return None
@@ -75,22 +75,22 @@ class Scorer:
 
     @classmethod
     def of_model(cls, model: Model, rows: LabelledRows) -> "Scorer":
-        """Returns a scorer with the model's classes, and then any others of the rows."""
+        """Return a scorer with the model's classes, and then any others of the rows."""
         known = model.class_levels()
         places = LevelPlaces(known)
         return cls([*known, *(label for label in rows.classes if label not in places)], model.costs)
 
     def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
-        """Returns each label's position among the scorer's classes."""
+        """Return each label's position among the scorer's classes."""
         return np.array([self._places.get(label) for label in as_levels(labels)], dtype=np.intp)
 
     def truth(self, rows: LabelledRows) -> Predictions:
-        """Returns predictions that are all right, for their `actual` values and weights."""
+        """Return predictions that are all right, for their `actual` values and weights."""
         actual = rows.y if rows.labels is None else self.places(rows.labels)[rows.y]
         return Predictions(actual, actual, np.ones(len(rows)) if rows.weights is None else rows.weights)
 
     def predict(self, fitted: FittedModel, rows: LabelledRows) -> Predictions:
-        """Predicts every row, even one with an unknown value that the model is set to refuse."""
+        """Predict every row, even one with an unknown value that the model is set to refuse."""
         model, truth = fitted.model, self.truth(rows)
         predictions = by_batch(
             model, rows.table, fitted.name, lambda X: model.predictions(model.encode(X, fitted.name), fitted.n_jobs)
@@ -103,7 +103,7 @@ class Scorer:
         return truth._replace(predicted=places[model.decide(predictions)], probabilities=probabilities)
 
     def by_row(self, found: Predictions) -> dict[str, NDArray[Any]]:
-        """Returns, for each figure, the values that it is the mean of. The figure that matters most is first."""
+        """Return, for each figure, the values that it is the mean of. The figure that matters most is first."""
         actual, predicted = found.actual, found.predicted
         if not self.classes:
             return {"rmse": (actual - predicted) ** 2, "mae": abs(actual - predicted)}
@@ -124,13 +124,13 @@ class Scorer:
         return self.figures(self.predict(fitted, rows))
 
     def average(self, truth: Predictions) -> NDArray[np.float64]:
-        """Returns the mean of a quantity, or the total weight of each class."""
+        """Return the mean of a quantity, or the total weight of each class."""
         if not self.classes:
             return np.array([truth.mean(truth.actual)])
         return np.bincount(truth.actual, truth.weights, len(self.classes)).astype(np.float64)
 
     def constants(self, average: NDArray[np.float64]) -> list[Any]:
-        """Returns the best answers that ignore the columns: the mean; or the least costly class and the commonest."""
+        """Return the best answers that ignore the columns: the mean; or the least costly class and the commonest."""
         if not self.classes:
             return [float(average[0])]
         totals = np.pad(average, (0, len(self.classes) - len(average)))
@@ -141,7 +141,7 @@ class Scorer:
         return self.figures(Predictions(truth.actual, np.full(len(truth.actual), constant), truth.weights))
 
     def intervals(self, found: Predictions, units: NDArray[np.intp], grouped: bool) -> dict[str, list[float] | None]:
-        """Returns each figure's 95% interval. The predictions of one unit, a row or a group, count as one draw."""
+        """Return each figure's 95% interval. The predictions of one unit, a row or a group, count as one draw."""
         y_unit = 1.0
         if not self.classes:
             y_unit = found.unit()
@@ -171,7 +171,7 @@ class Scorer:
         return intervals
 
     def cost_figures(self, k: int | None) -> dict[str, Any]:
-        """Returns any costs; for two classes, with the probability of class k above which it is predicted."""
+        """Return any costs; for two classes, with the probability of class k above which it is predicted."""
         if self.costs is None:
             return {}
         figures: dict[str, Any] = {"costs": self.costs.tolist()}
@@ -185,7 +185,7 @@ class Scorer:
         return figures
 
     def by_class(self, found: Predictions, n_rows: NDArray[np.intp]) -> dict[str, Any]:
-        """Returns the confusion matrix, and each class's precision and recall."""
+        """Return the confusion matrix, and each class's precision and recall."""
         size = len(self.classes)
         actual, predicted, weights, _ = found
         right = np.bincount(actual, weights * (actual == predicted), size).tolist()
@@ -213,7 +213,7 @@ def _deviation(values: NDArray[np.float64]) -> float:
 
 
 def summary(by_fold: list[Figures]) -> dict[str, Any]:
-    """Returns each figure's mean over the folds that define it, and its spread."""
+    """Return each figure's mean over the folds that define it, and its spread."""
     defined = {name: [f for figures in by_fold if (f := figures[name]) is not None] for name in by_fold[0]}
     found: dict[str, Any] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
     if len(by_fold) > 1:

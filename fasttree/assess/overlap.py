@@ -18,7 +18,7 @@ _CLEARLY = 4  # standard errors
 
 
 def count_training_rows(model: Model, scorer: Scorer, training: LabelledRows, scored: LabelledRows) -> int:
-    """Returns how many scored rows equal a training row, or 0 if chance explains that many.
+    """Return how many scored rows equal a training row, or 0 if chance explains that many.
 
     A fresh row equals some training row about as often as a training row equals another.
     """

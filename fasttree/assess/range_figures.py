@@ -18,7 +18,7 @@ class RangeFigures:
         self._by_split: list[Figures] = []
 
     def add(self, fitted: FittedModel, rows: LabelledRows, found: Predictions) -> None:
-        """Scores the ranges around a model's predictions for the rows."""
+        """Score the ranges around a model's predictions for the rows."""
         model = fitted.model
         if model.intervals is None or model.intervals.n_rows < _LEAST_ROWS:
             return
@@ -27,5 +27,5 @@ class RangeFigures:
         self._by_split.append({"coverage": found.mean(is_inside), "width": found.mean(upper - lower)})
 
     def figures(self) -> dict[str, Any]:
-        """Returns the means over the splits, with their spread, and the coverage that was aimed at."""
+        """Return the means over the splits, with their spread, and the coverage that was aimed at."""
         return {"ranges": {"aim": COVERAGE, **summary(self._by_split)}} if self._by_split else {}

@@ -26,7 +26,7 @@ class Ranking(NamedTuple):
 
     @classmethod
     def side_by_side(cls, folds: Sequence["Ranking"]) -> "Ranking":
-        """Returns the ranking whose top tenth is the top tenth of each fold, and likewise for every other share.
+        """Return the ranking whose top tenth is the top tenth of each fold, and likewise for every other share.
 
         Each fold has a model of its own, so a probability in one says nothing of a row's rank in another.
         """
@@ -51,7 +51,7 @@ class Ranking(NamedTuple):
         return area_under_roc(self.rows, self.hits)
 
     def curves(self) -> dict[str, Any]:
-        """Returns a point for each distinct probability; of very many, some evenly spread along the ROC curve."""
+        """Return a point for each distinct probability; of very many, some evenly spread along the ROC curve."""
         hits, rows, others = np.cumsum(self.hits), np.cumsum(self.rows), np.cumsum(self.rows - self.hits)
         recall, precision, false_rate = hits / hits[-1], hits / rows, others / (others[-1] or 1)
         shown = np.arange(len(rows))
@@ -63,7 +63,7 @@ class Ranking(NamedTuple):
         return {name: values[shown].tolist() for name, values in columns.items()}
 
     def deciles(self) -> list[dict[str, float]]:
-        """Returns the rate, lift and gain of each tenth. One that ends among tied rows takes its share of them."""
+        """Return the rate, lift and gain of each tenth. One that ends among tied rows takes its share of them."""
         rows = np.append(0, np.cumsum(self.rows))
         hits, expected = (
             np.interp(_TENTHS, rows / rows[-1], np.append(0, np.cumsum(amounts)) / rows[-1])
@@ -76,7 +76,7 @@ class Ranking(NamedTuple):
         )
 
     def calibration(self) -> list[dict[str, float]]:
-        """Returns the predicted and the actual rate in ten bins of equal width, without the empty ones."""
+        """Return the predicted and the actual rate in ten bins of equal width, without the empty ones."""
         bins = np.searchsorted(_TENTHS[1:-1], self.scores)
         rows, hits, expected = (
             np.bincount(bins, amounts, 10) for amounts in (self.rows, self.hits, self.rows * self.scores)
@@ -86,7 +86,7 @@ class Ranking(NamedTuple):
         return _records(columns | {"predicted_rate": expected[used] / rows[used], "rate": hits[used] / rows[used]})
 
     def thresholds(self, costs: NDArray[np.float64] | None) -> list[dict[str, float]]:
-        """Returns the counts at 0.5, and at round thresholds that catch each further tenth of the class, and 95%.
+        """Return the counts at 0.5, and at round thresholds that catch each further tenth of the class, and 95%.
 
         `costs` is by [actual, predicted], with the class second.
         """
@@ -112,7 +112,7 @@ class Ranking(NamedTuple):
 
 
 def _rounded_down(score: float) -> float:
-    """Returns the score, rounded down to two significant digits."""
+    """Return the score, rounded down to two significant digits."""
     if score < 1e-100:
         return 0.0
     rounded = float(f"{score:.2g}")

@@ -15,7 +15,7 @@ from fasttree.model.file.saving import public_class
 
 
 def _local_copy(model: Any) -> Any:
-    """Returns an unfitted copy. That of a model for a cluster trains here, where the rows are."""
+    """Return an unfitted copy. That of a model for a cluster trains here, where the rows are."""
     if hasattr(model, "to_local"):
         kind = public_class(type(model))
         model = kind(**{name: getattr(model, name) for name in parameter_names(kind) if hasattr(model, name)})
@@ -23,7 +23,7 @@ def _local_copy(model: Any) -> Any:
 
 
 def _groups_or_times(estimator: Any, rows: LabelledRows) -> dict[str, Any]:
-    """Returns the `groups` or `times` for `fit`, if it makes its own splits and the rows have two or more of them."""
+    """Return the `groups` or `times` for `fit`, if it makes its own splits and the rows have two or more of them."""
     pruning = getattr(estimator, "pruning", None)
     makes_folds = pruning in BY_CROSS_VALIDATION and is_integer(estimator.cv)
     sets_aside = pruning in ON_HELD_OUT_ROWS or getattr(estimator, "early_stopping", False)
@@ -36,7 +36,7 @@ def _groups_or_times(estimator: Any, rows: LabelledRows) -> dict[str, Any]:
 
 
 def _cv_within(cv: Any, rows: LabelledRows) -> Any:
-    """Returns the model's `cv` as these rows can follow it."""
+    """Return the model's `cv` as these rows can follow it."""
     if is_integer(cv):
         if rows.by == "chance":
             return min(cv, rows.units.count)
@@ -47,14 +47,14 @@ def _cv_within(cv: Any, rows: LabelledRows) -> Any:
 
 
 def _absent_classes(rows: LabelledRows) -> set[Any]:
-    """Returns the classes of the whole table that these rows lack."""
+    """Return the classes of the whole table that these rows lack."""
     if rows.labels is None:
         return set()
     return set(np.delete(rows.labels, np.flatnonzero(np.bincount(rows.y))).tolist())
 
 
 def _forget_classes(estimator: Any, absent: set[Any]) -> None:
-    """Drops the costs and weights of absent classes, which `fit` would refuse as misspelt."""
+    """Drop the costs and weights of absent classes, which `fit` would refuse as misspelt."""
     if isinstance(getattr(estimator, "costs", None), Mapping):
         estimator.costs = {pair: cost for pair, cost in estimator.costs.items() if absent.isdisjoint(pair)}
     if isinstance(estimator.class_weight, Mapping):
@@ -62,14 +62,14 @@ def _forget_classes(estimator: Any, absent: set[Any]) -> None:
 
 
 def _without_classes(rows: LabelledRows, absent: set[Any]) -> LabelledRows | None:
-    """Returns the rows of the other classes, or None if there are none."""
+    """Return the rows of the other classes, or None if there are none."""
     assert rows.labels is not None
     is_known = np.array([label not in absent for label in rows.labels.tolist()])[rows.y]
     return rows.take(np.flatnonzero(is_known)) if is_known.any() else None
 
 
 def _copy_for(rows: LabelledRows, model: Any, changes: dict[str, Any]) -> Any:
-    """Returns an unfitted copy of the model, without the parameters that these rows cannot follow."""
+    """Return an unfitted copy of the model, without the parameters that these rows cannot follow."""
     estimator = _local_copy(model).set_params(**changes)
     pruning = getattr(estimator, "pruning", None)
     if len(rows) < 2 and pruning not in (None, "error_based"):
@@ -84,7 +84,7 @@ def _copy_for(rows: LabelledRows, model: Any, changes: dict[str, Any]) -> Any:
 def prepared_copy(
     model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any
 ) -> tuple[Any, dict[str, Any]]:
-    """Returns an unfitted copy of the model for the rows, and the arguments of `fit` that say what to hold out.
+    """Return an unfitted copy of the model for the rows, and the arguments of `fit` that say what to hold out.
 
     Pruning and early stopping follow the rows' groups or times, or they would keep what works only within a group.
     """
@@ -100,7 +100,7 @@ def prepared_copy(
 
 
 def fit_copy(model: Any, rows: LabelledRows, validation: LabelledRows | None = None, **changes: Any) -> Any:
-    """Returns a copy of the model, with `changes` to its parameters, fitted on the rows."""
+    """Return a copy of the model, with `changes` to its parameters, fitted on the rows."""
     estimator, held_out = prepared_copy(model, rows, validation, **changes)
     has_outside_teacher = hasattr(getattr(estimator, "teacher", None), "fit") and rows.table.sparse is None
     X = rows_of(rows.X, rows.numbers) if has_outside_teacher else rows.table

@@ -47,7 +47,7 @@ class Leaves(NamedTuple):
 
 
 def fingerprint(model: Model) -> int:
-    """Returns a number by which to know a model's splits again."""
+    """Return a number by which to know a model's splits again."""
     checksum = 0
     for tree in model.trees:
         checksum = zlib.crc32(tree.feature.tobytes() + np.where(tree.is_leaf, 0, tree.threshold).tobytes(), checksum)
@@ -55,19 +55,19 @@ def fingerprint(model: Model) -> int:
 
 
 def loss_names(figures: dict[str, Any]) -> list[str]:
-    """Returns the names of the figures of a model's own loss."""
+    """Return the names of the figures of a model's own loss."""
     return [name for name in figures["loss"]["model"] if name != "spread"] if "loss" in figures else []
 
 
 def kind_of(model: Model) -> str:
-    """Returns the word for a model in a table of scores, where boosting is just a "model"."""
+    """Return the word for a model in a table of scores, where boosting is just a "model"."""
     if model.is_one_tree:
         return "tree"
     return "model" if model.combination.sums else "forest"
 
 
 def written(name: str, figure: float | None, beside: float | None = None) -> str:
-    """Returns a figure as text. A loss gets about four digits, and a spread the decimals of the figure `beside` it."""
+    """Return a figure as text. A loss gets about four digits, and a spread the decimals of the figure `beside` it."""
     if figure is None:
         return "-"
     if name == "lift":
@@ -93,7 +93,7 @@ def with_spread(name: str, figure: float | None, spread: float | None) -> str:
 
 
 def _cells(title: str, found: dict[str, Any], names: list[str]) -> list[str]:
-    """Returns a row of a table of scores."""
+    """Return a row of a table of scores."""
     spread = found.get("spread", {})
     return [title, *(with_spread(name, found[name], spread.get(name, {}).get("sd")) for name in names)]
 
@@ -239,7 +239,7 @@ class Evaluation:
         return Section("costs", say("costs_title"), blocks)
 
     def _notes_on_counts(self) -> list[str]:
-        """Returns why rounded counts may not add up, if they are means."""
+        """Return why rounded counts may not add up, if they are means."""
         return [self._say("repeats_note")] if self._figures["predictions"] > self._figures["rows"] else []
 
     def _classes(self) -> Section:
@@ -313,7 +313,7 @@ class Evaluation:
         return Section("importance", say("importance_title", n=self._figures["shuffles"]), blocks)
 
     def _sections(self) -> list[Section]:
-        """Returns every section but the warnings."""
+        """Return every section but the warnings."""
         sections = [self._score()]
         if "loss" in self._figures:
             sections.append(self._loss())
@@ -346,17 +346,17 @@ class Evaluation:
 
 
 def sections_of(evaluation: Evaluation) -> list[Section]:
-    """Returns all that an evaluation shows, but its warnings."""
+    """Return all that an evaluation shows, but its warnings."""
     return evaluation._sections()
 
 
 def of_sibling_model(evaluation: Evaluation, display: Display) -> Evaluation:
-    """Returns the evaluation of a model that was fitted without the scored rows, to stand for one fitted on all."""
+    """Return the evaluation of a model that was fitted without the scored rows, to stand for one fitted on all."""
     return replace(evaluation, _is_held_out=True, _leaves=None, _scored_model=None, _display=display)
 
 
 def beside_stronger(evaluation: Evaluation, models: Iterable[tuple[int | None, str, float, float]]) -> Evaluation:
-    """Returns the evaluation with the models that scored clearly better, for a report to name."""
+    """Return the evaluation with the models that scored clearly better, for a report to name."""
     return replace(evaluation, _stronger=tuple(models))
 
 

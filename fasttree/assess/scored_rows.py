@@ -40,7 +40,7 @@ def _take(table: InputTable, rows: NDArray[np.intp]) -> InputTable:
 
 
 def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTable:
-    """Returns the table with one column's cells in another order."""
+    """Return the table with one column's cells in another order."""
     if table.sparse is not None:
         by_column = table.sparse.tocsc()
         rows = by_column.indices[by_column.indptr[column] : by_column.indptr[column + 1]]
@@ -58,7 +58,7 @@ def shuffled(table: InputTable, column: int, order: NDArray[np.intp]) -> InputTa
 
 
 def _ranks(column: RawColumn) -> NDArray[np.intp]:
-    """Returns each value's place among the sorted distinct ones. Each gap has a negative number of its own."""
+    """Return each value's place among the sorted distinct ones. Each gap has a negative number of its own."""
     values = level_numbers(column, places_of(used_levels(column))) if column.kind == "category" else column.values
     return np.where(column.gaps(), -1 - np.arange(len(values)), np.unique(values, return_inverse=True)[1])
 
@@ -83,7 +83,7 @@ class LabelledRows:
     def of(
         cls, X: Any, y: Any, sample_weight: Any, *, classifies: bool, groups: Any = None, times: Any = None
     ) -> "LabelledRows":
-        """Checks what the user gave, and returns the rows whose weight is not 0."""
+        """Check what the user gave, and return the rows whose weight is not 0."""
         target = y if isinstance(y, str) else name_of(y)
         key_name = next((given for given in (groups, times) if isinstance(given, str)), None)
         X, y, sample_weight, groups, times = with_named_columns(X, y, sample_weight, groups, times)
@@ -116,13 +116,13 @@ class LabelledRows:
         return replace(rows.take(np.flatnonzero(weights)), given=rows)
 
     def held_out_by(self, by: str, column: RawColumn) -> "LabelledRows":
-        """Returns the rows, to be split by "group" or by "time" as this column gives them."""
+        """Return the rows, to be split by "group" or by "time" as this column gives them."""
         if by == "time" and column.kind == "category":
             raise ValueError(f"A split by time needs dates or numbers, and {column.name!r} holds text.")
         return replace(self, by=by, key_column=column, keys=_ranks(column)[self.numbers])
 
     def converted(self) -> "LabelledRows":
-        """Returns the rows with a wide table's numbers converted once; doing so in each fit would outweigh growing."""
+        """Return the rows with a wide table's numbers converted once; doing so in each fit would outweigh growing."""
         table = self.table
         if table.n_columns < table.n_rows / 10 or table.matrix is not None or table.sparse is not None:
             return self
@@ -162,7 +162,7 @@ class LabelledRows:
         return None if self.key_column is None else self.key_column.name
 
     def count_undated(self) -> int:
-        """Returns how many rows a split by time leaves out, for having no time."""
+        """Return how many rows a split by time leaves out, for having no time."""
         if self.by != "time" or self.keys is None:
             return 0
         return int(np.count_nonzero(self.keys < 0))
@@ -192,12 +192,12 @@ class LabelledRows:
         )
 
     def sample(self, most: int, generator: np.random.Generator) -> "LabelledRows":
-        """Returns the rows, or `most` of them at random and in their order. Those of a scan are then held."""
+        """Return the rows, or `most` of them at random and in their order. Those of a scan are then held."""
         rows = self if len(self) <= most else self.take(np.sort(generator.choice(len(self), most, replace=False)))
         return rows if rows.table.scan is None else replace(rows, table=as_table(rows.table.scan.collect()))
 
     def in_memory(self) -> "LabelledRows":
-        """Returns the rows; or of a scan, a sample that can be held."""
+        """Return the rows; or of a scan, a sample that can be held."""
         if self.table.scan is None:
             return self
         return self.sample(rows_to_hold(self.table.n_columns), np.random.default_rng(0))

@@ -44,7 +44,7 @@ def _boosting(model: Any, n_rows: int) -> Any:
 
 
 def _larger_tree(model: Any, rows: LabelledRows, n_leaves: int) -> Any:
-    """Returns the tree that `--max-leaf-nodes` gives."""
+    """Return the tree that `--max-leaf-nodes` gives."""
     kind = DecisionTreeClassifier if model.kind.classifies else DecisionTreeRegressor
     pruning = default_pruning("cart", len(rows), classifies=model.kind.classifies, in_time=rows.by == "time")
     metric = "auto" if getattr(model, "costs", None) is None else "cost"
@@ -52,13 +52,13 @@ def _larger_tree(model: Any, rows: LabelledRows, n_leaves: int) -> Any:
 
 
 def _has_rare_class(rows: LabelledRows) -> bool:
-    """Tells whether all classes but the commonest are rare, even together."""
+    """Tell whether all classes but the commonest are rare, even together."""
     totals = np.bincount(rows.y, rows.weights)
     return bool(0 < 1 - totals.max() / totals.sum() < _RARE)
 
 
 def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str, float]:
-    """Returns the name of the figure that matters most, and the margin by which another model is clearly better."""
+    """Return the name of the figure that matters most, and the margin by which another model is clearly better."""
     figures = evaluation._figures
     name = next(name for name in ("cost", "accuracy", "rmse") if name in figures["model"])
     own = figures["model"][name]
@@ -72,7 +72,7 @@ def _figure_and_margin(evaluation: Evaluation, rows: LabelledRows) -> tuple[str,
 def stronger_models(
     model: Any, splits: Sequence[tuple[LabelledRows, LabelledRows]], evaluation: Evaluation, seed: int
 ) -> Iterator[StrongerModel]:
-    """Yields the larger tree and boosting, each if it scores clearly better than the small tree.
+    """Yield the larger tree and boosting, each if it scores clearly better than the small tree.
 
     `model` is the fitted `Auto` tree, and `splits` pairs of training and held-out rows."""
     if evaluation._has_training_rows:  # on those, whatever learns most by heart would win

@@ -22,14 +22,14 @@ _AMOUNT = re.compile(r"(?<![\w.-])-?(?:\d+(?:[.,]\d+)?|\.\d+)")
 
 
 def _amounts(column: RawColumn) -> NDArray[np.float64]:
-    """Returns the first number in each cell of text such as "<0.25" or "3.2 mg", and NaN for the other cells."""
+    """Return the first number in each cell of text such as "<0.25" or "3.2 mg", and NaN for the other cells."""
     found = (_AMOUNT.search(str(level)[:100]) for level in column.levels)
     by_level = [float(match[0].replace(",", ".")) if match else np.nan for match in found]
     return np.array([*by_level, np.nan])[column.values]
 
 
 def _explains(keys: NDArray[Any], y: NDArray[Any], classifies: bool, least: float, *, is_ordered: bool) -> bool:
-    """Tells whether rows that are neighbours by their keys have more alike targets than any two rows have."""
+    """Tell whether rows that are neighbours by their keys have more alike targets than any two rows have."""
     rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLE]
     rows = rows[np.argsort(keys[rows], kind="stable")]
     keys, y = keys[rows], y[rows]
@@ -47,7 +47,7 @@ def _explains(keys: NDArray[Any], y: NDArray[Any], classifies: bool, least: floa
 
 
 def predicts(column: RawColumn, target: RawColumn, classifies: bool) -> bool:
-    """Tells whether the column's numbers, the amounts in its text, or its repeated levels say much about the target."""
+    """Tell whether the column's numbers, the amounts in its text, or its repeated levels say much about the target."""
     y = as_category(target).values if classifies else as_numbers(target)
     if column.kind != "category":
         if has_identifier_name(column.name) and np.all(np.diff(column.values) == 1):

@@ -92,7 +92,7 @@ def _to_judge(table: pa.Table | Scan, name: str, *others: str) -> pa.Table:
 
 
 def _refuse_spelled_numbers(table: pa.Table | Scan, names: list[str]) -> None:
-    """Refuses a column of fractions or dates that a few other words have made text."""
+    """Refuse a column of fractions or dates that a few other words have made text."""
     for name in names:
         if not is_text(table.schema.field(name).type):
             continue
@@ -108,7 +108,7 @@ def _refuse_spelled_numbers(table: pa.Table | Scan, names: list[str]) -> None:
 
 
 def _refuse_telling_suspects(table: pa.Table | Scan, suspects: dict[str, str], target: str, classifies: bool) -> None:
-    """Refuses to leave out a column that predicts the target. Only the user knows if it will for new rows."""
+    """Refuse to leave out a column that predicts the target. Only the user knows if it will for new rows."""
     for name, fault in suspects.items():
         judged = _to_judge(table, name, target)
         column, answers = from_arrow(name, judged[name]), from_arrow(target, judged[target])

@@ -105,7 +105,7 @@ def _refuse_merged(name: str, n_distinct: int, doubles: NDArray[np.float64]) -> 
 
 
 def check_doubles(name: str, values: NDArray[Any]) -> None:
-    """Refuses integers that differ, but not as float64."""
+    """Refuse integers that differ, but not as float64."""
     if exceeds_doubles(values):
         _refuse_merged(name, len(np.unique(values)), values.astype(np.float64))
 

@@ -31,7 +31,7 @@ def mix_in(hashes: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint6
 
 
 def row_hashes(columns: Iterable[NDArray[Any]], n_rows: int) -> NDArray[np.uint64]:
-    """Returns a number for each row, which equal rows share."""
+    """Return a number for each row, which equal rows share."""
     hashes = np.full(n_rows, _HASH_FACTOR)
     for values in columns:
         hashes = mix_in(hashes, values)
@@ -39,7 +39,7 @@ def row_hashes(columns: Iterable[NDArray[Any]], n_rows: int) -> NDArray[np.uint6
 
 
 def folded_columns(matrix: Any) -> NDArray[np.float64]:
-    """Returns a few dense columns, in which only the equal rows of a sparse matrix are equal."""
+    """Return a few dense columns, in which only the equal rows of a sparse matrix are equal."""
     from scipy.sparse import csr_array
 
     n_columns = matrix.shape[1]
@@ -49,7 +49,7 @@ def folded_columns(matrix: Any) -> NDArray[np.float64]:
 
 
 def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uint64] | None:
-    """Returns the rows' hashes, or None as soon as some columns show that nearly all rows differ."""
+    """Return the rows' hashes, or None as soon as some columns show that nearly all rows differ."""
     hashes = np.full(n_rows, _HASH_FACTOR)
     for position in range(n_columns):
         hashes = mix_in(hashes, read(position))
@@ -60,7 +60,7 @@ def _patterns(read: ColumnReader, n_columns: int, n_rows: int) -> NDArray[np.uin
 
 
 def _chances(values: NDArray[Any]) -> NDArray[np.float64]:
-    """Returns, for each value of a column, the chance that another row has it."""
+    """Return, for each value of a column, the chance that another row has it."""
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     chances = counts / len(values)
     steps = np.diff(distinct[np.isfinite(distinct)] / 2)
@@ -78,7 +78,7 @@ def _count_distinct(hashes: NDArray[np.uint64]) -> int:
 
 
 def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np.intp]) -> float:
-    """Returns how many repeats chance would give, to judge by those of the distinct `rows` that differ in one column.
+    """Return how many repeats chance would give, to judge by those of the distinct `rows` that differ in one column.
 
     This holds where columns depend on each other, as the votes of one party's members do.
     """
@@ -96,7 +96,7 @@ def _repeats_like_near_ones(read: ColumnReader, n_columns: int, rows: NDArray[np
 
 
 def _targets_agree(hashes: NDArray[np.uint64], targets: NDArray[np.uint64], chosen: NDArray[np.bool_]) -> bool:
-    """Tells whether, among the `chosen` rows, those with equal cells nearly always have equal targets."""
+    """Tell whether, among the `chosen` rows, those with equal cells nearly always have equal targets."""
     n_patterns = _count_distinct(hashes[chosen])
     n_other_targets = _count_distinct((hashes ^ (targets >> np.uint64(1)))[chosen]) - n_patterns
     shares = np.unique(targets, return_counts=True)[1] / len(targets)
@@ -104,7 +104,7 @@ def _targets_agree(hashes: NDArray[np.uint64], targets: NDArray[np.uint64], chos
 
 
 def copy_groups(read: ColumnReader, n_columns: int, y: NDArray[Any]) -> NDArray[np.intp] | None:
-    """Returns a number for each row, which it shares with its copies only; None if chance explains the equal rows."""
+    """Return a number for each row, which it shares with its copies only; None if chance explains the equal rows."""
     n_rows = len(y)
     hashes = _patterns(read, n_columns, n_rows)
     if hashes is None:

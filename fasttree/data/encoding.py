@@ -138,7 +138,7 @@ def _follow_levels(column: Column, places: LevelPlaces, raw: RawColumn) -> tuple
 
 
 def _spells_a_time(level: Level) -> bool:
-    """Tells whether a date, time or duration would be known by this level, so that others are truly unseen."""
+    """Tell whether a date, time or duration would be known by this level, so that others are truly unseen."""
     return isinstance(level_key(level), tuple)
 
 

@@ -42,7 +42,7 @@ def level_table(column: RawColumn, places: LevelPlaces | dict[Level | None, int]
 
 
 def match_retyped(column: Column, given: RawColumn, table: NDArray[np.float32]) -> None:
-    """Fills in the `level_table` where training had a number as text and it is now a number, or the reverse.
+    """Fill in the `level_table` where training had a number as text and it is now a number, or the reverse.
 
     A reader types each batch by its own cells, so "1", "2", "3+" come as integers where no row has "3+".
     """
@@ -102,7 +102,7 @@ def looks_like_identifier(levels: tuple[Level, ...], n_rows: int) -> bool:
 
 
 def spelled_kind(levels: tuple[Level, ...]) -> tuple[str, str] | None:
-    """Returns what many levels of text spell, "dates", "numbers" or "whole numbers", and an example.
+    """Return what many levels of text spell, "dates", "numbers" or "whole numbers", and an example.
 
     Nearly all must do so, not all: a stray "n/a" is what makes such a column text.
     """
@@ -120,7 +120,7 @@ def spelled_kind(levels: tuple[Level, ...]) -> tuple[str, str] | None:
 
 
 def check_levels(name: str, levels: tuple[Level, ...], n_rows: int, *, declared: bool) -> None:
-    """Refuses text that spells dates or fractions, unless the column's type or a parameter has `declared` levels."""
+    """Refuse text that spells dates or fractions, unless the column's type or a parameter has `declared` levels."""
     if len(levels) <= _FEW_LEVELS or not isinstance(levels[-1], str):
         return
     if not declared and (spelled := spelled_kind(levels)):

@@ -9,12 +9,12 @@ from fasttree.data.tables import InputTable, as_table, is_pandas, repeated
 
 
 def _are_positions(labels: Sequence[str]) -> bool:
-    """Tells whether the labels are 0, 1, 2, as pandas gives them to a frame that has none."""
+    """Tell whether the labels are 0, 1, 2, as pandas gives them to a frame that has none."""
     return list(labels) == list(map(str, range(len(labels))))
 
 
 def _refuse_some_labels(wanted: Sequence[str], given: Sequence[str]) -> None:
-    """Refuses a table with only some of the model's labels: the others would be taken by position."""
+    """Refuse a table with only some of the model's labels: the others would be taken by position."""
     shared = set(wanted) & set(given)
     if not shared or len(wanted) != len(given):
         return

@@ -55,7 +55,7 @@ def _refuse_rows(rows: Sequence[Mapping[Any, Any]], strays: set[str], needed: se
 
 
 def check_training_keys(rows: Sequence[Mapping[Any, Any]]) -> None:
-    """Refuses a row with a rare key in place of one that most rows have, or with another spelling of a key."""
+    """Refuse a row with a rare key in place of one that most rows have, or with another spelling of a key."""
     counts = Counter(map(str, chain.from_iterable(rows)))
     usual = {key for key, count in counts.items() if 2 * count > len(rows)}
     _refuse_rows(rows, set(counts) - usual, usual)
@@ -67,6 +67,6 @@ def check_training_keys(rows: Sequence[Mapping[Any, Any]]) -> None:
 
 
 def check_keys(rows: Sequence[Mapping[Any, Any]], known: Collection[str], needed: Collection[str]) -> None:
-    """Refuses a row that lacks a `needed` key, and has one that neither the model nor all other rows have."""
+    """Refuse a row that lacks a `needed` key, and has one that neither the model nor all other rows have."""
     counts = Counter(map(str, chain.from_iterable(rows)))
     _refuse_rows(rows, {key for key, count in counts.items() if count < len(rows)} - set(known), set(needed))

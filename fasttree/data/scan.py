@@ -33,7 +33,7 @@ _ROOM_FOR_A_THREAD = 2**25  # bytes: its stack, and some to spare
 
 
 def rows_to_hold(n_columns: int) -> int:
-    """Returns how many rows of a scan may be in memory at once: a batch, or a sample."""
+    """Return how many rows of a scan may be in memory at once: a batch, or a sample."""
     return min(max(CELLS_A_BATCH // max(n_columns, 1), 1), _MOST_ROWS_A_BATCH)
 
 
@@ -51,7 +51,7 @@ def _delete_own(path: str, process: int) -> None:
 
 
 def _has_room_for_a_thread() -> bool:
-    """Tells whether a thread can be started. Python waits for ever for one that runs out of memory as it starts."""
+    """Tell whether a thread can be started. Python waits for ever for one that runs out of memory as it starts."""
     try:
         mmap.mmap(-1, _ROOM_FOR_A_THREAD).close()
     except OSError:
@@ -60,7 +60,7 @@ def _has_room_for_a_thread() -> bool:
 
 
 def _read_ahead(pieces: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
-    """Yields the pieces, and reads each while the one before it is in use."""
+    """Yield the pieces, and read each while the one before it is in use."""
     if not _has_room_for_a_thread():
         yield from pieces
         return
@@ -103,7 +103,7 @@ class Scan:
         return -(-self.num_rows // self.batch_rows)
 
     def first_rows(self) -> "pa.Table":
-        """Returns a few rows. Unlike the schema, they have the levels of an ordered type."""
+        """Return a few rows. Unlike the schema, they have the levels of an ordered type."""
         pieces = (piece for _, piece in self._pieces(self.column_names, min(self.batch_rows, 1000)))
         return next((piece for piece in pieces if piece.num_rows), self.schema.empty_table())
 
@@ -115,18 +115,18 @@ class Scan:
         return listed
 
     def select(self, names: str | Iterable[str]) -> "Scan":
-        """Returns a scan of these columns only."""
+        """Return a scan of these columns only."""
         import pyarrow as pa
 
         return replace(self, schema=pa.schema([self.schema.field(name) for name in self._known(names)]))
 
     def drop_columns(self, names: str | Iterable[str]) -> "Scan":
-        """Returns a scan of the other columns."""
+        """Return a scan of the other columns."""
         dropped = set(self._known(names))
         return self.select(name for name in self.column_names if name not in dropped)
 
     def set_column(self, position: int, name: str, values: "pa.ChunkedArray") -> "Scan":
-        """Returns a scan in which the column of this position and name has other values, which are held in memory."""
+        """Return a scan in which the column of this position and name has other values, which are held in memory."""
 
         def reader(names: list[str], n_rows: int) -> Iterator["pa.Table"]:
             for start, piece in self._pieces(names, n_rows):
@@ -138,7 +138,7 @@ class Scan:
         return replace(self, schema=schema, reader=reader)
 
     def take(self, rows: NDArray[np.integer]) -> "Scan":
-        """Returns a scan of some rows, whose numbers must rise. It holds a bit for each row of this one."""
+        """Return a scan of some rows, whose numbers must rise. It holds a bit for each row of this one."""
         import pyarrow as pa
 
         if np.any(rows[1:] <= rows[:-1]):
@@ -161,7 +161,7 @@ class Scan:
             raise self._changed()
 
     def _pieces(self, names: list[str], n_rows: int) -> Iterator[tuple[int, "pa.Table"]]:
-        """Yields what the reader gives, with the number of each piece's first row."""
+        """Yield what the reader gives, with the number of each piece's first row."""
         self._check_stamp()
         start = 0
         try:
@@ -178,7 +178,7 @@ class Scan:
             raise self._changed()
 
     def _gathered(self, names: list[str]) -> Iterator["pa.Table"]:
-        """Yields the pieces, with small ones joined."""
+        """Yield the pieces, with small ones joined."""
         import pyarrow as pa
 
         n_rows, waiting, n_waiting = self.batch_rows, [], 0
@@ -192,7 +192,7 @@ class Scan:
             yield pa.concat_tables(waiting)
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator["pa.Table"]:
-        """Yields the rows in order, a bounded number at a time, of some columns or by default of all."""
+        """Yield the rows in order, a bounded number at a time, of some columns or by default of all."""
         import pyarrow as pa
 
         for batch in _read_ahead(self._gathered(self.column_names if names is None else self._known(names))):
@@ -201,13 +201,13 @@ class Scan:
         pa.default_memory_pool().release_unused()
 
     def __getitem__(self, name: str) -> "pa.ChunkedArray":
-        """Returns one whole column."""
+        """Return one whole column."""
         if not isinstance(name, str):
             raise TypeError(f"A scan gives a column by its name, and no rows by {name!r}. Use read_table for that.")
         return self.select(name).collect().column(0)
 
     def collect(self, rows: NDArray[np.integer] | None = None) -> "pa.Table":
-        """Returns some rows in memory, in any order, or by default all."""
+        """Return some rows in memory, in any order, or by default all."""
         import pyarrow as pa
 
         if rows is not None:
@@ -217,7 +217,7 @@ class Scan:
 
 
 def _frugal_options(dataset: Any) -> dict[str, Any]:
-    """Returns options for reading a pyarrow Dataset. The usual ones read far ahead, and hold whole row groups."""
+    """Return options for reading a pyarrow Dataset. The usual ones read far ahead, and hold whole row groups."""
     import pyarrow.dataset as ds
 
     options: dict[str, Any] = {"batch_readahead": 0, "fragment_readahead": 0}
@@ -237,7 +237,7 @@ def _frugal_options(dataset: Any) -> dict[str, Any]:
 
 
 def _of_dataset(dataset: Any, label: str, owner: object = None) -> Scan:
-    """Returns the scan of a pyarrow Dataset, which keeps the `owner` of its files alive."""
+    """Return the scan of a pyarrow Dataset, which keeps the `owner` of its files alive."""
     import pyarrow as pa
 
     options = _frugal_options(dataset)
@@ -257,7 +257,7 @@ def _of_dataset(dataset: Any, label: str, owner: object = None) -> Scan:
 
 
 def _of_lazy_frame(frame: Any) -> Scan:
-    """Runs the query once, into a temporary file: a join or a grouping gives its rows in another order each time."""
+    """Run the query once, into a temporary file: a join or a grouping gives its rows in another order each time."""
     import pyarrow.dataset as ds
 
     folder = TemporaryFolder()
@@ -267,7 +267,7 @@ def _of_lazy_frame(frame: Any) -> Scan:
 
 
 def as_scan(X: Any) -> Scan | None:
-    """Returns X as a scan if it is one, or a pyarrow Dataset, or a polars LazyFrame; and otherwise None."""
+    """Return X as a scan if it is one, or a pyarrow Dataset, or a polars LazyFrame; and otherwise None."""
     if isinstance(X, Scan):
         return X
     datasets, polars = sys.modules.get("pyarrow.dataset"), sys.modules.get("polars")

@@ -34,7 +34,7 @@ class InputTable:
 
 
 def name_of(values: Any) -> str | None:
-    """Returns the name of a series, or of a table's only column."""
+    """Return the name of a series, or of a table's only column."""
     names = getattr(values, "column_names", getattr(values, "columns", None))
     name = getattr(values, "name", None) if names is None else names[0]
     return name if isinstance(name, str) and name else None

@@ -208,7 +208,7 @@ def numeric_targets(columns: list[RawColumn]) -> NDArray[np.float64]:
 
 
 def unit_of(values: NDArray[Any]) -> float:
-    """Returns a power of two near the largest value. In that unit, squares neither vanish nor overflow."""
+    """Return a power of two near the largest value. In that unit, squares neither vanish nor overflow."""
     largest = float(np.abs(values).max(initial=0))
     return math.ldexp(0.5, math.frexp(largest)[1]) if 0 < largest < math.inf else 1.0
 

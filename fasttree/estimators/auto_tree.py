@@ -71,7 +71,7 @@ class AutoTreeEstimator(TreeEstimator):
         return self._adopt(learned.model, attributes)
 
     def _with_recounted(self, model: Model, dataset: Dataset) -> Self:
-        """Shrinks the rates of a refitted or edited tree as those of the first fit were."""
+        """Shrink the rates of a refitted or edited tree as those of the first fit were."""
         prior_weight = self.chosen_["shrinkage"] * weight_of_a_row(dataset.weights)
         return super()._with_recounted(with_shrunk_rates(model, prior_weight), dataset)
 

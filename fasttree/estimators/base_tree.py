@@ -31,7 +31,7 @@ from fasttree.reference.estimators import FITTING
 
 
 def check_target_unit(dataset: Dataset) -> None:
-    """Refuses to compare trees by squared errors that are all 0 in float64."""
+    """Refuse to compare trees by squared errors that are all 0 in float64."""
     if not dataset.classes and 0 < np.ptp(dataset.y) < SMALLEST_TARGET:
         raise ValueError(
             f"y varies by less than {SMALLEST_TARGET:g}, which is too little to compare the errors of trees by. "
@@ -144,7 +144,7 @@ class SingleTree(TreeEstimator):
     def _plan_pruning(
         self, dataset: Dataset, X: Any, y: Any, validation: tuple[Any, Any, Any], groups: Any, ccp_alpha: float
     ) -> tuple[Dataset, Pruning]:
-        """Returns the rows to grow on, and how to prune."""
+        """Return the rows to grow on, and how to prune."""
         method, given = self.pruning, any(part is not None for part in validation)
         if given and method not in ON_HELD_OUT_ROWS:
             raise ValueError(f"X_val and y_val are used by pruning='pre' and 'reduced_error' only, not by {method!r}.")
@@ -176,7 +176,7 @@ class SingleTree(TreeEstimator):
         *,
         whole_path: bool = False,
     ) -> tuple[Model, dict[str, Any]]:
-        """Returns the model and its attributes. With `whole_path`, it stops before cost-complexity pruning."""
+        """Return the model and its attributes. With `whole_path`, it stops before cost-complexity pruning."""
         dataset = self._checked_dataset(X, y, sample_weight, groups, times)
         whole, n_columns = dataset, len(dataset.schema.columns)
         settings = self._tree_settings(dataset, random_splits=self._setting("splitter") == "random")

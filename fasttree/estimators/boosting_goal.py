@@ -15,7 +15,7 @@ _LOSS_PARAMETERS = {"quantile": None, "power": 1.5, "delta": None}  # with their
 
 
 def check_target(loss: Loss, loss_name: Any, target: TargetSummary, name: str) -> None:
-    """Refuses a target for which the loss is not defined. The user knows it by `name`."""
+    """Refuse a target for which the loss is not defined. The user knows it by `name`."""
     if need := loss.unmet_need(target):
         raise ValueError(
             Message(
@@ -45,7 +45,7 @@ def _check_loss_parameters(estimator: Any, taken: tuple[str, ...]) -> None:
 
 
 def make_loss(estimator: Any, target: TargetSummary) -> Loss:
-    """Returns the estimator's loss, once it is known to suit the target."""
+    """Return the estimator's loss, once it is known to suit the target."""
     if target.n_classes:
         return log_loss(target.n_classes)
     loss: Loss
@@ -85,7 +85,7 @@ def _offset_position(offset_feature: str | int | None, dataset: Dataset) -> int 
 
 
 def what_to_learn(estimator: Any, dataset: Dataset) -> dict[str, Any]:
-    """Returns those fields of `BoostingSettings`."""
+    """Return those fields of `BoostingSettings`."""
     schema, n_outputs = dataset.schema.inputs, dataset.y.shape[1]
     return {
         "loss": make_loss(estimator, TargetSummary.of(dataset)),

@@ -20,12 +20,12 @@ from fasttree.learn.holdout import Fold
 
 
 def holdout_seed(random_state: Any) -> holdout.Seed:
-    """Returns the seed for holding rows out. Without a `random_state`, every fit holds out the same rows."""
+    """Return the seed for holding rows out. Without a `random_state`, every fit holds out the same rows."""
     return check_random_state(0 if random_state is None else random_state)
 
 
 def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any, owner: str) -> Dataset:
-    """Returns the user's held-out rows, encoded as the training rows are and under the same class weights."""
+    """Return the user's held-out rows, encoded as the training rows are and under the same class weights."""
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
     X_val, y_val, sample_weight_val = with_named_columns(X_val, y_val, sample_weight_val)
@@ -56,7 +56,7 @@ def given_rows(dataset: Dataset, X_val: Any, y_val: Any, sample_weight_val: Any,
 
 
 def folds_among(splits: Iterable[Any], kept: NDArray[np.intp], n_given: int) -> list[Fold]:
-    """Renumbers splits of all the user's rows as folds of the rows that were `kept` for having weight."""
+    """Renumber splits of all the user's rows as folds of the rows that were `kept` for having weight."""
     place, folds = np.full(n_given, -1), []
     place[kept] = np.arange(len(kept))
     for split in splits:
@@ -72,7 +72,7 @@ def folds_among(splits: Iterable[Any], kept: NDArray[np.intp], n_given: int) -> 
 
 
 def folds_of_cv(dataset: Dataset, cv: Any, X: Any, y: Any, random_state: Any, groups: Any = None) -> list[Fold]:
-    """Returns the folds of a number, a splitter or a list of splits. X, y and `groups` are the user's."""
+    """Return the folds of a number, a splitter or a list of splits. X, y and `groups` are the user's."""
     if is_integer(cv):
         return holdout.make_folds(dataset, cv, holdout_seed(random_state))
     splits = cv

@@ -33,7 +33,7 @@ ROWS_FOR_EARLY_STOPPING = 10_000  # more than this, with early_stopping="auto"
 
 
 def _continued(earlier: Any, later: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Returns the scores of an earlier fit and of its warm start, which begins with the stage that it ended on."""
+    """Return the scores of an earlier fit and of its warm start, which begins with the stage that it ended on."""
     return np.concatenate([earlier, later[1:]]) if len(earlier) else later
 
 

@@ -277,5 +277,5 @@ def cost_matrix(costs: Mapping[Any, Any] | None, classes: tuple[NDArray[Any], ..
 
 
 def repeatable_seed(random_state: Any) -> int:
-    """Returns a seed from `random_state`, where None counts as 0, so that two fits give the same model."""
+    """Return a seed from `random_state`, where None counts as 0, so that two fits give the same model."""
     return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))

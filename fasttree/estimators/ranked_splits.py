@@ -33,7 +33,7 @@ _SCHEMA = pa.schema(
 
 
 def _with_short_rivals(search: NodeSearch, rivals: list[ColumnSplit]) -> Model:
-    """Returns the model with a short form of each rival's threshold, under which no row of the node changes side."""
+    """Return the model with a short form of each rival's threshold, under which no row of the node changes side."""
     model, source = search.model, with_derived_columns(search.model.schema, search.dataset.source)
     rows, _ = RowEnds.of(model, source, 1).under(model.trees[0], search.node)
     short = {}

@@ -7,7 +7,7 @@ from fasttree.estimators.parameters import BY_CROSS_VALIDATION, ParameterError
 
 
 def obstacle(estimator: Any) -> Parameter | None:
-    """Returns a parameter, with its value, that needs the values themselves; None if bins are enough."""
+    """Return a parameter, with its value, that needs the values themselves; None if bins are enough."""
     given, chooses = vars(estimator), estimator.kind.chooses
     derives_from_values = estimator.kind.family == "boosting" or chooses
     needs_values = {
@@ -22,7 +22,7 @@ def obstacle(estimator: Any) -> Parameter | None:
 
 
 def check_streams(estimator: Any) -> None:
-    """Refuses an estimator that cannot learn from a scan."""
+    """Refuse an estimator that cannot learn from a scan."""
     setting = obstacle(estimator)
     if setting is None:
         return

@@ -21,7 +21,7 @@ MAX_ROWS, MAX_CELLS = 1_000_000, 100_000_000
 
 
 def _cells(X: Any, origins: CellOrigins) -> Any:
-    """Returns a table of X's type, in which each column has its cells from the rows that `origins` lists."""
+    """Return a table of X's type, in which each column has its cells from the rows that `origins` lists."""
     import narwhals
 
     if is_pandas(X, "DataFrame"):  # whose labels need not be text
@@ -42,12 +42,12 @@ def _cells(X: Any, origins: CellOrigins) -> Any:
 
 
 def rows_of(X: Any, rows: NDArray[np.intp]) -> Any:
-    """Returns some rows of X, in a table of its type."""
+    """Return some rows of X, in a table of its type."""
     return _cells(X, np.tile(rows, (as_table(X).n_columns, 1)))
 
 
 def _answers(teacher: Any, X: Any, dataset: Dataset, origins: CellOrigins) -> NDArray[Any]:
-    """Fits a copy of the teacher on the real rows, and returns its predictions for the made-up ones."""
+    """Fit a copy of the teacher on the real rows, and return its predictions for the made-up ones."""
     rows, y = dataset.user_rows(), dataset.y[:, 0]
     weights = {} if dataset.weights is None else {"sample_weight": dataset.weights}
     try:
@@ -65,7 +65,7 @@ def _answers(teacher: Any, X: Any, dataset: Dataset, origins: CellOrigins) -> ND
 
 
 def make_teacher(student: Any, X: Any, dataset: Dataset) -> Teacher | None:
-    """Returns the teacher that the student's parameter asks for, once it is known to suit these rows."""
+    """Return the teacher that the student's parameter asks for, once it is known to suit these rows."""
     teacher = student.teacher
     if teacher is None:
         return None

@@ -90,7 +90,7 @@ def _scan_parquet(file: TableFile, source: Parquet, wanted: Mapping[str, Column 
 def scan_file(
     file: TableFile, wanted: Mapping[str, Column | None], on_cells: Callable[[int], object] = lambda _: None
 ) -> Scan:
-    """Returns the scan of what `file.read(wanted)` returns. It can be read after the file is closed."""
+    """Return the scan of what `file.read(wanted)` returns. It can be read after the file is closed."""
     if isinstance(file.source, Delimited):
         scan = _scan_text(file, wanted, on_cells)
     elif isinstance(file.source, Parquet):

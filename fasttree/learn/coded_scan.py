@@ -83,25 +83,25 @@ class CodedSource(Source):
 
 
 def values_of_codes(coding: Coding) -> NDArray[np.float64]:
-    """Returns the number that each code reads as."""
+    """Return the number that each code reads as."""
     values = np.append(np.arange(coding.n_codes) if coding.uppers is None else coding.uppers, np.nan)
     return np.repeat(values, 2) if coding.cross_fitted else values
 
 
 def given_bins(source: Source) -> list[Coding]:
-    """Returns the codings of the columns whose values a source has lost. A learner must keep those bins."""
+    """Return the codings of the columns whose values a source has lost. A learner must keep those bins."""
     return [coding for coding in source.coded.codings if coding.binned] if isinstance(source, CodedSource) else []
 
 
 def column_batches(scan: Scan, schema: Schema, positions: Sequence[int]) -> Iterator[tuple[slice, Source]]:
-    """Yields each batch's place in the scan, and the values of some columns of the schema, derived ones or not."""
+    """Yield each batch's place in the scan, and the values of some columns of the schema, derived ones or not."""
     for rows, batch in batches_of(scan, [schema.names[c] for c in schema.inputs_of(positions)]):
         columns = follow_schema(schema, batch, only=positions).data
         yield rows, Source([columns[c] for c in positions])
 
 
 def exact_columns(source: Source, positions: Collection[int]) -> Source:
-    """Returns a source in which these columns have their own values. A scan may have to be read again for them."""
+    """Return a source in which these columns have their own values. A scan may have to be read again for them."""
     lost = [coding.column for coding in given_bins(source) if coding.column in positions]
     if not (lost and isinstance(source, CodedSource)):
         return source
@@ -115,20 +115,20 @@ def exact_columns(source: Source, positions: Collection[int]) -> Source:
 
 
 def exact_rows(source: Source) -> Source:
-    """Returns the rows with their own values. Those of a scan are read into memory, so they should be few."""
+    """Return the rows with their own values. Those of a scan are read into memory, so they should be few."""
     if not isinstance(source, CodedSource):
         return source
     return follow_schema(source.coded.schema, source.coded.scan.collect(source.picked))
 
 
 def held_sample(X: Any) -> Any:
-    """Returns X; or of a scan, as many rows as can be held, from all its parts."""
+    """Return X; or of a scan, as many rows as can be held, from all its parts."""
     scan = scan_of(X)
     return X if scan is None else scan.collect(spread_rows(scan.num_rows, scan.batch_rows))
 
 
 def _merged_as_they_come(by_batch: Iterable[list[Part]], merge: Callable[[Sequence[Part]], Part]) -> list[Part]:
-    """Returns one summary for each column, given those of each batch."""
+    """Return one summary for each column, given those of each batch."""
     waiting: list[list[Part]] = []
     for parts in by_batch:
         waiting.append(parts)
@@ -151,7 +151,7 @@ def _agree_on_codings(scan: Scan, outline: Schema, binning: Binning, team: Team)
 
 
 def _codings(schema: Schema, sketches: dict[int, Sketch], binning: Binning) -> list[Coding]:
-    """Returns the codings of the columns that there are sketches of. That of a category is not looked at."""
+    """Return the codings of the columns that there are sketches of. That of a category is not looked at."""
     of_levels = {coding.column: coding for coding in level_codings(schema, binning.guard_levels)}
     return [of_levels.get(c) or sketch.coding(c, binning.max_bins, coarse=False) for c, sketch in sketches.items()]
 
@@ -164,7 +164,7 @@ def scan_codes(
     verbose: int = 0,
     kept: NDArray[np.intp] | None = None,
 ) -> tuple[Schema, list[NDArray[Any]]]:
-    """Returns the schema with what was found in the columns that have these codings, and the codes of each.
+    """Return the schema with what was found in the columns that have these codings, and the codes of each.
 
     If the scan has only the `kept` rows of the user's, a refusal numbers them as the user does.
     """
@@ -189,7 +189,7 @@ def scan_codes(
 def encode_scan(
     scan: Scan, kept: NDArray[np.intp] | None, binning: Binning, categorical_features: Any, ordered_features: Any
 ) -> tuple[Source, Schema]:
-    """Returns the codes and the schema of the `kept` rows, or with None of all."""
+    """Return the codes and the schema of the `kept` rows, or with None of all."""
     outline = outline_with_types(as_table(scan.first_rows()), categorical_features, ordered_features)
     scan = scan if kept is None else scan.take(kept)
     with team_for(binning.n_jobs, scan.num_rows * len(outline.columns)) as team:
@@ -200,7 +200,7 @@ def encode_scan(
 
 
 def with_derived_codes(source: CodedSource, schema: Schema, team: Team) -> CodedSource:
-    """Returns the source with the schema's derived columns, which are worked out from the values and then binned."""
+    """Return the source with the schema's derived columns, which are worked out from the values and then binned."""
     coded, positions = source.coded, list(range(schema.n_inputs, len(schema.columns)))
     if not positions:
         return source

@@ -47,31 +47,31 @@ class Dataset:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
     def user_weights(self) -> NDArray[np.float64] | None:
-        """Returns the weights without those of the classes; None if all are 1."""
+        """Return the weights without those of the classes; None if all are 1."""
         if self.class_factors is None:
             return self.weights
         return self.row_weights() / targets.row_factors(self.class_factors, self.y)
 
     def user_rows(self) -> NDArray[np.intp]:
-        """Returns the number of each row among those that the user gave."""
+        """Return the number of each row among those that the user gave."""
         return np.arange(self.n_rows) if self.kept is None else self.kept
 
     def exact_column(self, position: int) -> NDArray[np.float64]:
-        """Returns a column's own values, where the source of a scan has only its bins."""
+        """Return a column's own values, where the source of a scan has only its bins."""
         return exact_columns(self.source, [position]).column(position)
 
     def in_memory(self) -> "Dataset":
-        """Returns the rows with their own values in every column. Those of a scan should first be made few."""
+        """Return the rows with their own values in every column. Those of a scan should first be made few."""
         return replace(self, source=exact_rows(self.source)) if self.is_of_scan else self
 
     def sample_of_scan(self) -> "Dataset":
-        """Returns the rows; or of a scan, as many as can be held, from all its parts and with their own values."""
+        """Return the rows; or of a scan, as many as can be held, from all its parts and with their own values."""
         if not self.is_of_scan:
             return self
         return self.take(spread_rows(self.n_rows, rows_to_hold(self.source.n_columns))).in_memory()
 
     def copies(self) -> NDArray[np.intp] | None:
-        """Returns a number for each row, which it shares with its copies; None if there are none."""
+        """Return a number for each row, which it shares with its copies; None if there are none."""
         if not self.source.is_sparse:
             return copy_groups(self.exact_column, self.source.n_columns, self.y)
         from scipy.sparse import csr_array
@@ -94,7 +94,7 @@ class Dataset:
 
 
 def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...], NDArray[np.int32]]:
-    """Returns the classes of each output, and y as (rows, outputs) of positions among them."""
+    """Return the classes of each output, and y as (rows, outputs) of positions among them."""
     columns, dtype = targets.target_columns(y, n_rows)
     if len(columns[0].values) == 0:
         raise ValueError("y has no rows.")
@@ -103,7 +103,7 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[tuple[NDArray[Any], ...]
 
 
 def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
-    """Returns y as (rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
+    """Return y as (rows, outputs): numbers, or positions in the model's classes with -1 for any other class."""
     columns, _ = targets.target_columns(y, n_rows)
     targets.check_output_count(len(columns), model.n_outputs)
     if not model.classes:
@@ -115,13 +115,13 @@ def targets_like(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
 
 
 def check_groups_or_times(groups: Any, times: Any) -> None:
-    """Refuses both: a group that spans a cut in time could be on neither side of it."""
+    """Refuse both: a group that spans a cut in time could be on neither side of it."""
     if groups is not None and times is not None:
         raise ValueError("Give groups or times, not both.")
 
 
 def _time_ranks(times: Any, n_rows: int, kept: NDArray[np.intp] | None) -> NDArray[np.intp]:
-    """Returns, for each row that is `kept`, the place of its time among the different times."""
+    """Return, for each row that is `kept`, the place of its time among the different times."""
     if isinstance(times, str):
         raise TypeError(f"times must hold a date or number for each row, such as X[{times!r}], not a column's name.")
     column, *others = targets.target_columns(times, n_rows, "times")[0]
@@ -148,7 +148,7 @@ def make_dataset(
     like: Model | None = None,
     binning: Binning | None = None,
 ) -> Dataset:
-    """Checks and encodes what `fit` was given, without the rows of weight 0.
+    """Check and encode what `fit` was given, without the rows of weight 0.
 
     With `like`, the columns and classes are those of that fitted model. With `binning`, only the codes
     of a scan are kept.

@@ -15,7 +15,7 @@ from fasttree.model.model import Model
 
 
 def derived_schema(dataset: Dataset, kinds: Sequence[str], free: list[int], team: Team) -> Schema:
-    """Returns the dataset's schema with these kinds of derived column, which come from the `free` columns only.
+    """Return the dataset's schema with these kinds of derived column, which come from the `free` columns only.
 
     A split on a column derived from a constrained one could break the constraint.
     """
@@ -55,7 +55,7 @@ def with_derived(
 
 
 def without_unread_derived(model: Model) -> Model:
-    """Returns the model without the derived columns that no split reads."""
+    """Return the model without the derived columns that no split reads."""
     schema = model.schema
     kept = [*range(schema.n_inputs), *(c for c in model.tested_columns if c >= schema.n_inputs)]
     new_position = np.full(len(schema.columns) + 1, -1, dtype=np.int32)  # the last is for a leaf's -1

@@ -90,7 +90,7 @@ def learn_forest(
     earlier: Model | None = None,
     verbose: int = 0,
 ) -> tuple[Model, ForestLearner]:
-    """Returns a forest with a tree for each seed, and the learner, from which out-of-bag scores grow more.
+    """Return a forest with a tree for each seed, and the learner, from which out-of-bag scores grow more.
 
     The trees of an `earlier` forest are kept, and stand for the first seeds.
     """
@@ -106,7 +106,7 @@ def learn_forest(
 def out_of_bag(
     model: Model, dataset: Dataset, bagging: Bagging, seeds: Sequence[int], team: Team
 ) -> NDArray[np.float64]:
-    """Returns each row's mean prediction by the trees that did not draw it; NaN if all did."""
+    """Return each row's mean prediction by the trees that did not draw it; NaN if all did."""
     totals = np.zeros((dataset.n_rows, model.trees[0].value.shape[1]))
     votes = np.zeros(dataset.n_rows)
     for tree, seed in zip(model.trees, seeds, strict=True):

@@ -60,7 +60,7 @@ class Units:
         return self.n_rows if self.of_row is None else int(np.count_nonzero(self._sizes))
 
     def set_aside(self, share: float, seed: Seed) -> Fold:
-        """Holds out a share of the units, or the latest share of the rows. Each side gets at least one unit."""
+        """Hold out a share of the units, or the latest share of the rows. Each side gets at least one unit."""
         self._check_two_or_more()
         if self.kind == "time":
             return self._in_time([share])[0]
@@ -72,7 +72,7 @@ class Units:
         return self._holding_out(held)
 
     def folds(self, n_folds: int, seed: Seed) -> list[Fold]:
-        """Holds out each unit once.
+        """Hold out each unit once.
 
         By time, the rows are cut into `n_folds + 1` stretches, and each but the first is held out from the rows
         before it. There are fewer folds if there are too few different times.
@@ -92,7 +92,7 @@ class Units:
             raise ValueError(f"Holding rows out needs at least 2 {self.kind}s, and there is 1 {one}.")
 
     def _dealing_order(self, seed: Seed) -> NDArray[np.intp]:
-        """Returns the units that have rows: by class, then by size, then at random."""
+        """Return the units that have rows: by class, then by size, then at random."""
         generator = seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed % 2**32)
         if self.of_row is None:
             order = generator.permutation(self.n_rows)
@@ -108,7 +108,7 @@ class Units:
         return order[np.argsort(classes[order], kind="stable")]
 
     def _unit_classes(self, labels: NDArray[np.integer]) -> NDArray[np.integer]:
-        """Returns a number for each unit's class. A unit of several rows stands for the rarest class among them."""
+        """Return a number for each unit's class. A unit of several rows stands for the rarest class among them."""
         if self.of_row is None:
             return labels
         rank_by_count = np.bincount(labels).argsort().argsort()
@@ -124,7 +124,7 @@ class Units:
         return Fold(np.flatnonzero(~is_held), np.flatnonzero(is_held))
 
     def _in_time(self, shares: Iterable[float]) -> list[Fold]:
-        """Cuts where each share of the rows is still to come. A fold holds out the rows from one cut to the next."""
+        """Cut where each share of the rows is still to come. A fold holds out the rows from one cut to the next."""
         assert self.of_row is not None
         times = np.flatnonzero(self._sizes)
         rows_up_to = np.cumsum(self._sizes[times])
@@ -142,14 +142,14 @@ class Units:
 
 
 def set_aside(dataset: Dataset, share: float, seed: Seed) -> Fold:
-    """Returns the rows to train on and a share to hold out, by the dataset's times, groups, copies and classes."""
+    """Return the rows to train on and a share to hold out, by the dataset's times, groups, copies and classes."""
     return Units.of(dataset).set_aside(share, seed)
 
 
 def set_aside_in_stretch(
     labels: NDArray[np.integer], before: NDArray[np.intp], totals: NDArray[np.intp], share: float, seed: int
 ) -> Fold:
-    """Returns one stretch's part of a split of all rows, which does not depend on where the stretches end.
+    """Return one stretch's part of a split of all rows, which does not depend on where the stretches end.
 
     Each class has `totals` rows in all, and `before` in earlier stretches. Its rows are cut into equal runs, and one
     row of each run is held out.
@@ -170,15 +170,15 @@ def set_aside_in_stretch(
 
 
 def make_folds(dataset: Dataset, n_folds: int, seed: Seed) -> list[Fold]:
-    """Returns folds for cross-validation, by the dataset's times, groups, copies and classes."""
+    """Return folds for cross-validation, by the dataset's times, groups, copies and classes."""
     return Units.of(dataset).folds(n_folds, seed)
 
 
 def shares_a_unit(fold: Fold, unit_of_row: NDArray[np.intp]) -> bool:
-    """Tells whether a split that the user made has some unit on both sides."""
+    """Tell whether a split that the user made has some unit on both sides."""
     return bool(np.isin(unit_of_row[fold.test], unit_of_row[fold.train]).any())
 
 
 def looks_into_future(fold: Fold, times: NDArray[np.intp]) -> bool:
-    """Tells whether a split that the user made trains on a row that is not earlier than all those it holds out."""
+    """Tell whether a split that the user made trains on a row that is not earlier than all those it holds out."""
     return bool(times[fold.train].max() >= times[fold.test].min())

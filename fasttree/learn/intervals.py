@@ -38,7 +38,7 @@ def _least_of(y: NDArray[np.float64]) -> float:
 def with_intervals(
     model: Model, held_out: Dataset, predictions: NDArray[np.float64], y: NDArray[np.float64], seed: int, team: Team
 ) -> Model:
-    """Returns the model with ranges. `predictions` are of the `held_out` rows, by models that never saw them.
+    """Return the model with ranges. `predictions` are of the `held_out` rows, by models that never saw them.
 
     `y` is the target of all training rows. Every row counts alike, whatever its weight.
     """

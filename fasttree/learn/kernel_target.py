@@ -10,12 +10,12 @@ from fasttree.learn.dataset import Dataset
 
 
 def safe_exponent(largest: float) -> int:
-    """Returns the power of two to divide by so that products of four such numbers stay in range; mostly 0."""
+    """Return the power of two to divide by so that products of four such numbers stay in range; mostly 0."""
     return 0 if 2.0**-64 < largest < 2.0**64 else int(np.frexp(largest)[1])
 
 
 def scaled_weights(weights: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
-    """Returns the weights divided by 2 to this power, but not so far that a product of two could reach 0."""
+    """Return the weights divided by 2 to this power, but not so far that a product of two could reach 0."""
     return np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
 
 

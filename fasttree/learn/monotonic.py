@@ -10,7 +10,7 @@ def keep_monotonic(
     values: NDArray[np.float64],
     directions: NDArray[np.int8],
 ) -> None:
-    """Clips the nodes' values in place, as growing would have."""
+    """Clip the nodes' values in place, as growing would have."""
     bounds = np.tile([-np.inf, np.inf], (len(values), 1))
     for node in np.flatnonzero(first_child >= 0):
         children, direction = first_child[node] + np.arange(2), directions[feature[node]]

@@ -31,7 +31,7 @@ def _n_bins(coding: Coding) -> int:
 
 
 def _joined(lane: Lane, codes: NDArray[np.uint8], column: Lane, bins: NDArray[np.uint8]) -> tuple[Lane, Any] | None:
-    """Returns the bundle of a lane and one more column, with its codes; or None if it would have too many."""
+    """Return the bundle of a lane and one more column, with its codes; or None if it would have too many."""
     stretches = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(codes), _ROWS_AT_ONCE)]
     most_codes = min(256, len(codes) * (len(lane.columns) + 1) // _ROWS_A_CODE)
 
@@ -51,7 +51,7 @@ def _joined(lane: Lane, codes: NDArray[np.uint8], column: Lane, bins: NDArray[np
 
 
 def _take_lanes(codings: list[Coding], by_column: list[NDArray[Any]]) -> list[tuple[Lane, NDArray[Any]]]:
-    """Returns lanes with their codes. Neighbours are bundled, since the columns of a one-hot code are neighbours."""
+    """Return lanes with their codes. Neighbours are bundled, since the columns of a one-hot code are neighbours."""
     lanes: list[tuple[Lane, NDArray[Any]]] = []
     open_bundle = None  # its place in `lanes`
     for coding in codings:
@@ -67,7 +67,7 @@ def _take_lanes(codings: list[Coding], by_column: list[NDArray[Any]]) -> list[tu
 
 
 def make_panels(codings: list[Coding], by_column: list[NDArray[Any]], team: Team) -> list[Panel]:
-    """Returns the panels of each column's codes. It empties `by_column`, so that only one panel is held twice."""
+    """Return the panels of each column's codes. It empties `by_column`, so that only one panel is held twice."""
     lanes = _take_lanes(codings, by_column)
     panels = [(codes[:, None], [lane]) for lane, codes in lanes if codes.itemsize > 1]
     lanes = [(lane, codes) for lane, codes in lanes if codes.itemsize == 1]

@@ -53,7 +53,7 @@ def stage_bar(verbose: int, done: int, total: int, score_name: str) -> Iterator[
 
 @contextmanager
 def share_bar(verbose: int) -> Iterator[Callable[[float], float]]:
-    """Shows how much of a search is done. The block, on any thread, calls what it is given with each further share of
+    """Show how much of a search is done. The block, on any thread, calls what it is given with each further share of
     the work, and gets the share so far."""
     if not verbose:
         yield lambda _: 0.0

@@ -67,7 +67,7 @@ def _memory_size() -> int:
 
 
 def node_limit(settings: TreeSettings, n_values: int) -> int:
-    """Returns the most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
+    """Return the most nodes that one tree may have; 0 for no limit. Each holds a number for every class."""
     affordable = _memory_size() // 2 // (n_values * (32 + 4 * (settings.n_trees or 1)))
     if settings.learner != "cart":
         return min(affordable, MAX_MULTIWAY_NODES)
@@ -75,7 +75,7 @@ def node_limit(settings: TreeSettings, n_values: int) -> int:
 
 
 def check_room_for_scores(n_rows: int, n_classes: int) -> None:
-    """Refuses to boost where a raw score and a gradient for each row and class would pass the machine's memory."""
+    """Refuse to boost where a raw score and a gradient for each row and class would pass the machine's memory."""
     needed = 16 * n_rows * n_classes
     if n_classes > 2 and needed > _memory_size():
         raise ValueError(
@@ -92,7 +92,7 @@ def check_room_for_scores(n_rows: int, n_classes: int) -> None:
 
 
 def least_rows(minimum: int | float, n_rows: int) -> int:
-    """Returns a minimum as a number of rows. A float is a share of `n_rows`."""
+    """Return a minimum as a number of rows. A float is a share of `n_rows`."""
     return math.ceil(minimum * n_rows) if isinstance(minimum, float) else minimum
 
 

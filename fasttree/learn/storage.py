@@ -108,7 +108,7 @@ def _code_few_values(table: Table, numeric: NDArray[np.int32], limit: int, team:
 def binned_codings(
     table: Table, schema: Schema, max_bins: int, leaf_rows: int, guard_levels: bool, team: Team
 ) -> list[Coding]:
-    """Returns the coding of every column, in order: its levels, its values if they are few, or else bins."""
+    """Return the coding of every column, in order: its levels, its values if they are few, or else bins."""
     given = given_bins(table.source)
     is_numeric = [column.kind != "category" for column in schema.columns]
     numeric = np.setdiff1d(np.flatnonzero(is_numeric), [coding.column for coding in given]).astype(np.int32)
@@ -167,7 +167,7 @@ def prepare_table(dataset: Dataset, storage: Storage, settings: TreeSettings, te
 
 
 def schema_of(table: Table, schema: Schema) -> Schema:
-    """Returns the schema with what storing the table found in it, and refuses an infinite value."""
+    """Return the schema with what storing the table found in it, and refuse an infinite value."""
     found = table.contents()
     if np.any(found & HAS_INFINITY):
         raise find_infinity(schema, table.source)

@@ -40,7 +40,7 @@ def _checksum(hashes: NDArray[np.uint64]) -> int:
 
 
 def training_summary(model: Model, dataset: Dataset) -> dict[str, Any]:
-    """Returns the attribute to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
+    """Return the attribute to keep with a model. `dataset` has all the rows that `fit` was given, held out or not."""
     n_columns = min(max(_MOST_CELLS // dataset.n_rows, 1), _MOST_COLUMNS)
     # A saved model has no levels for a column that it does not test, so a single leaf is known by its numbers.
     columns = model.tested_inputs
@@ -60,7 +60,7 @@ def training_summary(model: Model, dataset: Dataset) -> dict[str, Any]:
 
 
 def _summary(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Returns the summary of the training rows, which a model from a cluster or from an earlier release lacks."""
+    """Return the summary of the training rows, which a model from a cluster or from an earlier release lacks."""
     match attributes.get(ATTRIBUTE):
         case None:
             return None
@@ -73,7 +73,7 @@ def _summary(model: Model, attributes: Mapping[str, Any]) -> dict[str, Any] | No
 
 
 def training_row_count(model: Model, attributes: Mapping[str, Any]) -> int:
-    """Returns the number of rows given to `fit`. The first tree may have seen only some, and is the last resort."""
+    """Return the number of rows given to `fit`. The first tree may have seen only some, and is the last resort."""
     if (summary := _summary(model, attributes)) and type(summary.get("n_rows")) is int:
         return summary["n_rows"]
     bagging = attributes.get("bagging")
@@ -81,7 +81,7 @@ def training_row_count(model: Model, attributes: Mapping[str, Any]) -> int:
 
 
 def training_average(model: Model, attributes: Mapping[str, Any]) -> NDArray[np.float64]:
-    """Returns the target's mean in the training rows, or the share of each class."""
+    """Return the target's mean in the training rows, or the share of each class."""
     if summary := _summary(model, attributes):
         return summary["average"]
     if model.combination.sums:
@@ -93,13 +93,13 @@ def training_average(model: Model, attributes: Mapping[str, Any]) -> NDArray[np.
 
 
 def _is_beyond_chance(counts: NDArray[Any]) -> bool:
-    """Tells whether as many fresh rows would seldom fall into the same counts, by Stirling's formula."""
+    """Tell whether as many fresh rows would seldom fall into the same counts, by Stirling's formula."""
     log_chance = (math.log(2 * math.pi * counts.sum()) - np.log(2 * math.pi * counts[counts >= 1]).sum()) / 2
     return bool(log_chance < math.log(_MOST_CHANCE))
 
 
 def _match_the_leaves(model: Model, table: InputTable, y: NDArray[Any]) -> bool:
-    """Tells whether the rows give the first tree's leaves the counts that training gave them."""
+    """Tell whether the rows give the first tree's leaves the counts that training gave them."""
     tree = model.trees[0]
     if not math.isclose(tree.rows[0], len(y)) or table.scan is not None:  # which would have to be held whole
         return False
@@ -121,7 +121,7 @@ def _have_the_checksum(model: Model, summary: dict[str, Any], table: InputTable,
 
 
 def are_training_rows(model: Model, attributes: Mapping[str, Any], X: Any, y: Any) -> bool:
-    """Tells whether these are the rows that the model was fitted on, in any order. A part of them is not known."""
+    """Tell whether these are the rows that the model was fitted on, in any order. A part of them is not known."""
     table = as_rows(model.schema, X)
     if table.n_rows == 0:
         return False

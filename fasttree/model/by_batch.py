@@ -14,7 +14,7 @@ from fasttree.model.model import Model
 def by_batch(
     model: Model, X: Any, owner: str, of_rows: Callable[[Any], NDArray[Any]], inputs: list[int] | None = None
 ) -> NDArray[Any]:
-    """Returns `of_rows(X)`, which has an entry for each row. A scan is given to it in batches.
+    """Return `of_rows(X)`, which has an entry for each row. A scan is given to it in batches.
 
     It may read the model's `inputs` at these positions, which by default are those that some split tests.
     """

@@ -151,7 +151,7 @@ cdef class Grower:
         return 0
 
     def grow(self, gradients, sizes, double floor, uint64_t seed, uint64_t row_seed, Team team not None):
-        """Returns a `GrownTree`. `gradients` is (rows, outputs, 2), and `sizes` are those that `Scores` found in it.
+        """Return a `GrownTree`. `gradients` is (rows, outputs, 2), and `sizes` are those that `Scores` found in it.
 
         `floor` is the least that a leaf's hessian counts as. `row_seed` draws the rows, and `seed` all else.
         """

@@ -185,7 +185,7 @@ cdef class Scores:
         self.held = raw, y, weights, scratch, results
 
     cdef Py_ssize_t plan_pass(self, Loss loss, object rows, Team team) except -1:
-        """Returns the number of items."""
+        """Return the number of items."""
         cdef Pass* job = &self.job
         job.loss = <void*>loss
         job.rows = <const uint32_t*>address(rows, "uint32", 0)

@@ -29,7 +29,7 @@ cdef inline int kind_of(int route) noexcept:
 
 
 cdef bint plan_tree(const Routing* routing, Masks* masks, Turn* turns) noexcept:
-    """Fills in one of `turns` for each inner node. False if a split does not suit."""
+    """Fill in one of `turns` for each inner node. False if a split does not suit."""
     cdef int n_leaves[MOST_NODES]
     cdef int first_leaf[MOST_NODES]
     cdef int kind, i, node, child, straight, turned

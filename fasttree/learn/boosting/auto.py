@@ -98,7 +98,7 @@ def _n_scores(dataset: Dataset) -> int:
 
 
 def _rows_of_rare_classes(dataset: Dataset, n_wanted: int) -> NDArray[np.intp]:
-    """Returns so many evenly spread rows of each class, or all that it has."""
+    """Return so many evenly spread rows of each class, or all that it has."""
     labels, rows = dataset.y[:, 0], []
     for label in range(dataset.n_classes):
         own = np.flatnonzero(labels == label)
@@ -107,7 +107,7 @@ def _rows_of_rare_classes(dataset: Dataset, n_wanted: int) -> NDArray[np.intp]:
 
 
 def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
-    """Returns about so many rows: whole groups, or the latest times. A rare class gets more than its share."""
+    """Return about so many rows: whole groups, or the latest times. A rare class gets more than its share."""
     if dataset.n_rows <= most_rows or (units := Units.of(dataset)).count < 2:
         return dataset
     rows = units.set_aside(most_rows / dataset.n_rows, seed).test
@@ -121,7 +121,7 @@ def _sample(dataset: Dataset, most_rows: int, seed: int) -> Dataset:
 
 
 def _n_telling_rows(dataset: Dataset) -> int:
-    """Returns how many rows the table is worth: fewer than it has, if nearly all are of one class, or are 0."""
+    """Return how many rows the table is worth: fewer than it has, if nearly all are of one class, or are 0."""
     if dataset.classes:
         n_others = dataset.n_rows - int(np.bincount(dataset.y[:, 0]).max())
     else:
@@ -141,7 +141,7 @@ def _folds(dataset: Dataset, seed: int) -> list[Fold]:
 
 
 def _widest_schema(training: Dataset, goal: BoostingSettings, seed: int, team: Team) -> Schema:
-    """Returns the schema with all derived columns that a setting may use. `training` chooses the pairs."""
+    """Return the schema with all derived columns that a setting may use. `training` chooses the pairs."""
     if goal.interactions.max_columns or goal.interactions.groups is not None:
         return training.schema
     free, n_scores = free_columns(training.schema, goal), max(training.n_classes, 1)
@@ -177,7 +177,7 @@ def _constant(settings: BoostingSettings) -> BoostingSettings:
 
 
 def _beats_the_constant(blend: Blend, trial: Trial, held_out: Dataset) -> bool:
-    """Tells whether the blend does better than the best of several tries would by chance.
+    """Tell whether the blend does better than the best of several tries would by chance.
 
     A few huge values can swamp the loss of a quantity, so there it is enough to rank the rows well.
     """
@@ -195,7 +195,7 @@ def _beats_the_constant(blend: Blend, trial: Trial, held_out: Dataset) -> bool:
 
 
 def _final_settings(trial: Trial, growth: float, more_stages: float, is_small: bool) -> BoostingSettings:
-    """Returns a trial's settings for a table that has `growth` times the rows of the search."""
+    """Return a trial's settings for a table that has `growth` times the rows of the search."""
     if trial.best_n_stages == 0:
         return _constant(trial.settings)
     stretch = 1.0
@@ -210,7 +210,7 @@ def _final_settings(trial: Trial, growth: float, more_stages: float, is_small: b
 
 
 def _blended_trees(members: list[list[Tree]], shares: list[float]) -> tuple[Tree, ...]:
-    """Returns the members' trees times their shares, interleaved so that all advance alike from stage to stage."""
+    """Return the members' trees times their shares, interleaved so that all advance alike from stage to stage."""
     placed = [
         ((stage + 0.5) / len(trees), replace(tree, value=tree.value * share, stored_impurity=tree.impurities() * share))
         for trees, share in zip(members, shares, strict=True)
@@ -220,7 +220,7 @@ def _blended_trees(members: list[list[Tree]], shares: list[float]) -> tuple[Tree
 
 
 def _described(settings: BoostingSettings, share: float) -> dict[str, Any]:
-    """Returns a member's settings under the names that `HistGradientBoosting` has for them."""
+    """Return a member's settings under the names that `HistGradientBoosting` has for them."""
     return {
         "share": share,
         "max_iter": settings.max_stages,
@@ -235,7 +235,7 @@ def _described(settings: BoostingSettings, share: float) -> dict[str, Any]:
 
 
 def _scaled_to(goal: BoostingSettings, searched: Dataset, target: TargetSummary) -> BoostingSettings:
-    """Returns the settings that all shapes share. Its `learning_rate` and `l2` are factors on those of a shape."""
+    """Return the settings that all shapes share. Its `learning_rate` and `l2` are factors on those of a shape."""
     n_scores = _n_scores(searched)
     pace = math.sqrt(math.sqrt(max(searched.n_rows * n_scores / _FULL_SIZE, 1)))
     return replace(
@@ -251,7 +251,7 @@ def _scaled_to(goal: BoostingSettings, searched: Dataset, target: TargetSummary)
 def _choose(
     searched: Dataset, n_rows: int, goal: BoostingSettings, seed: int, team: Team, show: Callable[[float], float]
 ) -> _Choice:
-    """Races the shapes on the searched rows, and returns the best blend's settings for a table of `n_rows`."""
+    """Race the shapes on the searched rows, and return the best blend's settings for a table of `n_rows`."""
     folds = _folds(searched, seed)
     schema = _widest_schema(searched.take(folds[0].train), goal, seed, team)
     problem = BoostingProblem.of(searched, schema, goal, team)
@@ -278,7 +278,7 @@ def _choose(
 
 
 def _without_unused(schema: Schema, members: list[BoostingSettings]) -> Schema:
-    """Returns the schema without the derived columns that no member may use, which are its last."""
+    """Return the schema without the derived columns that no member may use, which are its last."""
     n_unused = min(len(member.unused_columns) for member in members)
     return with_derivations(schema.inputs, schema.derived[: len(schema.derived) - n_unused])
 
@@ -286,7 +286,7 @@ def _without_unused(schema: Schema, members: list[BoostingSettings]) -> Schema:
 def _blended_model(
     problem: BoostingProblem, choice: _Choice, seed: int, team: Team, show: Callable[[float], float]
 ) -> Model:
-    """Boosts each member on all the rows, and returns the model that is the mean of their raw scores."""
+    """Boost each member on all the rows, and return the model that is the mean of their raw scores."""
     models, runs = zip(*(problem.begin(member, RowSplit(), seed, team) for member in choice.members), strict=True)
     counts = [member.max_stages for member in choice.members]
     share_a_stage = (1 - show(0)) / sum(counts)
@@ -298,7 +298,7 @@ def _blended_model(
 def learn_auto_boosting(
     dataset: Dataset, goal: BoostingSettings, seed: int, team: Team, verbose: int = 0
 ) -> AutoBoosted:
-    """Returns the model, and how it was chosen. Of `goal`, only the loss, the constraints and the offset count."""
+    """Return the model, and how it was chosen. Of `goal`, only the loss, the constraints and the offset count."""
     n_scores = _n_scores(dataset)
     most_rows = max(min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_SCORES // n_scores), _FEWEST_ROWS_A_CLASS * n_scores)
     searched = _sample(dataset, most_rows, seed).sample_of_scan()

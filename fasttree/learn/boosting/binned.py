@@ -29,7 +29,7 @@ class BinnedColumns:
 
 
 def bin_columns(dataset: Dataset, max_bins: int, leaf_rows: int, guard_levels: bool, team: Team) -> BinnedColumns:
-    """Returns the bins of a dataset's columns, and its schema with what was found in them."""
+    """Return the bins of a dataset's columns, and its schema with what was found in them."""
     table = Table(dataset.source)
     codings = binned_codings(table, dataset.schema, max_bins, leaf_rows, guard_levels, team)
     return encode_columns(table, dataset.schema, codings, team)
@@ -38,14 +38,14 @@ def bin_columns(dataset: Dataset, max_bins: int, leaf_rows: int, guard_levels: b
 def encode_columns(
     table: Table, schema: Schema, codings: list[Coding], team: Team, first_row: int = 0
 ) -> BinnedColumns:
-    """Returns the columns in the given bins. `first_row` is the number of the table's row 0 among all rows."""
+    """Return the columns in the given bins. `first_row` is the number of the table's row 0 among all rows."""
     codes = [np.empty(table.n_rows, dtype=f"u{code_size(coding)}") for coding in codings]
     encode_into(table, codings, codes, team, first_row)
     return BinnedColumns(schema_of(table, schema), codings, codes)
 
 
 def make_table(columns: BinnedColumns, team: Team, copied_share: float = _COPIED_SHARE) -> BinnedTable:
-    """Returns the table. It empties `columns.codes` as it goes, so that only one panel is ever held twice.
+    """Return the table. It empties `columns.codes` as it goes, so that only one panel is ever held twice.
 
     Up to `copied_share` of the lanes may later be copied, which makes partitioning quicker.
     """
@@ -59,7 +59,7 @@ def _count_lanes(panels: list[Panel]) -> int:
 
 
 def table_of_scan(coded: CodedScan) -> BinnedTable:
-    """Returns the table that counts from a scan's own codes, and copies only a bounded number of them."""
+    """Return the table that counts from a scan's own codes, and copy only a bounded number of them."""
     n_rows = coded.scan.num_rows
     most_copies = min(int(_COPIED_SHARE * _count_lanes(coded.panels)), _COPIED_BYTES_OF_A_SCAN // n_rows)
     return BinnedTable(coded.codings, coded.panels, n_rows, most_copies)

@@ -29,7 +29,7 @@ class FunctionLoss(Loss):
         return float(self.derivatives(y, np.zeros(len(y)))[1].mean())
 
     def derivatives(self, y: NDArray[np.float64], raw: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Returns the checked gradients and hessians, as (2, rows). The function gets copies, which it may change."""
+        """Return the checked gradients and hessians, as (2, rows). The function gets copies, which it may change."""
         returned = self.function(y.copy(), raw.copy())
         if not (isinstance(returned, tuple | list) and len(returned) == 2):
             raise ValueError(f"The loss function must return (gradient, hessian), not a {type(returned).__name__}.")
@@ -73,7 +73,7 @@ class FunctionScores:
         self.known: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None  # raw scores, and their derivatives
 
     def _derivatives(self, loss: Any) -> NDArray[np.float64]:
-        """Returns those of the present raw scores. The function is called once for each stage, with all the rows."""
+        """Return those of the present raw scores. The function is called once for each stage, with all the rows."""
         if self.known is not None and np.array_equal(self.known[0], self.raw):
             return self.known[1]
         derivatives = loss.derivatives(self.y, self.raw)
@@ -84,7 +84,7 @@ class FunctionScores:
         return derivatives
 
     def walk_to(self, raw: NDArray[np.float64], loss: Loss) -> None:
-        """Follows the losses anew from raw scores of 0 to these, in small steps."""
+        """Follow the losses anew from raw scores of 0 to these, in small steps."""
         self.known, self.losses = None, np.zeros(len(self.y))
         for step in range(_STEPS_OF_A_WALK + 1):
             self.raw[:] = raw * (step / _STEPS_OF_A_WALK)

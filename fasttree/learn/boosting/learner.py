@@ -35,13 +35,13 @@ def _part(dataset: Dataset, rows: NDArray[np.uint32] | None) -> Dataset:
 
 
 def free_columns(schema: Schema, settings: BoostingSettings) -> list[int]:
-    """Returns the columns that others may be derived from: those that are neither constrained nor the offset."""
+    """Return the columns that others may be derived from: those that are neither constrained nor the offset."""
     constrained = [] if settings.directions is None else np.flatnonzero(settings.directions).tolist()
     return sorted(set(range(schema.n_inputs)) - {*constrained, settings.offset})
 
 
 def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.uint32] | None, team: Team) -> Schema:
-    """Returns the dataset's schema, with the derived columns that the settings ask for as these rows choose them."""
+    """Return the dataset's schema, with the derived columns that the settings ask for as these rows choose them."""
     if not settings.derive:
         return dataset.schema
     return derived_schema(
@@ -52,7 +52,7 @@ def schema_for(dataset: Dataset, settings: BoostingSettings, rows: NDArray[np.ui
 def _scorers(
     dataset: Dataset, split: RowSplit, validation: Dataset | None, stopping: EarlyStopping | None
 ) -> list[Scorer]:
-    """Returns the scorer of the training rows, and then that of any held-out ones; or none if the loss is watched."""
+    """Return the scorer of the training rows, and then that of any held-out ones; or none if the loss is watched."""
     if stopping is None or stopping.make_scorer is None:
         return []
     scorers = [stopping.make_scorer(_part(dataset, split.training), _SCORED_TRAINING_ROWS)]
@@ -75,7 +75,7 @@ def learn_boosting(
     earlier: Model | None = None,
     verbose: int = 0,
 ) -> Boosted:
-    """Boosts until `settings.max_stages`, going on from any `earlier` model. Early stopping keeps the best stage.
+    """Boost until `settings.max_stages`, going on from any `earlier` model. Early stopping keeps the best stage.
 
     It watches the rows of `validation`, or those that `split` holds out, or else the training rows.
     """
@@ -98,7 +98,7 @@ def learn_boosting(
 
 
 def up_to_best_stage(model: Model, n_earlier: int, histories: list[ScoreHistory]) -> Boosted:
-    """Returns the model up to the stage at which the last history is best. Histories begin after `n_earlier` stages."""
+    """Return the model up to the stage at which the last history is best. Histories begin after `n_earlier` stages."""
     scores = [np.empty(0), np.empty(0)]
     if not histories:
         return Boosted(model, *scores)

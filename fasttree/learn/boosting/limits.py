@@ -47,7 +47,7 @@ class TreeLimits(NamedTuple):
 
 
 def _scaled(value: float, exponent: int) -> float:
-    """Returns `value` times 2 to this power, but finite."""
+    """Return `value` times 2 to this power, but finite."""
     with np.errstate(over="ignore"):
         return min(float(np.ldexp(value, exponent)), np.finfo(float).max)
 
@@ -81,7 +81,7 @@ class GradientUnits:
         return _scaled(1.0, 2 * self.gradient_exponent - self.hessian_exponent)
 
     def hessian_floor(self, mean_hessian: float) -> float:
-        """Returns the least that a leaf's hessian counts as."""
+        """Return the least that a leaf's hessian counts as."""
         mean_hessian = float(np.float32(mean_hessian))  # its last bits depend on the order of the rows
         for_rare_rows = self.telling_hessian - mean_hessian / _RARE_HESSIAN
         return max(for_rare_rows, _LEAST_HESSIAN * self.telling_hessian, self.floor_in_rows * mean_hessian)
@@ -90,7 +90,7 @@ class GradientUnits:
 def tree_limits(
     settings: BoostingSettings, units: GradientUnits, columns: NDArray[np.int32], n_bins: int, n_outputs: int
 ) -> TreeLimits:
-    """Returns the limits for trees that may split some `columns` of a table that has `n_bins` in all."""
+    """Return the limits for trees that may split some `columns` of a table that has `n_bins` in all."""
     histogram_bytes = 16 * n_bins * n_outputs
     if histogram_bytes > MAX_HISTOGRAM_BYTES:
         raise ValueError(

@@ -20,18 +20,18 @@ class Peers:
     size = 1
 
     def reduce(self, value: Value, combine: Callable[[Any, Any], Any]) -> Value:
-        """Returns the values of all processes, combined. `combine` is given those of the earlier rows first."""
+        """Return the values of all processes, combined. `combine` is given those of the earlier rows first."""
         return value
 
     def sum(self, value: Value) -> Value:
         return self.reduce(value, operator.add)
 
     def gather(self, value: Value) -> list[Value]:
-        """Returns the value of each process, in order."""
+        """Return the value of each process, in order."""
         return self.sum([value])
 
     def before_and_total(self, count: Any) -> tuple[Any, Any]:
-        """Returns the sum of a count over the earlier processes, and that over all."""
+        """Return the sum of a count over the earlier processes, and that over all."""
         counts = self.gather(count)
         return sum(counts[: self.rank], 0 * count), sum(counts)
 

@@ -50,7 +50,7 @@ class BoostingProblem:
         return cls(make_table(columns, team), columns.schema, dataset.y, dataset.classes, dataset.weights, offsets)
 
     def target_of(self, rows: NDArray[np.uint32] | None) -> TargetSummary:
-        """Returns the summary of some rows, or with None of all."""
+        """Return the summary of some rows, or with None of all."""
         n_classes = len(self.classes[0]) if self.classes else 0
         if rows is None:
             return TargetSummary(self.y, self.weights, n_classes, self.peers)
@@ -65,7 +65,7 @@ class BoostingProblem:
         team: Team,
         earlier: tuple[Model, NDArray[np.float64]] | None = None,
     ) -> tuple[Model, LocalStages]:
-        """Returns the model so far, and the stages that will follow it. `earlier` is a model and its raw scores."""
+        """Return the model so far, and the stages that will follow it. `earlier` is a model and its raw scores."""
         loss, target = settings.loss, self.target_of(split.training)
         if earlier is None:
             offsets = self.offsets

@@ -31,27 +31,27 @@ class ScoredRows:
             self.scores = Scores(raw, self.y, weights, 2.0**-y_exponent, n_threads)
 
     def weight_of(self, rows: NDArray[np.uint32] | None) -> float:
-        """Returns the weight of some rows, or with None of all."""
+        """Return the weight of some rows, or with None of all."""
         if self.weights is None:
             return self.raw.shape[1] if rows is None else len(rows)
         return float((self.weights if rows is None else self.weights[rows]).sum())
 
     def total_loss_at(self, raw: NDArray[np.float64], loss: Loss, team: Team) -> float:
-        """Returns the loss that all rows would have with these raw scores, which become theirs."""
+        """Return the loss that all rows would have with these raw scores, which become theirs."""
         if isinstance(self.scores, FunctionScores):
             self.scores.walk_to(raw[0], loss)
         self.raw[:] = raw
         return self.scores.total_loss(loss, None, team)
 
     def residuals(self, rows: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
-        """Returns the residuals of some rows of one output, and their weights."""
+        """Return the residuals of some rows of one output, and their weights."""
         return self.y[0, rows] - self.raw[0, rows], None if self.weights is None else self.weights[rows]
 
 
 def starting_scores(
     start: NDArray[np.float64], n_rows: int, offsets: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
-    """Returns the raw scores before any tree, as (scores, rows)."""
+    """Return the raw scores before any tree, as (scores, rows)."""
     raw = np.repeat(start[:, None], n_rows, axis=1)
     if offsets is not None:
         raw += offsets
@@ -59,7 +59,7 @@ def starting_scores(
 
 
 def best_start(loss: Loss, target: TargetSummary, offsets: NDArray[np.float64] | None) -> NDArray[np.float64]:
-    """Returns the constant raw scores that have the least loss, once any offsets are added to them."""
+    """Return the constant raw scores that have the least loss, once any offsets are added to them."""
     if offsets is None:
         return loss.start(target)
     if loss.link == "identity":

@@ -23,7 +23,7 @@ _MOST_ROWS_A_THREAD = 200_000
 
 
 def add_stages(runs: Sequence[LocalStages], counts: Sequence[int], team: Team, on_stage: Callable[[], object]) -> None:
-    """Adds so many stages to each of some models. Each has a thread to itself, unless they are few or large."""
+    """Add so many stages to each of some models. Each has a thread to itself, unless they are few or large."""
 
     def advance(number: int, own_team: Team) -> None:
         runs[number].team = own_team
@@ -74,7 +74,7 @@ class Trial:
         return self.n_stages >= _FEWEST_STAGES and self.history.has_stalled(_STALLING)
 
     def can_reach(self, score: float) -> bool:
-        """Tells whether gaining twice as much again as in its last half would bring it to this score."""
+        """Tell whether gaining twice as much again as in its last half would bring it to this score."""
         scores = self.history.scores
         if len(scores) <= _ROUNDS_BACK + 2:  # the first three rounds make one
             return True
@@ -82,14 +82,14 @@ class Trial:
 
 
 def _next_round(n_stages: int) -> int:
-    """Returns the stages of the round after so many. The first are short, as a weak signal is soon overfitted."""
+    """Return the stages of the round after so many. The first are short, as a weak signal is soon overfitted."""
     if n_stages < _FEWEST_STAGES_A_ROUND:
         return max(n_stages, 2)
     return max(int(_ROUND_SHARE * n_stages), _FEWEST_STAGES_A_ROUND)
 
 
 def race(trials: Sequence[Trial], team: Team, on_stages: Callable[[int], object]) -> None:
-    """Boosts each trial until it stalls, reaches its most stages, or is too far behind the best to catch up."""
+    """Boost each trial until it stalls, reaches its most stages, or is too far behind the best to catch up."""
     running = list(trials)
     while running:
         n_stages = min(_next_round(running[0].n_stages), running[0].settings.max_stages - running[0].n_stages)
@@ -113,7 +113,7 @@ class Blend:
 
 
 def best_blend(trials: Sequence[Trial], held_out: ScoredRows, n_picks: int, team: Team) -> Blend:
-    """Picks the best trial, and then again and again the one whose raw scores most improve the mean of those picked.
+    """Pick the best trial, and then again and again the one whose raw scores most improve the mean of those picked.
 
     A trial may be picked several times (Caruana and others, 2004). `held_out` has the rows of all folds in turn.
     """

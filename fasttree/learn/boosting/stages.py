@@ -39,7 +39,7 @@ class RowSplit:
 
 
 def _joined_sizes(first: list[Sizes], second: list[Sizes]) -> list[Sizes]:
-    """Returns, for each raw score, the sizes of the gradients of two sets of rows."""
+    """Return, for each raw score, the sizes of the gradients of two sets of rows."""
     return [(max(a[0], b[0]), max(a[1], b[1]), a[2] + b[2], a[3] + b[3]) for a, b in zip(first, second, strict=True)]
 
 
@@ -78,18 +78,18 @@ class LocalStages:
         self.grown: list[list[GrownTree]] = []  # by stage
 
     def trees(self, first_stage: int, end_stage: int) -> list[Tree]:
-        """Returns the trees of some of the new stages."""
+        """Return the trees of some of the new stages."""
         unit, n_outputs = self.units.worth_unit, self.limits.n_outputs
         stages = self.grown[first_stage:end_stage]
         return [Tree("newton", n_outputs, 0, **tree.arrays(unit)) for stage in stages for tree in stage]
 
     def forget_trees(self) -> None:
-        """Frees the trees so far. The raw scores keep what they added."""
+        """Free the trees so far. The raw scores keep what they added."""
         self.n_earlier += len(self.grown)
         self.grown = []
 
     def loss_for_residuals(self) -> Loss:
-        """Returns the loss as it suits the training rows' present residuals."""
+        """Return the loss as it suits the training rows' present residuals."""
         if not self.settings.loss.reads_residuals:
             return self.settings.loss
         sample = spread_rows(self.n_training, _SAMPLED_RESIDUALS)
@@ -111,7 +111,7 @@ class LocalStages:
         self.grown.append(stage)
 
     def _add_tree(self, number: int, loss: Loss, sizes: list[Sizes], team: Team) -> GrownTree:
-        """Grows one tree of the next stage, given the sizes of each of its outputs, and adds it to the raw scores."""
+        """Grow one tree of the next stage, given the sizes of each of its outputs, and add it to the raw scores."""
         try:
             grower = self.idle_growers.pop()
         except IndexError:
@@ -129,7 +129,7 @@ class LocalStages:
         return tree
 
     def _set_values_by_residuals(self, tree: GrownTree, grower: Grower, loss: Loss) -> None:
-        """Gives each leaf the value that the loss finds for its residuals, and other nodes the mean of those."""
+        """Give each leaf the value that the loss finds for its residuals, and other nodes the mean of those."""
         arrays = tree.arrays(1.0)
         first_child, rows, values = arrays["first_child"], arrays["rows"], np.empty(len(arrays["rows"]))
         with np.errstate(over="ignore"):

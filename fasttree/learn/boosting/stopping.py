@@ -44,7 +44,7 @@ class ScoreHistory:
         return not any(score > to_beat for score in self.scores[-stopping.patience :])
 
     def best_stage(self, earliest: int) -> int:
-        """Returns the number of new stages, from `earliest` on, that scored best; of equals, the last."""
+        """Return the number of new stages, from `earliest` on, that scored best; of equals, the last."""
         ranked = [-math.inf if math.isnan(score) else score for score in self.scores]
         return max(range(earliest, len(ranked)), key=lambda stage: (ranked[stage], stage))
 

@@ -18,14 +18,14 @@ _TERMS_AT_ONCE = 1 << 16  # so many digits add up exactly in a double
 
 
 def binary_exponent(size: float) -> int:
-    """Returns the power of two that is just above a size, kept well within the range of a double."""
+    """Return the power of two that is just above a size, kept well within the range of a double."""
     return min(max(math.frexp(size)[1], -900), 900)
 
 
 def order_free_sums(
     terms: NDArray[Any], peers: Peers, groups: NDArray[np.int32] | None = None, n_groups: int = 1
 ) -> NDArray[np.float64]:
-    """Returns the sum of all processes' terms in each group. It is the same in whatever order the terms come.
+    """Return the sum of all processes' terms in each group. It is the same in whatever order the terms come.
 
     Each term is rounded to two digits, the first of which just holds the largest term. These add up as integers.
     """
@@ -71,7 +71,7 @@ class TargetSummary:
         return binary_exponent(max(self.largest, -self.least))
 
     def error_exponent(self, loss: Loss) -> int:
-        """Returns the power of two by which this loss's errors are divided before they are squared."""
+        """Return the power of two by which this loss's errors are divided before they are squared."""
         return self.y_exponent if loss.squares_errors else 0
 
     def _geometric_mean(self, values: NDArray[np.float64]) -> float:
@@ -83,11 +83,11 @@ class TargetSummary:
         return 1.0 if self.weights is None else self._geometric_mean(self.weights)
 
     def usual_positive(self) -> float:
-        """Returns a usual value among those above 0."""
+        """Return a usual value among those above 0."""
         return self._geometric_mean(self.y[self.y > 0]) if self.largest > 0 else 1.0
 
     def mean(self) -> NDArray[np.float64]:
-        """Returns the weighted mean of each output. That of a constant is the constant, to the last bit."""
+        """Return the weighted mean of each output. That of a constant is the constant, to the last bit."""
         shares = 1 / self.n_rows if self.weights is None else self.weights / order_free_sums(self.weights, self.peers)
         means = [np.clip(order_free_sums(output * shares, self.peers), *self._range_of(output)) for output in self.y.T]
         return np.concatenate(means)
@@ -98,12 +98,12 @@ class TargetSummary:
         return order_free_sums(self.weights, self.peers, self.y[:, 0], self.n_classes)
 
     def sampled_rows(self, size: int) -> NDArray[np.intp]:
-        """Returns this process's part of an even sample of all rows."""
+        """Return this process's part of an even sample of all rows."""
         first, n_rows = self.peers.before_and_total(len(self.y))
         rows = spread_rows(n_rows, size) - first
         return rows[(rows >= 0) & (rows < len(self.y))]
 
     def values(self) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
-        """Returns the values of the one output themselves, and their weights. Only a process that is alone has them."""
+        """Return the values of the one output themselves, and their weights. Only a process that is alone has them."""
         assert self.peers.size == 1
         return self.y[:, 0], self.weights

@@ -23,7 +23,7 @@ _FEWEST_VALUES = 5  # the difference of two flags or grades tells a tree nothing
 def _gains(
     sample: Dataset, schema: Schema, settings: BoostingSettings, column_share: float, n_stages: int, team: Team
 ) -> NDArray[np.float64]:
-    """Returns what each column gains in a quick booster."""
+    """Return what each column gains in a quick booster."""
     quick = replace(
         settings,
         learning_rate=0.3,
@@ -39,7 +39,7 @@ def _gains(
 
 
 def useful_pairs(sample: Dataset, free: list[int], settings: BoostingSettings, team: Team) -> list[Derivation]:
-    """Returns the derivations from pairs of the `free` columns that gain most, on a sample of training rows."""
+    """Return the derivations from pairs of the `free` columns that gain most, on a sample of training rows."""
     schema = sample.schema
     measures = [c for c in free if schema.columns[c].kind in ("number", "date", "datetime")]
     if len(measures) < 2:

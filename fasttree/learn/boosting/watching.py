@@ -15,7 +15,7 @@ from fasttree.model.model import Model
 
 
 def raw_scores_of(model: Model, dataset: Dataset, n_threads: int) -> NDArray[np.float64]:
-    """Returns the raw scores that a model, which may have no trees yet, gives a dataset, as (scores, rows)."""
+    """Return the raw scores that a model, which may have no trees yet, gives a dataset, as (scores, rows)."""
     source, combination = with_derived_columns(model.schema, dataset.source), model.combination
     if model.trees:
         return np.ascontiguousarray(model.raw_scores(source, n_threads).T)
@@ -36,7 +36,7 @@ class Watcher:
         return replace(self.model, trees=self._trees)
 
     def _outside_rows(self, dataset: Dataset) -> Callable[[], ScoredRows]:
-        """Returns a function that brings the raw scores of rows outside the table up to date, and gives the rows."""
+        """Return a function that brings the raw scores of rows outside the table up to date, and gives the rows."""
         model, stages, n_threads = self.model, self.stages, self.stages.team.size
         source = with_derived_columns(model.schema, dataset.source)
         raw = raw_scores_of(model, dataset, n_threads)
@@ -54,7 +54,7 @@ class Watcher:
         return up_to_date
 
     def _loss_history(self, get_rows: Callable[[], ScoredRows], listed: NDArray[np.uint32] | None) -> ScoreHistory:
-        """Returns the history of the negated mean loss of the `listed` rows, or with None of all."""
+        """Return the history of the negated mean loss of the `listed` rows, or with None of all."""
         loss, stages, weight = self.loss, self.stages, self.stages.peers.sum(get_rows().weight_of(listed))
         return ScoreHistory(
             lambda: -stages.peers.sum(get_rows().scores.total_loss(loss, listed, stages.team)) / weight,
@@ -77,7 +77,7 @@ class Watcher:
     def histories(
         self, validation: Dataset | None, training_scorer: Scorer | None = None, held_out_scorer: Scorer | None = None
     ) -> list[ScoreHistory]:
-        """Returns the history of the training rows, and then that of any held-out ones. No scorer means the loss."""
+        """Return the history of the training rows, and then that of any held-out ones. No scorer means the loss."""
         stages = self.stages
         histories = [self._history(lambda: stages.rows, stages.split.training, training_scorer)]
         if validation is not None:

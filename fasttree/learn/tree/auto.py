@@ -60,12 +60,12 @@ class AutoTree(NamedTuple):
 
 
 def readable_leaves(n_classes: int) -> int:
-    """Returns the most leaves of a tree that a person is to read. Every class has room for two."""
+    """Return the most leaves of a tree that a person is to read. Every class has room for two."""
     return max(READABLE_LEAVES, 2 * n_classes)
 
 
 def _folds(dataset: Dataset, units: Units, seed: int) -> list[Fold]:
-    """Returns as many folds as it takes to hold out enough rows; by time, the latest first."""
+    """Return as many folds as it takes to hold out enough rows; by time, the latest first."""
     if dataset.n_rows == 1:
         return []
     if units.count < 2:  # one group or time cannot be kept apart from another
@@ -77,7 +77,7 @@ def _folds(dataset: Dataset, units: Units, seed: int) -> list[Fold]:
 
 
 def _criterion(dataset: Dataset, folds: Sequence[Fold]) -> str:
-    """Returns the impurity. Squared errors hardly tell a rate of 1% from one of 5%, as entropy and Poisson's do.
+    """Return the impurity. Squared errors hardly tell a rate of 1% from one of 5%, as entropy and Poisson's do.
 
     Among many classes entropy is slow, and spends leaves on ruling out classes that it would never predict.
     """
@@ -89,7 +89,7 @@ def _criterion(dataset: Dataset, folds: Sequence[Fold]) -> str:
 
 
 def _effective_rows(dataset: Dataset, folds: Sequence[Fold]) -> float:
-    """Returns Kish's effective number of held-out rows: unequal weights tell less than their number."""
+    """Return Kish's effective number of held-out rows: unequal weights tell less than their number."""
     weights = dataset.user_weights()
     rows = np.concatenate([fold.test for fold in folds])
     if weights is None:
@@ -107,7 +107,7 @@ class _FoldTree:
     held_out: Dataset
 
     def alphas(self, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Returns for each size the least price of a leaf that leaves no more."""
+        """Return for each size the least price of a leaf that leaves no more."""
         falling = np.sort(self.links.alphas[~self.links.tree.is_leaf])[::-1]
         prices = np.append(falling, 0)[np.minimum(sizes - 1, len(falling))]
         return np.maximum(prices, np.finfo(float).tiny)  # a price of 0 would keep the splits that gain nothing
@@ -152,7 +152,7 @@ class _AutoLearner:
         return with_intervals(model, held_out, np.vstack(predictions)[:, 0], self.dataset.y, seed, self.team)
 
     def _pruned_by_estimate(self, rows: Dataset) -> Model:
-        """Returns a greedy tree, pruned as C4.5 prunes; or where that cannot be, to splits that clearly gain."""
+        """Return a greedy tree, pruned as C4.5 prunes; or where that cannot be, to splits that clearly gain."""
         if rows.classes and self.settings.directions is None:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*left only the root")  # that is an answer here, not a mishap
@@ -163,7 +163,7 @@ class _AutoLearner:
         return replace(model, trees=(weakest_links(tree).at(price),))
 
     def _finished(self, model: Model) -> Model:
-        """Returns the tree with short thresholds, and with the counts of all rows if these are only a sample."""
+        """Return the tree with short thresholds, and with the counts of all rows if these are only a sample."""
         model = with_short_thresholds(model, self.dataset.source, as_own=True)
         return model if self.whole_scan is None else counted_on_scan(model, self.whole_scan, self.team)
 
@@ -187,7 +187,7 @@ class _AutoLearner:
         return self._fold_tree(fold, None, max_leaf_nodes=_INTERACTION_LEAVES, looks_ahead=True)
 
     def _hides_an_interaction(self, fold: Fold, tree: _FoldTree, shrinkage: int, n_leaves: int) -> bool:
-        """Tells whether a search for a few leaves on the real rows clearly beats the fold's tree on held-out ones.
+        """Tell whether a search for a few leaves on the real rows clearly beats the fold's tree on held-out ones.
 
         Greedy trees, and so boosters, are slow to find two columns that say nothing apart.
         """
@@ -198,12 +198,12 @@ class _AutoLearner:
         return bool(own - searched > _BEYOND_CHANCE * own / _effective_rows(self.dataset, [fold]))
 
     def _held_out_losses(self, tree: _FoldTree, shrinkage: int, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Returns the mean Brier score, squared error or deviance at each of some falling sizes."""
+        """Return the mean Brier score, squared error or deviance at each of some falling sizes."""
         as_leaf = held_out_losses(self._shrunk(tree.model, shrinkage), tree.held_out, "brier", self.team.size)
         return tree.links.totals(as_leaf / tree.held_out.row_weights().sum(), tree.alphas(sizes))
 
     def _choose(self, trees: list[_FoldTree], n_held_out: float) -> tuple[int, CrossValidation]:
-        """Returns the shrinkage, and the curve at that shrinkage, whose `chosen` size has the least loss and price."""
+        """Return the shrinkage, and the curve at that shrinkage, whose `chosen` size has the least loss and price."""
         sizes = np.arange(max(tree.links.tree.n_leaves for tree in trees), 0, -1)
         weights = np.array([tree.held_out.row_weights().sum() for tree in trees])
         curves = []
@@ -235,7 +235,7 @@ class _AutoLearner:
         )
 
     def _counted_tree(self, lessons: Lessons | None, n_leaves: int) -> Model:
-        """Returns the tree of this size that best follows the lessons, with the counts of the real rows."""
+        """Return the tree of this size that best follows the lessons, with the counts of the real rows."""
         dataset = self.dataset
         if n_leaves == 1:
             return self._grow(dataset, min_samples_split=dataset.n_rows + 1)
@@ -282,7 +282,7 @@ def learn_auto_tree(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> AutoTree:
-    """Learns a tree within the `settings`' limit on leaves, constraints and derived columns. It chooses the rest."""
+    """Learn a tree within the `settings`' limit on leaves, constraints and derived columns. It chooses the rest."""
     with team_for(n_jobs, dataset.n_rows * dataset.source.n_columns * FOREST_TREES) as team:
         whole_scan = dataset if dataset.is_of_scan else None
         dataset, settings = with_derived(dataset.sample_of_scan(), settings, team)

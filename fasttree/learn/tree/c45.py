@@ -24,7 +24,7 @@ _COLLAPSE_SLACK = 1e-3
 
 
 def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
-    """Scales weights to a mean of 1 if they are too small to be numbers of rows, which is how C4.5 reads them."""
+    """Scale weights to a mean of 1 if they are too small to be numbers of rows, which is how C4.5 reads them."""
     if dataset.weights is None:
         return dataset
     mean = float(dataset.weights.mean())
@@ -35,7 +35,7 @@ def with_weights_as_counts(dataset: Dataset, least_total: float) -> Dataset:
 
 
 def _exponent_for(values: NDArray[np.float64]) -> int:
-    """Returns the power of two that lets C4.5 cut a column of these distinct values, or 0 if it needs none."""
+    """Return the power of two that lets C4.5 cut a column of these distinct values, or 0 if it needs none."""
     is_cut = values[:-1] + _NARROWEST_STEP < values[1:]
     ends = np.concatenate([[-1], np.flatnonzero(is_cut), [len(values) - 1]])
     k = int(np.diff(ends).argmax())
@@ -56,7 +56,7 @@ class Rescaled(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, settings: TreeSettings, team: Team, *, one_tree: bool) -> "Rescaled":
-        """Prepares the table. Only for C4.5 is any column rescaled."""
+        """Prepare the table. Only for C4.5 is any column rescaled."""
         prepared = prepare(dataset, settings, team, one_tree=one_tree)
         if settings.learner != "c45":
             return cls(prepared)
@@ -72,7 +72,7 @@ class Rescaled(NamedTuple):
         return cls(replace(scaled, schema=prepared.schema), exponents)
 
     def in_own_units(self, tree: Tree) -> Tree:
-        """Returns a tree that grew on this table, for the user's columns. A power of two rounds nothing."""
+        """Return a tree that grew on this table, for the user's columns. A power of two rounds nothing."""
         if self.exponents is None:
             return tree
         exponents = np.where(tree.is_leaf, 0, -self.exponents[tree.feature])

@@ -15,7 +15,7 @@ from fasttree.model.model import Model
 
 
 def _coding_for(model: Model, position: int) -> Coding:
-    """Returns a coding that keeps no more of a column than the tree needs to route it: bins between thresholds."""
+    """Return a coding that keeps no more of a column than the tree needs to route it: bins between thresholds."""
     column, tree = model.schema.columns[position], model.trees[0]
     if column.kind == "category":
         return Coding(position, len(column.levels))
@@ -25,7 +25,7 @@ def _coding_for(model: Model, position: int) -> Coding:
 
 
 def counted_on_scan(model: Model, dataset: Dataset, team: Team) -> Model:
-    """Returns the same splits, with the counts and predictions of a whole scan. It is read once more for that."""
+    """Return the same splits, with the counts and predictions of a whole scan. It is read once more for that."""
     assert isinstance(dataset.source, CodedSource)
     coded = dataset.source.coded
     schema = model.schema.with_inputs_observed_as(coded.schema)

@@ -37,7 +37,7 @@ class ColumnSplit(NamedTuple):
 
 
 def _uncounted(like: Tree, splits: dict[str, NDArray[Any]], gain_scale: NDArray[np.float64] | None = None) -> Tree:
-    """Returns a tree whose statistics are still to be counted."""
+    """Return a tree whose statistics are still to be counted."""
     ones = np.ones(len(splits["feature"]))
     return Tree(like.criterion, like.n_outputs, like.n_classes, **splits, value=ones, rows=ones, gain_scale=gain_scale)
 
@@ -55,7 +55,7 @@ def _stump(like: Tree, column: int, route: int, threshold: float, listed: list[i
 
 
 def _with_subtrees(tree: Tree, subtrees: dict[int, Tree]) -> Tree:
-    """Returns the tree with other subtrees at some nodes. The first of these and its ancestors keep their numbers."""
+    """Return the tree with other subtrees at some nodes. The first of these and its ancestors keep their numbers."""
     pieces = [tree, *subtrees.values()]
     starts = np.cumsum([0] + [piece.n_nodes for piece in pieces])
     subset_starts = np.cumsum([0] + [len(piece.subsets) for piece in pieces])
@@ -118,7 +118,7 @@ class NodeSearch:
     def _grow(
         self, table: Rescaled, settings: TreeSettings, rows: NDArray[np.intp], shares: NDArray[np.float64]
     ) -> tuple[Tree, float]:
-        """Returns a tree on some rows, and the share of their loss that its first split gains."""
+        """Return a tree on some rows, and the share of their loss that its first split gains."""
         prepared = table.prepared
         dataset, weights = self.dataset, np.zeros(self.dataset.n_rows)
         weights[rows] = dataset.row_weights()[rows] * shares
@@ -143,7 +143,7 @@ class NodeSearch:
         return table.in_own_units(tree), float(gained)
 
     def _search(self, position: int | None) -> tuple[Tree | None, float]:
-        """Returns the best split of one column or of all, and its gain, whatever would stop growth at this node."""
+        """Return the best split of one column or of all, and its gain, whatever would stop growth at this node."""
         settings = replace(
             self.settings, max_depth=1, max_leaf_nodes=None, min_samples_split=2, min_impurity_decrease=0
         )
@@ -171,7 +171,7 @@ class NodeSearch:
         return ColumnSplit(position, stump, gain, float(gain / information) if information else 0.0, sizes)
 
     def ranked_splits(self) -> list[ColumnSplit]:
-        """Returns the split that growing would choose, and then the others from best to worst."""
+        """Return the split that growing would choose, and then the others from best to worst."""
         chosen, _ = self._search(None)
         winner = -1 if chosen is None else chosen.feature[0]
         unit = 1.0 if chosen is None else _TIE * (chosen.impurities()[0] or 1)
@@ -183,7 +183,7 @@ class NodeSearch:
         return sorted(map(self._column_split, range(self.dataset.source.n_columns)), key=rank)
 
     def _given_splits(self, position: int, threshold: float | None, levels: list[int] | None) -> Iterator[Tree]:
-        """Yields the user's split once for each side that gaps may take, the right one first."""
+        """Yield the user's split once for each side that gaps may take, the right one first."""
         tree, n_levels = self.model.trees[0], len(self.model.schema.columns[position].levels)
         if self.settings.learner != "cart":
             if threshold is None:
@@ -197,7 +197,7 @@ class NodeSearch:
             yield _stump(tree, position, SUBSET | MISSING_LEFT, 0, sorted(set(range(n_levels)) - set(levels)))
 
     def _given_split(self, position: int, threshold: float | None, levels: list[int] | None) -> Tree:
-        """Returns the user's split. Gaps take the side that loses least; if there are none, the larger one."""
+        """Return the user's split. Gaps take the side that loses least; if there are none, the larger one."""
         rows, name = self._own_rows, self.model.schema.names[position]
         stumps = [
             recounted(replace(self.model, trees=(stump,)), rows, self.team.size).trees[0]
@@ -231,7 +231,7 @@ class NodeSearch:
         return recounted(replace(self.model, trees=(tree,)), self.dataset, self.team.size)
 
     def _grown_below(self, model: Model, max_leaves: int) -> Model:
-        """Grows each branch by itself, and keeps their splits best first, as growing them together would."""
+        """Grow each branch by itself, and keep their splits best first, as growing them together would."""
         tree = model.trees[0]
         room, settings = max_leaves - tree.n_leaves, self.settings
         if room < 0:
@@ -264,7 +264,7 @@ class NodeSearch:
     def resplit(
         self, position: int | None, threshold: float | None, levels: list[int] | None, max_leaves: int | None
     ) -> Model:
-        """Returns the model with another split at the node, counted anew. `levels` go to the first branch."""
+        """Return the model with another split at the node, counted anew. `levels` go to the first branch."""
         stump = self._new_split(position, threshold, levels)
         if position is not None:
             stump = replace(stump, route=np.where(stump.is_leaf, 0, stump.route | BY_HAND).astype(np.uint8))

@@ -26,7 +26,7 @@ def _best_nearby(
     criterion: str,
     team: Team,
 ) -> float:
-    """Returns the best threshold within the two bins beside this one. Clipping leaves no cut outside them."""
+    """Return the best threshold within the two bins beside this one. Clipping leaves no cut outside them."""
     below = int(np.searchsorted(uppers, threshold, side="right"))
     low = uppers[below - 2] if below > 1 else -np.inf
     high = uppers[below] if below < len(uppers) - 1 else np.inf
@@ -44,7 +44,7 @@ def _best_nearby(
 def finished(
     tree: Tree, dataset: Dataset, settings: TreeSettings, uppers: list[NDArray[np.float64] | None] | None, team: Team
 ) -> Tree:
-    """Puts each threshold midway between its neighbours, and sends gaps to the larger side where a node has none.
+    """Put each threshold midway between its neighbours, and send gaps to the larger side where a node has none.
 
     With the `uppers` of the bins, thresholds first move to the best place nearby. The statistics are left as they were.
     """

@@ -24,7 +24,7 @@ _WIDE_SPARSE_COLUMNS = 1024
 
 
 def are_whole(weights: NDArray[np.float64] | None) -> bool:
-    """Tells whether the weights are whole numbers, whose sums are exact."""
+    """Tell whether the weights are whole numbers, whose sums are exact."""
     return weights is None or bool(np.all(weights == np.rint(weights)) and weights.sum() < 2**53)
 
 
@@ -49,13 +49,13 @@ class Prepared:
     storage: Storage
 
     def all_rows(self, weights: NDArray[np.float64] | None, *, reusable: bool = True) -> Sample:
-        """Returns the sample of every row. Unless `reusable`, growing may reorder the table's own list of rows."""
+        """Return the sample of every row. Unless `reusable`, growing may reorder the table's own list of rows."""
         packed_rows = self.target.packed_by_row
         in_use = reusable or self.table.source.is_sparse
         return Sample(packed_rows.copy() if in_use else packed_rows, weights, are_whole(weights), weights is not None)
 
     def some_rows(self, rows: NDArray[np.intp], weights: NDArray[np.float64] | None) -> Sample:
-        """Returns the sample of these rows, which must be in rising order."""
+        """Return the sample of these rows, which must be in rising order."""
         own = None
         if weights is not None:
             own = np.zeros(len(weights))
@@ -63,7 +63,7 @@ class Prepared:
         return Sample(self.target.packed_by_row[rows], own, are_whole(own), own is not None)
 
     def grower(self, sample: Sample, team: Team, **other_limits: Any) -> tuple[Grower, int]:
-        """Returns the kernel, and the power of two that its weights were divided by."""
+        """Return the kernel, and the power of two that its weights were divided by."""
         target, weights = self.target, sample.weights
         exponent = 0 if weights is None or sample.whole else safe_exponent(weights.max())
         if weights is not None and not sample.whole:
@@ -119,7 +119,7 @@ class Prepared:
 
 
 def gain_scale(arrays: dict[str, Any], may_differ: NDArray[Any]) -> NDArray[np.float64] | None:
-    """Returns the gain on which each split competed, over its fall in loss; None if the two never differ."""
+    """Return the gain on which each split competed, over its fall in loss; None if the two never differ."""
     nodes = np.flatnonzero(may_differ)
     loss, left = arrays["loss"], arrays["first_child"][nodes]
     fall, gain = loss[nodes] - loss[left] - loss[left + 1], arrays["gain"][nodes]
@@ -134,7 +134,7 @@ def gain_scale(arrays: dict[str, Any], may_differ: NDArray[Any]) -> NDArray[np.f
 def tree_of(
     arrays: dict[str, Any], settings: TreeSettings, target: Target, weight_exponent: int, *, weighted: bool
 ) -> Tree:
-    """Returns the Tree for a kernel's arrays, in the user's units."""
+    """Return the Tree for a kernel's arrays, in the user's units."""
     statistics: dict[str, Any] = {
         "rows": narrowed(arrays["rows"]),
         "gain_scale": gain_scale(arrays, arrays["route"] & SUBSET),
@@ -160,7 +160,7 @@ def _scaled(values: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
 
 
 def prepare(dataset: Dataset, settings: TreeSettings, team: Team, *, one_tree: bool) -> Prepared:
-    """Stores the columns and the target as the kernels read them. `one_tree` says that no second tree follows."""
+    """Store the columns and the target as the kernels read them. `one_tree` says that no second tree follows."""
     target = make_target(dataset, settings.criterion)
     storage = choose_storage(dataset, target, settings, one_tree=one_tree)
     return Prepared(settings, *prepare_table(dataset, storage, settings, team), target, storage)

@@ -74,7 +74,7 @@ def learn_tree(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> LearnedTree:
-    """Grows one tree on the dataset, and prunes it as the plan says."""
+    """Grow one tree on the dataset, and prune it as the plan says."""
     work = dataset.n_rows * len(dataset.schema.columns)
     if teacher is not None or settings.looks_ahead:
         work *= FOREST_TREES  # a search costs about as much as a teacher's forest
@@ -89,7 +89,7 @@ def compare_candidates(
     alphas: NDArray[np.float64],
     leaves: NDArray[np.int64],
 ) -> CrossValidation:
-    """Chooses the smallest tree that is as good as the best. `losses` is (folds, trees), the largest tree first."""
+    """Choose the smallest tree that is as good as the best. `losses` is (folds, trees), the largest tree first."""
     loss = np.average(losses, axis=0, weights=fold_weights)
     unit = np.abs(loss).max() or 1.0  # squares of very large losses would overflow
     spread = (losses / unit).std(axis=0, ddof=1) * unit if len(losses) > 1 else np.zeros(len(alphas))
@@ -110,7 +110,7 @@ class _TreeLearner:
     teacher: Teacher | None = None
 
     def grow(self, dataset: Dataset) -> Model:
-        """Returns the unpruned tree. All that looks at the target is here, so a fold repeats it on its own rows."""
+        """Return the unpruned tree. All that looks at the target is here, so a fold repeats it on its own rows."""
         dataset, settings = with_derived(dataset, self.settings, self.team)
         if self.teacher is None:
             return self._grow(dataset, settings)
@@ -206,7 +206,7 @@ class _TreeLearner:
         return links.at(found.alpha), found
 
     def _lookahead_trees(self, dataset: Dataset, sizes: list[int]) -> list[Model]:
-        """Returns a tree of each of these rising sizes, from one search."""
+        """Return a tree of each of these rising sizes, from one search."""
         dataset, settings = with_derived(dataset, self.settings, self.team)
         lessons = (dataset, settings) if self.teacher is None else self.teacher.lessons(dataset, settings, self.team)
         trees = Lookahead(*lessons, self.costs, self.team, self.verbose).of_each_size(sizes)

@@ -56,7 +56,7 @@ def _booster_settings(dataset: Dataset, tree: TreeSettings) -> BoostingSettings:
 
 
 def _as_two_classes(rows: Answered, draw: np.random.RandomState) -> tuple[NDArray[Any], ...]:
-    """Returns the places, classes and shares of rows that stand for these probabilities.
+    """Return the places, classes and shares of rows that stand for these probabilities.
 
     A row stands once for its likeliest class, and once for all the others, as one drawn by its probability. That is
     exact for two classes, and right on average for more, whose lessons are thus no longer.
@@ -73,7 +73,7 @@ def _as_two_classes(rows: Answered, draw: np.random.RandomState) -> tuple[NDArra
 
 
 def _noise(dataset: Dataset, answers: NDArray[np.float64], held_out: NDArray[np.intp]) -> float:
-    """Returns the squared error of the answers on some held-out rows, as a share of that of their mean."""
+    """Return the squared error of the answers on some held-out rows, as a share of that of their mean."""
     y, weights = dataset.y[held_out], dataset.row_weights()[held_out, None]
     truth = (y == np.arange(dataset.n_classes)).astype(np.float64) if dataset.classes else y
     unit = np.abs(truth).max() or 1.0  # squares of very large targets would overflow
@@ -121,7 +121,7 @@ class Lessons:
             self.of_all = [real, self._made_up(booster, np.arange(dataset.n_rows), n_made_up)]
 
     def _made_up(self, booster: Model, rows: NDArray[np.intp], count: int) -> Answered:
-        """Returns so many rows, made up from the real `rows` and answered by the booster."""
+        """Return so many rows, made up from the real `rows` and answered by the booster."""
         schema = self.dataset.schema
         originals, origins = swapped_cells(len(rows), (schema.n_inputs, count), self.swap_chance, self.draw)
         inputs = np.take_along_axis(self.cells[: schema.n_inputs], rows[origins], axis=1)

@@ -45,7 +45,7 @@ class Effort(NamedTuple):
 
 
 def _effort(n_cells: int, leaves: int, n_classes: int) -> Effort:
-    """Returns the effort, as tuned on the benchmarks' tables. A small tree is quick to complete, so it gets more."""
+    """Return the effort, as tuned on the benchmarks' tables. A small tree is quick to complete, so it gets more."""
     if leaves * n_classes > _FULL_LEAVES_BY_CLASSES:
         return Effort(2, 1, 2, 0, 1, 0, 128)
     if n_cells * leaves <= _LITTLE_WORK:
@@ -62,7 +62,7 @@ def most_leaves(settings: TreeSettings) -> int:
 
 
 def guarded_against_noise(settings: TreeSettings, greedy: Tree) -> TreeSettings:
-    """Returns settings that allow no tiny leaves. Among so many trees, a search finds a few rows that agree by chance.
+    """Return settings that allow no tiny leaves. Among so many trees, a search finds a few rows that agree by chance.
 
     The more of the impurity the greedy tree leaves, the noisier the target, and the more rows a leaf needs.
     """
@@ -125,7 +125,7 @@ class Lookahead:
         return share * math.fsum(regrets.flat) / (self.costs.size - len(self.costs))
 
     def _losses(self, tree: Tree) -> NDArray[np.float64]:
-        """Returns the loss that the search lowers, and the error or cost alone, each summed over the leaves."""
+        """Return the loss that the search lowers, and the error or cost alone, each summed over the leaves."""
         if not tree.n_classes:
             return np.full(2, math.fsum(tree.risks()[tree.is_leaf]))
         shares = tree.value[tree.is_leaf] / tree.weights()[0]
@@ -136,7 +136,7 @@ class Lookahead:
         return np.array([_ERROR_SHARE * math.fsum(errors) + self._impurity_share * impurity, math.fsum(errors)])
 
     def _search(self, sizes: Sequence[int]) -> tuple[list[Tree], list[NDArray[np.float64] | None]]:
-        """Returns a tree of each size, and the upper ends of each binned column's bins."""
+        """Return a tree of each size, and the upper ends of each binned column's bins."""
         sample, settings, n_rows = self.dataset, self.settings, self.dataset.n_rows
         if n_rows > _SAMPLE_ROWS:
             sample = sample.take(spread_rows(n_rows, _SAMPLE_ROWS))
@@ -162,11 +162,11 @@ class Lookahead:
         return trees, uppers
 
     def of_each_size(self, sizes: Sequence[int]) -> list[Tree]:
-        """Returns a tree of each size from one search, unfinished but good enough to choose a size by."""
+        """Return a tree of each size from one search, unfinished but good enough to choose a size by."""
         return self._search(sizes)[0]
 
     def improve(self, greedy: Model) -> Model:
-        """Returns the tree that the search finds, counted on all rows, if it beats the greedy one; or else that."""
+        """Return the tree that the search finds, counted on all rows, if it beats the greedy one; or else that."""
         (rough,), uppers = self._search([most_leaves(self.settings)])
         best, least = greedy, self._losses(greedy.trees[0])
         most_error = least[1] + 1e-12 * abs(least[1])

@@ -34,11 +34,11 @@ class WeakestLinks:
     path: Path
 
     def at(self, alpha: float) -> Tree:
-        """Returns the tree that is left at this price of a leaf."""
+        """Return the tree that is left at this price of a leaf."""
         return self.tree.pruned(self.alphas > alpha) if alpha > 0 else self.tree
 
     def totals(self, as_leaf: NDArray[np.float64], alphas: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Returns, for each of some sorted alphas, the sum of `as_leaf` over the leaves of its tree."""
+        """Return, for each of some sorted alphas, the sum of `as_leaf` over the leaves of its tree."""
         inner = ~self.tree.is_leaf
         changes = (as_leaf - self.tree.child_sums(as_leaf))[inner]
         first = np.maximum(np.searchsorted(alphas, self.alphas[inner]), np.searchsorted(alphas, 0, side="right"))
@@ -55,7 +55,7 @@ def weakest_links(tree: Tree) -> WeakestLinks:
 
 
 def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric: str) -> NDArray[np.float64]:
-    """Returns each node's loss as a leaf. `counts` has a last column for classes that training did not see."""
+    """Return each node's loss as a leaf. `counts` has a last column for classes that training did not see."""
     shares = model.probabilities(model.node_predictions, output)
     known, totals = counts[:, :-1], counts.sum(axis=1)
     nodes = np.arange(len(counts))
@@ -70,7 +70,7 @@ def _class_losses(model: Model, counts: NDArray[np.float64], output: int, metric
 
 
 def held_out_losses(model: Model, held_out: Dataset, metric: str, n_jobs: int | None) -> NDArray[np.float64]:
-    """Returns each node's loss, as a leaf, on the held-out rows that reach it. A divided row counts in parts."""
+    """Return each node's loss, as a leaf, on the held-out rows that reach it. A divided row counts in parts."""
     tree = model.trees[0]
     parts = RowEnds.of(model, with_derived_columns(model.schema, held_out.source, model.tested_columns), n_jobs)
     if not tree.n_classes:
@@ -89,12 +89,12 @@ def pre_pruned(tree: Tree, losses: NDArray[np.float64]) -> Tree:
 
 
 def reduced_error_pruned(tree: Tree, losses: NDArray[np.float64]) -> Tree:
-    """Keeps a split only if its pruned subtree has less held-out loss than a leaf."""
+    """Keep a split only if its pruned subtree has less held-out loss than a leaf."""
     return tree.pruned(prune.useful_splits(tree, losses))
 
 
 def with_merged_leaves(model: Model) -> Model:
-    """Returns a classification tree without the splits below which every leaf decides as the split's own node does."""
+    """Return a classification tree without the splits below which every leaf decides as the split's own node does."""
     tree = model.trees[0]
     n_leaves, differs = topology.subtree_sums(tree, np.ones(tree.n_nodes)), np.zeros(tree.n_nodes, dtype=bool)
     for output in range(model.n_outputs):
@@ -105,13 +105,13 @@ def with_merged_leaves(model: Model) -> Model:
 
 
 def normal_quantile(confidence: float) -> tuple[float, float]:
-    """Returns the confidence as J48 holds it, in 32 bits, and the number of standard deviations for it."""
+    """Return the confidence as J48 holds it, in 32 bits, and the number of standard deviations for it."""
     confidence = max(float(np.float32(confidence)), 1e-15)
     return confidence, NormalDist().inv_cdf(1 - confidence) if confidence < 1 else 0.0
 
 
 def error_pruned(tree: Tree, dataset: Dataset, confidence: float, raising: bool, team: Team) -> Tree:
-    """Returns the tree as C4.5 prunes it. `dataset` has the rows that it was grown on."""
+    """Return the tree as C4.5 prunes it. `dataset` has the rows that it was grown on."""
     if tree.n_nodes == 1:
         return tree
     changed = replace(

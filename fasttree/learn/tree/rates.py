@@ -15,14 +15,14 @@ CLEARLY = 4  # the square of two standard errors
 
 
 def weight_of_a_row(weights: NDArray[np.float64] | None) -> float:
-    """Returns the weight that stands for one observation. Whole numbers are taken as counts."""
+    """Return the weight that stands for one observation. Whole numbers are taken as counts."""
     if weights is None:
         return 1.0
     return float(weights.min() if are_whole(weights) else weights.mean())
 
 
 def with_shrunk_rates(model: Model, prior_weight: float, directions: NDArray[np.int8] | None = None) -> Model:
-    """Returns a tree whose nodes predict as if each had `prior_weight` more, at its parent's probabilities.
+    """Return a tree whose nodes predict as if each had `prior_weight` more, at its parent's probabilities.
 
     Its counts of rows and its impurities stay the real ones. The means of a quantity are only held to `directions`.
     """
@@ -44,7 +44,7 @@ def with_shrunk_rates(model: Model, prior_weight: float, directions: NDArray[np.
 
 
 def _differ_clearly(tree: Tree, node: int, row_weight: float) -> bool:
-    """Tells whether the rows of a node's two children differ by more than chance: a chi-squared or an F test."""
+    """Tell whether the rows of a node's two children differ by more than chance: a chi-squared or an F test."""
     children = list(tree.children(node))
     if not tree.n_classes:
         weights, impurities = tree.weights() / row_weight, tree.impurities()
@@ -57,7 +57,7 @@ def _differ_clearly(tree: Tree, node: int, row_weight: float) -> bool:
 
 
 def without_idle_splits(shrunk: Model, counted: Tree, row_weight: float) -> Model:
-    """Merges neighbouring leaves that decide alike, unless they clearly differ in the tree as it was `counted`."""
+    """Merge neighbouring leaves that decide alike, unless they clearly differ in the tree as it was `counted`."""
     tree, predictions = shrunk.trees[0], shrunk.node_predictions
     decisions = shrunk.decide(predictions) if shrunk.classes else np.zeros(tree.n_nodes)
     is_split = ~tree.is_leaf

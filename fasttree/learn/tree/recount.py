@@ -18,13 +18,13 @@ _TOKEN_SHARE = 2.0**-60  # of an ancestor's weight: it lets a node without rows 
 
 
 def _routing_only(model: Model, tree: Tree, weights: NDArray[np.float64]) -> Model:
-    """Returns a model that only routes rows, and divides those with a gap by these weights of the nodes."""
+    """Return a model that only routes rows, and divide those with a gap by these weights of the nodes."""
     routing = (tree.feature, tree.first_child, tree.threshold, tree.route, tree.subsets)
     return Model(model.schema, (Tree("gini", 1, 1, *routing, value=weights[:, None].copy(), rows=weights),))
 
 
 def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]], n_jobs: int | None) -> RowEnds:
-    """Returns where the rows end.
+    """Return where the rows end.
 
     ID3 and C4.5 divide a row with a gap as the known rows go, so each depth waits for the weights of the one above.
     """
@@ -45,7 +45,7 @@ def _sent_down(model: Model, dataset: Dataset, gaps: dict[int, NDArray[np.bool_]
 
 
 def _medians(tree: Tree, parts: RowEnds, y: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Returns each node's weighted median: the midpoint of two values, if exactly half of the weight lies below."""
+    """Return each node's weighted median: the midpoint of two values, if exactly half of the weight lies below."""
     order = np.argsort(y[parts.rows], kind="stable")
     nodes, y, weights = parts.leaves[order], y[parts.rows[order]], weights[parts.rows[order]]
     medians, depths, parents = np.zeros(tree.n_nodes), tree.depths(), tree.parents()
@@ -61,7 +61,7 @@ def _medians(tree: Tree, parts: RowEnds, y: NDArray[np.float64], weights: NDArra
 
 
 def _above_zero(tree: Tree, rates: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Returns Poisson rates, with none of 0, under which no count could ever occur.
+    """Return Poisson rates, with none of 0, under which no count could ever occur.
 
     A node whose counts are all 0 is given one more row, at the rate of its nearest ancestor with some count.
     """
@@ -95,7 +95,7 @@ def _class_statistics(tree: Tree, parts: RowEnds, dataset: Dataset) -> dict[str,
 
 
 def _with_empty_nodes_filled(tree: Tree, blends: bool) -> Tree:
-    """Lets a node without rows predict as its nearest ancestor with some. Only a blended leaf may have no weight."""
+    """Let a node without rows predict as its nearest ancestor with some. Only a blended leaf may have no weight."""
     has_rows = tree.rows > 0
     sources = tree.nearest(has_rows)
     may_be_weightless = blends & tree.is_leaf & has_rows[tree.parents()]
@@ -111,7 +111,7 @@ def _with_empty_nodes_filled(tree: Tree, blends: bool) -> Tree:
 
 
 def recounted(model: Model, dataset: Dataset, n_jobs: int | None) -> Model:
-    """Returns the same splits, with every count, weight, impurity and prediction from these rows."""
+    """Return the same splits, with every count, weight, impurity and prediction from these rows."""
     had_gaps, whole, gaps = model.schema.had_gaps.copy(), model.schema.whole.copy(), {}
     for position in model.tested_columns:
         column = dataset.source.column(position)

@@ -32,20 +32,20 @@ CellOrigins = NDArray[np.intp]  # (columns, made-up rows): the real row that eac
 
 
 def suits_a_forest(n_rows: int, n_classes: int) -> bool:
-    """Tells whether the teaching forest fits in memory. Every node of its full trees holds a count for each class."""
+    """Tell whether the teaching forest fits in memory. Every node of its full trees holds a count for each class."""
     return n_classes <= FEW_CLASSES or n_rows * n_classes <= MAX_ROWS_BY_CLASSES
 
 
 def swapped_cells(
     n_real: int, shape: tuple[int, int], chance: float, draw: np.random.RandomState
 ) -> tuple[NDArray[np.intp], CellOrigins]:
-    """Returns for made-up rows the real one that each copies, and its cells, of which some are from other rows."""
+    """Return for made-up rows the real one that each copies, and its cells, of which some are from other rows."""
     originals = np.resize(draw.permutation(n_real), shape[1])
     return originals, np.where(draw.random_sample(shape) < chance, draw.randint(n_real, size=shape), originals)
 
 
 def _forest(dataset: Dataset, settings: TreeSettings, seed: int, team: Team) -> tuple[Model, float]:
-    """Returns a forest, and the noise in the target: the forest's out-of-bag error over that of a constant."""
+    """Return a forest, and the noise in the target: the forest's out-of-bag error over that of a constant."""
     n_columns, y = dataset.source.n_columns, dataset.y[:, 0]
     forest = TreeSettings(
         criterion="gini" if dataset.classes else "squared_error",
@@ -74,7 +74,7 @@ class Teacher:
     answer: Callable[[Dataset, CellOrigins], NDArray[Any]] | None = None
 
     def lessons(self, dataset: Dataset, settings: TreeSettings, team: Team) -> tuple[Dataset, TreeSettings]:
-        """Returns the real rows followed by made-up ones, and settings whose counts of rows are scaled to match."""
+        """Return the real rows followed by made-up ones, and settings whose counts of rows are scaled to match."""
         n_real, schema, draw = dataset.n_rows, dataset.schema, np.random.RandomState(self.seed)
         chance = _SWAP_CHANCE
         if self.answer is None:
@@ -103,7 +103,7 @@ class Teacher:
 
 
 def without_small_branches(tree: Tree, settings: TreeSettings) -> Tree:
-    """Replaces each split that has too small a branch by the subtree of its larger one, which only gains rows."""
+    """Replace each split that has too small a branch by the subtree of its larger one, which only gains rows."""
     weights, n_rows = tree.weights(), int(tree.rows[0])
     is_enough = tree.rows >= least_rows(settings.min_samples_leaf, n_rows)
     is_enough &= weights >= settings.min_weight_fraction_leaf * weights[0] * (1 - 1e-12)
@@ -118,6 +118,6 @@ def without_small_branches(tree: Tree, settings: TreeSettings) -> Tree:
 
 
 def on_real_rows(taught: Model, dataset: Dataset, settings: TreeSettings, team: Team) -> Model:
-    """Returns a taught tree with the counts of the real rows, and without the branches that too few of them take."""
+    """Return a taught tree with the counts of the real rows, and without the branches that too few of them take."""
     tree = recounted(taught, dataset, team.size).trees[0]
     return recounted(replace(taught, trees=(without_small_branches(tree, settings),)), dataset, team.size)

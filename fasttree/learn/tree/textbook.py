@@ -101,7 +101,7 @@ def _dataset(X: Any, y: Any, sample_weight: Any, categorical_features: Any) -> D
 
 
 def _scores(dataset: Dataset, *criteria: str) -> list[_Scores]:
-    """Returns the gains that ID3 works out at its root, by each criterion."""
+    """Return the gains that ID3 works out at its root, by each criterion."""
     with team_for(None, dataset.n_rows * dataset.source.n_columns) as team:
         prepared = prepare(dataset, TreeSettings("id3", criteria[0]), team, one_tree=True)
         grower, exponent = prepared.grower(prepared.all_rows(dataset.weights, reusable=False), team)
