@@ -101,7 +101,7 @@ def status_bytes(field: str) -> int:
 
 
 def peak_bytes() -> int:
-    """Leave out the libraries' code, which becomes resident as it is first run."""
+    """Return the peak without the libraries' code, which becomes resident as it is first run."""
     return status_bytes("VmHWM") - status_bytes("RssFile")
 
 

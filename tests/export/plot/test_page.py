@@ -113,10 +113,8 @@ def test_a_depth_limit_says_what_was_left_out(show):
 
 def test_rules_sort_by_rate_and_the_filter_takes_whole_words(show):
     months, k = np.array(["nov", "no", "十一月"]), np.arange(300)
-    X, y = (
-        {"month": months[k % 3], "age": k % 10},
-        np.where(k % 10 + 3 * (k % 3 == 1) + k % 7 > 8 + 2 * (k % 3 == 2), "yes", "so"),
-    )
+    X = {"month": months[k % 3], "age": k % 10}
+    y = np.where(k % 10 + 3 * (k % 3 == 1) + k % 7 > 8 + 2 * (k % 3 == 2), "yes", "so")
     model = fasttree.DecisionTreeClassifier(max_leaf_nodes=8).fit(X, y)
     page, rules = show(model, target_name="bought"), fasttree.export_rules(model)
     assert page.texts("h1") == ["Decision tree for bought"]

@@ -172,9 +172,8 @@ def test_noise_gets_about_the_constant(n_rows, n_tables):
 def test_a_few_huge_values_do_not_hide_the_signal():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 3))
-    low, high = (
-        AutoBoostingRegressor().fit(X, np.exp(X[:, 0] + 1.5 * rng.normal(size=2000))).predict(np.eye(3)[[1, 0]] * 2)
-    )
+    model = AutoBoostingRegressor().fit(X, np.exp(X[:, 0] + 1.5 * rng.normal(size=2000)))
+    low, high = model.predict([[0, 2, 0], [2, 0, 0]])
     assert high > 1.5 * low
 
 

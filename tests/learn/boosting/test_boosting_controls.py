@@ -40,9 +40,8 @@ def test_tweedie_is_the_naive_boosting(seed, gaps):
     X, y = table(90, "poisson", seed=seed, gaps=gaps)
     y, weights = y * (np.arange(90) % 3 > 0), uneven(90, seed)
     expected = boosting_oracle.raw_scores(X, y, weights, "tweedie", 3, 0.5, 4, 6, 0)
-    assert np.log(Regressor("tweedie", **SMALL).fit(X, y, weights).predict(X)) == pytest.approx(
-        expected[:, 0], abs=1e-5
-    )
+    model = Regressor("tweedie", **SMALL).fit(X, y, weights)
+    assert np.log(model.predict(X)) == pytest.approx(expected[:, 0], abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -153,9 +152,8 @@ def test_a_bad_function_is_named_and_leaves_the_estimator_as_it_was(function, me
 
 def test_each_stage_draws_its_own_share_of_the_rows():
     X, y = table(4000, n_classes=3)
-    roots = np.array([int(tree.rows[0]) for tree in trees_of(Classifier(subsample=0.3, max_iter=6).fit(X, y))]).reshape(
-        6, 3
-    )
+    trees = trees_of(Classifier(subsample=0.3, max_iter=6).fit(X, y))
+    roots = np.array([int(tree.rows[0]) for tree in trees]).reshape(6, 3)
     assert (roots == roots[:, :1]).all()
     assert roots == pytest.approx(1200, rel=0.12)
     assert len(set(roots[:, 0])) > 1
@@ -166,12 +164,8 @@ def test_a_tree_on_drawn_rows_is_the_naive_tree_of_those_rows():
     options = {"subsample": 0.5, "max_iter": 1, "learning_rate": 1.0, "random_state": 5}
     # Which rows are drawn depends only on the seed and their numbers. A leaf that holds one row is exact for it.
     places = np.arange(120.0)
-    drawn = np.isclose(
-        Regressor(min_samples_leaf=1, max_leaf_nodes=None, **options)
-        .fit(places[:, None], places)
-        .predict(places[:, None]),
-        places,
-    )
+    by_heart = Regressor(min_samples_leaf=1, max_leaf_nodes=None, **options).fit(places[:, None], places)
+    drawn = np.isclose(by_heart.predict(places[:, None]), places)
     (X, y), weights = table(120), uneven(120)
     start = np.full((drawn.sum(), 1), np.average(y, weights=weights))
     expected = boosting_oracle.raw_scores(X[drawn], y[drawn], weights[drawn], "squared_error", 1, 1, 4, 6, 0, raw=start)
@@ -204,9 +198,8 @@ CONTROLS = {
 def mixed(n, n_classes):
     X, y = table(n, n_classes=n_classes)
     frame = pd.DataFrame(X + np.outer(np.random.default_rng(3).random(n) / 200, [1, 1, 0, 0, 0, 0, 0])).add_prefix("x")
-    return frame.assign(
-        x2=frame["x2"].mask(frame["x2"] > 0.9), town=(frame["x0"] * 300).astype(int).astype("category")
-    ), y
+    town = (frame["x0"] * 300).astype(int).astype("category")
+    return frame.assign(x2=frame["x2"].mask(frame["x2"] > 0.9), town=town), y
 
 
 @pytest.mark.parametrize("name", CONTROLS)
@@ -291,9 +284,8 @@ class TestBesideLightGBM:
         ours = Regressor("tweedie", power=1.3, max_iter=5, max_leaf_nodes=6).fit(X, y)
         theirs = lightgbm_like(ours, objective="tweedie", tweedie_variance_power=1.3).fit(X, y)
         assert ours.predict(X) == pytest.approx(theirs.predict(X), rel=1e-4)
-        assert mean_tweedie_deviance(y, ours.predict(X), power=1.3) < mean_tweedie_deviance(
-            y, y * 0 + y.mean(), power=1.3
-        )
+        of_the_mean = mean_tweedie_deviance(y, np.full(3000, y.mean()), power=1.3)
+        assert mean_tweedie_deviance(y, ours.predict(X), power=1.3) < of_the_mean
 
     def test_a_function_with_an_offset_is_the_same(self):
         X, y = table(3000, "poisson")

@@ -100,7 +100,8 @@ def test_monotonic_constraints_hold_against_the_rows(kind):
     grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 60)] * 2, indexing="ij"), axis=-1).reshape(-1, 2)
     values = (model.predict_proba(grid)[:, 1] if kind is AutoTreeClassifier else model.predict(grid)).reshape(60, 60)
     assert model.get_n_leaves() > 3
-    assert np.diff(values, axis=0).min() >= -1e-12 <= -np.diff(values, axis=1).max()
+    assert np.diff(values, axis=0).min() >= -1e-12
+    assert np.diff(values, axis=1).max() <= 1e-12
 
 
 def test_derived_columns_and_times_are_followed():

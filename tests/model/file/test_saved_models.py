@@ -148,12 +148,12 @@ def test_labels_keep_their_type(y, reloaded):
 
 
 def test_a_forest_keeps_its_samples_and_can_grow_on(reloaded):
-    X, y, weights = make.table(0, 60), np.arange(60) % 3, None
-    model = fasttree.RandomForestClassifier(25, oob_score=True, warm_start=True, random_state=0).fit(X, y, weights)
+    X, y = make.table(0, 60), np.arange(60) % 3
+    model = fasttree.RandomForestClassifier(25, oob_score=True, warm_start=True, random_state=0).fit(X, y)
     twin = reloaded(model)
     assert_same(twin, model, X)
     assert_array_equal(twin.estimators_samples_, model.estimators_samples_)
-    assert_same(*(forest.set_params(n_estimators=27).fit(X, y, weights) for forest in (twin, model)), X)
+    assert_same(*(forest.set_params(n_estimators=27).fit(X, y) for forest in (twin, model)), X)
     assert_same(reloaded(model[3]), model[3], X)
     del model.estimators_[2:]
     assert_same(reloaded(model), model, X)
