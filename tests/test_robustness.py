@@ -37,7 +37,7 @@ def scan_of(X, y):
 def run(code, **environment):
     folders = [Path(fasttree.__file__).parents[1], Path(__file__).parent / "support"]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), **environment}
-    command = [sys.executable, "-P", "-c", PRELUDE + textwrap.dedent(code)]
+    command = [sys.executable, "-P", "-X", "faulthandler", "-c", PRELUDE + textwrap.dedent(code)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -175,11 +175,14 @@ def test_running_out_of_memory_in_auto_models_and_scans_is_a_memory_error():
             for kilobytes in 0, 200, 400, 800, 1600:
                 if os.fork() == 0:
                     signal.alarm(60)  # a child that hangs must not outlive the test
-                    size, ballast = status("VmSize"), []
+                    # NumPy itself crashes if it gets no 64 kB buffer for a cast, so holes of 72 kB stay free.
+                    ballast = [bytes(72 << 10) for _ in range(600)]
+                    del ballast[::2]
+                    size = status("VmSize")
                     resource.setrlimit(resource.RLIMIT_AS, (size << 10, -1))
                     with contextlib.suppress(MemoryError):  # what the imports freed could serve a whole fit
                         while True:
-                            ballast.append(bytes(16384))
+                            ballast.append(bytes(80 << 10))
                     resource.setrlimit(resource.RLIMIT_AS, ((size + kilobytes) << 10, -1))
                     try:
                         model.fit(*rows)
@@ -191,7 +194,7 @@ def test_running_out_of_memory_in_auto_models_and_scans_is_a_memory_error():
                 assert os.wait()[1] == 0
         """,
         MALLOC_ARENA_MAX="1",
-        MALLOC_MMAP_THRESHOLD_="16384",
+        MALLOC_MMAP_THRESHOLD_="80000",
         ARROW_DEFAULT_MEMORY_POOL="system",  # the others reserve their addresses beforehand
     )
     assert set(output.split()) == {"0", "1", "2", "3"}
