@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from awkward import program
+from awkward import plain_environment, program
 from runners import as_stored, quoted, records
 
 
@@ -16,19 +16,19 @@ def ask_postgresql():
     """Runs a script on a server of its own, at its default settings, which listens only on a temporary socket."""
     folder = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).resolve().parent
     owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # the server refuses to run as root
+    environment = plain_environment() | {"PGCLIENTENCODING": "UTF8"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with tempfile.TemporaryDirectory() as home:
         os.chmod(home, 0o777)
         setup = [folder / "initdb", "-N", "-A", "trust", "-U", "test", "-E", "UTF8", "--no-locale", f"{home}/data"]
-        subprocess.run(setup, check=True, cwd=home, **owner, **quiet)
+        subprocess.run(setup, check=True, cwd=home, env=environment, **owner, **quiet)
         start = [folder / "postgres", "-D", f"{home}/data", "-k", home, "-h", "", "-F"]
         client = [folder / "psql", "-h", home, "-U", "test", "-XAtq", "-v", "ON_ERROR_STOP=1", "postgres"]
 
         def ask(script):
-            environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
             return subprocess.run(client, input=script, capture_output=True, encoding="utf-8", env=environment)
 
-        with subprocess.Popen(start, cwd=home, **owner, **quiet) as server:
+        with subprocess.Popen(start, cwd=home, env=environment, **owner, **quiet) as server:
             try:
                 while ask("SELECT 1").returncode:
                     assert server.poll() is None, "the server did not start"

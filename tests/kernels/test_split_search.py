@@ -67,3 +67,10 @@ def test_the_search_finds_the_best_split_of_histograms(criterion, seed, n, is_te
         reached = naive.loss(np.flatnonzero(left)) + naive.loss(np.flatnonzero(~left))
         assert reached == pytest.approx(min(splits)[0], abs=1e-9 * loss)
         assert gain == pytest.approx(loss - reached, abs=1e-9 * loss)
+
+
+def test_rows_are_picked_by_aligned_numbers_whatever_is_given():
+    rows = np.frombuffer(b"\0" + np.array([2, 0], np.int64).tobytes(), np.int64, offset=1)
+    source = Source(np.arange(3.0)[:, None]).take(rows)
+    assert (rows.flags.aligned, source.picked.flags.aligned) == (False, True)
+    assert source.column(0).tolist() == [2, 0]

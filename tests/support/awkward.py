@@ -37,6 +37,11 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("FASTTREE_REQUIRE_ALL") else pytest.skip)(reason)
 
 
+def plain_environment():
+    """Chromium and PostgreSQL hang on the libraries that ci/sanitize preloads."""
+    return {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+
+
 def program(name, *other_places):
     found = shutil.which(name, path=os.pathsep.join([*map(str, other_places), os.environ.get("PATH", "")]))
     if found is None:

@@ -5,6 +5,8 @@ import os
 import subprocess
 from contextlib import contextmanager
 
+from awkward import plain_environment
+
 _FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -81,7 +83,7 @@ def new_tab(executable, profile):
     flags = [*_FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]  # root cannot have one
     # Chromium takes commands on descriptor 3, and answers on 4.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", executable, *flags]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=plain_environment()) as process:
         try:
             yield Tab(process)
             process.communicate(timeout=30)  # it tidies up and stops when its input ends

@@ -14,10 +14,10 @@ from fasttree.kernels.base.memory cimport address
 from fasttree.kernels.cluster.histograms cimport LiveBin, end_of_column
 from fasttree.kernels.cluster.summed cimport SummedNodes
 from fasttree.kernels.split.bounds cimport COARSE_CODES, ceiling_for_bounds, mark_live
-from fasttree.kernels.split.cart cimport find_binary_split
+from fasttree.kernels.split.cart cimport best_candidate
 from fasttree.kernels.split.node cimport Cut, Node, bin_rows, room, zeroed
 from fasttree.kernels.split.scan cimport scan_bins
-from fasttree.kernels.split.search cimport Search, Split, aim, search_one
+from fasttree.kernels.split.search cimport Search, aim, search_one
 
 cdef struct Marking:
     Search search
@@ -61,7 +61,6 @@ def list_live_bins(SummedNodes summed not None):
     A node draws columns until one offers a cut between coarse bins, so at least as many as the decision will.
     """
     cdef Marking job
-    cdef Split split
     cdef Py_ssize_t node
     job.summed = <void*>summed
     with nogil:
@@ -71,7 +70,7 @@ def list_live_bins(SummedNodes summed not None):
             if summed.prepare_search(node, &job.search):
                 job.node = node
                 job.search.search_listed = search_and_mark
-                find_binary_split(&job.search, &split)
+                best_candidate(&job.search)  # for its marks alone: a coarse cut has no threshold to work out
     return summed.output("int64").reshape(-1, 4)
 
 

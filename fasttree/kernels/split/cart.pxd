@@ -12,6 +12,7 @@ cdef struct Bounds:  # on a node's prediction, from monotonic constraints
 
 cdef bint can_split_in_two(const Problem* problem, const Summary* summary, int depth) noexcept nogil
 cdef void search_histogram(Search* search, Scratch* scratch, Candidate* candidate) noexcept nogil
+cdef Candidate* best_candidate(Search* search) noexcept nogil
 cdef void describe_split(const Search* search, const Candidate* winner, Split* split) noexcept nogil
 cdef bint find_binary_split(Search* search, Split* split) noexcept nogil
 cdef Bounds child_bounds(

@@ -394,7 +394,7 @@ cdef class Source:
 
     def take(self, rows):
         """These rows, without copying them."""
-        rows = np.ascontiguousarray(rows, dtype=np.int64)
+        rows = np.require(rows, np.int64, "CA")  # Dask unpacks an array at any address
         return Source(self.data, rows if self.picked is None else self.picked[rows])
 
     def column(self, Py_ssize_t column):
