@@ -15,8 +15,8 @@ def safe_exponent(largest: float) -> int:
 
 
 def scaled_weights(weights: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
-    """Return the weights divided by 2 to this power, but not so far that a product of two could reach 0."""
-    return np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-400, 0))
+    """Return the weights divided by 2 to this power, but not so far that a gain's product of three could reach 0."""
+    return np.maximum(np.ldexp(weights, -exponent), np.where(weights > 0, 2.0**-256, 0))
 
 
 @dataclass(frozen=True, eq=False)

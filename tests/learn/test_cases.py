@@ -167,6 +167,12 @@ def test_extreme_weights_stay_finite(model, pair):
         assert np.isfinite(tree.impurities()).all()
 
 
+def test_rows_of_next_to_no_weight_are_still_split_where_they_differ():
+    x = np.arange(40.0)
+    y, weights = np.select([x < 10, x < 30], [0, 1], 2), np.where(x < 10, 1e200, 1e-200)
+    assert DecisionTreeRegressor().fit(-x[:, None], y, weights).get_n_leaves() == 3
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(2.0**-600, 0), (2.0**400, 0), (1, 2.0**40)])
 def test_the_unit_of_the_target_does_not_change_the_tree(scale, offset):
     X, y = mixed_table(400, n_classes=0)
