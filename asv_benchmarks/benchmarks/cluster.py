@@ -125,6 +125,8 @@ class Cluster(Measured):
 
     @staticmethod
     def measure(rows: int, fit: str) -> Figures:
+        if fit in IN_ONE_PROCESS and rows == 1_000_000:
+            raise NotImplementedError("boosting.py and trees.py time these fits")
         run = _fit_on_cluster if fit in ON_CLUSTER else _fit_in_one_process
         probabilities, seconds = run(fit, rows // _N_PARTITIONS)
         return {"seconds": seconds, "loss": _held_out_loss(probabilities)}
