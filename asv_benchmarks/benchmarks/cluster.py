@@ -99,11 +99,6 @@ def _dealt_out(client: Any, partition_rows: int) -> list[Any]:
     return table
 
 
-def _held_out_loss(probabilities: Probabilities) -> float:
-    X, y = dense(200_000, _HELD_OUT_SEED)
-    return loss(probabilities(X), y)
-
-
 def _fit_on_cluster(fit: str, partition_rows: int) -> tuple[Probabilities, float]:
     with _local_cluster() as client:
         ON_CLUSTER[fit](client, *_dealt_out(client, 2))  # so that no import is timed
@@ -129,7 +124,8 @@ class Cluster(Measured):
             raise NotImplementedError("boosting.py and trees.py time these fits")
         run = _fit_on_cluster if fit in ON_CLUSTER else _fit_in_one_process
         probabilities, seconds = run(fit, rows // _N_PARTITIONS)
-        return {"seconds": seconds, "loss": _held_out_loss(probabilities)}
+        X, y = dense(200_000, _HELD_OUT_SEED)
+        return {"seconds": seconds, "loss": loss(probabilities(X), y)}
 
     track_seconds = tracked("seconds", "seconds")
     track_loss = tracked("loss", "log loss")

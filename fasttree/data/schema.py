@@ -116,8 +116,8 @@ class Schema:
 
     def with_inputs_observed_as(self, inputs: "Schema") -> "Schema":
         """Return the schema of a sample with what was observed in all rows, whose schema has no derived columns."""
-        no_derived = (0, len(self.derived))
-        return self.with_observed(np.pad(inputs.had_gaps, no_derived), np.pad(inputs.whole, no_derived))
+        for_derived = (0, len(self.derived))
+        return self.with_observed(np.pad(inputs.had_gaps, for_derived), np.pad(inputs.whole, for_derived))
 
     def including(self, earlier: "Schema | None") -> "Schema":
         """Return the schema of these rows and those of an earlier fit together."""

@@ -44,7 +44,9 @@ class Sketch(NamedTuple):
 
     def repeated_ends(self) -> NDArray[np.float64]:
         """Return the lowest and the highest value, if enough rows have them for a code. Their counts are exact."""
-        ends = [0, -1] if len(self.codes) > 1 else list(range(len(self.codes)))
+        if len(self.codes) < 2:
+            return self.codes[self.code_counts >= FEWEST_CODE_ROWS]
+        ends = [0, -1]
         return self.codes[ends][self.code_counts[ends] >= FEWEST_CODE_ROWS]
 
     def coding(self, column: int, max_bins: int, *, coarse: bool) -> Coding:
